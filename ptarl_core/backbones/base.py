@@ -1,0 +1,37 @@
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.record import Record
+
+Depth = Annotated[int, Field(ge=1, le=32)]
+Width = Annotated[int, Field(ge=2, le=4096)]
+EmbeddingWidth = Annotated[int, Field(ge=1, le=256)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Backbone(nn.Module):
+    """G_f of the paper: a row's features -> its representation z.
+
+    Shapes: numbers (batch, n_numbers) and categories (batch, n_categories) -> (batch, n_members,
+    d_out). Only an ensemble has more than one member.
+    """
+
+    Params: ClassVar[type[Record]]
+    training_defaults: ClassVar[dict[str, float]] = {}
+    """Training hyper-parameters on which this architecture's source differs from the recipes."""
+
+    d_out: int
+    embedding: FeatureEmbedding
+
+    def __init__(self, *, inputs: Inputs, params: Any) -> None:
+        super().__init__()
+
+    def represent(self, embedded: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        z = self.represent(self.embedding(numbers, categories))
+        return z[:, None] if z.ndim == 2 else z

@@ -1,0 +1,46 @@
+from pydantic import Field
+from rtdl_revisiting_models import ResNet as ReferenceResNet
+from torch import Tensor, nn
+
+from ptarl_core.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
+from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.record import Record
+
+
+class ResNetParams(Record):
+    n_blocks: Depth = 2
+    """Residual blocks."""
+    d_block: Width = 192
+    """The width between blocks."""
+    d_hidden_multiplier: float = Field(2.0, ge=0.5, le=8)
+    """The width inside a block, over `d_block`."""
+    dropout: Rate = 0.15
+    """Dropout inside a block."""
+    residual_dropout: Rate = 0.0
+    """Dropout of a block's output."""
+    d_embedding: EmbeddingWidth = 16
+    """The width of a feature's embedding."""
+
+
+class ResNet(Backbone):
+    """The tabular ResNet of Gorishniy et al. 2021. z is what its last linear layer would read."""
+
+    Params = ResNetParams
+
+    def __init__(self, *, inputs: Inputs, params: ResNetParams) -> None:
+        super().__init__(inputs=inputs, params=params)
+        self.embedding = FeatureEmbedding(inputs=inputs, d_embedding=params.d_embedding)
+        self.d_out = params.d_block
+        self.body = ReferenceResNet(
+            d_in=self.embedding.d_out,
+            d_out=None,
+            n_blocks=params.n_blocks,
+            d_block=params.d_block,
+            d_hidden_multiplier=params.d_hidden_multiplier,
+            dropout1=params.dropout,
+            dropout2=params.residual_dropout,
+        )
+        self.normalization = nn.BatchNorm1d(params.d_block)
+
+    def represent(self, embedded: Tensor) -> Tensor:
+        return self.normalization(self.body(embedded)).relu()

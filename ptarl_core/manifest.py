@@ -1,0 +1,119 @@
+"""The JSON half of a model file."""
+
+from typing import Literal
+
+from ptarl_core.backbones.embedding import Inputs
+from ptarl_core.config import Algorithm, TrainConfig
+from ptarl_core.record import Record
+from ptarl_core.tables.features import CategoryFeature, NumberFeature
+from ptarl_core.tables.plan import IgnoredColumn
+from ptarl_core.tables.schema import Column
+from ptarl_core.tables.target import Label, Target, Task
+
+StopReason = Literal["patience", "max_epochs", "time_limit"]
+
+
+class Scores(Record):
+    validation: dict[str, float | None]
+    test: dict[str, float | None] | None
+    """Null if the split has no test rows."""
+
+
+class PhaseSummary(Record):
+    phase: int
+    refit: bool
+    n_epochs: int
+    best_epoch: int
+    """The epoch whose weights were kept. 0 is phase 2's warm start."""
+    stopped_by: StopReason
+
+
+class TrainingSummary(Record):
+    device: str
+    seconds: float
+    n_rows: dict[str, int]
+    """The rows of `train`, `validation` and `test`."""
+    phases: list[PhaseSummary]
+
+
+class ModelCard(Record):
+    """What there is to tell about a model."""
+
+    algorithm: Algorithm
+    task: Task
+    target: str
+    classes: list[Label] | None
+    threshold: float | None
+    """With `tune_threshold`: the probability from which the second class is predicted."""
+    features: list[Column]
+    """The columns that a row to predict must have."""
+    ignored_columns: list[IgnoredColumn]
+    n_prototypes: int | None
+    metrics: Scores
+    phase1_metrics: Scores | None
+    """The scores of phase 1: the same backbone with no PTaRL."""
+    metrics_of: Literal["this_model", "model_before_refit"]
+    """A refitted model has seen every row, so its scores are those of the model before it."""
+    config: TrainConfig
+    """The request, with all that the recipe decided filled in."""
+    training: TrainingSummary
+    warnings: list[str]
+
+
+class Intervals(Record):
+    """What split-conformal intervals need from the validation rows."""
+
+    scales: list[float]
+    """The usual error near each prototype. A row's is their mix by its coordinates."""
+    scores: list[float]
+    """Errors over their usual error, in rising order."""
+
+
+class MeanCoordinates(Record):
+    label: Label
+    """A class, or a range of the target."""
+    n_rows: int
+    coordinates: list[float]
+
+
+class RepresentationMap(Record):
+    """t-SNE of a sample of held-out rows."""
+
+    targets: list[Label]
+    before: list[tuple[float, float]]
+    """Of phase 1's representations."""
+    after: list[tuple[float, float]]
+    """Of the same rows in P-Space."""
+
+
+class Figures(Record):
+    mean_coordinates: list[MeanCoordinates]
+    """The paper's Figure 4, on validation rows."""
+    prototype_cosines: list[list[float]]
+    """The paper's Figure 5: the absolute cosine of each pair of prototypes."""
+    map: RepresentationMap | None
+    """The paper's Figures 1 and 3. Null with too few held-out rows."""
+
+
+class Spec(Record):
+    """What it takes, with the tensors, to predict."""
+
+    config: TrainConfig
+    target: Target
+    columns: list[Column]
+    """Every column of the training table, in its order."""
+    numbers: list[NumberFeature]
+    categories: list[CategoryFeature]
+    inputs: Inputs
+    target_mean: float = 0.0
+    target_scale: float = 1.0
+    threshold: float | None = None
+    intervals: Intervals | None = None
+    shares: list[float] | None = None
+    """Each prototype's mean coordinate over training rows."""
+
+
+class Manifest(Record):
+    spec: Spec
+    card: ModelCard
+    figures: Figures | None

@@ -1,0 +1,67 @@
+"""The networks of the two phases, and P-Space between them."""
+
+import torch
+from torch import Tensor, nn
+
+from ptarl_core.backbones.base import Backbone
+from ptarl_core.params import PSpaceParams
+
+
+class Estimator(nn.Module):
+    """phi of the paper: z (..., d) -> coordinates (..., K), positive and summing to one.
+
+    Departure, for a warm start: a linear term beside the 3-layer MLP, which can hold the soft
+    K-Means assignment exactly.
+    """
+
+    def __init__(self, *, d_in: int, d_hidden: int, n_prototypes: int, linear: bool) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(
+            nn.Linear(d_in, d_hidden), nn.ReLU(), nn.Linear(d_hidden, d_hidden), nn.ReLU()
+        )
+        self.output = nn.Linear(d_hidden, n_prototypes)
+        self.linear = nn.Linear(d_in, n_prototypes, bias=False) if linear else None
+
+    def forward(self, z: Tensor) -> Tensor:
+        logits = self.output(self.hidden(z))
+        if self.linear is not None:
+            logits = logits + self.linear(z)
+        return logits.softmax(dim=-1)
+
+
+class PlainNetwork(nn.Module):
+    """Phase 1: head(backbone(x)), Eq. 2."""
+
+    def __init__(self, *, backbone: Backbone, n_outputs: int) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = nn.Linear(backbone.d_out, n_outputs)
+
+    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        """(batch, n_members, n_outputs)"""
+        return self.head(self.backbone(numbers, categories))
+
+
+class PSpaceNetwork(PlainNetwork):
+    """Phase 2: head(r @ B), Eq. 5, computed as r @ head(B). They are equal, since sum(r) = 1."""
+
+    def __init__(self, *, backbone: Backbone, n_outputs: int, params: PSpaceParams) -> None:
+        super().__init__(backbone=backbone, n_outputs=n_outputs)
+        assert params.n_prototypes is not None
+        self.prototypes = nn.Parameter(torch.randn(params.n_prototypes, backbone.d_out))
+        self.estimator = Estimator(
+            d_in=backbone.d_out,
+            d_hidden=params.d_estimator,
+            n_prototypes=params.n_prototypes,
+            linear=params.warm_start,
+        )
+
+    def coordinates(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        """(batch, n_members, K)"""
+        return self.estimator(self.backbone(numbers, categories))
+
+    def mix(self, coordinates: Tensor) -> Tensor:
+        return coordinates @ self.head(self.prototypes)
+
+    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        return self.mix(self.coordinates(numbers, categories))

@@ -1,0 +1,1 @@
+"""File or rows -> typed table -> encoded arrays. Nothing here imports torch."""

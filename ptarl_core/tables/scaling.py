@@ -1,0 +1,50 @@
+"""Scalings of a number, each stored as the knots of a piecewise-linear map.
+
+Applying one is a single `np.interp`, which also holds any value inside the training range.
+"""
+
+from statistics import NormalDist
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ptarl_core.tables.table import Floats
+
+Scaling = Literal["quantile", "standard", "robust"]
+
+_N_KNOTS = 256
+_LARGEST = 1e150  # squares of anything larger overflow
+
+
+class Knots(NamedTuple):
+    x: Floats
+    y: Floats
+
+
+def cut_points(values: Floats, n_intervals: int) -> Floats:
+    """Every distinct value if they are few; else quantiles of the rows and of the distinct values.
+
+    The second set resolves columns in which one value, often zero, fills most rows.
+    """
+    distinct = np.unique(values)
+    if len(distinct) <= n_intervals + 1:
+        return distinct
+    levels = np.linspace(0, 1, n_intervals + 1)
+    of_rows = np.quantile(values, levels[::2], method="nearest")
+    of_distinct = np.quantile(distinct, levels[1::2], method="nearest")
+    return np.unique(np.concatenate([of_rows, of_distinct, distinct[[0, -1]]]))
+
+
+def fit_knots(values: Floats, scaling: Scaling) -> Knots:
+    """`values` has no NaN, and at least two distinct values."""
+    ordered = np.sort(values).clip(-_LARGEST, _LARGEST)
+    x = cut_points(ordered, _N_KNOTS)
+    if scaling == "quantile":
+        ranks = np.searchsorted(ordered, x, "left") + np.searchsorted(ordered, x, "right")
+        return Knots(x, np.array([NormalDist().inv_cdf(p) for p in ranks / (2 * len(ordered))]))
+    deviation = ordered.std() or 1.0
+    if scaling == "standard":
+        return Knots(x[[0, -1]], (x[[0, -1]] - ordered.mean()) / deviation)
+    low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
+    scaled = (x - median) / ((high - low) or deviation)
+    return Knots(x, scaled / np.hypot(1, scaled / 3))  # RealMLP's smooth clip, to (-3, 3)

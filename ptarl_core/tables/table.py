@@ -1,0 +1,53 @@
+"""A typed table in memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ptarl_core.tables.schema import Column
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Text cells, as positions in `labels`. A missing cell is -1."""
+
+    codes: NDArray[np.int32]
+    labels: list[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Indices | slice) -> "Categories":
+        return Categories(self.codes[rows], self.labels)
+
+    def counts(self) -> Indices:
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.labels))
+
+
+# Numbers, and times as seconds since 1970, are floats with NaN for a missing cell.
+Values = Floats | Categories
+
+
+def is_missing(values: Values) -> NDArray[np.bool_]:
+    return values.codes < 0 if isinstance(values, Categories) else np.isnan(values)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    """Every column of the source, in its order."""
+    values: dict[str, Values]
+    """The columns that were loaded."""
+    n_rows: int
+    warnings: list[str] = field(default_factory=list)
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    def take(self, rows: Indices) -> "Table":
+        values = {name: column[rows] for name, column in self.values.items()}
+        return Table(self.columns, values, len(rows))

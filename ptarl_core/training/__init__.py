@@ -1,0 +1,1 @@
+"""Both phases of PTaRL. `run.train` is the way in."""

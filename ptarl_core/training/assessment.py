@@ -1,0 +1,70 @@
+"""Scores a trained network, and fits what depends on its held-out errors.
+
+Scores come from the predictor that will serve, so a served model gives the stored figures.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ptarl_core.calibration import fit_intervals, fit_threshold, highest_level
+from ptarl_core.manifest import Scores
+from ptarl_core.metrics import Metrics, classification_metrics, regression_metrics
+from ptarl_core.predictor import Predictions, Predictor
+from ptarl_core.tables.plan import Plan
+from ptarl_core.tables.table import Table
+
+_REPORTED_LEVEL = 0.9
+_SHARE_ROWS = 10_000
+
+
+def assess(predictor: Predictor, table: Table, plan: Plan) -> tuple[Predictor, Scores]:
+    held, tested = plan.rows["validation"], plan.rows["test"]
+    y, predictions = plan.y[held], predictor.predict(table, held)
+    if predictions.probabilities is None:
+        intervals = fit_intervals(predictions.values - y, predictions.coordinates)
+        predictor = _amend(predictor, intervals=intervals)
+    elif predictor.spec.config.tune_threshold:
+        threshold = fit_threshold(y.astype(np.int64), predictions.probabilities[:, 1])
+        predictor = _amend(predictor, threshold=threshold)
+        predictions = replace(predictions, values=predictor.decide(predictions.probabilities))
+    test = None
+    if len(tested):
+        test = _score(predictor, plan.y[tested], predictor.predict(table, tested))
+    return predictor, Scores(validation=_score(predictor, y, predictions), test=test)
+
+
+def inherit(refitted: Predictor, earlier: Predictor, table: Table, plan: Plan) -> Predictor:
+    """A refitted model has no held-out rows, so it takes the earlier model's threshold and errors.
+
+    Its prototypes are others, so its intervals are of one width.
+    """
+    if earlier.spec.intervals is None:
+        return _amend(refitted, threshold=earlier.spec.threshold)
+    held = plan.rows["validation"]
+    errors = earlier.predict(table, held).values - plan.y[held]
+    return _amend(refitted, intervals=fit_intervals(errors, None))
+
+
+def with_shares(predictor: Predictor, table: Table, plan: Plan) -> Predictor:
+    rows = np.random.default_rng(0).permutation(plan.rows["train"])[:_SHARE_ROWS]
+    coordinates = predictor.predict(table, rows).coordinates
+    assert coordinates is not None
+    return _amend(predictor, shares=coordinates.mean(axis=0).tolist())
+
+
+def _amend(predictor: Predictor, **changes: Any) -> Predictor:
+    spec = predictor.spec.model_copy(update=changes)
+    return Predictor(spec, predictor.encoder, predictor.network)
+
+
+def _score(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> Metrics:
+    values: np.ndarray = predictions.values
+    if predictions.probabilities is not None:
+        return classification_metrics(y, values, predictions.probabilities)
+    coverage = None
+    if predictor.spec.intervals and highest_level(predictor.spec.intervals) >= _REPORTED_LEVEL:
+        low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
+        coverage = float(np.mean((low <= y) & (y <= high)))
+    return regression_metrics(y, values) | {"coverage_90": coverage}

@@ -1,0 +1,49 @@
+"""Encoded rows as tensors that stay on the device."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ptarl_core.backbones.embedding import Inputs
+from ptarl_core.tables.features import Encoded
+from ptarl_core.tables.scaling import cut_points
+
+_BIN_SAMPLE = 200_000
+_NARROWEST_BIN = 1e-5
+
+
+@dataclass(frozen=True)
+class Rows:
+    numbers: Tensor
+    categories: Tensor
+    y: Tensor
+    """Class indices, or the standardised target."""
+
+    @classmethod
+    def of(cls, encoded: Encoded, y: np.ndarray, device: torch.device) -> "Rows":
+        arrays = encoded.numbers, encoded.categories, y
+        return cls(*(torch.from_numpy(array).to(device) for array in arrays))
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Tensor) -> "Rows":
+        parts = self.numbers, self.categories, self.y
+        return Rows(*(part.index_select(0, rows) for part in parts))
+
+
+def describe_inputs(encoded: Encoded, cardinalities: list[int], n_bins: int) -> Inputs:
+    n_rows, n_numbers = encoded.numbers.shape
+    bins = None
+    if n_bins and n_numbers:
+        sample = encoded.numbers[:: -(-n_rows // _BIN_SAMPLE)]
+        bins = [_edges(column.astype(np.float64), n_bins) for column in sample.T]
+    return Inputs(n_numbers=n_numbers, cardinalities=cardinalities, bins=bins)
+
+
+def _edges(values: np.ndarray, n_bins: int) -> list[float]:
+    points = cut_points(values, n_bins)
+    edges = points[np.diff(points, prepend=-np.inf) > _NARROWEST_BIN].tolist()
+    return edges if len(edges) > 1 else [edges[0], edges[0] + 1.0]

@@ -1,0 +1,157 @@
+"""Algorithm 1 of the paper on one set of rows: phase 1, prototypes, phase 2."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ptarl_core.backbones.custom import ModuleSource
+from ptarl_core.config import TrainConfig
+from ptarl_core.manifest import Spec
+from ptarl_core.networks import build_network
+from ptarl_core.predictor import Predictor
+from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.tables.features import Encoder
+from ptarl_core.tables.plan import Plan
+from ptarl_core.tables.table import Indices, Table
+from ptarl_core.training.data import Rows, describe_inputs
+from ptarl_core.training.ledger import Ledger, Stage
+from ptarl_core.training.loop import Course, reseed, run_epochs
+from ptarl_core.training.monitor import Monitor
+from ptarl_core.training.objectives import Objective
+from ptarl_core.training.prototypes import start_phase2
+from ptarl_core.training.validation import Validation
+
+_MAX_VALIDATION_ROWS = 50_000
+_FARTHEST_TARGET = 1e6  # standard deviations; keeps a wild validation row within float32
+
+
+@dataclass(frozen=True)
+class Run:
+    table: Table
+    plan: Plan
+    config: TrainConfig
+    """Resolved."""
+    device: torch.device
+    module: ModuleSource | None
+    monitor: Monitor
+    ledger: Ledger
+
+
+class Phases:
+    """With `refit`, trains on all rows for as many epochs as the earlier phases found best."""
+
+    def __init__(self, run: Run, *, refit: bool) -> None:
+        self._run, self._refit = run, refit
+        self._params = run.config.sort_params({})
+        self._n_phases = 2 if self._params.pspace else 1
+        table, plan, training = run.table, run.plan, self._params.training
+        rows = np.sort(np.concatenate(list(plan.rows.values()))) if refit else plan.rows["train"]
+
+        self._encoder = Encoder.fit(table, plan.features, rows, training.scaling)
+        encoded = self._encoder.encode(table, rows)
+        mean, scale = (0.0, 1.0) if plan.target.classes else _mean_and_scale(plan.y[rows])
+        self._spec = Spec(
+            config=run.config,
+            target=plan.target,
+            columns=table.columns,
+            numbers=self._encoder.numbers,
+            categories=self._encoder.categories,
+            inputs=describe_inputs(encoded, self._encoder.cardinalities, training.n_bins),
+            target_mean=mean,
+            target_scale=scale,
+        )
+        self._rows = Rows.of(encoded, self._targets(rows), run.device)
+        self._class_weights = self._balanced_weights() if run.config.class_weight else None
+        self._validation = None
+        if not refit:
+            held = np.random.default_rng(0).permutation(plan.rows["validation"])
+            held = np.sort(held[:_MAX_VALIDATION_ROWS])
+            held_rows = Rows.of(self._encoder.encode(table, held), self._targets(held), run.device)
+            self._validation = Validation(held_rows, scale, self._class_weights, training.calibrate)
+
+    def train(self, deadline_s: float) -> list[Predictor]:
+        """Each phase's model. `deadline_s` is on the ledger's clock."""
+        networks: list[PlainNetwork] = []
+        if self._params.pspace:
+            # From a warm start phase 2 has little left to learn; from a cold one, as much again.
+            share = 0.7 if self._params.pspace.warm_start else 0.4
+            networks.append(self._train_phase(None, deadline_s * self._share_of_run(share)))
+        networks.append(self._train_phase(networks[0] if networks else None, deadline_s))
+        for network, stage in zip(networks, self._run.ledger.stages, strict=False):
+            with torch.no_grad():  # a refit has no validation rows, and takes the earlier factor
+                network.head.weight *= stage.sharpness
+                network.head.bias *= stage.sharpness
+        return [Predictor(self._spec, self._encoder, network) for network in networks]
+
+    def _share_of_run(self, share: float) -> float:
+        return HELD_OUT_SHARE + (1 - HELD_OUT_SHARE) * share if self._refit else share
+
+    def _train_phase(self, phase1: PlainNetwork | None, deadline_s: float) -> PlainNetwork:
+        run, ledger = self._run, self._run.ledger
+        phase = 1 if phase1 is None else 2
+        index = self._refit * self._n_phases + phase - 1
+        reseed(run.config.seed, index + 1, 0)
+        network = build_network(
+            run.config, self._spec.inputs, run.plan.target.n_outputs, phase=phase, module=run.module
+        ).to(run.device)
+
+        def out_of_time() -> bool:
+            return ledger.elapsed_s >= deadline_s
+
+        def keep_going() -> bool:
+            run.monitor.poll()
+            return not out_of_time()
+
+        if index == len(ledger.stages):
+            if phase1 is not None:
+                assert isinstance(network, PSpaceNetwork) and self._params.pspace
+                start_phase2(network, phase1, self._rows, self._params.pspace, keep_going)
+            ledger.stages.append(Stage(phase=phase, refit=self._refit))
+            ledger.best.append({})
+        if not ledger.stages[index].stopped_by:
+            run_epochs(network, self._course(phase, out_of_time), ledger, run.monitor)
+        network.load_state_dict(ledger.best[index])
+        network.zero_grad()
+        return network
+
+    def _course(self, phase: int, out_of_time: Callable[[], bool]) -> Course:
+        run, params = self._run, self._params.training
+        if phase == 2 and self._params.pspace:
+            rate = params.learning_rate * self._params.pspace.phase2_learning_rate_ratio
+            params = params.model_copy(update={"learning_rate": rate})
+        assert run.config.max_epochs is not None
+        return Course(
+            rows=self._rows,
+            validation=self._validation,
+            objective=Objective(self._params.pspace, self._class_weights),
+            params=params,
+            max_epochs=(
+                run.ledger.stages[phase - 1].best_epoch if self._refit else run.config.max_epochs
+            ),
+            out_of_time=out_of_time,
+            seed=run.config.seed,
+            use_graphs=run.module is None,  # a user's module may branch on its data
+        )
+
+    def _targets(self, rows: Indices) -> np.ndarray:
+        y, spec = self._run.plan.y[rows], self._spec
+        if spec.target.classes:
+            return y
+        standardised = y / spec.target_scale - spec.target_mean / spec.target_scale
+        return standardised.clip(-_FARTHEST_TARGET, _FARTHEST_TARGET).astype(np.float32)
+
+    def _balanced_weights(self) -> torch.Tensor:
+        n_classes = self._spec.target.n_outputs
+        counts = torch.bincount(self._rows.y, minlength=n_classes).clamp_min(1)
+        return len(self._rows) / (n_classes * counts)
+
+
+HELD_OUT_SHARE = 0.5
+"""The share of a time limit that goes to the phases before a refit."""
+
+
+def _mean_and_scale(y: np.ndarray) -> tuple[float, float]:
+    size = float(np.abs(y).max())
+    return float((y / size).mean()) * size, float((y / size).std()) * size

@@ -1,0 +1,126 @@
+"""Between the phases: K-Means prototypes (Eq. 3), and the warm start of phase 2."""
+
+import warnings
+from collections.abc import Callable
+
+import torch
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+from torch.nn import functional as F
+
+from ptarl_core.networks import map_rows
+from ptarl_core.params import PSpaceParams
+from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.training.data import Rows
+from ptarl_core.training.graphs import fastest
+from ptarl_core.training.learner import adamw
+
+_MAX_SAMPLE_ROWS = 16_384
+_MAX_SAMPLE_FLOATS = 2**25
+_IMITATION_STEPS = 1000
+_IMITATION_BATCH = 256
+_IMITATION_RATE = 3e-3
+_SOFTNESS = 0.5
+
+
+def start_phase2(
+    network: PSpaceNetwork,
+    phase1: PlainNetwork,
+    rows: Rows,
+    params: PSpaceParams,
+    keep_going: Callable[[], bool],
+) -> None:
+    """Sets the prototypes of a fresh `network`; in a warm start, all its other weights too."""
+    z = _sample_representations(phase1.eval(), rows)
+    n_prototypes = len(network.prototypes)
+    if params.prototype_init == "kmeans":
+        centroids = _kmeans(z[:, 0] if z.shape[1] == 1 else z.flatten(0, 1), n_prototypes)
+    else:
+        centroids = torch.randn_like(network.prototypes) * z.square().mean().sqrt()
+    with torch.no_grad():
+        network.prototypes.copy_(centroids)
+    if params.warm_start:
+        network.backbone.load_state_dict(phase1.backbone.state_dict())
+        _place_at_centroids(network, phase1, centroids, z.flatten(0, 1))
+        _imitate(network, phase1, z.flatten(0, 1), keep_going)
+
+
+def _sample_representations(network: PlainNetwork, rows: Rows) -> Tensor:
+    """(n, n_members, d), for a sample of bounded size."""
+    order = torch.randperm(len(rows), device=rows.y.device)
+    first = rows[order[:2]]
+    floats_a_row = map_rows(network.backbone, first.numbers, first.categories)[0].numel()
+    sample = rows[order[: max(2, min(_MAX_SAMPLE_ROWS, _MAX_SAMPLE_FLOATS // floats_a_row))]]
+    return map_rows(network.backbone, sample.numbers, sample.categories)
+
+
+def _kmeans(z: Tensor, n_prototypes: int) -> Tensor:
+    points = z[torch.randperm(len(z), device=z.device)[:_MAX_SAMPLE_ROWS]]
+    points = points.repeat(-(-n_prototypes // len(points)), 1)
+    seed = int(torch.randint(2**31, ()))
+    # On several threads K-Means adds in an order that varies, and so would the model.
+    with warnings.catch_warnings(), threadpool_limits(1, "openmp"):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        kmeans = KMeans(n_prototypes, n_init=1, max_iter=50, random_state=seed)
+        centroids = torch.from_numpy(kmeans.fit(points.cpu().numpy()).cluster_centers_).to(z)
+    # With fewer distinct rows than prototypes centroids coincide, and no gradient would part them.
+    return centroids + 1e-3 * (z.std() + 1e-3) * torch.randn_like(centroids)
+
+
+@torch.no_grad()
+def _place_at_centroids(
+    network: PSpaceNetwork, phase1: PlainNetwork, centroids: Tensor, z: Tensor
+) -> None:
+    """Coordinates start as the soft K-Means assignment, and outputs as phase 1's at the centroids."""
+    # The nearest orthogonal vectors (Loewdin): Eq. 7 alone takes longer than a short run has.
+    u, _, vt = torch.linalg.svd(centroids.cpu().double(), full_matrices=False)
+    prototypes = u @ vt * centroids.shape[1] ** 0.5
+    network.prototypes.copy_(prototypes)
+
+    outputs = phase1.head(centroids)
+    network.head.bias.copy_(outputs.mean(0))
+    deviations = 1.5 * (outputs - outputs.mean(0))  # a mix stays inside its prototypes' outputs
+    network.head.weight.copy_((torch.linalg.pinv(prototypes) @ deviations.cpu().double()).T)
+
+    # -|z - c|^2 / 2 is linear in z, but for a term that the softmax cancels.
+    variance = _SOFTNESS * z.var(0).sum().clamp_min(1e-6)
+    estimator = network.estimator
+    assert estimator.linear is not None
+    estimator.linear.weight.copy_(centroids / variance)
+    estimator.output.bias.copy_(-centroids.square().sum(1) / (2 * variance))
+    estimator.output.weight.zero_()
+
+
+def _imitate(
+    network: PSpaceNetwork, phase1: PlainNetwork, z: Tensor, keep_going: Callable[[], bool]
+) -> None:
+    """Teaches estimator and head to answer as phase 1's head does, on the frozen z."""
+    weights = [*network.estimator.parameters(), *network.head.parameters()]
+    optimizer = adamw(weights, _IMITATION_RATE, 0.0)
+    rate = torch.tensor(_IMITATION_RATE, device=z.device)
+    optimizer.param_groups[0]["lr"] = rate  # as a tensor, it can change under a graph
+
+    def step(pairs: Tensor) -> None:
+        with torch.no_grad():
+            # Points between rows stand for rows not seen; the linear head knows its answer there.
+            blend = torch.rand(pairs.shape[1], 1, device=z.device) ** 3
+            points = z[pairs[0]].lerp(z[pairs[1]], blend / 2)
+            wanted = phase1.head(points)
+        given = network.mix(network.estimator(points))
+        if wanted.shape[1] == 1:
+            loss = F.mse_loss(given, wanted)
+        else:
+            loss = F.cross_entropy(given, wanted.softmax(1))
+        optimizer.zero_grad()
+        loss.backward(inputs=weights)
+        optimizer.step()
+        rate.sub_(_IMITATION_RATE / _IMITATION_STEPS)
+
+    run = fastest(step, z.device)
+    for pairs in torch.randint(len(z), (_IMITATION_STEPS, 2, _IMITATION_BATCH), device=z.device):
+        if not keep_going():
+            break
+        run(pairs)
+    optimizer.zero_grad()

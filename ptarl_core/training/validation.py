@@ -1,0 +1,52 @@
+"""Scores a network on the validation rows, for early stopping."""
+
+import copy
+import math
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from ptarl_core.calibration import fit_sharpness
+from ptarl_core.networks import map_rows
+from ptarl_core.pspace import PlainNetwork
+from ptarl_core.tensor_file import Tensors
+from ptarl_core.training.data import Rows
+
+
+@dataclass(frozen=True)
+class Verdict:
+    loss: float
+    sharpness: float
+    """The factor on the logits with which `loss` was reached."""
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Validation:
+    rows: Rows
+    target_scale: float
+    class_weights: Tensor | None
+    calibrate: bool
+
+
+class Judge:
+    def __init__(self, network: PlainNetwork, validation: Validation) -> None:
+        self._network = copy.deepcopy(network).eval()
+        self._validation = validation
+
+    def __call__(self, weights: Tensors) -> Verdict:
+        validation = self._validation
+        rows, class_weights = validation.rows, validation.class_weights
+        self._network.load_state_dict(weights)
+        outputs = map_rows(lambda *x: self._network(*x).mean(1), rows.numbers, rows.categories)
+        if rows.y.is_floating_point():
+            mse = F.mse_loss(outputs[:, 0].double(), rows.y.double()).item()
+            return Verdict(mse, 1.0, {"rmse": math.sqrt(mse) * validation.target_scale})
+        sharpness = fit_sharpness(outputs, rows.y, class_weights) if validation.calibrate else 1.0
+        outputs *= sharpness
+        metrics = {
+            "log_loss": F.cross_entropy(outputs, rows.y).item(),
+            "accuracy": (outputs.argmax(1) == rows.y).double().mean().item(),
+        }
+        return Verdict(F.cross_entropy(outputs, rows.y, class_weights).item(), sharpness, metrics)
