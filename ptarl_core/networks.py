@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ptarl_core.backbones import BACKBONES
 from ptarl_core.backbones.custom import Custom, ModuleSource
+from ptarl_core.backbones.dropout import use_pooled_dropout
 from ptarl_core.backbones.embedding import Inputs
 from ptarl_core.config import CUSTOM_BACKBONE, TrainConfig
 from ptarl_core.errors import ConfigError
@@ -22,6 +23,7 @@ def build_network(
     params = config.sort_params({})
     if config.backbone != CUSTOM_BACKBONE:
         backbone = BACKBONES[config.backbone_name](inputs=inputs, params=params.architecture)
+        use_pooled_dropout(backbone)
     elif module is None:
         raise ConfigError("A custom backbone needs its module, which only ptarl_core can be given.")
     else:
