@@ -1,0 +1,118 @@
+"""Reads cells by a column's stored rules."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ptarl_core.errors import RowsError, quote
+from ptarl_core.tables.cells.dates import format_date, parse_dates
+from ptarl_core.tables.cells.missing import marks_missing
+from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
+from ptarl_core.tables.cells.text import clean_text, trim
+from ptarl_core.tables.schema import Cell, Column
+from ptarl_core.tables.table import Categories, Floats, Values
+
+
+class ColumnBuilder:
+    """Collects a column's batches. A cell that breaks the rules is an error that names it."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+        self._parts: list[np.ndarray] = []
+        self._codes: dict[str, int] = {}
+        self._n_rows = 0
+
+    def add(self, cells: pa.Array) -> None:
+        if self._column.type in ("numeric", "datetime"):
+            self._parts.append(to_floats(cells, self._column, self._n_rows))
+        else:
+            encoded = cells.fill_null("").dictionary_encode()
+            codes = self.codes_of(encoded.dictionary.to_pylist())
+            self._parts.append(codes[encoded.indices.to_numpy()])
+        self._n_rows += len(cells)
+
+    def add_texts(self, texts: list[str | None]) -> None:
+        if self._column.type in ("numeric", "datetime"):
+            self.add(pa.array(texts, pa.string()))
+        else:
+            self._parts.append(self.codes_of([text or "" for text in texts]))
+            self._n_rows += len(texts)
+
+    def codes_of(self, texts: list[str]) -> np.ndarray:
+        known, missing = self._codes, {"", *self._column.missing_values}
+        labels = map(clean_text, texts)
+        codes = [-1 if text in missing else known.setdefault(text, len(known)) for text in labels]
+        return np.array(codes, np.int32)
+
+    def finish(self) -> Values:
+        values, self._parts = np.concatenate(self._parts), []
+        return values if values.dtype == np.float64 else Categories(values, list(self._codes))
+
+
+def to_floats(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Floats:
+    values = parse_bare(cells, column.decimal) if column.type == "numeric" else None
+    if values is None:
+        cells = trim(cells)
+        missing = marks_missing(cells, column.missing_values)
+        cells = pc.if_else(missing, None, cells)
+        values = _numbers(cells, column) if column.type == "numeric" else _dates(cells, column)
+        if len(wrong := np.flatnonzero(np.isnan(values) & ~np.asarray(missing))):
+            raise _refusal(cells[wrong[0]].as_py(), column, n_rows_before + wrong[0] + 1)
+    if column.type == "numeric":
+        values[blank_out(values, column.missing_values)] = np.nan
+    return values
+
+
+def _numbers(cells: pa.Array, column: Column) -> Floats:
+    numbers = parse_numbers(cells, column.decimal)
+    if numbers.units is not None:
+        foreign = pc.invert(pc.is_in(numbers.units, pa.array(["", column.unit or ""])))
+        if column.unit is None:  # a currency sign on a bare number changes nothing
+            foreign = pc.and_(foreign, pc.match_substring_regex(numbers.units, r"\P{Sc}"))
+        numbers.values[np.asarray(foreign)] = np.nan
+    return numbers.values
+
+
+def _dates(cells: pa.Array, column: Column) -> Floats:
+    dates = parse_dates(cells, column.date_order)
+    values = dates.values
+    if column.date_order is None and np.isnan(values).sum() > cells.null_count:
+        # The column has no order to go by, but 31/01/2024 needs none.
+        day_first, month_first = parse_dates(cells, "dmy").values, parse_dates(cells, "mdy").values
+        earlier, later = np.fmin(day_first, month_first), np.fmax(day_first, month_first)
+        values = np.where(earlier == later, earlier, np.nan)
+    return np.where(dates.is_time == (column.resolution == "time"), values, np.nan)
+
+
+def _refusal(text: str, column: Column, row: int) -> RowsError:
+    if column.type == "numeric":
+        wanted = f"a number{f' in {column.unit}' if column.unit else ''}. Send one"
+    elif column.resolution == "time":
+        wanted = "a time of day. Send it as 13:45:00"
+    else:
+        order = f" in the order {column.date_order}" if column.date_order else ""
+        wanted = f"a clear date{order}. Send it as 2024-01-31, or set `date_order`"
+    return RowsError(
+        f"Row {row}, column {quote(column.name)}: {quote(text)} is not {wanted}, "
+        "or leave the cell empty."
+    )
+
+
+def to_cells(values: Values, column: Column) -> list[Cell]:
+    """As JSON shows them: numbers, ISO dates, booleans, text, and None."""
+    if isinstance(values, Categories):
+        labels = [label_cell(label, column) for label in values.labels]
+        return [None if code < 0 else labels[code] for code in values.codes.tolist()]
+    return [None if value != value else float_cell(value, column) for value in values.tolist()]
+
+
+def label_cell(label: str, column: Column) -> Cell:
+    if column.boolean:
+        return label.lower() == "true"
+    return int(label) if column.integer else label
+
+
+def float_cell(value: float, column: Column) -> int | float | str:
+    if column.type == "datetime":
+        return format_date(value, column.resolution)
+    return int(value) if column.integer else value

@@ -1,0 +1,99 @@
+"""Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 7%."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ptarl_core.tables.cells.text import plain_forms
+from ptarl_core.tables.schema import DecimalMark
+from ptarl_core.tables.table import Floats
+
+OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
+
+_SIGN = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?)"
+# Any other unit follows a space, since 5A and 3rd are no quantities.
+_UNIT = rf" ?(?:{_SIGN}|%|°[CF]?)| [\pL°][\pL/.23]{{0,7}}"
+
+
+def _pattern(decimal: DecimalMark) -> str:
+    point, group = "[" + decimal + "]", "[" + OTHER_MARK[decimal] + " '\u2019]"
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    return (
+        rf"^(?P<before>\(?[+-]?)(?:(?P<prefix>{_SIGN}|%) ?)?(?P<sign>[+(-]?)"
+        rf"(?:(?P<grouped>(?:{grouped})(?:{point}\d*)?)"
+        rf"|(?P<plain>(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?))"
+        rf"(?P<suffix>{_UNIT})?(?P<after>[)-]?)$"
+    )
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in OTHER_MARK}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: Floats
+    """NaN for a cell that is null or no finite number."""
+    grouped: bool = False
+    """Whether any has a thousands separator."""
+    units: pa.Array | None = None
+    """Each cell's unit or "", if any has one."""
+
+
+def holds(cells: pa.Array, characters: str) -> bool:
+    """Whether any of these ASCII characters stands in any cell."""
+    _, offsets, data = cells.buffers()
+    if data is None or not len(cells):
+        return False
+    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    text = data.slice(start, end - start).to_pybytes()
+    return any(character in text for character in characters.encode())
+
+
+def parse_bare(cells: pa.Array, decimal: DecimalMark) -> Floats | None:
+    """The quick way, for cells that are all bare finite numbers or null. Else None."""
+    if decimal == ",":
+        if holds(cells, "."):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        cells.slice(0, 16).cast(pa.float64())  # a cast that fails costs as much as ten that work
+        values: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    except pa.ArrowInvalid:
+        return None
+    return values if np.isfinite(values).sum() == len(cells) - cells.null_count else None
+
+
+def parse_numbers(cells: pa.Array, decimal: DecimalMark) -> Numbers:
+    """`cells` are trimmed strings."""
+    if (bare := parse_bare(cells, decimal)) is not None:
+        return Numbers(bare)
+    found = pc.extract_regex(plain_forms(cells), _PATTERNS[decimal])
+    parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+
+    def joined(*names: str) -> pa.Array:
+        return pc.binary_join_element_wise(*(parts[name] for name in names), "")
+
+    def signed(pattern: str) -> np.ndarray:
+        matches = pc.match_substring_regex(joined("before", "sign", "after"), pattern)
+        return np.asarray(matches.fill_null(False))
+
+    digits = pc.replace_substring_regex(joined("grouped", "plain"), rf"[^\deE+{decimal}-]", "")
+    values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    values = values.to_numpy(zero_copy_only=False, writable=True)
+    values[signed(r"^(-|\(\))$")] *= -1
+    values[~signed(r"^([+-]|\(\))?$") | np.isinf(values)] = np.nan
+    units = pc.utf8_trim_whitespace(joined("prefix", "suffix")).fill_null("")
+    return Numbers(
+        values,
+        grouped=bool(pc.any(pc.not_equal(parts["grouped"], "")).as_py()),
+        units=units if pc.any(pc.not_equal(units, "")).as_py() else None,
+    )
+
+
+def blank_out(values: Floats, missing_values: list[str]) -> np.ndarray:
+    """Whether each value is a number that stands for no value, however spelled: -999, -999.0."""
+    if not missing_values:
+        return np.zeros(len(values), bool)
+    return np.isin(values, parse_numbers(pa.array(missing_values, pa.string()), ".").values)

@@ -1,0 +1,34 @@
+import json
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Besides spaces: the padding of fixed-width exports, DOS's end mark, and a stray byte-order mark.
+_BLANKS = " \t\r\n\x0b\x0c\x00\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
+
+
+def clean_text(text: str) -> str:
+    """Trimmed, and with accents composed, so that labels that look alike are equal."""
+    text = text.strip(_BLANKS)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def trim(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim(cells, _BLANKS)
+
+
+def plain_forms(cells: pa.Array) -> pa.Array:
+    """Full-width digits, odd spaces and the like, as their ASCII twins."""
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    return pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "[\u2212\u2013]", "-")
+
+
+def as_text(value: object) -> str | None:
+    """A Python or JSON value as a file would write it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value != value else str(value)

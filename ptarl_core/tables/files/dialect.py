@@ -1,0 +1,86 @@
+"""Guesses the delimiter and quoting from the first lines of a file."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Set
+from contextlib import suppress
+from itertools import islice
+
+from ptarl_core.tables.files.names import fold
+from ptarl_core.tables.files.records import Dialect, Line, UnclosedQuoteError, read_records
+from ptarl_core.tables.options import FileOptions
+
+# In the order in which they win a tie: a comma is the likeliest to be part of a value.
+_DELIMITERS = "\t;|,"
+_SAMPLE_ROWS = 300
+_HINT = re.compile(r'"?sep=([ -~\t])"?[,;\t]*[\r\n]', re.IGNORECASE)
+_COMMA_NUMBER = re.compile(r"-?[0-9.]*(,[0-9]+)?")
+
+
+def sample_lines(head: str, dialect: Dialect, first_line: int) -> list[Line]:
+    """The records that are not blank. A broken one ends the sample; the full read reports it."""
+    lines: list[Line] = []
+    with suppress(UnclosedQuoteError):
+        records = read_records(io.StringIO(head, newline=""), dialect, first_line)
+        filled = (line for line in records if any(cell.strip() for cell in line.cells))
+        for line in islice(filled, _SAMPLE_ROWS):
+            lines.append(line)  # noqa: PERF402 - what came before the error is kept
+    return lines
+
+
+def hinted_delimiter(head: str) -> str | None:
+    """Excel's first line `sep=;`."""
+    hint = _HINT.match(head)
+    return hint[1] if hint and hint[1] not in "\"'" else None
+
+
+def usual_width(lines: list[Line]) -> tuple[int, int]:
+    """The commonest number of cells, and how many lines have it. Lone cells are often titles."""
+    widths = Counter(len(line.cells) for line in lines)
+    several = [(width, count) for width, count in widths.most_common() if width > 1]
+    if several and 3 * sum(count for _, count in several) >= len(lines):
+        return several[0]
+    return 1, widths[1]
+
+
+def guess_dialect(head: str, options: FileOptions, known: Set[str]) -> Dialect:
+    """`known` holds folded names that the header is expected to have."""
+    delimiter = options.delimiter or hinted_delimiter(head) or _guess_delimiter(head, known)
+    if options.quote is not None:
+        return Dialect(delimiter, None if options.quote == "none" else options.quote)
+    edge = rf"[{re.escape(delimiter)}\r\n]"
+    # A backslash before a quote escapes it, unless that quote ends the cell.
+    if re.search(rf'\\"(?!{edge}|"(?!{edge})|$)', head) and not re.search(rf'[^\\]""(?!{edge}|$)', head):
+        return Dialect(delimiter, escape="\\")
+    if '"' not in head:
+        opened = len(re.findall(rf"(?:^|{edge}) ?'", head))
+        if opened > 1 and opened == len(re.findall(rf"'(?={edge}|$)", head)):
+            return Dialect(delimiter, "'")
+    return Dialect(delimiter)
+
+
+def _guess_delimiter(head: str, known: Set[str]) -> str:
+    def merit(delimiter: str) -> tuple[int, int]:
+        lines = sample_lines(head, Dialect(delimiter), 1)
+        width, n_regular = usual_width(lines)
+        if width == 1 or (delimiter == "," and _is_one_column_of_numbers(lines)):
+            return 0, 0
+        n_named = max(len(known & {fold(cell) for cell in line.cells}) for line in lines[:30])
+        return n_named, n_regular
+
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    best = max(merits, key=merits.__getitem__)
+    if merits[best] > (0, 0):
+        return best
+    spaced = sample_lines(head, Dialect(" "), 1)
+    width, n_regular = usual_width(spaced)
+    if width > 2 and n_regular >= len(spaced) - 1 and len(spaced[0].cells) >= width - 1:
+        return " "
+    return next((delimiter for delimiter in ",;\t|" if delimiter not in head), ",")
+
+
+def _is_one_column_of_numbers(lines: list[Line]) -> bool:
+    """A lone name over values with a decimal comma."""
+    values = (",".join(line.cells) for line in lines[1:])
+    return len(lines[0].cells) == 1 and all(_COMMA_NUMBER.fullmatch(value) for value in values)

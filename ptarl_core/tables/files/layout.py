@@ -1,0 +1,168 @@
+"""Finds the header and the first row among a file's first lines."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from ptarl_core.tables.cells.dates import parse_dates
+from ptarl_core.tables.cells.missing import is_marker
+from ptarl_core.tables.cells.numbers import parse_numbers
+from ptarl_core.tables.files.dialect import usual_width
+from ptarl_core.tables.files.names import fold
+from ptarl_core.tables.files.records import Line
+
+_MAX_LEADING_LINES = 50
+_MAX_JUDGED_COLUMNS = 200
+_EMPTY, _MARKER, _VALUE, _WORD = range(4)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    """One cell for each field of a row."""
+    width: int
+    first_data_line: int
+    skipped: list[Line]
+    """Lines with text that are neither the header nor rows."""
+    has_row_names: bool = False
+
+
+def find_layout(
+    lines: list[Line], *, has_header: bool | None, starts_here: bool, known: Set[str]
+) -> Layout:
+    """`starts_here`: the user has said that no title is left. `known`: a model's folded names."""
+    width = usual_width(lines)[0]
+    if starts_here and has_header is not None:
+        header, first_row = (0, 1) if has_header else (None, 0)
+    elif known and has_header is not False:
+        header, first_row = _by_known_names(lines, width, known)
+    else:
+        header, first_row = _Sample(lines, width).find_header(has_header, starts_here)
+    if header is None:
+        return Layout(None, width, lines[first_row].number, lines[:first_row])
+
+    cells, rows = list(lines[header].cells), lines[first_row:]
+    regular = [row.cells for row in rows if len(row.cells) == width]
+    has_row_names = False
+    while len(cells) > width and not cells[-1].strip():
+        cells.pop()
+    if len(cells) < width and 2 * len(regular) > len(rows):
+        if not any(cell.strip() for row in regular for cell in row[len(cells) :]):
+            cells += [""] * (width - len(cells))
+        elif len(cells) == width - 1 and len({row[0] for row in regular}) == len(rows) > 1:
+            cells, has_row_names = ["", *cells], True  # R names no column of row names
+    skipped = lines[:header] + lines[header + 1 : first_row]
+    first_data_line = lines[first_row - 1].last_number + 1
+    return Layout(cells, len(cells), first_data_line, skipped, has_row_names)
+
+
+def _by_known_names(lines: list[Line], width: int, known: Set[str]) -> tuple[int | None, int]:
+    leading = lines[:_MAX_LEADING_LINES]
+    n_named = [len(known & {fold(cell) for cell in line.cells}) for line in leading]
+    best = int(np.argmax(n_named))
+    sample = _Sample(lines, width)
+    if 2 * n_named[best] > len(lines[best].cells):
+        return best, best + 1
+    if n_named[best] and not sample.is_row(best):
+        return best, best + 1
+    return sample.find_header(False, False)
+
+
+class _Sample:
+    """A header shows itself by words above numbers and dates, or by cells that never recur."""
+
+    def __init__(self, lines: list[Line], width: int) -> None:
+        self._lines, self._width = lines, width
+        n_columns = min(width, _MAX_JUDGED_COLUMNS)
+        padding = [""] * n_columns
+        self._cells = [
+            [cell.strip() for cell in (line.cells[:n_columns] + padding)[:n_columns]]
+            for line in lines
+        ]
+        self._kinds = _kinds([cell for row in self._cells for cell in row]).reshape(len(lines), -1)
+        self._regular = np.array([len(line.cells) == width for line in lines])
+        body = self._kinds[self._regular]
+        body = body[min(len(body) // 2, _MAX_LEADING_LINES) :]
+        self._typed = (body == _VALUE).sum(0) > 2 * (body == _WORD).sum(0)
+
+    def find_header(self, has_header: bool | None, starts_here: bool) -> tuple[int | None, int]:
+        """The positions of the header, if there is one, and of the first row."""
+        leading = range(min(len(self._lines), _MAX_LEADING_LINES))
+        first_full = next((i for i in leading if self._is_full(i)), 0)
+        if not self._typed.any():
+            start = 0 if starts_here else next((i for i in leading if self._may_name(i)), 0)
+            is_header = not self._recurs(start) if has_header is None else has_header
+            return (start, start + 1) if is_header else (None, start)
+
+        first_row = next((i for i in leading if self._is_full(i) and self.is_row(i)), first_full)
+        if starts_here:
+            first_row = min(first_row, 1)
+        headers = [i for i in range(first_row) if self._may_name(i) and not self.is_row(i)]
+        if has_header is not False:
+            if headers:
+                return headers[-1], headers[-1] + 1 + self._is_index_label(headers)
+            if has_header or self._names_by_number(first_row):
+                return first_row, first_row + 1
+        elif headers and self._is_full(headers[0]):
+            return None, headers[0]
+        rows = [i for i in range(first_row) if self._regular[i] and self.is_row(i)]
+        return None, 0 if starts_here else min([*rows, first_row])
+
+    def is_row(self, i: int) -> bool:
+        kinds = self._kinds[i][self._typed]
+        n_words, n_values = int((kinds == _WORD).sum()), int((kinds == _VALUE).sum())
+        if n_words == 0:
+            # With no value in a typed column either, a line of one cell is a title.
+            return bool(n_values) or int((self._kinds[i] != _EMPTY).sum()) > 1
+        return self._recurs(i) or (0 < 3 * n_words < n_values and self._follows_names(i))
+
+    def _follows_names(self, i: int) -> bool:
+        return i > 0 and self._is_full(i - 1) and self._may_name(i - 1)
+
+    def _is_full(self, i: int) -> bool:
+        filled = self._kinds[i] != _EMPTY
+        in_use = (self._kinds != _EMPTY).mean(0) > 0.5
+        return bool(self._regular[i]) and 2 * int((filled & in_use).sum()) > int(in_use.sum())
+
+    def _may_name(self, i: int) -> bool:
+        """Whether line i has cells enough for a header. A title has one, or a few."""
+        n_filled = int((self._kinds[i] != _EMPTY).sum())
+        n_in_use = int((self._kinds[self._regular] != _EMPTY).any(0).sum())
+        is_beside_index = len(self._lines[i].cells) > 1 and not self._cells[i][0]
+        return 2 * n_filled > n_in_use or (2 * n_filled == n_in_use and (n_filled > 1 or is_beside_index))
+
+    def _recurs(self, i: int) -> bool:
+        """Whether most of line i's words stand in their columns in other lines too."""
+        others = [row for row in self._cells if row != self._cells[i]]
+        words = np.flatnonzero((self._kinds[i] == _WORD) & ~self._typed)
+        n_recurring = sum(any(row[k] == self._cells[i][k] for row in others) for k in words)
+        return 2 * n_recurring > len(words)
+
+    def _is_index_label(self, headers: list[int]) -> bool:
+        """Below several header rows, pandas gives the index's name a line of its own."""
+        below = self._kinds[headers[-1] + 1]
+        return len(headers) > 1 and bool(below[0] == _WORD and (below[1:] == _EMPTY).all())
+
+    def _names_by_number(self, i: int) -> bool:
+        """Columns named 0, 1, 2, ... by pandas, or after years."""
+        cells = [cell for cell, typed in zip(self._cells[i], self._typed, strict=True) if typed]
+        cells = cells if cells[0] else cells[1:]
+        if len(cells) < 2 or not all(c.isascii() and c.isdigit() and len(c) < 5 for c in cells):
+            return False
+        numbers = [int(cell) for cell in cells]
+        counted = numbers == list(range(len(numbers))) and (len(numbers) > 2 or not self._cells[i][0])
+        years = all(1900 <= a < b <= 2100 for a, b in pairwise(numbers)) and not self._recurs(i)
+        return counted or (years and not self._typed[0])
+
+
+def _kinds(cells: list[str]) -> np.ndarray:
+    array = pa.array(cells, pa.string())
+    readings = [parse_numbers(array, ".").values, parse_numbers(array, ",").values]
+    readings += [parse_dates(array, "dmy").values, parse_dates(array, "mdy").values]
+    kinds = np.where(np.isnan(readings).all(0), _WORD, _VALUE)
+    kinds[[is_marker(cell) for cell in cells]] = _MARKER
+    kinds[[not cell for cell in cells]] = _EMPTY
+    return kinds

@@ -1,0 +1,108 @@
+"""DataFrames and arrays as tables. Their cells go by the same rules as a file's."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import issparse
+
+from ptarl_core.errors import RowsError, TableError, listing
+from ptarl_core.tables.cells.text import as_text
+from ptarl_core.tables.files.names import match_names, unique_names
+from ptarl_core.tables.files.typed import text_array
+from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.profiling.identifiers import Place
+from ptarl_core.tables.profiling.profiler import profile_columns
+from ptarl_core.tables.reader import build_values
+from ptarl_core.tables.rows import values_from_python
+from ptarl_core.tables.schema import Column, ColumnType
+from ptarl_core.tables.table import Table, Values
+
+Frame = dict[str, pa.Array]
+
+
+def has_names(data: Any) -> bool:
+    names = getattr(data, "column_names", None) if isinstance(data, pa.Table) else getattr(data, "columns", None)
+    return names is not None and all(isinstance(name, str) for name in names)
+
+
+def as_frame(data: Any) -> Frame:
+    """From a pandas, Polars or Arrow table, or anything that is a 2-D array."""
+    if issparse(data):
+        raise TableError("Sparse input is not supported. Pass `X.toarray()`.")
+    if hasattr(data, "iloc") and data.ndim == 2:
+        series = [data.iloc[:, position] for position in range(data.shape[1])]
+    elif hasattr(data, "__arrow_c_stream__") and has_names(data):
+        series = pa.table(data).columns
+    else:
+        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+        if array.ndim != 2:
+            raise TableError(f"X must have two dimensions, rows and columns, not {array.ndim}.")
+        series = list(array.T)
+    if not series or not len(series[0]):
+        raise TableError("X has no rows or no columns.")
+    written = [""] * len(series)
+    if has_names(data):
+        written = list(data.column_names if isinstance(data, pa.Table) else data.columns)
+    return dict(zip(unique_names(written, []), map(as_array, series), strict=True))
+
+
+def as_array(series: Any) -> pa.Array:
+    try:
+        array = series if isinstance(series, pa.ChunkedArray) else pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # of mixed types
+        array = pa.array([as_text(cell) for cell in series], pa.string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool) -> Table:
+    """Floats are numeric with no more ado, and so are the integers of an array with no names."""
+    types = {n: "categorical" for n, a in frame.items() if pa.types.is_dictionary(a.type)} | types
+    columns: dict[str, Column] = {}
+    values: dict[str, Values] = {}
+    texts = {}
+    for name, array in frame.items():
+        is_plain = pa.types.is_floating(array.type) or (pa.types.is_integer(array.type) and not named)
+        if is_plain and types.get(name, "numeric") == "numeric":
+            columns[name], values[name] = Column(name=name, type="numeric"), _floats(array)
+        else:
+            texts[name] = text_array(name, array)
+    warnings: list[str] = []
+    if texts:
+        places: dict[str, Place] = dict.fromkeys(texts, "other")
+        batches = [pa.table(texts)]
+        profiles, _, warnings = profile_columns(
+            batches, places, ReadOptions(), delimiter=None, types=types
+        )
+        columns |= {profile.name: profile.rules() for profile in profiles}
+        values |= build_values(batches, [columns[name] for name in texts])
+    n_rows = len(next(iter(frame.values())))
+    return Table([columns[name] for name in frame], values, n_rows, warnings)
+
+
+def rows_from_frame(data: Any, inputs: list[Column], features: list[Column]) -> Table:
+    """By name where `data` has names; else by position among `inputs`."""
+    frame = as_frame(data)
+    if not has_names(data):
+        if len(frame) != len(inputs):
+            raise RowsError(f"X has {len(frame)} columns, but the model was fitted on {len(inputs)}.")
+        frame = {column.name: array for column, array in zip(inputs, frame.values(), strict=True)}
+    keys = match_names([column.name for column in inputs], frame)
+    if absent := [column.name for column in features if column.name not in keys]:
+        raise RowsError(f"X lacks the feature {listing(absent)}.")
+    values: dict[str, Values] = {}
+    warnings: list[str] = []
+    for column in features:
+        array = frame[keys[column.name]]
+        is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+        if is_number and column.type == "numeric" and not column.missing_values:
+            values[column.name] = _floats(array)
+        else:
+            cells = array if is_number else text_array(column.name, array)
+            values[column.name] = values_from_python(cells.to_pylist(), column, warnings)
+    return Table(inputs, values, len(next(iter(frame.values()))), warnings)
+
+
+def _floats(array: pa.Array) -> np.ndarray:
+    values = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return np.where(np.isinf(values), np.nan, values)

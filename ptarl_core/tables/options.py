@@ -1,0 +1,78 @@
+"""What a user may say about a file, in place of a guess; and what an operator allows."""
+
+import io
+from dataclasses import dataclass
+
+from pydantic import Field, field_validator
+
+from ptarl_core.record import Record
+from ptarl_core.tables.schema import DateOrder, DecimalMark, FileFormat, RaggedRows
+
+_DELIMITER_NAMES = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "bar": "|",
+    "space": " ",
+}
+
+
+class FileOptions(Record):
+    """How a file's bytes become rows of cells."""
+
+    format: FileFormat | None = None
+    """Told from the file's content if left out."""
+    encoding: str | None = None
+    """Any text encoding that Python knows, such as `utf-8`, `cp1252` or `shift_jis`."""
+    delimiter: str | None = None
+    """One character, or `comma`, `semicolon`, `tab`, `bar` or `space`."""
+    quote: str | None = Field(None, pattern="^(\"|'|none)$")
+    """`"`, `'`, or `none` if quotes are ordinary characters."""
+    has_header: bool | None = None
+    skip_lines: int | None = Field(None, ge=0, le=1_000_000)
+    """Lines before the header (or before the rows, if there is no header)."""
+    sheet: str | None = None
+    """The name of a workbook's sheet. The default is the first with any cells."""
+    ragged_rows: RaggedRows = "error"
+    """What to do with a row of the wrong width: refuse the file, skip it, or pad a short one."""
+    decimal: DecimalMark | None = None
+    """The decimal mark of a CSV file."""
+    date_order: DateOrder | None = None
+    """How to read dates such as 01/02/2024."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        character = _DELIMITER_NAMES.get(value, value)
+        if len(character) != 1 or not character.isascii() or character in "\0\r\n\"'":
+            raise ValueError("give one ASCII character, or comma, semicolon, tab, bar or space")
+        return character
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), value or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("not a known text encoding; try utf-8, utf-16 or cp1252") from None
+        return value or None
+
+
+class ReadOptions(FileOptions):
+    missing_values: list[str] | None = None
+    """Cells that mean "no value" in every column. Given, no others do among categories."""
+    column_names: list[str] | None = None
+    """A name for each field of a CSV file or sheet, in place of its header's."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_unpacked_bytes: int = 8 * 2**30
+    max_columns: int = 10_000
+    max_cell_length: int = 1_000_000
+
+
+UNLIMITED = Limits(2**62, 2**31, 2**30)

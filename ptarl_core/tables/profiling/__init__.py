@@ -1,0 +1,1 @@
+"""Works out each column's type and rules in one pass, in bounded memory."""

@@ -1,0 +1,111 @@
+"""Reads a table file: once to understand it, and again whenever its values are needed."""
+
+from collections.abc import Iterable
+from typing import IO
+
+import pyarrow as pa
+
+from ptarl_core.tables.cells.conversion import ColumnBuilder, to_cells
+from ptarl_core.tables.files.source import Source, read_new, reopen
+from ptarl_core.tables.options import Limits, ReadOptions
+from ptarl_core.tables.profiling.identifiers import Place
+from ptarl_core.tables.profiling.profiler import profile_columns
+from ptarl_core.tables.schema import Cell, Column, ColumnType, Reading, TableInfo
+from ptarl_core.tables.table import Table, Values
+
+_MAX_WARNINGS = 50
+
+
+def inspect_table(
+    file: IO[bytes], options: ReadOptions | None = None, limits: Limits | None = None
+) -> TableInfo:
+    """One pass over a seekable file, in bounded memory."""
+    stated = options or ReadOptions()
+
+    def profile(source: Source) -> TableInfo:
+        reading = source.reading
+        places = _places(reading)
+        columns, n_rows, warnings = profile_columns(
+            source.batches(), places, stated, delimiter=_delimiter(reading), types={}
+        )
+        names = stated.column_names or reading.header or [""] * len(columns)
+        pairs = zip(columns, names, strict=True)
+        kept = [column for column, name in pairs if name.strip() or column.n_missing < n_rows]
+        return TableInfo(
+            reading=reading,
+            n_rows=n_rows,
+            columns=kept or columns,
+            warnings=_capped([*source.warnings, *warnings]),
+        )
+
+    return read_new(file, stated, limits or Limits(), profile)
+
+
+def retype(
+    file: IO[bytes], info: TableInfo, options: ReadOptions, types: dict[str, ColumnType]
+) -> list[Column]:
+    """The columns' rules with `types` in place of the guesses, worked out from the cells again."""
+    columns = {profile.name: profile.rules() for profile in info.columns}
+    changed = {name: kind for name, kind in types.items() if columns[name].type != kind}
+    if changed:
+        # A column profiled alone cannot see what the others settled.
+        marks = {c.decimal for c in info.columns if c.type == "numeric" and not c.integer}
+        if len(marks) == 1 and not options.decimal:
+            options = options.model_copy(update={"decimal": marks.pop()})
+        places: dict[str, Place] = dict.fromkeys(changed, "other")
+        with reopen(file, info.reading) as source:
+            profiles = profile_columns(
+                source.batches(), places, options, delimiter=_delimiter(info.reading), types=changed
+            )[0]
+        columns |= {profile.name: profile.rules() for profile in profiles}
+    return list(columns.values())
+
+
+def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: list[str]) -> Table:
+    """The values of `names`, read by the rules in `columns`."""
+    wanted = set(names)
+    with reopen(file, info.reading) as source:
+        values = build_values(source.batches(), [c for c in columns if c.name in wanted])
+    return Table(columns, values, info.n_rows)
+
+
+def read_page(file: IO[bytes], info: TableInfo, offset: int, limit: int) -> list[dict[str, Cell]]:
+    """Rows as they were understood. It reads the file up to them."""
+    if offset >= info.n_rows:
+        return []
+    slices, start = [], 0
+    with reopen(file, info.reading) as source:
+        for batch in source.batches():
+            if start + len(batch) > offset:
+                first = max(offset - start, 0)
+                slices.append(batch.slice(first, offset + limit - start - first))
+            start += len(batch)
+            if start >= offset + limit:
+                break
+    values = build_values(slices, list(info.columns))
+    cells = [to_cells(values[column.name], column) for column in info.columns]
+    return [dict(zip(values, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def build_values(batches: Iterable[pa.Table], columns: list[Column]) -> dict[str, Values]:
+    builders = {column.name: ColumnBuilder(column) for column in columns}
+    for batch in batches:
+        for name, builder in builders.items():
+            builder.add(batch[name].combine_chunks())
+    return {name: builder.finish() for name, builder in builders.items()}
+
+
+def _delimiter(reading: Reading) -> str | None:
+    return reading.delimiter if reading.format == "csv" else None
+
+
+def _places(reading: Reading) -> dict[str, Place]:
+    places: dict[str, Place] = dict.fromkeys(reading.fields, "other")
+    is_index = reading.has_header and not reading.header[0].strip()
+    places[reading.fields[0]] = "index" if is_index else "first"
+    return places
+
+
+def _capped(warnings: list[str]) -> list[str]:
+    n_more = len(warnings) - _MAX_WARNINGS
+    return warnings if n_more <= 0 else [*warnings[:_MAX_WARNINGS], f"And {n_more} more."]

@@ -1,0 +1,185 @@
+"""Rows to predict, from JSON or from a file, read by the rules of a model's columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+
+from ptarl_core.errors import LimitError, RowsError, listing, quote
+from ptarl_core.tables.cells.conversion import ColumnBuilder, to_floats
+from ptarl_core.tables.cells.numbers import OTHER_MARK, blank_out, holds, parse_numbers
+from ptarl_core.tables.cells.text import as_text, clean_text, trim
+from ptarl_core.tables.files.names import fold, match_names
+from ptarl_core.tables.files.source import Source, read_new
+from ptarl_core.tables.options import FileOptions, Limits
+from ptarl_core.tables.schema import Column, DecimalMark
+from ptarl_core.tables.table import Table, Values
+
+_NUMBER_TYPES = {int, float, type(None)}
+_LARGEST = np.finfo(np.float64).max
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model asks of rows."""
+
+    columns: list[Column]
+    """Of the training table, in its order."""
+    features: list[Column]
+    keep: Sequence[str] = ()
+    max_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    kept: dict[str, list[Any]]
+    """The cells of the `keep` columns, as they were sent."""
+
+
+def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> Rows:
+    if not rows:
+        raise RowsError("There are no rows. Send at least one.")
+    _check_count(len(rows), expected)
+    keys = _find_columns({key for row in rows for key in row}, expected)
+    values: dict[str, Values] = {}
+    warnings: list[str] = []
+    for column in expected.features:
+        key = keys[column.name]
+        values[column.name] = values_from_python([row.get(key) for row in rows], column, warnings)
+    kept = {name: [row.get(keys[name]) for row in rows] for name in expected.keep}
+    return Rows(Table(expected.columns, values, len(rows), warnings), kept)
+
+
+def values_from_python(cells: list[Any], column: Column, warnings: list[str]) -> Values:
+    types = set(map(type, cells))
+    if column.type == "numeric" and types <= _NUMBER_TYPES:
+        try:
+            numbers = np.array(cells, np.float64)
+        except OverflowError:
+            numbers = np.array([c and max(min(c, _LARGEST.item()), -_LARGEST.item()) for c in cells], np.float64)
+        numbers[np.isinf(numbers) | blank_out(numbers, column.missing_values)] = np.nan
+        return numbers
+    if types & {list, dict} and column.type in ("numeric", "datetime"):
+        row = next(i for i, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
+        raise RowsError(f"Row {row}, column {quote(column.name)}: send one value, not a list or object.")
+    texts = [as_text(cell) for cell in cells]
+    if column.type != "numeric":
+        builder = ColumnBuilder(column)
+        builder.add_texts(texts)
+        return builder.finish()
+    # JSON's own numbers have a decimal point, whatever the strings beside them have.
+    is_number = np.array([type(cell) in _NUMBER_TYPES for cell in cells])
+    strings = pa.array(texts, pa.string(), mask=is_number)
+    numbers = to_floats(strings, _with_mark(column, strings, None, warnings))
+    if is_number.any():
+        own = values_from_python([c for c in cells if type(c) in _NUMBER_TYPES], column, warnings)
+        numbers[is_number] = own
+    return numbers
+
+
+def rows_from_file(
+    file: IO[bytes], expected: Expected, options: FileOptions, limits: Limits
+) -> Rows:
+    def consume(source: Source) -> Rows:
+        fields = _fields_by_name(source, expected)
+        batches, n_rows = [], 0
+        for batch in source.batches():
+            n_rows += len(batch)
+            _check_count(n_rows, expected)
+            batches.append(batch.select(list(set(fields.values()))))
+        table = pa.concat_tables(batches)
+        cells = {name: table[field].combine_chunks() for name, field in fields.items()}
+
+        numeric = [cells[column.name] for column in expected.features if column.type == "numeric"]
+        mark = (options.decimal or _shown_mark(numeric)) if source.reading.format == "csv" else "."
+        values = {}
+        for column in expected.features:
+            if column.type == "numeric":
+                column = _with_mark(column, cells[column.name], mark, source.warnings)
+            elif column.type == "datetime" and options.date_order:
+                column = column.model_copy(update={"date_order": options.date_order})
+            builder = ColumnBuilder(column)
+            builder.add(cells[column.name])
+            values[column.name] = builder.finish()
+        kept = {
+            name: [clean_text(cell or "") or None for cell in cells[name].to_pylist()]
+            for name in expected.keep
+        }
+        return Rows(Table(expected.columns, values, n_rows, source.warnings), kept)
+
+    known = {fold(name) for name in (*(c.name for c in expected.columns), *expected.keep)}
+    return read_new(file, options, limits, consume, known)
+
+
+def _fields_by_name(source: Source, expected: Expected) -> dict[str, str]:
+    fields = source.reading.fields
+    if source.reading.has_header:
+        return _find_columns(set(fields), expected)
+    names = [column.name for column in expected.columns]
+    if len(fields) != len(names):
+        raise RowsError(
+            f"The file's first row names none of the model's features "
+            f"({listing(column.name for column in expected.features)}). Add a header; or send all "
+            f"{len(names)} columns of the training file in their order, not {len(fields)}."
+        )
+    if fields != names:
+        source.warnings.append("The file has no header, so its columns were matched by position.")
+    positions = dict(zip(names, fields, strict=True))
+    return {name: positions[key] for name, key in _find_columns(set(names), expected).items()}
+
+
+def _find_columns(present: set[str], expected: Expected) -> dict[str, str]:
+    features = [column.name for column in expected.features]
+    # Every training column takes its own name first, so that `A` cannot stand in for `a`.
+    others = [column.name for column in expected.columns if column.name in present]
+    keys = match_names(dict.fromkeys([*features, *expected.keep, *others]), present)
+    if absent := [name for name in features if name not in keys]:
+        raise RowsError(
+            f"Every row, from row 1, lacks the feature {listing(absent, 20)}. Add it; null or an "
+            "empty cell will do where the value is not known."
+        )
+    if absent := [name for name in expected.keep if name not in keys]:
+        raise RowsError(f"`keep` names {listing(absent)}, which the rows do not have.")
+    return {name: keys[name] for name in (*features, *expected.keep)}
+
+
+def _check_count(n_rows: int, expected: Expected) -> None:
+    if expected.max_rows is not None and n_rows > expected.max_rows:
+        raise LimitError(
+            f"The request has over {expected.max_rows} rows (max_predict_rows). Send them in parts."
+        )
+
+
+def _marks_that_fit(cells: pa.Array) -> list[DecimalMark]:
+    if not holds(cells, ".,"):
+        return list(OTHER_MARK)
+    n_unread = {mark: np.isnan(parse_numbers(trim(cells), mark).values).sum() for mark in OTHER_MARK}
+    return [mark for mark, count in n_unread.items() if count == min(n_unread.values())]
+
+
+def _shown_mark(columns: list[pa.Array]) -> DecimalMark | None:
+    """The decimal mark of this file, if its first rows show one."""
+    shown = {fit[0] for cells in columns if len(fit := _marks_that_fit(cells[:100])) == 1}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _with_mark(
+    column: Column, cells: pa.Array, mark: DecimalMark | None, warnings: list[str]
+) -> Column:
+    """The column with the decimal mark that reads these cells: the file's, else the model's."""
+    chosen = mark or column.decimal
+    if not holds(cells, OTHER_MARK[chosen]):
+        return column.model_copy(update={"decimal": chosen})
+    fitting = _marks_that_fit(cells)
+    if len(fitting) == 1:
+        chosen = fitting[0]
+    elif mark is None and (chosen == "," or not column.grouped):
+        warnings.append(
+            f"Column {quote(column.name)} has numbers like 1{OTHER_MARK[chosen]}234, which were "
+            "read as thousands, by the training file's decimal mark. If that is wrong, set "
+            "`decimal`, or send JSON numbers."
+        )
+    return column.model_copy(update={"decimal": chosen})
