@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ptarl_core.artifact import load_model
     from ptarl_core.errors import PTaRLError
-    from ptarl_core.estimators import PTaRLClassifier, PTaRLRegressor
+    from ptarl_core.estimators import PTaRLClassifier, PTaRLRegressor, PTaRLWarning, load_model
 
 __all__ = [
     "PTaRLClassifier",
     "PTaRLError",
     "PTaRLRegressor",
+    "PTaRLWarning",
     "load_model",
 ]
 
@@ -19,7 +19,8 @@ _HOMES = {
     "PTaRLClassifier": "estimators",
     "PTaRLError": "errors",
     "PTaRLRegressor": "estimators",
-    "load_model": "artifact",
+    "PTaRLWarning": "estimators",
+    "load_model": "estimators",
 }
 
 

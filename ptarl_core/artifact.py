@@ -1,8 +1,6 @@
-"""The model file: tensors in safetensors, all else as JSON in its header. See docs/model-file.md."""
+"""The model file: safetensors, with all else as JSON in its header. See docs/model-file.md."""
 
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 
 import torch
 
@@ -56,7 +54,3 @@ class Model:
             raise ModelFileError(f"The model file does not fit its own network: {error}") from error
         predictor = Predictor(spec, Encoder(spec.numbers, knots, spec.categories), network)
         return cls(predictor, manifest.card, manifest.figures)
-
-
-def read_model(path: str | PathLike[str], *, backbone: ModuleSource | None = None) -> Model:
-    return Model.from_bytes(Path(path).read_bytes(), backbone=backbone)

@@ -37,7 +37,9 @@ def fit_threshold(y: Indices, probability: Floats) -> float:
     true_negatives = np.cumsum(np.bincount(position, weights=1 - y))[:-1]
     true_positives = y.sum() - false_negatives
     wrong = len(y) - true_positives - true_negatives
-    f1 = sum(2 * right / np.maximum(2 * right + wrong, 1) for right in (true_positives, true_negatives))
+    f1 = sum(
+        2 * right / np.maximum(2 * right + wrong, 1) for right in (true_positives, true_negatives)
+    )
     best = int(np.argmax(f1))
     return float(distinct[best : best + 2].mean())
 

@@ -100,5 +100,7 @@ def architecture_params(backbone: str) -> type[Record]:
     if backbone == CUSTOM_BACKBONE:
         return CustomParams
     if backbone not in BACKBONES:
-        raise ConfigError(f"backbone: {quote(backbone)} is unknown. {suggestion(backbone, BACKBONES)}")
+        raise ConfigError(
+            f"backbone: {quote(backbone)} is unknown. {suggestion(backbone, BACKBONES)}"
+        )
     return BACKBONES[backbone].Params

@@ -51,6 +51,8 @@ def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
         "max_epochs": 100,
         "n_bins": 128 if shape.n_rows > 3000 else 16,
         "learning_rate": 3e-3,
+        "optimizer": "muon",
+        "weight_decay": 0.1,
         "ema_decay": 0.99,
         "calibrate": True,
         "patience": 10,

@@ -1,6 +1,7 @@
+import torch
 from pydantic import Field
 from tabm import make_tabm_backbone
-from torch import Tensor
+from torch import Tensor, nn
 
 from ptarl_core.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
@@ -22,7 +23,8 @@ class TabMParams(Record):
 class TabM(Backbone):
     """TabM-mini (Gorishniy et al. 2025): one MLP, whose members scale its input in their own ways.
 
-    Departure: the members share one head, so that their z lie in one space with one P-Space.
+    Departure: in place of a head each, the members scale their outputs in their own ways and share
+    one head, so that they can share one P-Space.
     """
 
     Params = TabMParams
@@ -42,6 +44,7 @@ class TabM(Backbone):
             start_scaling_init="normal" if inputs.bins else "random-signs",
             start_scaling_init_chunks=self.embedding.d_features,
         )
+        self.output_scale = nn.Parameter(torch.randn(params.n_members, params.d_block).sign())
 
     def represent(self, embedded: Tensor) -> Tensor:
-        return self.body(embedded[:, None].expand(-1, self.n_members, -1))
+        return self.body(embedded[:, None].expand(-1, self.n_members, -1)) * self.output_scale

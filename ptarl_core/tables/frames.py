@@ -16,13 +16,17 @@ from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.reader import build_values
 from ptarl_core.tables.rows import values_from_python
 from ptarl_core.tables.schema import Column, ColumnType
-from ptarl_core.tables.table import Table, Values
+from ptarl_core.tables.table import Categories, Table, Values
 
 Frame = dict[str, pa.Array]
 
 
 def has_names(data: Any) -> bool:
-    names = getattr(data, "column_names", None) if isinstance(data, pa.Table) else getattr(data, "columns", None)
+    names = (
+        getattr(data, "column_names", None)
+        if isinstance(data, pa.Table)
+        else getattr(data, "columns", None)
+    )
     return names is not None and all(isinstance(name, str) for name in names)
 
 
@@ -49,7 +53,9 @@ def as_frame(data: Any) -> Frame:
 
 def as_array(series: Any) -> pa.Array:
     try:
-        array = series if isinstance(series, pa.ChunkedArray) else pa.array(series, from_pandas=True)
+        array = (
+            series if isinstance(series, pa.ChunkedArray) else pa.array(series, from_pandas=True)
+        )
     except (pa.ArrowException, OverflowError):  # of mixed types
         array = pa.array([as_text(cell) for cell in series], pa.string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
@@ -62,9 +68,11 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
     values: dict[str, Values] = {}
     texts = {}
     for name, array in frame.items():
-        is_plain = pa.types.is_floating(array.type) or (pa.types.is_integer(array.type) and not named)
+        is_plain = pa.types.is_floating(array.type) or (
+            pa.types.is_integer(array.type) and not named
+        )
         if is_plain and types.get(name, "numeric") == "numeric":
-            columns[name], values[name] = Column(name=name, type="numeric"), _floats(array)
+            columns[name], values[name] = Column(name=name, type="numeric"), as_floats(array)
         else:
             texts[name] = text_array(name, array)
     warnings: list[str] = []
@@ -85,7 +93,9 @@ def rows_from_frame(data: Any, inputs: list[Column], features: list[Column]) -> 
     frame = as_frame(data)
     if not has_names(data):
         if len(frame) != len(inputs):
-            raise RowsError(f"X has {len(frame)} columns, but the model was fitted on {len(inputs)}.")
+            raise RowsError(
+                f"X has {len(frame)} columns, but the model was fitted on {len(inputs)}."
+            )
         frame = {column.name: array for column, array in zip(inputs, frame.values(), strict=True)}
     keys = match_names([column.name for column in inputs], frame)
     if absent := [column.name for column in features if column.name not in keys]:
@@ -96,13 +106,19 @@ def rows_from_frame(data: Any, inputs: list[Column], features: list[Column]) -> 
         array = frame[keys[column.name]]
         is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
         if is_number and column.type == "numeric" and not column.missing_values:
-            values[column.name] = _floats(array)
+            values[column.name] = as_floats(array)
         else:
             cells = array if is_number else text_array(column.name, array)
             values[column.name] = values_from_python(cells.to_pylist(), column, warnings)
     return Table(inputs, values, len(next(iter(frame.values()))), warnings)
 
 
-def _floats(array: pa.Array) -> np.ndarray:
+def as_floats(array: pa.Array) -> np.ndarray:
     values = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return np.where(np.isinf(values), np.nan, values)
+
+
+def as_categories(array: pa.Array) -> Categories:
+    """Labels exactly as they are: none is trimmed, or taken for a missing marker."""
+    encoded = array.cast(pa.string()).dictionary_encode()
+    return Categories(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist())

@@ -10,6 +10,7 @@ from ptarl_core.errors import ConfigError, listing, quote, suggestion
 from ptarl_core.record import Record
 from ptarl_core.tables import splits
 from ptarl_core.tables.schema import Column, ColumnType
+from ptarl_core.tables.splits import TRAIN, VALIDATION
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 from ptarl_core.tables.target import Target, Task, read_target
 
@@ -30,6 +31,8 @@ class DataConfig(Record):
     """Split by this column: the oldest 60% of rows train, the newest 20% test."""
     group_column: str | None = None
     """Split so that rows with one value of this column stay together."""
+    hold_out_test: bool = True
+    """False gives the test rows to training, which leaves validation scores alone to report."""
     column_types: dict[str, ColumnType] = {}
     """Types to use in place of the guessed ones."""
     ignore_columns: list[str] = []
@@ -121,6 +124,14 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     y[labelled] = labels
 
     parts = _split(table, config, labelled, labels if target.classes else None, seed)
+    if not config.hold_out_test:
+        # By time, the newest rows stay the ones held out.
+        moved = (
+            [TRAIN, TRAIN, VALIDATION]
+            if config.time_column is not None
+            else [TRAIN, VALIDATION, TRAIN]
+        )
+        parts = np.array(moved)[parts]
     rows = {part: labelled[parts == number] for number, part in enumerate(splits.PARTS)}
     warnings += _check_split(rows, target, y)
     features, ignored = _choose_features(table, config, rows["train"])

@@ -59,12 +59,16 @@ def values_from_python(cells: list[Any], column: Column, warnings: list[str]) ->
         try:
             numbers = np.array(cells, np.float64)
         except OverflowError:
-            numbers = np.array([c and max(min(c, _LARGEST.item()), -_LARGEST.item()) for c in cells], np.float64)
+            numbers = np.array(
+                [c and max(min(c, _LARGEST.item()), -_LARGEST.item()) for c in cells], np.float64
+            )
         numbers[np.isinf(numbers) | blank_out(numbers, column.missing_values)] = np.nan
         return numbers
     if types & {list, dict} and column.type in ("numeric", "datetime"):
         row = next(i for i, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
-        raise RowsError(f"Row {row}, column {quote(column.name)}: send one value, not a list or object.")
+        raise RowsError(
+            f"Row {row}, column {quote(column.name)}: send one value, not a list or object."
+        )
     texts = [as_text(cell) for cell in cells]
     if column.type != "numeric":
         builder = ColumnBuilder(column)
@@ -156,7 +160,9 @@ def _check_count(n_rows: int, expected: Expected) -> None:
 def _marks_that_fit(cells: pa.Array) -> list[DecimalMark]:
     if not holds(cells, ".,"):
         return list(OTHER_MARK)
-    n_unread = {mark: np.isnan(parse_numbers(trim(cells), mark).values).sum() for mark in OTHER_MARK}
+    n_unread = {
+        mark: np.isnan(parse_numbers(trim(cells), mark).values).sum() for mark in OTHER_MARK
+    }
     return [mark for mark, count in n_unread.items() if count == min(n_unread.values())]
 
 

@@ -59,7 +59,9 @@ class Learner:
         return weights
 
     def state(self) -> Tensors:
-        tensors = prefixed("network", self.network.state_dict()) | prefixed("average", self._average)
+        tensors = prefixed("network", self.network.state_dict()) | prefixed(
+            "average", self._average
+        )
         for number, optimizer in enumerate(self._optimizers):
             for index, state in optimizer.state_dict()["state"].items():
                 tensors |= prefixed(f"optimizer{number}/{index}", state)

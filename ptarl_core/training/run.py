@@ -84,7 +84,9 @@ def _card(
 ) -> ModelCard:
     plan, config, stages = run.plan, run.config, run.ledger.stages
     if any(stage.stopped_by == "time_limit" for stage in stages):
-        warnings.append("`time_limit_s` cut training short. A longer limit may give a better model.")
+        warnings.append(
+            "`time_limit_s` cut training short. A longer limit may give a better model."
+        )
     if not _beats_a_constant(run, scores):
         warnings.append(
             "On the validation rows the model does no better than giving every row the same answer."

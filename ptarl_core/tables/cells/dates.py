@@ -46,7 +46,10 @@ _ORDERED: dict[DateOrder, tuple[str, ...]] = {
 } | {"ymd": (r"(?P<year>\d\d)[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _THEN_TIME,)}
 _PIVOT_YEAR = 69  # as in POSIX: 68 is 2068, 69 is 1969
 _EPOCH = datetime(1970, 1, 1)
-_RANGE = ((datetime.min - _EPOCH).total_seconds(), (datetime(9999, 12, 31, 23, 59, 59) - _EPOCH).total_seconds())
+_RANGE = (
+    (datetime.min - _EPOCH).total_seconds(),
+    (datetime(9999, 12, 31, 23, 59, 59) - _EPOCH).total_seconds(),
+)
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,9 @@ def _seconds(found: pa.StructArray) -> Floats:
         return np.asarray(pc.if_else(pc.equal(text, ""), str(default), text).cast(pa.float64()))
 
     def equals(name: str, text: str) -> np.ndarray:
-        return np.asarray(pc.equal(parts[name], text)) if name in parts else np.zeros(len(found), bool)
+        return (
+            np.asarray(pc.equal(parts[name], text)) if name in parts else np.zeros(len(found), bool)
+        )
 
     year, month, day = number("year", 1970), number("month", 1), number("day", 1)
     if "name" in parts:

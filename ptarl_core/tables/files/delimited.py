@@ -82,7 +82,9 @@ def _parse_block(block: bytes, dialect: Dialect, fields: list[str]) -> pa.Table:
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(block),
-            pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=len(block) + 1),
+            pyarrow.csv.ReadOptions(
+                column_names=fields, use_threads=False, block_size=len(block) + 1
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter,
                 quote_char=dialect.quote or False,

@@ -51,7 +51,9 @@ def guess_dialect(head: str, options: FileOptions, known: Set[str]) -> Dialect:
         return Dialect(delimiter, None if options.quote == "none" else options.quote)
     edge = rf"[{re.escape(delimiter)}\r\n]"
     # A backslash before a quote escapes it, unless that quote ends the cell.
-    if re.search(rf'\\"(?!{edge}|"(?!{edge})|$)', head) and not re.search(rf'[^\\]""(?!{edge}|$)', head):
+    if re.search(rf'\\"(?!{edge}|"(?!{edge})|$)', head) and not re.search(
+        rf'[^\\]""(?!{edge}|$)', head
+    ):
         return Dialect(delimiter, escape="\\")
     if '"' not in head:
         opened = len(re.findall(rf"(?:^|{edge}) ?'", head))

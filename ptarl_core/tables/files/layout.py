@@ -132,7 +132,9 @@ class _Sample:
         n_filled = int((self._kinds[i] != _EMPTY).sum())
         n_in_use = int((self._kinds[self._regular] != _EMPTY).any(0).sum())
         is_beside_index = len(self._lines[i].cells) > 1 and not self._cells[i][0]
-        return 2 * n_filled > n_in_use or (2 * n_filled == n_in_use and (n_filled > 1 or is_beside_index))
+        return 2 * n_filled > n_in_use or (
+            2 * n_filled == n_in_use and (n_filled > 1 or is_beside_index)
+        )
 
     def _recurs(self, i: int) -> bool:
         """Whether most of line i's words stand in their columns in other lines too."""
@@ -153,7 +155,9 @@ class _Sample:
         if len(cells) < 2 or not all(c.isascii() and c.isdigit() and len(c) < 5 for c in cells):
             return False
         numbers = [int(cell) for cell in cells]
-        counted = numbers == list(range(len(numbers))) and (len(numbers) > 2 or not self._cells[i][0])
+        counted = numbers == list(range(len(numbers))) and (
+            len(numbers) > 2 or not self._cells[i][0]
+        )
         years = all(1900 <= a < b <= 2100 for a, b in pairwise(numbers)) and not self._recurs(i)
         return counted or (years and not self._typed[0])
 

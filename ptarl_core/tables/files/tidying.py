@@ -29,7 +29,9 @@ def tidy(batches: Iterator[pa.Table], header: list[str], warnings: list[str]) ->
     if n_blank:
         warnings.append(f"{n_blank} rows with no value in any column were skipped.")
     if n_headers:
-        warnings.append(f"The header is repeated {n_headers} times among the rows; those were skipped.")
+        warnings.append(
+            f"The header is repeated {n_headers} times among the rows; those were skipped."
+        )
     if last is not None:
         while len(last) > 1 and (footer := _footer_text(last)):
             warnings.append(f"A last row that starts with {quote(footer)} was skipped as a footer.")

@@ -24,7 +24,9 @@ def text_array(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.C
     kind = values.type
     if pa.types.is_nested(kind):
         cells = values.to_pylist()
-        return pa.array([c if c is None else json.dumps(c, default=str) for c in cells], pa.string())
+        return pa.array(
+            [c if c is None else json.dumps(c, default=str) for c in cells], pa.string()
+        )
     if pa.types.is_timestamp(kind) and kind.tz:
         values = values.cast(pa.timestamp(kind.unit))  # UTC
     try:

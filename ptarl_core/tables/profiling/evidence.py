@@ -46,7 +46,9 @@ class Candidate:
             failed = np.flatnonzero(unread & np.asarray(cells.is_valid()))
             self.n_failed += _total(failed, counts)
             if len(self.strays) <= MAX_STRAYS:
-                self.strays |= dict.fromkeys(cells.take(failed).unique()[: MAX_STRAYS + 1].to_pylist())
+                self.strays |= dict.fromkeys(
+                    cells.take(failed).unique()[: MAX_STRAYS + 1].to_pylist()
+                )
         if n_unread < len(values):
             self.n_read += len(values) - n_unread if counts is None else int(counts[~unread].sum())
             self.low = min(self.low, float(np.fmin.reduce(values)))
@@ -66,8 +68,7 @@ class Candidate:
             return
         read = cells.filter(~np.isnan(values)) if self.n_failed else cells
         self.is_whole = not (
-            holds(read, decimal)
-            or (holds(read, "eE") and _any_match(read, r"\d[eE][+-]?\d"))
+            holds(read, decimal) or (holds(read, "eE") and _any_match(read, r"\d[eE][+-]?\d"))
         )
         if self.is_whole:
             self.n_codes += _total(np.flatnonzero(np.abs(values) >= _LONGEST_EXACT), counts)
@@ -113,11 +114,15 @@ class Evidence:
             candidate.record(cells, counts, dates.values)
             candidate.mattered |= dates.used_order
             candidate.is_whole &= not np.nansum(dates.values % 86_400)
-            candidate.n_times += _total(np.flatnonzero(dates.is_time & ~np.isnan(dates.values)), counts)
+            candidate.n_times += _total(
+                np.flatnonzero(dates.is_time & ~np.isnan(dates.values)), counts
+            )
         if prune and self.n_seen >= _PROBE / 2:
             self._prune()
 
-    def _observe_numbers(self, cells: pa.Array, counts: Indices | None, bare: Floats | None) -> None:
+    def _observe_numbers(
+        self, cells: pa.Array, counts: Indices | None, bare: Floats | None
+    ) -> None:
         numbers = None if bare is None else Numbers(bare)
         differ = len(self.numbers) > 1 and holds(cells, ".,")
         for mark, candidate in self.numbers.items():
@@ -144,7 +149,9 @@ class Evidence:
         return pc.if_else(missing, None, cells)
 
     def _prune(self) -> None:
-        fewest = min((c.n_failed for c in (*self.numbers.values(), *self.dates.values())), default=0)
+        fewest = min(
+            (c.n_failed for c in (*self.numbers.values(), *self.dates.values())), default=0
+        )
 
         def is_alive(candidate: Candidate) -> bool:
             if candidate.n_failed == 0 or len(candidate.strays) <= MAX_STRAYS:

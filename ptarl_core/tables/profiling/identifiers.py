@@ -14,7 +14,9 @@ _FEWEST_TO_JUDGE = 20
 _NEARLY_ALL = 0.95
 _ID_WORDS = {"id", "uuid", "guid", "key"}
 _WEAK_ID_WORDS = {"number", "no", "nr", "num", "code"}
-_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1")
+_INDEX_NAME = re.compile(
+    r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
+)
 
 
 def numbers_identify(

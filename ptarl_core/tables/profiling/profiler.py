@@ -33,7 +33,11 @@ def profile_columns(
     max_distinct = max(200, min(_MAX_DISTINCT, _MAX_DISTINCT_IN_ALL // len(places)))
     surveys = {
         name: Survey(
-            Evidence(decimals, [options.date_order] if options.date_order else ["dmy", "mdy"], given or []),
+            Evidence(
+                decimals,
+                [options.date_order] if options.date_order else ["dmy", "mdy"],
+                given or [],
+            ),
             max_distinct,
             prune=name not in types,
         )

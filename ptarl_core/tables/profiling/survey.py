@@ -36,7 +36,9 @@ class Survey:
             self._observe_tally()
             self.is_exact = False
             n_kept = min(self._max_distinct, len(counted) * _MAX_TALLY_BYTES // counted.nbytes + 1)
-            self.tally = counted.take(pa.arange(0, min(n_kept, len(counted))))  # a copy frees the rest
+            self.tally = counted.take(
+                pa.arange(0, min(n_kept, len(counted)))
+            )  # a copy frees the rest
 
     def finish(self) -> None:
         if self.is_exact:

@@ -106,7 +106,9 @@ class Verdict:
             return marks[0]
         # Between semicolons, a comma in a number is most likely its decimal mark.
         has_commas = self._evidence.numbers["."].mattered
-        return self._habits.decimal or ("," if has_commas and self._habits.delimiter == ";" else ".")
+        return self._habits.decimal or (
+            "," if has_commas and self._habits.delimiter == ";" else "."
+        )
 
     def _warn_of_mark(self, mark: DecimalMark) -> None:
         point, comma = self._evidence.numbers["."], self._evidence.numbers[","]
@@ -121,7 +123,9 @@ class Verdict:
 
     def _as_dates(self, *, forced: bool) -> ColumnProfile | None:
         orders = best_ways(self._evidence.dates)
-        if not orders or (not forced and any(not c.n_failed for c in self._evidence.numbers.values())):
+        if not orders or (
+            not forced and any(not c.n_failed for c in self._evidence.numbers.values())
+        ):
             return None
         european = self._habits.decimal == "," or self._habits.delimiter == ";"
         dotted = any("." in (cell or "")[:3] for cell in self._survey.cells()[:3].to_pylist())
@@ -135,9 +139,14 @@ class Verdict:
                 f"has dates like 01/02/2024, which can be read two ways. The order {order} was "
                 "taken; set `date_order` to dmy or mdy to settle it."
             )
-        resolution: Resolution = "time" if found.n_times else "date" if found.is_whole else "datetime"
+        resolution: Resolution = (
+            "time" if found.n_times else "date" if found.is_whole else "datetime"
+        )
         return self._of_floats(
-            found, type="datetime", date_order=order if found.mattered else None, resolution=resolution
+            found,
+            type="datetime",
+            date_order=order if found.mattered else None,
+            resolution=resolution,
         )
 
     def _forgive_strays(self, found: Candidate, what: str, forced: bool) -> bool:
@@ -154,7 +163,9 @@ class Verdict:
                 "as missing. To keep them, make the column categorical in `column_types`."
             )
             return True
-        if found.n_read >= 3 * found.n_failed and (is_varied or found.n_failed == 1 or what == "dates"):
+        if found.n_read >= 3 * found.n_failed and (
+            is_varied or found.n_failed == 1 or what == "dates"
+        ):
             self._warn(
                 f"is mostly {what}, but {found.n_failed} cells are not ({listing(found.strays, 3)}),"
                 " so it is read as text. If they mean no value, name them in `missing_values`."
@@ -217,7 +228,11 @@ class Verdict:
         habitual = self._habits.markers & {"NA", "N/A", "n/a", "None", "."}
         trusted = seen if is_numbers else set() if is_codes or labels[""] else habitual
         # Nan and Null are names; NaN and NULL are not.
-        return sorted(m for m in seen if m in trusted or (m.lower() in CERTAIN and not m.istitle()) or m == "\\N")
+        return sorted(
+            m
+            for m in seen
+            if m in trusted or (m.lower() in CERTAIN and not m.istitle()) or m == "\\N"
+        )
 
     def _warn_of_near_twins(self, labels: Counter[str], column: Column) -> None:
         first: dict[str, str] = {}

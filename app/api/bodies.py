@@ -1,0 +1,92 @@
+"""Request bodies that are files: raw, or the `file` part of a form."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeVar
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import FormData, UploadFile
+from starlette.types import Message
+
+from app.errors import InvalidRequestError, TooLargeError
+
+M = TypeVar("M", bound=BaseModel)
+
+MAX_JSON_BYTES = 4 * 2**20
+BINARY = {"type": "string", "format": "binary"}
+FORM = {"schema": {"type": "object", "required": ["file"], "properties": {"file": BINARY}}}
+
+_IN_MEMORY = 2**20
+
+
+@dataclass(frozen=True)
+class Upload:
+    file: IO[bytes]
+    filename: str | None = None
+    form: FormData | None = None
+
+    def options(self, query: M) -> M:
+        """The query's options, with a form's other fields over them."""
+        fields = [name for name in self.form or () if name != "file"]
+        if not self.form or not fields:
+            return query
+        given: dict[str, Any] = query.model_dump(exclude_unset=True)
+        for name in fields:
+            field = type(query).model_fields.get(name)
+            is_list = field is not None and "list[" in str(field.annotation)
+            given[name] = self.form.getlist(name) if is_list else self.form[name]
+        try:
+            return type(query)(**given)
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+
+def documented(content: dict[str, Any]) -> dict[str, Any]:
+    """`openapi_extra` for a route that reads its own body."""
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def limited(request: Request, max_bytes: int, limit_name: str) -> Request:
+    def check(size: int) -> None:
+        if size > max_bytes:
+            raise TooLargeError(
+                f"The body is over the limit of {max_bytes} bytes ({limit_name}). Send less, or "
+                "compress a file with gzip."
+            )
+
+    check(int(request.headers.get("content-length", 0)))
+    n_received = 0
+
+    async def receive() -> Message:
+        nonlocal n_received
+        message = await request.receive()
+        n_received += len(message.get("body", b""))
+        check(n_received)
+        return message
+
+    return Request(request.scope, receive)
+
+
+@asynccontextmanager
+async def receive_file(request: Request, max_bytes: int, limit_name: str) -> AsyncIterator[Upload]:
+    """Streams to a temporary file, which has no name and so cannot be left behind."""
+    request = limited(request, max_bytes, limit_name)
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        async with request.form(max_files=1) as form:
+            part = form.get("file")
+            if not isinstance(part, UploadFile):
+                raise InvalidRequestError(
+                    "The form has no file named `file`. With curl, use -F file=@table.csv."
+                )
+            yield Upload(part.file, part.filename, form)
+        return
+    with SpooledTemporaryFile(_IN_MEMORY) as file:
+        spool = UploadFile(file)  # type: ignore[arg-type]
+        async for chunk in request.stream():
+            await spool.write(chunk)
+        file.seek(0)
+        yield Upload(file)

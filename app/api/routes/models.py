@@ -1,0 +1,101 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from app.api import bodies
+from app.api.gate import Service, guarded_router
+from app.api.schemas.common import Page, next_page
+from app.api.schemas.models import (
+    AliasName,
+    Figures,
+    ImportQuery,
+    Model,
+    ModelsQuery,
+    Prototypes,
+    Ref,
+)
+from app.services.container import Services
+from app.store import tables
+from ptarl_core.errors import NotSupportedError
+
+router = guarded_router("/v1/models", "Models", "admin")
+caller_router = guarded_router("/v1/models", "Models", "predict")
+
+_FILE = {"application/octet-stream": {"schema": bodies.BINARY}}
+
+
+def _shown(rows: list[tables.Model], services: Services) -> list[Model]:
+    aliases = services.models.aliases(rows)
+    return [Model.of(row, aliases[row.id]) for row in rows]
+
+
+@router.get("")
+def list_models(
+    request: Request, query: Annotated[ModelsQuery, Query()], services: Service
+) -> Page[Model]:
+    page = services.models.page(query.limit, query.cursor, query.name)
+    return Page(items=_shown(page.rows, services), next=next_page(request, page))
+
+
+@caller_router.get("/{ref}")
+def get_model(ref: Ref, services: Service) -> Model:
+    return _shown([services.models.get(ref)], services)[0]
+
+
+@caller_router.get("/{ref}/prototypes")
+def get_prototypes(ref: Ref, services: Service) -> Prototypes:
+    """A prediction is exactly `sum_k coordinates[k] * output_k`, through a softmax for classes."""
+    resident = services.models.with_pspace(ref)
+    return Prototypes(model_id=resident.id, prototypes=resident.model.predictor.prototypes())
+
+
+@router.get("/{ref}/figures")
+def get_figures(ref: Ref, services: Service) -> Figures:
+    """The paper's figures for this model, as data."""
+    resident = services.models.with_pspace(ref)
+    if resident.model.figures is None:
+        raise NotSupportedError("This model's file has no figures.")
+    return Figures(model_id=resident.id, **dict(resident.model.figures))
+
+
+@router.get("/{ref}/file", response_class=Response, responses={200: {"content": _FILE}})
+def download_model(ref: Ref, services: Service) -> Response:
+    """One file, for `ptarl_core.load_model` or for another instance."""
+    row, data = services.models.download(ref)
+    headers = {"Content-Disposition": f'attachment; filename="{row.id}.ptarl"'}
+    return Response(data, headers=headers, media_type="application/octet-stream")
+
+
+@router.post(
+    "",
+    status_code=201,
+    openapi_extra=bodies.documented({"multipart/form-data": bodies.FORM, **_FILE}),
+)
+async def import_model(
+    request: Request, query: Annotated[ImportQuery, Query()], services: Service
+) -> Model:
+    """Serves a model file that was downloaded, or saved by `ptarl_core`."""
+    limit = services.settings.model_cache_bytes
+    async with bodies.receive_file(request, limit, "model_cache_bytes") as upload:
+        name = upload.options(query).name
+        return await run_in_threadpool(
+            lambda: _shown([services.models.import_file(upload.file.read(), name)], services)[0]
+        )
+
+
+@router.put("/{ref}/aliases/{alias}")
+def set_alias(ref: Ref, alias: AliasName, services: Service) -> Model:
+    """Points `name@alias` at this version. Every API process follows within a second or so."""
+    return _shown([services.models.set_alias(ref, alias)], services)[0]
+
+
+@router.delete("/{ref}/aliases/{alias}", status_code=204)
+def delete_alias(ref: Ref, alias: AliasName, services: Service) -> None:
+    services.models.remove_alias(ref, alias)
+
+
+@router.delete("/{ref}", status_code=204)
+def delete_model(ref: Ref, services: Service) -> None:
+    """Deletes one version. 409 while an alias points to it."""
+    services.models.remove(ref)

@@ -1,0 +1,25 @@
+from fastapi import APIRouter
+
+from app.api.gate import Service, guarded_router
+from app.api.schemas.common import Page
+from app.api.schemas.status import Health, Worker
+
+router = guarded_router("/v1/workers", "Status", "admin")
+health_router = APIRouter(prefix="/health", tags=["Status"])
+
+
+@router.get("")
+def list_workers(services: Service) -> Page[Worker]:
+    """The live workers, with their devices and jobs."""
+    return Page(items=[Worker(**vars(worker)) for worker in services.status.workers()], next=None)
+
+
+@health_router.get("/live")
+async def live() -> Health:
+    return Health(status="ok")
+
+
+@health_router.get("/ready")
+def ready(services: Service) -> Health:
+    """503 if the database is away and no model is loaded."""
+    return Health(status=services.status.readiness())

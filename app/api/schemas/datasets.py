@@ -1,0 +1,36 @@
+from datetime import datetime
+
+from pydantic import Field
+
+from app.services.datasets import MAX_NAME_LENGTH
+from app.store import tables
+from ptarl_core.record import Record
+from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.schema import Cell, TableInfo
+
+
+class UploadQuery(ReadOptions):
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH, examples=["iris.csv"])
+    """The default is the file's name."""
+
+
+class Dataset(TableInfo):
+    id: str
+    name: str
+    created_at: datetime
+    n_bytes: int
+    sha256: str
+
+    @classmethod
+    def of(cls, row: tables.Dataset) -> "Dataset":
+        own = cls.model_fields.keys() - TableInfo.model_fields.keys()
+        return cls(**row.info, **{name: getattr(row, name) for name in own})
+
+
+class RowsQuery(Record):
+    offset: int = Field(0, ge=0)
+    limit: int = Field(100, ge=1, le=10_000)
+
+
+class Rows(Record):
+    rows: list[dict[str, Cell]]

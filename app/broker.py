@@ -1,0 +1,60 @@
+"""Celery, which only delivers: a message is a job's id, and the database holds the rest."""
+
+import logging
+from typing import Any
+
+from celery import Celery
+
+RUN_JOB = "ptarl.run_job"
+QUEUES = ("gpu", "cpu")
+
+log = logging.getLogger(__name__)
+
+_PUBLISH_TIMEOUT_S = 2
+
+
+def make_celery(url: str, *, publisher: bool) -> Celery:
+    options: dict[str, Any] = {}
+    if publisher and not is_embedded(url):
+        # A frozen Redis would block a publisher without end. A consumer must be able to wait.
+        options = {
+            "socket_timeout": _PUBLISH_TIMEOUT_S,
+            "socket_connect_timeout": _PUBLISH_TIMEOUT_S,
+            "max_retries": 0,
+        }
+    celery = Celery("ptarl", broker=url, set_as_current=not publisher)
+    celery.conf.update(
+        broker_transport_options=options,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        task_default_queue="cpu",
+    )
+    return celery
+
+
+def is_embedded(url: str) -> bool:
+    return url.startswith("sqla+")
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self._celery = make_celery(url, publisher=True)
+
+    def declare_queues(self) -> None:
+        """The embedded broker's tables must exist before two processes race to create them."""
+        with self._celery.connection_for_write() as connection:
+            for queue in QUEUES:
+                connection.default_channel.queue_declare(queue)
+
+    def publish(self, job_id: str, queue: str) -> bool:
+        try:
+            self._celery.send_task(RUN_JOB, args=[job_id], queue=queue)
+        except Exception as error:  # each transport raises its own, and the remedy is the same
+            log.warning("Job %s was not published (%s); will retry", job_id, type(error).__name__)
+            return False
+        return True
+
+    def close(self) -> None:
+        self._celery.close()

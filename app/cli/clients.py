@@ -1,0 +1,170 @@
+"""The commands that are clients of a running service."""
+
+import json
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from app.cli.connection import Connection, UnreachableError
+from app.errors import ServiceError
+from app.examples import ExampleName, example_csv
+from ptarl_core.training.progress import ProgressBar
+
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+Url = Annotated[str, typer.Option(envvar="PTARL_URL", help="The service.")]
+ApiKey = Annotated[
+    str | None, typer.Option(envvar="PTARL_API_KEY", help="Better set in the environment.")
+]
+Read = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OPTION=VALUE", help="How to read the file, such as delimiter=tab."),
+]
+
+_DEFAULT_URL = "http://127.0.0.1:8000"
+_PATIENCE_S = 120
+
+
+def train(
+    file: File,
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    name: Annotated[
+        str | None, typer.Option(help="Make the model this name's next version.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None,
+    recipe: Annotated[str | None, typer.Option(help="default or paper.")] = None,
+    backbone: str | None = None,
+    split_column: str | None = None,
+    seed: int | None = None,
+    max_epochs: int | None = None,
+    time_limit_s: float | None = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="FIELD=JSON",
+            help="Any field of a job, such as refit=true or params.n_blocks=4.",
+        ),
+    ] = None,
+    read: Read = None,
+    url: Url = _DEFAULT_URL,
+    api_key: ApiKey = None,
+) -> None:
+    """Upload FILE, train on it, and print the model's id. Ctrl-C cancels the job."""
+    request: dict[str, Any] = {
+        "target": target,
+        "name": name,
+        "task": task,
+        "recipe": recipe,
+        "backbone": backbone,
+        "split_column": split_column,
+        "seed": seed,
+        "max_epochs": max_epochs,
+        "time_limit_s": time_limit_s,
+    }
+    request = {field: value for field, value in request.items() if value is not None}
+    for path, text in _pairs(fields):
+        outer, dot, inner = path.partition(".")
+        value = _json_or_text(text)
+        request[outer] = {**request.get(outer, {}), inner: value} if dot else value
+
+    with closing(Connection(url, api_key)) as service:
+        options = [("name", file.name), *_pairs(read)]
+        dataset = service.send_file("/v1/datasets", file, params=options).json()
+        _warn(dataset["warnings"])
+        try:
+            job = service.call(
+                "POST", "/v1/jobs", json=request | {"dataset_id": dataset["id"]}
+            ).json()
+        except ServiceError:
+            service.call("DELETE", f"/v1/datasets/{dataset['id']}")
+            raise
+        typer.echo(f"{job['id']}: {job['task']}, on {dataset['n_rows']} rows", err=True)
+        _warn(told := job["warnings"])
+        job = _follow(service, job)
+    if job["status"] != "succeeded":
+        raise ServiceError(job["error"]["detail"] if job["error"] else "The job was cancelled.")
+    _warn([warning for warning in job["warnings"] if warning not in told])
+    _show_scores(job["result"])
+    typer.echo(job["model_id"])
+
+
+def predict(
+    model: Annotated[str, typer.Argument(help="An id, name, name:version or name@alias.")],
+    file: File,
+    coordinates: Annotated[
+        bool, typer.Option("--coordinates", help="Add P-Space coordinates.")
+    ] = False,
+    interval: Annotated[
+        float | None, typer.Option(help="Add regression intervals, such as 0.9.")
+    ] = None,
+    keep: Annotated[str | None, typer.Option(help="Columns to pass through: id,date")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="[default: stdout]")] = None,
+    read: Read = None,
+    url: Url = _DEFAULT_URL,
+    api_key: ApiKey = None,
+) -> None:
+    """Predict the rows of FILE, and write CSV."""
+    wanted = {"coordinates": coordinates, "interval": interval, "keep": keep}
+    options = [*((name, value) for name, value in wanted.items() if value), *_pairs(read)]
+    path = f"/v1/models/{quote(model, safe=':@')}/predict"
+    with closing(Connection(url, api_key)) as service:
+        response = service.send_file(path, file, params=options, headers={"Accept": "text/csv"})
+    _warn(json.loads(response.headers["PTaRL-Warnings"]))
+    (output.write_bytes if output else sys.stdout.buffer.write)(response.content)
+
+
+def example(name: Annotated[ExampleName, typer.Argument()] = "iris") -> None:
+    """Print a small public table to try things on. Its target is the last column."""
+    sys.stdout.write(example_csv(name))
+
+
+def _follow(service: Connection, job: dict[str, Any]) -> dict[str, Any]:
+    path, heard_at = f"/v1/jobs/{job['id']}", time.monotonic()
+    try:
+        with closing(ProgressBar(always=False)) as bar:
+            while job["status"] in ("queued", "running"):
+                try:
+                    job = service.call("GET", path, params={"wait": 0.5}).json()
+                    heard_at = time.monotonic()
+                except UnreachableError:
+                    if time.monotonic() - heard_at > _PATIENCE_S:
+                        raise
+                    time.sleep(1)
+                if job["progress"]:
+                    bar.show(job["progress"])
+    except KeyboardInterrupt:
+        service.call("POST", f"{path}/cancel")
+        typer.echo("Cancelled the job.", err=True)
+        raise
+    return job
+
+
+def _show_scores(result: dict[str, Any]) -> None:
+    part = "test" if result["metrics"]["test"] else "validation"
+    for label, key in (("model", "metrics"), ("phase 1", "phase1_metrics")):
+        if result[key]:
+            scores = (f"{k} {v:.4g}" for k, v in result[key][part].items() if v is not None)
+            typer.echo(f"{label:7} on {part} rows: {', '.join(scores)}", err=True)
+
+
+def _pairs(texts: list[str] | None) -> list[tuple[str, str]]:
+    if wrong := [text for text in texts or [] if "=" not in text]:
+        raise typer.BadParameter(f"{wrong[0]!r} is not of the form NAME=VALUE.")
+    return [(name, value) for name, _, value in (text.partition("=") for text in texts or [])]
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return text
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {warning}", err=True)

@@ -1,0 +1,44 @@
+"""The service's own errors. `code` is public and stable; docs/api.md lists them."""
+
+
+class SetupError(Exception):
+    """A process cannot start as it is set up."""
+
+
+class ServiceError(Exception):
+    """The message names the cause and the remedy."""
+
+    status = 500
+    code = "internal_error"
+
+
+class InvalidRequestError(ServiceError):
+    status, code = 422, "invalid_request"
+
+
+class UnauthorizedError(ServiceError):
+    status, code = 401, "unauthorized"
+
+
+class ForbiddenError(ServiceError):
+    status, code = 403, "forbidden"
+
+
+class NotFoundError(ServiceError):
+    status, code = 404, "not_found"
+
+
+class ConflictError(ServiceError):
+    status, code = 409, "conflict"
+
+
+class TooLargeError(ServiceError):
+    status, code = 413, "too_large"
+
+
+class DamagedBlobError(ServiceError):
+    code = "damaged_data"
+
+
+class DatabaseUnavailableError(ServiceError):
+    status, code = 503, "database_unavailable"

@@ -1,0 +1,41 @@
+import threading
+from typing import IO
+
+from app.settings import Settings
+from app.store import blobs, datasets
+from app.store.database import Database
+from app.store.lookup import Page
+from app.store.tables import Dataset
+from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.reader import inspect_table, read_page
+from ptarl_core.tables.schema import Cell, TableInfo
+
+MAX_NAME_LENGTH = 200
+_READS_AT_ONCE = 2  # each holds a few blocks of its file, and the API's memory is bounded
+
+
+class Datasets:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._limits = database, settings.upload_limits
+        self._readers = threading.Semaphore(_READS_AT_ONCE)
+
+    def create(self, name: str | None, file: IO[bytes], options: ReadOptions) -> Dataset:
+        """The whole file is understood before any of it is stored."""
+        with self._readers:
+            info = inspect_table(file, options, self._limits)
+        printable = "".join(filter(str.isprintable, name or "")).strip()[:MAX_NAME_LENGTH]
+        return datasets.create(self._database, printable or "dataset", file, options, info)
+
+    def get(self, dataset_id: str) -> Dataset:
+        return datasets.get(self._database, dataset_id)
+
+    def page(self, limit: int, cursor: int | None) -> Page[Dataset]:
+        return datasets.page(self._database, limit, cursor)
+
+    def rows(self, dataset_id: str, offset: int, limit: int) -> list[dict[str, Cell]]:
+        dataset = self.get(dataset_id)
+        with blobs.open_blob(self._database, dataset.blob_id) as file:
+            return read_page(file, TableInfo(**dataset.info), offset, limit)
+
+    def remove(self, dataset_id: str) -> None:
+        datasets.remove(self._database, dataset_id)

@@ -1,0 +1,81 @@
+"""The PTARL_* variables. docs/deployment.md describes each."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.errors import SetupError
+from ptarl_core.tables.options import Limits
+
+MIB = 2**20
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="PTARL_", env_ignore_empty=True, frozen=True)
+
+    database_url: SecretStr | None = None
+    broker_url: SecretStr | None = None
+    data_dir: Path = Path("ptarl-data")
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=1, le=65_535)
+    device: str = "auto"
+
+    admin_key: SecretStr | None = Field(None, min_length=24)
+    allow_keyless: bool = False
+
+    lease_s: PositiveFloat = 30
+    checkpoint_interval_s: PositiveFloat = 30
+
+    max_upload_bytes: PositiveInt = 4096 * MIB
+    max_unpacked_bytes: PositiveInt = Limits.max_unpacked_bytes
+    max_columns: PositiveInt = Limits.max_columns
+    max_cell_length: PositiveInt = Limits.max_cell_length
+    max_predict_bytes: PositiveInt = 256 * MIB
+    max_predict_rows: PositiveInt = 1_000_000
+    model_cache_bytes: PositiveInt = 1024 * MIB
+
+    @property
+    def upload_limits(self) -> Limits:
+        return Limits(self.max_unpacked_bytes, self.max_columns, self.max_cell_length)
+
+    @property
+    def predict_limits(self) -> Limits:
+        return Limits(self.max_predict_bytes, self.max_columns, self.max_cell_length)
+
+    @property
+    def beat_s(self) -> float:
+        """How often a worker shows that it lives, and how often lost jobs are looked for."""
+        return min(2.0, self.lease_s / 4)
+
+    @property
+    def broker_file(self) -> Path:
+        return self.data_dir.resolve() / "broker.sqlite"
+
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.data_dir.resolve() / 'ptarl.sqlite'}"
+
+    def broker(self) -> str:
+        if self.broker_url:
+            return self.broker_url.get_secret_value()
+        return f"sqla+sqlite:///{self.broker_file}"
+
+    def is_embedded(self) -> bool:
+        if (self.database_url is None) != (self.broker_url is None):
+            raise SetupError(
+                "Set both PTARL_DATABASE_URL and PTARL_BROKER_URL for a deployment, or neither to "
+                "run on SQLite with an embedded worker."
+            )
+        return self.database_url is None
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The environment, under the flags that were given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        causes = (f"PTARL_{str(item['loc'][0]).upper()}: {item['msg']}" for item in error.errors())
+        raise SetupError("; ".join(causes)) from None

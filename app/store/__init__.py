@@ -1,0 +1,1 @@
+"""Tables, blobs and every job transition. The only place with SQL."""

@@ -1,0 +1,123 @@
+"""One worker's try at a job.
+
+A claim raises the job's `attempt`, and every later write checks it: a worker that has lost its
+lease and wakes up late can store nothing.
+"""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from app.store import blobs, jobs, models
+from app.store.database import Database, Now
+from app.store.tables import Document, Epoch, Job, Worker, utc_now
+
+
+class FencedError(Exception):
+    """The job is no longer this attempt's."""
+
+
+class GiveUpError(Exception):
+    """The job was cancelled, or its worker is shutting down."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    cancel: bool
+    hand_back: bool
+
+
+def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "Attempt | None":
+    """None if the job is not waiting, as when its message came twice."""
+    with database.write() as session:
+        job = session.scalar(
+            update(Job)
+            .where(Job.id == job_id, Job.status == "queued")
+            .values(
+                status="running",
+                attempt=Job.attempt + 1,
+                worker_id=worker_id,
+                lease_ends_at=Now() + lease_s,
+            )
+            .returning(Job)
+        )
+        if job is None:
+            return None
+        # What came after the checkpoint will be done again.
+        checkpoint = job.checkpoint or {"n_epochs": 0, "progress": None}
+        session.execute(
+            delete(Epoch).where(Epoch.job_id == job_id, Epoch.number >= checkpoint["n_epochs"])
+        )
+        job.progress = progress = checkpoint["progress"]
+        job.resumed_from = progress and {"phase": progress["phase"], "epoch": progress["epoch"]}
+        job.started_at = job.started_at or utc_now()
+    return Attempt(database, job, lease_s, checkpoint["n_epochs"])
+
+
+@dataclass(frozen=True)
+class Attempt:
+    database: Database
+    job: Job
+    """As it was when it was claimed."""
+    lease_s: float
+    n_epochs_before: int
+
+    def beat(self, epochs: dict[int, Document]) -> Orders:
+        """Renews the lease and stores new epochs, by their numbers. It is safe to repeat."""
+        with self._fenced() as (session, job):
+            job.lease_ends_at = Now() + self.lease_s  # type: ignore[assignment]
+            if epochs:
+                session.execute(
+                    delete(Epoch).where(Epoch.job_id == job.id, Epoch.number >= min(epochs))
+                )
+                session.add_all(Epoch(job_id=job.id, number=n, record=r) for n, r in epochs.items())
+                job.progress = epochs[max(epochs)]
+            draining = session.scalar(select(Worker.draining).where(Worker.id == job.worker_id))
+            return Orders(cancel=job.cancel_requested, hand_back=bool(draining))
+
+    def save_checkpoint(self, data: bytes, n_epochs: int, progress: Document | None) -> None:
+        with (
+            blobs.staged(self.database, io.BytesIO(data)) as blob,
+            self._fenced() as (session, job),
+        ):
+            blob.seal(session)
+            earlier, job.checkpoint_blob_id = job.checkpoint_blob_id, blob.id
+            job.checkpoint = {"n_epochs": n_epochs, "progress": progress}
+            job.n_losses = 0
+            blobs.remove(session, earlier)
+
+    def succeed(self, model_file: bytes, card: Document) -> None:
+        """The model, its metrics and the job's end commit together."""
+        with (
+            blobs.staged(self.database, io.BytesIO(model_file)) as blob,
+            self._fenced() as (session, job),
+        ):
+            if job.cancel_requested:
+                raise GiveUpError
+            model = models.add(session, blob, card, job.name, job)
+            job.model_id, job.warnings = model.id, card["warnings"]
+            scores = {key: card[key] for key in ("metrics", "phase1_metrics")}
+            job.result = {"name": model.name, "version": model.version, **scores}
+            jobs.end(session, job, "succeeded")
+
+    def fail(self, code: str, detail: str) -> None:
+        with self._fenced() as (session, job):
+            jobs.end(session, job, "failed", {"code": code, "detail": detail})
+
+    def give_up(self) -> None:
+        """Ends a job that was cancelled; hands any other back to the queue."""
+        with self._fenced() as (session, job):
+            jobs.requeue(session, job)
+
+    @contextmanager
+    def _fenced(self) -> Iterator[tuple[Session, Job]]:
+        ours = Job.id == self.job.id, Job.attempt == self.job.attempt, Job.status == "running"
+        with self.database.write() as session:
+            job = session.scalar(select(Job).where(*ours).with_for_update())
+            if job is None:
+                raise FencedError
+            yield session, job

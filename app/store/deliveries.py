@@ -1,0 +1,74 @@
+"""Which jobs need a message, and which have lost their worker."""
+
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, delete, select, true, update
+
+from app.store import jobs
+from app.store.database import Database, Now
+from app.store.tables import Job, Worker
+
+MAX_LOSSES = 3
+_AT_ONCE = 100
+
+
+class Waiting(NamedTuple):
+    id: str
+    device: str
+    published_at: float | None
+
+    @property
+    def was_published(self) -> bool:
+        return self.published_at is not None
+
+
+def waiting(database: Database, *, stale_after_s: float) -> list[Waiting]:
+    """Queued jobs with no message, or an old one; the oldest first."""
+    is_due = Job.published_at.is_(None) | (Job.published_at < Now() - stale_after_s)
+    query = select(Job.id, Job.device, Job.published_at).where(Job.status == "queued", is_due)
+    query = query.order_by(Job.published_at.is_not(None), Job.position).limit(_AT_ONCE)
+    with database.read() as session:
+        return [Waiting(*row) for row in session.execute(query)]
+
+
+def mark_published(database: Database, job: Waiting) -> bool:
+    """False if another dispatcher came first."""
+    unchanged = Job.published_at.is_not_distinct_from(job.published_at)
+    marking = update(Job).where(Job.id == job.id, Job.status == "queued", unchanged)
+    with database.write() as session:
+        return session.scalar(marking.values(published_at=Now()).returning(Job.id)) is not None
+
+
+def mark_unpublished(database: Database, job_id: str) -> None:
+    with database.write() as session:
+        session.execute(update(Job).where(Job.id == job_id).values(published_at=None))
+
+
+def requeue_expired(database: Database) -> None:
+    _requeue_lost(database, Job.lease_ends_at < Now())
+
+
+def forget_workers(database: Database) -> None:
+    """For the embedded service, which knows that its one worker is gone and need not wait."""
+    _requeue_lost(database, true())
+    with database.write() as session:
+        session.execute(delete(Worker))
+        session.execute(update(Job).where(Job.status == "queued").values(published_at=None))
+
+
+def _requeue_lost(database: Database, is_lost: ColumnElement[bool]) -> None:
+    query = select(Job).where(Job.status == "running", is_lost)
+    with database.read() as session:
+        if session.scalar(query.limit(1)) is None:
+            return
+    with database.write() as session:
+        for job in session.scalars(query.with_for_update(skip_locked=True)).all():
+            job.n_losses += 1
+            if job.n_losses < MAX_LOSSES or job.cancel_requested:
+                jobs.requeue(session, job)
+                continue
+            detail = (
+                f"The job's worker was lost {MAX_LOSSES} times with no progress between. The usual "
+                "cause is too little memory: give workers more, or train on a smaller table or model."
+            )
+            jobs.end(session, job, "failed", {"code": "worker_lost", "detail": detail})

@@ -1,0 +1,43 @@
+"""API keys. Only their hashes are stored; being random and long, they need no slow hash."""
+
+import hashlib
+import secrets
+from typing import Literal
+
+from sqlalchemy import select
+
+from app.errors import NotFoundError
+from app.store import lookup
+from app.store.database import Database
+from app.store.tables import ApiKey, new_id, utc_now
+from ptarl_core.errors import quote
+
+Scope = Literal["admin", "predict"]
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def create(database: Database, name: str, scope: Scope) -> tuple[ApiKey, str]:
+    secret = f"ptarl_{secrets.token_urlsafe(32)}"
+    key = ApiKey(id=new_id("key"), name=name, scope=scope, sha256=digest(secret))
+    with database.write() as session:
+        session.add(key)
+    return key, secret
+
+
+def everything(database: Database) -> list[ApiKey]:
+    with database.read() as session:
+        return list(session.scalars(select(ApiKey).order_by(ApiKey.position)))
+
+
+def revoke(database: Database, key_id: str) -> None:
+    with database.write() as session:
+        try:
+            key = lookup.find(session, ApiKey, key_id, lock=True)
+        except NotFoundError:
+            raise NotFoundError(
+                f"No key has the id {quote(key_id)}. See `ptarl keys list`."
+            ) from None
+        key.revoked_at = key.revoked_at or utc_now()

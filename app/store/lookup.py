@@ -1,0 +1,47 @@
+"""Finding one listed row, or a page of them."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from app.errors import NotFoundError
+from app.store.database import Database
+from app.store.tables import ID_PATTERN, Listed
+from ptarl_core.errors import quote
+
+R = TypeVar("R", bound=Listed)
+
+
+@dataclass(frozen=True)
+class Page(Generic[R]):
+    rows: list[R]
+    cursor: int | None
+    """Where the next page starts."""
+
+
+def find(session: Session, table: type[R], row_id: str, *, lock: bool = False) -> R:
+    query = select(table).where(table.id == row_id)
+    row = None
+    if ID_PATTERN.fullmatch(row_id):
+        row = session.scalar(query.with_for_update() if lock else query)
+    if row is None:
+        raise not_found(table, row_id)
+    return row
+
+
+def not_found(table: type[Listed], ref: str) -> NotFoundError:
+    what = table.__name__.lower()
+    return NotFoundError(f"There is no {what} {quote(ref)}. GET /v1/{what}s lists them.")
+
+
+def page(
+    database: Database, table: type[R], limit: int, cursor: int | None, *where: ColumnElement[bool]
+) -> Page[R]:
+    query = select(table).where(*where).order_by(table.position.desc()).limit(limit + 1)
+    if cursor is not None:
+        query = query.where(table.position <= cursor)
+    with database.read() as session:
+        rows = list(session.scalars(query))
+    return Page(rows[:limit], rows[limit].position if len(rows) > limit else None)

@@ -1,0 +1,122 @@
+"""Models, their versions and their aliases."""
+
+import io
+import re
+
+from sqlalchemy import select
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.orm import Session
+
+from app.errors import ConflictError, NotFoundError
+from app.store import blobs, lookup
+from app.store.database import Database
+from app.store.tables import ID_PATTERN, Alias, Document, Job, Model, ModelName, new_id
+from ptarl_core.errors import quote
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+_REF = re.compile(rf"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?")
+
+
+def add(
+    session: Session, blob: blobs.Staged, card: Document, name: str | None, job: Job | None
+) -> Model:
+    blob.seal(session)
+    model = Model(
+        id=new_id("mdl"),
+        name=name,
+        version=None if name is None else _next_version(session, name),
+        job_id=job.id if job else None,
+        dataset_id=job.dataset_id if job else None,
+        blob_id=blob.id,
+        n_bytes=blob.size,
+        card=card,
+    )
+    session.add(model)
+    return model
+
+
+def create(database: Database, model_file: bytes, card: Document, name: str | None) -> Model:
+    with blobs.staged(database, io.BytesIO(model_file)) as blob, database.write() as session:
+        return add(session, blob, card, name, None)
+
+
+def get(database: Database, ref: str) -> Model:
+    with database.read() as session:
+        return _resolve(session, ref)
+
+
+def page(
+    database: Database, limit: int, cursor: int | None, name: str | None
+) -> lookup.Page[Model]:
+    return lookup.page(database, Model, limit, cursor, *([Model.name == name] if name else []))
+
+
+def aliases(database: Database, model_ids: list[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {model_id: [] for model_id in model_ids}
+    query = select(Alias).where(Alias.model_id.in_(model_ids)).order_by(Alias.alias)
+    with database.read() as session:
+        for alias in session.scalars(query):
+            found[alias.model_id].append(alias.alias)
+    return found
+
+
+def remove(database: Database, ref: str) -> None:
+    with database.write() as session:
+        model = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
+        if alias := session.scalar(select(Alias).where(Alias.model_id == model.id).limit(1)):
+            raise ConflictError(
+                f"{alias.name}@{alias.alias} points to this model. Move or delete the alias first."
+            )
+        session.delete(model)
+        blobs.remove(session, model.blob_id)
+
+
+def set_alias(database: Database, ref: str, alias: str) -> Model:
+    with database.write() as session:
+        model = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
+        if model.name is None:
+            raise ConflictError("Only a named model can have an alias. Train it with a `name`.")
+        row = _insert(session, Alias).values(name=model.name, alias=alias, model_id=model.id)
+        session.execute(
+            row.on_conflict_do_update(index_elements=["name", "alias"], set_={"model_id": model.id})
+        )
+    return model
+
+
+def remove_alias(database: Database, ref: str, alias: str) -> None:
+    with database.write() as session:
+        name = _resolve(session, ref).name
+        row = session.get(Alias, (name, alias)) if name else None
+        if row is None:
+            raise NotFoundError(f"Model {quote(ref)} has no alias {quote(alias)}.")
+        session.delete(row)
+
+
+def _resolve(session: Session, ref: str) -> Model:
+    """By id, `name` (its newest version), `name:version` or `name@alias`."""
+    parts = _REF.fullmatch(ref)
+    if parts is None or ID_PATTERN.fullmatch(ref):
+        return lookup.find(session, Model, ref)
+    name, version, alias = parts.groups()
+    query = select(Model).where(Model.name == name).order_by(Model.version.desc()).limit(1)
+    if version:
+        query = query.where(Model.version == int(version))
+    if alias:
+        query = query.join(Alias, Alias.model_id == Model.id).where(Alias.alias == alias)
+    if model := session.scalar(query):
+        return model
+    raise lookup.not_found(Model, ref)
+
+
+def _next_version(session: Session, name: str) -> int:
+    row = _insert(session, ModelName).values(name=name, last_version=1)
+    raised = row.on_conflict_do_update(
+        index_elements=["name"], set_={"last_version": ModelName.last_version + 1}
+    )
+    return session.scalars(raised.returning(ModelName.last_version)).one()
+
+
+def _insert(session: Session, table: type[Alias | ModelName]) -> postgresql.Insert | sqlite.Insert:
+    return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(
+        table
+    )

@@ -1,0 +1,200 @@
+"""The schema. Every change here needs a migration.
+
+Users' text goes in JSON columns: their escapes carry NUL, which Postgres refuses in text, and
+unlike JSONB they keep the order of keys. Floats named `*_at` are on the database's clock.
+"""
+
+import re
+import secrets
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Document = dict[str, Any]
+
+ID_PATTERN = re.compile(r"(ds|job|mdl|key|wrk|blob)_[0-9a-f]{20}")
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(10)}"
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        datetime: UtcDateTime,
+        Document: JSON(none_as_null=True),
+        list[str]: JSON,
+    }
+
+
+class Listed(Base):
+    """What the API lists, newest first."""
+
+    __abstract__ = True
+
+    position: Mapped[int] = mapped_column(
+        BigInteger().with_variant(Integer, "sqlite"), primary_key=True, sort_order=-1
+    )
+    id: Mapped[str] = mapped_column(unique=True, sort_order=-1)
+    created_at: Mapped[datetime] = mapped_column(default=utc_now, sort_order=-1)
+
+
+class Blob(Base):
+    __tablename__ = "blobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    size: Mapped[int] = mapped_column(BigInteger)
+    chunk_size: Mapped[int]
+    sha256: Mapped[str | None]
+    sealed: Mapped[bool] = mapped_column(index=True)
+    """Set in the transaction that gives the blob its owner."""
+    touched_at: Mapped[float]
+
+
+class BlobChunk(Base):
+    __tablename__ = "blob_chunks"
+
+    blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id, ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes] = mapped_column(LargeBinary)
+
+
+class Dataset(Listed):
+    __tablename__ = "datasets"
+
+    name: Mapped[str] = mapped_column(index=True)
+    blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    n_bytes: Mapped[int] = mapped_column(BigInteger)
+    sha256: Mapped[str]
+    options: Mapped[Document]
+    info: Mapped[Document]
+
+
+class Job(Listed):
+    __tablename__ = "jobs"
+
+    kind: Mapped[str]
+    parent_id: Mapped[str | None]
+    dataset_id: Mapped[str] = mapped_column(index=True)
+    """No foreign key: a job's record outlives its dataset and its model."""
+    name: Mapped[str | None]
+    device: Mapped[str]
+    config: Mapped[Document]
+    task: Mapped[str | None]
+    status: Mapped[str] = mapped_column(index=True)
+    attempt: Mapped[int] = mapped_column(default=0)
+    n_losses: Mapped[int] = mapped_column(default=0)
+    """Attempts lost since the last checkpoint."""
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+    worker_id: Mapped[str | None]
+    published_at: Mapped[float | None]
+    lease_ends_at: Mapped[float | None]
+    checkpoint_blob_id: Mapped[str | None] = mapped_column(ForeignKey(Blob.id))
+    checkpoint: Mapped[Document | None]
+    """Where the checkpoint stands: its `progress`, and `n_epochs` of history."""
+    progress: Mapped[Document | None]
+    resumed_from: Mapped[Document | None]
+    model_id: Mapped[str | None]
+    result: Mapped[Document | None]
+    warnings: Mapped[list[str]]
+    error: Mapped[Document | None]
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class Epoch(Base):
+    __tablename__ = "epochs"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    record: Mapped[Document]
+
+
+class Model(Listed):
+    __tablename__ = "models"
+    __table_args__ = (UniqueConstraint("name", "version"),)
+
+    name: Mapped[str | None]
+    version: Mapped[int | None]
+    job_id: Mapped[str | None] = mapped_column(unique=True)
+    dataset_id: Mapped[str | None]
+    blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    n_bytes: Mapped[int] = mapped_column(BigInteger)
+    card: Mapped[Document]
+
+
+class ModelName(Base):
+    """Outlives its models, so that a version is never given twice."""
+
+    __tablename__ = "model_names"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last_version: Mapped[int]
+
+
+class Alias(Base):
+    __tablename__ = "aliases"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+
+
+class ApiKey(Listed):
+    __tablename__ = "api_keys"
+
+    name: Mapped[str]
+    scope: Mapped[str]
+    sha256: Mapped[str] = mapped_column(unique=True)
+    revoked_at: Mapped[datetime | None]
+
+
+class Worker(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    hostname: Mapped[str]
+    device: Mapped[str]
+    device_name: Mapped[str]
+    queues: Mapped[list[str]]
+    draining: Mapped[bool]
+    started_at: Mapped[datetime]
+    expires_at: Mapped[float]

@@ -1,0 +1,66 @@
+"""Small tables whose true causes are known, and quick ways to read and train on them."""
+
+import io
+
+import numpy as np
+
+from ptarl_core.config import TrainConfig
+from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.plan import make_plan
+from ptarl_core.tables.reader import inspect_table, load_for_training
+from ptarl_core.training.monitor import Monitor
+
+TASKS = ["binary", "multiclass", "regression"]
+SMALL = {"d_block": 32, "n_blocks": 2}
+
+
+def toy_csv(task, n_rows=500, seed=0):
+    """The target follows `a`, `b` and `colour`; some of `a` and `colour` are missing."""
+    rng = np.random.default_rng(seed)
+    a, b, noise = rng.normal(size=(3, n_rows))
+    colour = rng.integers(3, size=n_rows)
+    signal = 2 * a - b + 2 * (colour - 1) + 0.1 * rng.normal(size=n_rows)
+    y = {
+        "binary": np.where(signal > 0, "yes", "no"),
+        "multiclass": np.digitize(signal, [-1.3, 1.3]) + 3,
+        "regression": (1000 + 50 * signal).round(2),
+    }[task]
+    lines = ["id,a,b,noise,colour,y"]
+    for i in range(n_rows):
+        cell = "" if i % 50 == 7 else f"{a[i]:.4f}"
+        name = "" if i % 50 == 9 else ["red", "green", "blue"][colour[i]]
+        lines.append(f"r{i},{cell},{b[i]:.4f},{noise[i]:.4f},{name},{y[i]}")
+    return "\n".join(lines) + "\n"
+
+
+def as_file(content):
+    return io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+
+def prepare(content, target="y", **options):
+    """The table and the config to train it with."""
+    file, config = as_file(content), TrainConfig(target=target, **options)
+    return load_for_training(
+        file, inspect_table(file), ReadOptions(), config, features=True
+    ), config
+
+
+def plan_of(content, **options):
+    table, config = prepare(content, **options)
+    return make_plan(table, config, config.seed)
+
+
+def has_learned(model):
+    test = model.card.metrics.test
+    return test["r2"] > 0.75 if model.card.task == "regression" else test["accuracy"] > 0.75
+
+
+class Recorder(Monitor):
+    def __init__(self):
+        self.epochs, self.checkpoints = [], []
+
+    def epoch_ended(self, record):
+        self.epochs.append(record)
+
+    def offer_checkpoint(self, build, *, phase_ended):
+        self.checkpoints.append(build())

@@ -1,0 +1,1 @@
+"""Celery tasks: claim a job, call ptarl_core, store the result."""

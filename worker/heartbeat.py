@@ -1,0 +1,65 @@
+"""Ties a training run to its job: the lease, the epochs, the checkpoints and the order to stop."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from app.errors import DatabaseUnavailableError
+from app.periodic import Periodic
+from app.settings import Settings
+from app.store.attempts import Attempt, FencedError, GiveUpError
+from app.store.tables import Document
+from ptarl_core.training.monitor import EpochRecord, Monitor
+
+_BEAT_S = 0.5
+_WAIT_FOR_EPOCH_S = 4
+
+
+class Heartbeat(Periodic, Monitor):
+    """Talks to the database from its own thread, so that training does not wait for it."""
+
+    def __init__(self, attempt: Attempt, settings: Settings) -> None:
+        super().__init__("heartbeat", min(_BEAT_S, settings.beat_s), self.beat)
+        self._attempt, self._checkpoint_interval_s = attempt, settings.checkpoint_interval_s
+        self._unsent: dict[int, Document] = {}
+        self._n_epochs = attempt.n_epochs_before
+        self._latest = attempt.job.progress
+        self._beating = threading.Lock()
+        self._checkpointed_at = time.monotonic()
+        self._stop_with: type[Exception] | None = None
+        self._hand_back_by: float | None = None
+
+    def beat(self) -> None:
+        with self._beating:
+            epochs = self._unsent.copy()
+            try:
+                orders = self._attempt.beat(epochs)
+            except FencedError:
+                self._stop_with = FencedError
+                return
+            for number in epochs:
+                del self._unsent[number]
+        if orders.hand_back and self._hand_back_by is None:
+            self._hand_back_by = time.monotonic() + _WAIT_FOR_EPOCH_S
+        if orders.cancel or (self._hand_back_by and time.monotonic() > self._hand_back_by):
+            self._stop_with = GiveUpError
+
+    def poll(self) -> None:
+        if self._stop_with:
+            raise self._stop_with
+
+    def epoch_ended(self, record: EpochRecord) -> None:
+        self._latest = self._unsent[self._n_epochs] = record.model_dump(mode="json")
+        self._n_epochs += 1
+
+    def offer_checkpoint(self, build: Callable[[], bytes], *, phase_ended: bool) -> None:
+        is_due = time.monotonic() - self._checkpointed_at >= self._checkpoint_interval_s
+        is_leaving = self._hand_back_by is not None
+        if phase_ended or is_due or is_leaving:
+            with suppress(DatabaseUnavailableError):  # training can go on without it
+                self.beat()
+                self._attempt.save_checkpoint(build(), self._n_epochs, self._latest)
+            self._checkpointed_at = time.monotonic()
+        if is_leaving:
+            raise GiveUpError

@@ -1,0 +1,113 @@
+"""The worker's main process: it consumes messages and shows that it lives. A child trains."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+import torch
+from celery import signals
+
+from app.broker import QUEUES, is_embedded
+from app.dispatch import Dispatcher
+from app.errors import DatabaseUnavailableError, SetupError
+from app.logs import configure_logging
+from app.periodic import Periodic
+from app.settings import Settings, load_settings
+from app.store import workers
+from app.store.database import Database
+from app.store.migrate import require_migrated
+from app.store.tables import new_id, utc_now
+from ptarl_core.devices import resolve_device
+from worker.tasks import make_app
+
+log = logging.getLogger(__name__)
+
+
+class Presence(Periodic):
+    def __init__(self, database: Database, settings: Settings, identity: workers.Identity) -> None:
+        super().__init__("presence", settings.beat_s, self._announce)
+        self._database, self._lease_s, self._identity = database, settings.lease_s, identity
+        self._draining = False
+
+    def drain(self, **_: Any) -> None:
+        """The child reads this with its next heartbeat, and hands its job back."""
+        self._draining = True
+        self.wake()
+
+    def stop(self) -> None:
+        super().stop()
+        with suppress(DatabaseUnavailableError):
+            workers.leave(self._database, self._identity.id)
+
+    def _announce(self) -> None:
+        workers.announce(self._database, self._identity, self._lease_s, draining=self._draining)
+
+
+def run(queues: str | None, *, supervised: bool) -> int:
+    configure_logging()
+    settings = load_settings()
+    identity = _identify(settings.device, queues)
+    if settings.is_embedded() and not supervised:
+        raise SetupError(
+            "Set PTARL_DATABASE_URL and PTARL_BROKER_URL. Without them, `ptarl serve` runs a "
+            "worker of its own."
+        )
+    if supervised:
+        threading.Thread(target=_end_with_supervisor, daemon=True).start()
+    database = Database(settings.database())
+    require_migrated(database)
+
+    celery = make_app(settings.broker(), identity.id, identity.device)
+    presence, dispatcher = Presence(database, settings, identity), Dispatcher(database, settings)
+
+    def on_ready(**_: Any) -> None:
+        presence.start()
+        if not supervised:  # the supervisor's own dispatcher lives as long as we do
+            dispatcher.start()
+        log.info("Worker ready on %s, queues %s", identity.device, ",".join(identity.queues))
+
+    signals.worker_ready.connect(on_ready)
+    signals.worker_shutting_down.connect(presence.drain)
+    # Redis needs the stock gossip, mingle and heartbeat, or a restart of it leaves us deaf.
+    alone = is_embedded(settings.broker())
+    consumer = celery.Worker(
+        hostname=f"{identity.id}@{identity.hostname}",
+        queues=identity.queues,
+        quiet=True,
+        without_gossip=alone,
+        without_mingle=alone,
+        without_heartbeat=alone,
+    )
+    try:
+        consumer.start()
+    finally:
+        dispatcher.stop()
+        presence.stop()
+    return int(consumer.exitcode or 0)
+
+
+def _identify(device_name: str, queues: str | None) -> workers.Identity:
+    device = resolve_device(device_name)
+    has_gpu = device.type == "cuda"
+    chosen = queues.split(",") if queues else list(QUEUES) if has_gpu else ["cpu"]
+    if not set(chosen) <= set(QUEUES):
+        raise SetupError(f"Unknown queue in {queues!r}. The queues are gpu and cpu.")
+    return workers.Identity(
+        id=new_id("wrk"),
+        hostname=socket.gethostname(),
+        device=str(device),
+        device_name=torch.cuda.get_device_name(device) if has_gpu else "cpu",
+        queues=chosen,
+        started_at=utc_now(),
+    )
+
+
+def _end_with_supervisor() -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os.killpg(0, signal.SIGKILL)  # our own process group, which the supervisor made

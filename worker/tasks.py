@@ -1,0 +1,67 @@
+"""The Celery application and its one task."""
+
+import os
+import threading
+import time
+from functools import cache
+from typing import Any
+
+from celery import Celery, shared_task, signals
+
+from app.broker import RUN_JOB, is_embedded, make_celery
+from app.logs import configure_logging
+from app.settings import Settings, load_settings
+from app.store import attempts
+from app.store.database import Database
+
+
+def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
+    celery = make_celery(broker_url, publisher=False)
+    celery.conf.update(
+        # Acknowledged early: with late acks, Redis delivers a long job again while it runs.
+        task_acks_late=False,
+        worker_concurrency=1,
+        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=not is_embedded(broker_url),
+        worker_enable_remote_control=not is_embedded(broker_url),
+        worker_pool_start_method="spawn",  # CUDA does not survive a fork
+        worker_proc_alive_timeout=120,
+        worker_redirect_stdouts=False,
+        imports=[__name__],
+        ptarl_worker_id=worker_id,
+        ptarl_device=device,
+    )
+    return celery
+
+
+@shared_task(name=RUN_JOB, bind=True)
+def run_job(task: Any, job_id: str) -> None:
+    from worker.training import run_attempt
+
+    settings, database = _connect()
+    conf = task.app.conf
+    if attempt := attempts.claim(database, job_id, conf.ptarl_worker_id, settings.lease_s):
+        run_attempt(attempt, settings, conf.ptarl_device)
+
+
+@cache
+def _connect() -> tuple[Settings, Database]:
+    settings = load_settings()
+    return settings, Database(settings.database())
+
+
+@signals.setup_logging.connect
+def _set_up_logging(**_: Any) -> None:
+    configure_logging()
+
+
+@signals.worker_process_init.connect
+def _prepare_child(**_: Any) -> None:
+    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    import worker.training  # noqa: F401 - so that the first job does not wait for torch
+
+
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
