@@ -18,7 +18,7 @@ pytestmark = [
     pytest.mark.gpu,
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"),
 ]
-PARAMS = SMALL | {"learning_rate": 5e-3, "batch_size": 32}
+PARAMS = SMALL | {"learning_rate": 2e-3, "batch_size": 32, "n_prototypes": 6}
 
 
 @pytest.mark.parametrize(("number", "backbone"), list(enumerate(BACKBONES)))
