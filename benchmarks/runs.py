@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser, results: str) -> None:
     parser.add_argument(
         "data", type=Path, help="a folder of NAME.csv.gz, the target last, after `split`"
     )
-    parser.add_argument("--results", type=Path, default=Path("benchmarks/runs") / results)
+    parser.add_argument("--results", type=Path, default=Path("benchmarks/results") / results)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--processes", type=int, default=1)

@@ -66,7 +66,7 @@ class TrainConfig(DataConfig):
     def sort_params(self, defaults: dict[str, Any]) -> Params:
         """`params` over `defaults`, of which those that do not apply are passed over."""
         architecture = architecture_params(self.backbone_name)
-        groups = [TrainingParams, architecture]
+        groups: list[type[Record]] = [TrainingParams, architecture]
         if self.algorithm == "ptarl":
             groups.append(PSpaceParams)
         known = [name for group in groups for name in group.model_fields]

@@ -27,7 +27,7 @@ class Prototype(Record):
 
 @dataclass(frozen=True)
 class Predictions:
-    values: Floats | Indices
+    values: np.ndarray
     """Numbers, or positions in the model's classes."""
     probabilities: Floats | None
     coordinates: Floats | None

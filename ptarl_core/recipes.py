@@ -1,4 +1,7 @@
-"""The hyper-parameters that a user does not give. They depend on a table's shape alone."""
+"""The hyper-parameters that a user does not give. They depend on a table's shape alone.
+
+docs/method.md gives the reason for each.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,20 +9,27 @@ from typing import Any
 
 from ptarl_core.backbones import BACKBONES
 from ptarl_core.config import TrainConfig
+from ptarl_core.params import TrainingParams
+
+_SMALL_TABLE = 2_000
+_MAX_PROTOTYPES = 256
+# Multiply-adds a second on two CPU cores, and a run's usual steps. They turn a time limit into
+# members without a measurement, so that one request gives one model on any machine.
+_SPEED = 1.5e10
+_USUAL_STEPS = 6_000
 
 
 @dataclass(frozen=True)
 class Shape:
     n_rows: int
+    """Training rows."""
     n_features: int
     n_outputs: int
 
 
 def resolve(config: TrainConfig, shape: Shape) -> TrainConfig:
     """The config with nothing left open."""
-    defaults = _paper(shape) if config.recipe == "paper" else _default(shape, config)
-    if backbone := BACKBONES.get(config.backbone_name):
-        defaults |= backbone.training_defaults
+    defaults = _paper(shape, config) if config.recipe == "paper" else _default(shape, config)
     given = {name: value for name, value in config.params.items() if value is not None}
     params = config.model_copy(update={"params": given}).sort_params(defaults)
     return config.model_copy(
@@ -31,34 +41,58 @@ def resolve(config: TrainConfig, shape: Shape) -> TrainConfig:
     )
 
 
-def _paper(shape: Shape) -> dict[str, Any]:
+def _paper(shape: Shape, config: TrainConfig) -> dict[str, Any]:
+    backbone = BACKBONES.get(config.backbone_name)
     return {
         "n_prototypes": max(2, math.ceil(math.log2(shape.n_features))),
-        "batch_size": _batch_size(shape),
+        # A small table needs several steps an epoch to learn before patience runs out.
+        "batch_size": _clamp(shape.n_rows // 8, 16, 256),
+        "learning_rate": TrainingParams().learning_rate,
         "max_epochs": 300,
-    }
-
-
-def _batch_size(shape: Shape) -> int:
-    """Small tables need several steps an epoch to learn before patience runs out."""
-    return min(256, max(16, shape.n_rows // 8))
+    } | (backbone.training_defaults if backbone else {})
 
 
 def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
-    return {
-        "n_prototypes": min(192, max(8, shape.n_outputs + 4)),
-        "batch_size": _batch_size(shape),
-        "max_epochs": 100,
-        "n_bins": 128 if shape.n_rows > 3000 else 16,
-        "learning_rate": 3e-3,
+    paper, is_small = _paper(shape, config), shape.n_rows < _SMALL_TABLE
+    batch_size = max(paper["batch_size"], min(1024, shape.n_rows // 200))
+    n_batches = math.ceil(shape.n_rows / batch_size)
+    defaults = {
+        "scaling": "robust",
+        "n_bins": 16 if is_small else _clamp(16_384 // shape.n_features, 8, 128),
+        "d_embedding": 16 if shape.n_features <= 32 else 8 if shape.n_features <= 256 else 2,
         "optimizer": "muon",
+        "learning_rate": 3 * paper["learning_rate"],
         "weight_decay": 0.1,
-        "ema_decay": 0.99,
+        "batch_size": batch_size,
+        "ema_decay": 0.98 if is_small else 0.995,
         "calibrate": True,
-        "patience": 10,
+        "patience": _clamp(600 // n_batches, 4, 15),
+        "max_epochs": 150 if is_small else 100,
+        "n_prototypes": _clamp(shape.n_outputs * 5 // 4 + 2, 8, _MAX_PROTOTYPES),
         "warm_start": True,
         "phase2_learning_rate_ratio": 0.3,
         "projection_weight": 0.01,
         "diversity_weight": 0.01,
         "orthogonality_weight": 0.03,
     }
+    if config.backbone_name == "tabm":
+        defaults |= (
+            {"n_members": 16, "n_blocks": 2} if is_small else {"n_members": 8, "n_blocks": 3}
+        )
+        defaults["d_block"] = max(128 if is_small else 192, defaults["n_prototypes"])
+        if config.time_limit_s:
+            defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)
+    if config.time_limit_s:
+        defaults["max_epochs"] *= 10
+    return defaults
+
+
+def _members_within(seconds: float, shape: Shape, defaults: dict[str, Any]) -> int:
+    d_in, d = shape.n_features * defaults["d_embedding"], defaults["d_block"]
+    a_row = 3 * d * (d_in + d * (defaults["n_blocks"] - 1))
+    a_member = _USUAL_STEPS * defaults["batch_size"] * a_row / _SPEED
+    return _clamp(int(seconds / a_member), 4, 32)
+
+
+def _clamp(value: int, low: int, high: int) -> int:
+    return min(high, max(low, value))

@@ -1,5 +1,6 @@
 """A safetensors file with one JSON document in its header. Models and checkpoints are these."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -11,22 +12,28 @@ from ptarl_core.errors import ModelFileError
 
 Tensors = dict[str, Tensor]
 
-_KEY = "ptarl"
-
 
 def pack(kind: str, version: int, content: dict[str, Any], tensors: Tensors) -> bytes:
-    document = json.dumps({"format": kind, "format_version": version, **content})
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return safetensors.torch.save(copies, {_KEY: document})
+    document = json.dumps({"format": kind, "format_version": version, **content})
+    return safetensors.torch.save(copies, {"ptarl": document, "sha256": _digest(document, copies)})
 
 
 def unpack(kind: str, version: int, data: bytes) -> tuple[dict[str, Any], Tensors]:
     try:
         tensors = safetensors.torch.load(data)
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        content = json.loads(header["__metadata__"][_KEY])
+        metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+        content = json.loads(metadata["ptarl"])
         found_kind, found_version = content.pop("format"), int(content.pop("format_version"))
-    except (SafetensorError, KeyError, ValueError, TypeError, AttributeError) as error:
+        is_whole = metadata.get("sha256") == _digest(metadata["ptarl"], tensors)
+    except (
+        SafetensorError,
+        KeyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+    ) as error:
         raise ModelFileError(f"This is not a {kind} file, or it is damaged.") from error
     if found_kind != kind:
         raise ModelFileError(f"This is not a {kind} file.")
@@ -35,7 +42,16 @@ def unpack(kind: str, version: int, data: bytes) -> tuple[dict[str, Any], Tensor
             f"The file has format version {found_version}, and this ptarl reads up to {version}. "
             "Upgrade ptarl."
         )
+    if not is_whole:
+        raise ModelFileError("The file is damaged: it does not match its checksum. Copy it again.")
     return content, tensors
+
+
+def _digest(document: str, tensors: Tensors) -> str:
+    digest = hashlib.sha256(document.encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].numpy().tobytes())
+    return digest.hexdigest()
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:

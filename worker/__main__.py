@@ -1,13 +1,18 @@
 """What `ptarl worker` and the embedded service start."""
 
 import argparse
+import os
 import sys
 
 from app.errors import ServiceError, SetupError
 from ptarl_core.errors import PTaRLError
-from worker.process import run
 
 if __name__ == "__main__":
+    # OpenMP's threads spin for milliseconds while they wait for each other. When another process
+    # wants a core, that makes training tens of times slower. It reads this as torch loads.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    from worker.process import run
+
     parser = argparse.ArgumentParser(prog="ptarl worker")
     parser.add_argument("--queues")
     parser.add_argument("--supervised", action="store_true")

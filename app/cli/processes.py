@@ -1,6 +1,7 @@
 """The commands that are a deployment's processes."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.errors import SetupError
 from app.settings import load_settings
 from app.supervisor import worker_command
 
@@ -46,8 +48,19 @@ def worker(
     queues: Annotated[
         str | None, typer.Option(help="[default: gpu,cpu with a GPU, else cpu]")
     ] = None,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Start nothing; fail unless a worker lives on this host."),
+    ] = False,
 ) -> None:
     """Run jobs, one at a time."""
+    if check:
+        from app.store import workers
+
+        with open_database(None) as database:
+            if all(live.hostname != socket.gethostname() for live in workers.live(database)):
+                raise SetupError("No worker is alive on this host.")
+        return
     command = worker_command(*(["--queues", queues] if queues else []))
     os.execve(command[0], command, os.environ | ({"PTARL_DEVICE": device} if device else {}))
 

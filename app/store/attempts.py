@@ -69,7 +69,7 @@ class Attempt:
     def beat(self, epochs: dict[int, Document]) -> Orders:
         """Renews the lease and stores new epochs, by their numbers. It is safe to repeat."""
         with self._fenced() as (session, job):
-            job.lease_ends_at = Now() + self.lease_s  # type: ignore[assignment]
+            job.lease_ends_at = Now() + self.lease_s
             if epochs:
                 session.execute(
                     delete(Epoch).where(Epoch.job_id == job.id, Epoch.number >= min(epochs))

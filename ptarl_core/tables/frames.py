@@ -63,7 +63,8 @@ def as_array(series: Any) -> pa.Array:
 
 def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool) -> Table:
     """Floats are numeric with no more ado, and so are the integers of an array with no names."""
-    types = {n: "categorical" for n, a in frame.items() if pa.types.is_dictionary(a.type)} | types
+    declared = [name for name, array in frame.items() if pa.types.is_dictionary(array.type)]
+    types = {**dict.fromkeys(declared, "categorical"), **types}
     columns: dict[str, Column] = {}
     values: dict[str, Values] = {}
     texts = {}

@@ -1,5 +1,6 @@
 """From a table and a question about it to what is learned: target, split and features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -52,7 +53,7 @@ class DataConfig(Record):
         return [name for name in named if name is not None]
 
     def check_names(self, names: list[str]) -> None:
-        named = {
+        named: dict[str, Sequence[str | None]] = {
             "target": [self.target],
             "split_column": [self.split_column],
             "time_column": [self.time_column],
@@ -120,7 +121,7 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     )
     if n_unlabelled := table.n_rows - len(labelled):
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
-    y = np.zeros(table.n_rows, labels.dtype)
+    y: np.ndarray = np.zeros(table.n_rows, labels.dtype)
     y[labelled] = labels
 
     parts = _split(table, config, labelled, labels if target.classes else None, seed)

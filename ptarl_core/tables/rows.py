@@ -1,5 +1,6 @@
 """Rows to predict, from JSON or from a file, read by the rules of a model's columns."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -15,10 +16,10 @@ from ptarl_core.tables.files.names import fold, match_names
 from ptarl_core.tables.files.source import Source, read_new
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.schema import Column, DecimalMark
-from ptarl_core.tables.table import Table, Values
+from ptarl_core.tables.table import Floats, Table, Values
 
 _NUMBER_TYPES = {int, float, type(None)}
-_LARGEST = np.finfo(np.float64).max
+_LARGEST = sys.float_info.max
 
 
 @dataclass(frozen=True)
@@ -56,15 +57,8 @@ def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> Row
 def values_from_python(cells: list[Any], column: Column, warnings: list[str]) -> Values:
     types = set(map(type, cells))
     if column.type == "numeric" and types <= _NUMBER_TYPES:
-        try:
-            numbers = np.array(cells, np.float64)
-        except OverflowError:
-            numbers = np.array(
-                [c and max(min(c, _LARGEST.item()), -_LARGEST.item()) for c in cells], np.float64
-            )
-        numbers[np.isinf(numbers) | blank_out(numbers, column.missing_values)] = np.nan
-        return numbers
-    if types & {list, dict} and column.type in ("numeric", "datetime"):
+        return _own_numbers(cells, column)
+    if types & {list, dict}:
         row = next(i for i, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
         raise RowsError(
             f"Row {row}, column {quote(column.name)}: send one value, not a list or object."
@@ -78,9 +72,16 @@ def values_from_python(cells: list[Any], column: Column, warnings: list[str]) ->
     is_number = np.array([type(cell) in _NUMBER_TYPES for cell in cells])
     strings = pa.array(texts, pa.string(), mask=is_number)
     numbers = to_floats(strings, _with_mark(column, strings, None, warnings))
-    if is_number.any():
-        own = values_from_python([c for c in cells if type(c) in _NUMBER_TYPES], column, warnings)
-        numbers[is_number] = own
+    numbers[is_number] = _own_numbers([c for c in cells if type(c) in _NUMBER_TYPES], column)
+    return numbers
+
+
+def _own_numbers(cells: list[Any], column: Column) -> Floats:
+    try:
+        numbers = np.array(cells, np.float64)
+    except OverflowError:  # an integer of hundreds of digits
+        numbers = np.array([c and max(min(c, _LARGEST), -_LARGEST) for c in cells], np.float64)
+    numbers[np.isinf(numbers) | blank_out(numbers, column.missing_values)] = np.nan
     return numbers
 
 

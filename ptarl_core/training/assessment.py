@@ -60,7 +60,7 @@ def _amend(predictor: Predictor, **changes: Any) -> Predictor:
 
 
 def _score(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> Metrics:
-    values: np.ndarray = predictions.values
+    values = predictions.values
     if predictions.probabilities is not None:
         return classification_metrics(y, values, predictions.probabilities)
     coverage = None

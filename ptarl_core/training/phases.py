@@ -23,6 +23,9 @@ from ptarl_core.training.objectives import Objective
 from ptarl_core.training.prototypes import start_phase2
 from ptarl_core.training.validation import Validation
 
+HELD_OUT_SHARE = 0.5
+"""The share of a time limit that goes to the phases before a refit."""
+
 _MAX_VALIDATION_ROWS = 50_000
 _FARTHEST_TARGET = 1e6  # standard deviations; keeps a wild validation row within float32
 
@@ -81,8 +84,8 @@ class Phases:
         networks.append(self._train_phase(networks[0] if networks else None, deadline_s))
         for network, stage in zip(networks, self._run.ledger.stages, strict=False):
             with torch.no_grad():  # a refit has no validation rows, and takes the earlier factor
-                network.head.weight *= stage.sharpness
-                network.head.bias *= stage.sharpness
+                network.head.weight.mul_(stage.sharpness)
+                network.head.bias.mul_(stage.sharpness)
         return [Predictor(self._spec, self._encoder, network) for network in networks]
 
     def _share_of_run(self, share: float) -> float:
@@ -146,10 +149,6 @@ class Phases:
         n_classes = self._spec.target.n_outputs
         counts = torch.bincount(self._rows.y, minlength=n_classes).clamp_min(1)
         return len(self._rows) / (n_classes * counts)
-
-
-HELD_OUT_SHARE = 0.5
-"""The share of a time limit that goes to the phases before a refit."""
 
 
 def _mean_and_scale(y: np.ndarray) -> tuple[float, float]:

@@ -35,7 +35,7 @@ _UNAMBIGUOUS = (
     rf"{_NAME}[-/ ](?P<year>\d{{4}})",
     r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
 )
-_ORDERED: dict[DateOrder, tuple[str, ...]] = {
+_ORDERED: dict[str, tuple[str, ...]] = {
     order: (
         rf"(?P<{first}>\d\d?)[-/.](?P<{second}>\d\d?)[-/.](?P<year>\d{{4}}){_THEN_TIME}",
         rf"(?P<{first}>\d\d?)/(?P<{second}>\d\d?)/(?P<year>\d\d){_THEN_TIME}",
@@ -44,6 +44,8 @@ _ORDERED: dict[DateOrder, tuple[str, ...]] = {
     )
     for order, first, second in (("dmy", "day", "month"), ("mdy", "month", "day"))
 } | {"ymd": (r"(?P<year>\d\d)[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _THEN_TIME,)}
+# Each pattern is compiled at each use, so cells that can match none are set aside first.
+_MAY_BE_DATE = r"\d[-/.]\d+[-/.]\d|\d[:/]\d|^\d{4}(-\d\d|\d{4})$|年|[a-z]{3}.*\d\d"
 _PIVOT_YEAR = 69  # as in POSIX: 68 is 2068, 69 is 1969
 _EPOCH = datetime(1970, 1, 1)
 _RANGE = (
@@ -69,7 +71,7 @@ def parse_dates(cells: pa.Array, order: DateOrder | None) -> Dates:
         return Dates(iso, is_time)
     values = np.full(len(cells), np.nan)
     cells = pc.ascii_lower(plain_forms(cells))
-    unread = np.flatnonzero(np.asarray(cells.is_valid()))
+    unread = np.flatnonzero(pc.match_substring_regex(cells, _MAY_BE_DATE).fill_null(False))
     ordered, used_order = _ORDERED[order] if order else (), False
     for pattern in (*ordered, *_UNAMBIGUOUS, _TIME):
         if not len(unread):

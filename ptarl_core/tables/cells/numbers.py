@@ -14,7 +14,7 @@ OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 _SIGN = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?)"
 # Any other unit follows a space, since 5A and 3rd are no quantities.
-_UNIT = rf" ?(?:{_SIGN}|%|°[CF]?)| [\pL°][\pL/.23]{{0,7}}"
+_UNIT = rf" ?(?:{_SIGN}|%|°[CF]?)| [a-zA-Z°\x{{3bc}}][a-zA-Z/.23]{{0,7}}"
 
 
 def _pattern(decimal: DecimalMark) -> str:
@@ -69,7 +69,10 @@ def parse_numbers(cells: pa.Array, decimal: DecimalMark) -> Numbers:
     """`cells` are trimmed strings."""
     if (bare := parse_bare(cells, decimal)) is not None:
         return Numbers(bare)
-    found = pc.extract_regex(plain_forms(cells), _PATTERNS[decimal])
+    cells = plain_forms(cells)
+    if not holds(cells, "0123456789"):
+        return Numbers(np.full(len(cells), np.nan))
+    found = pc.extract_regex(cells, _PATTERNS[decimal])
     parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
     def joined(*names: str) -> pa.Array:

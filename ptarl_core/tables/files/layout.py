@@ -1,22 +1,30 @@
 """Finds the header and the first row among a file's first lines."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ptarl_core.tables.cells.dates import parse_dates
+from ptarl_core.tables.cells.dates import Dates, parse_dates
 from ptarl_core.tables.cells.missing import is_marker
-from ptarl_core.tables.cells.numbers import parse_numbers
+from ptarl_core.tables.cells.numbers import Numbers, parse_numbers
 from ptarl_core.tables.files.dialect import usual_width
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.records import Line
 
 _MAX_LEADING_LINES = 50
 _MAX_JUDGED_COLUMNS = 200
-_EMPTY, _MARKER, _VALUE, _WORD = range(4)
+_EMPTY, _MARKER, _WORD, _NUMBER, _DATE = range(5)
+_PARSERS: list[tuple[int, Callable[[pa.Array], Numbers | Dates]]] = [
+    (_NUMBER, partial(parse_numbers, decimal=".")),
+    (_NUMBER, partial(parse_numbers, decimal=",")),
+    (_DATE, partial(parse_dates, order="dmy")),
+    (_DATE, partial(parse_dates, order="mdy")),
+]
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,10 @@ class _Sample:
         self._regular = np.array([len(line.cells) == width for line in lines])
         body = self._kinds[self._regular]
         body = body[min(len(body) // 2, _MAX_LEADING_LINES) :]
-        self._typed = (body == _VALUE).sum(0) > 2 * (body == _WORD).sum(0)
+        n_numbers, n_dates = (body == _NUMBER).sum(0), (body == _DATE).sum(0)
+        self._typed = n_numbers + n_dates > 2 * (body == _WORD).sum(0)
+        # A date among numbers, as in a line that says when the file was exported, is a word.
+        self._kinds[self._kinds == np.where(n_numbers >= n_dates, _DATE, _NUMBER)] = _WORD
 
     def find_header(self, has_header: bool | None, starts_here: bool) -> tuple[int | None, int]:
         """The positions of the header, if there is one, and of the first row."""
@@ -113,7 +124,7 @@ class _Sample:
 
     def is_row(self, i: int) -> bool:
         kinds = self._kinds[i][self._typed]
-        n_words, n_values = int((kinds == _WORD).sum()), int((kinds == _VALUE).sum())
+        n_words, n_values = int((kinds == _WORD).sum()), int((kinds >= _NUMBER).sum())
         if n_words == 0:
             # With no value in a typed column either, a line of one cell is a title.
             return bool(n_values) or int((self._kinds[i] != _EMPTY).sum()) > 1
@@ -163,10 +174,13 @@ class _Sample:
 
 
 def _kinds(cells: list[str]) -> np.ndarray:
-    array = pa.array(cells, pa.string())
-    readings = [parse_numbers(array, ".").values, parse_numbers(array, ",").values]
-    readings += [parse_dates(array, "dmy").values, parse_dates(array, "mdy").values]
-    kinds = np.where(np.isnan(readings).all(0), _WORD, _VALUE)
-    kinds[[is_marker(cell) for cell in cells]] = _MARKER
-    kinds[[not cell for cell in cells]] = _EMPTY
-    return kinds
+    """Words here are cells that are no number or date. Each distinct cell is judged once."""
+    encoded = pa.array(cells, pa.string()).dictionary_encode()
+    distinct = encoded.dictionary.to_pylist()
+    kinds = np.array([_MARKER if is_marker(c) else _WORD if c else _EMPTY for c in distinct])
+    unread = np.flatnonzero(pc.match_substring_regex(encoded.dictionary, "[0-9]"))
+    for kind, parse in _PARSERS:
+        if len(unread):
+            is_read = ~np.isnan(parse(encoded.dictionary.take(unread)).values)
+            kinds[unread[is_read]], unread = kind, unread[~is_read]
+    return kinds[encoded.indices.to_numpy()]

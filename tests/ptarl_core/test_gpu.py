@@ -12,7 +12,7 @@ from ptarl_core.errors import DeviceError
 from ptarl_core.training import loop
 from ptarl_core.training.monitor import Monitor
 from ptarl_core.training.run import train
-from tests.core.helpers import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
+from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 
 pytestmark = [
     pytest.mark.gpu,

@@ -1,0 +1,17 @@
+FROM python:3.11-slim
+
+# Which build of torch: cpu, or a CUDA one such as cu130.
+ARG TORCH_VARIANT=cpu
+
+ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
+COPY requirements.lock /src/
+RUN pip install --index-url "https://download.pytorch.org/whl/${TORCH_VARIANT}" \
+    "$(grep '^torch==' /src/requirements.lock)"
+COPY . /src
+RUN pip install --constraint /src/requirements.lock /src \
+    && useradd --create-home --uid 10001 ptarl
+
+USER 10001
+WORKDIR /home/ptarl
+EXPOSE 8000
+CMD ["ptarl", "serve", "--host", "0.0.0.0"]

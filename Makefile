@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install run test lint up lock
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+run: install
+	$(BIN)/ptarl serve
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest
+
+# The deployment of docs/deployment.md. Its secrets are made once, on this machine.
+up: .env
+	docker compose up --build --detach --wait
+
+.env:
+	umask 077; for name in POSTGRES_PASSWORD REDIS_PASSWORD PTARL_ADMIN_KEY; do \
+		echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@
+
+# Pins what pyproject.toml's ranges give today. torch brings its own pins, which differ by build.
+lock:
+	$(PYTHON) -m venv --clear .venv/lock
+	.venv/lock/bin/pip install --quiet torch==2.13.0 '.[dev,benchmarks]'
+	.venv/lock/bin/pip list --format freeze --exclude ptarl --exclude pip \
+		| grep -vE '^(nvidia|cuda|triton)' | sed 's/+.*//' > requirements.lock
+	rm -r .venv/lock

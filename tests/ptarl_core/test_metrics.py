@@ -1,0 +1,42 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from ptarl_core.calibration import fit_sharpness, fit_threshold
+from ptarl_core.metrics import classification_metrics, regression_metrics
+
+
+def test_regression_metrics():
+    metrics = regression_metrics(np.array([1.0, 2, 3]), np.array([1.0, 2, 6]))
+    assert metrics == pytest.approx({"rmse": math.sqrt(3), "mae": 1, "r2": -3.5})
+    assert regression_metrics(np.ones(2), np.ones(2))["r2"] is None
+
+
+def test_classification_metrics():
+    second = np.array([0.1, 0.7, 0.7, 0.9])
+    y, probabilities = np.array([0, 0, 1, 1]), np.stack([1 - second, second], axis=1)
+    assert classification_metrics(y, probabilities.argmax(1), probabilities) == pytest.approx(
+        {
+            "accuracy": 0.75,
+            "log_loss": -math.log(0.9 * 0.3 * 0.7 * 0.9) / 4,
+            "roc_auc": 3.5 / 4,
+            "f1_macro": (2 / 3 + 4 / 5) / 2,
+            "calibration_error": (0.1 + 0.2) / 2,
+        }
+    )
+    assert classification_metrics(y[:2], y[:2], probabilities[:2])["roc_auc"] is None
+
+
+def test_the_temperature_undoes_overconfidence():
+    torch.manual_seed(0)
+    logits = torch.randn(20_000, 3)
+    y = torch.multinomial(logits.softmax(1), 1)[:, 0]
+    assert fit_sharpness(4 * logits, y, None) == pytest.approx(0.25, rel=0.05)
+
+
+def test_the_threshold_parts_the_classes():
+    assert fit_threshold(np.array([0, 0, 0, 1]), np.array([0.01, 0.02, 0.1, 0.3])) == pytest.approx(
+        0.2
+    )

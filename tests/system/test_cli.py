@@ -1,0 +1,115 @@
+import csv
+import io
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.servers import free_port, wait_for
+from tests.system.processes import PTARL, Process, environment, run_ptarl
+from tests.toys import toy_csv
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", PTARL, "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "serve" in result.stdout
+    assert "app.cli" in result.stderr
+    assert "torch" not in result.stderr
+
+
+def test_train_and_predict(embedded, tmp_path):
+    def ptarl(*arguments):
+        return run_ptarl(*arguments, cwd=tmp_path, url=embedded.url)
+
+    (tmp_path / "toy.csv").write_text(toy_csv("binary", 100))
+    options = [
+        "--max-epochs",
+        3,
+        "--name",
+        "cli",
+        "--set",
+        "params.d_block=16",
+        "--set",
+        "refit=true",
+    ]
+    trained = ptarl("train", "toy.csv", "--target", "y", *options)
+    assert "accuracy" in trained.stderr
+    model = embedded.api.ok("GET", f"/v1/models/{trained.stdout.strip()}")
+    assert (model["name"], model["config"]["params"]["d_block"], model["config"]["refit"]) == (
+        "cli",
+        16,
+        True,
+    )
+
+    rows = list(
+        csv.DictReader(
+            io.StringIO(ptarl("predict", "cli", "toy.csv", "--coordinates", "--keep", "id").stdout)
+        )
+    )
+    assert len(rows) == 100
+    assert list(rows[0])[:5] == [
+        "id",
+        "prediction",
+        "probability_no",
+        "probability_yes",
+        "coordinate_0",
+    ]
+
+    before = embedded.api.ok("GET", "/v1/datasets")
+    refused = ptarl("train", "toy.csv", "--target", "why")
+    assert (refused.returncode, "no column 'why'" in refused.stderr) == (1, True)
+    assert embedded.api.ok("GET", "/v1/datasets") == before
+
+
+def test_ctrl_c_cancels_the_job(embedded, tmp_path):
+    (tmp_path / "toy.csv").write_text(toy_csv("binary"))
+    command = [
+        PTARL,
+        "train",
+        "toy.csv",
+        "--target",
+        "y",
+        "--max-epochs",
+        99_999,
+        "--set",
+        "params.patience=99999",
+    ]
+    with Process(command, tmp_path, environment(url=embedded.url)) as client:
+        (job,) = wait_for(
+            lambda: embedded.api.ok("GET", "/v1/jobs?status=running")["items"], "the job"
+        )
+        embedded.api.reach(job, 1, 1)
+        assert client.stop(signal.SIGINT) != 0
+    embedded.api.finish(job, "cancelled")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "cause"),
+    [
+        (["worker", "--device", "cuda:63"], {}, "cuda:63 is not available"),
+        (["worker", "--queues", "fast"], {}, "Unknown queue"),
+        (["serve"], {"database_url": "sqlite://"}, "Set both"),
+        (["serve"], {"lease_s": "soon"}, "PTARL_LEASE_S"),
+        (["migrate"], {"database_url": "mysql://u:hunter2@127.0.0.1/x"}, "must look like"),
+        (
+            ["migrate"],
+            {"database_url": f"postgresql://u:hunter2@127.0.0.1:{free_port()}/x"},
+            "cannot be reached",
+        ),
+        (["keys", "revoke", "nothing"], {}, "No key has the id"),
+        (
+            ["predict", "m", __file__],
+            {"url": f"http://127.0.0.1:{free_port()}"},
+            "Is `ptarl serve` running",
+        ),
+    ],
+    ids=range(8),
+)
+def test_a_wrong_set_up_gets_one_clear_line(tmp_path, arguments, settings, cause):
+    result = run_ptarl(*arguments, cwd=tmp_path, **settings)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+    assert "hunter2" not in result.stderr
