@@ -72,12 +72,9 @@ class Process:
                 start_new_session=True,
             )
 
-    def signal(self, number):
-        os.killpg(self.process.pid, number)
-
     def stop(self, number=signal.SIGKILL):
         if self.process.poll() is None:
-            self.signal(number)
+            os.killpg(self.process.pid, number)
         return self.process.wait(60)
 
 
