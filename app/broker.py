@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 _PUBLISH_TIMEOUT_S = 2
 
 
-def make_celery(url: str, *, publisher: bool) -> Celery:
+def make_celery(url: str, *, publisher: bool, loader: type | None = None) -> Celery:
     options: dict[str, Any] = {}
     if publisher and not is_embedded(url):
         # A frozen Redis would block a publisher without end. A consumer must be able to wait.
@@ -22,7 +22,7 @@ def make_celery(url: str, *, publisher: bool) -> Celery:
             "socket_connect_timeout": _PUBLISH_TIMEOUT_S,
             "max_retries": 0,
         }
-    celery = Celery("ptarl", broker=url, set_as_current=not publisher)
+    celery = Celery("ptarl", broker=url, loader=loader, set_as_current=not publisher)
     celery.conf.update(
         broker_transport_options=options,
         broker_connection_retry_on_startup=True,

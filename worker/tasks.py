@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from celery import Celery, shared_task, signals
+from celery.loaders.app import AppLoader
 
 from app.broker import RUN_JOB, is_embedded, make_celery
 from app.logs import configure_logging
@@ -15,8 +16,15 @@ from app.store import attempts
 from app.store.database import Database
 
 
+class _Loader(AppLoader):
+    """Celery's own looks in the working directory first, where a user's `worker` would win."""
+
+    def import_from_cwd(self, module: str, imp: Any = None, package: str | None = None) -> Any:
+        return self.import_module(module, package)
+
+
 def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
-    celery = make_celery(broker_url, publisher=False)
+    celery = make_celery(broker_url, publisher=False, loader=_Loader)
     celery.conf.update(
         # Acknowledged early: with late acks, Redis delivers a long job again while it runs.
         task_acks_late=False,

@@ -69,6 +69,6 @@ def _requeue_lost(database: Database, is_lost: ColumnElement[bool]) -> None:
                 continue
             detail = (
                 f"The job's worker was lost {MAX_LOSSES} times with no progress between. The usual "
-                "cause is too little memory: give workers more, or train on a smaller table or model."
+                "cause is too little memory: give workers more, or use a smaller table or model."
             )
             jobs.end(session, job, "failed", {"code": "worker_lost", "detail": detail})

@@ -81,7 +81,7 @@ def _own_numbers(cells: list[Any], column: Column) -> Floats:
         numbers = np.array(cells, np.float64)
     except OverflowError:  # an integer of hundreds of digits
         numbers = np.array([c and max(min(c, _LARGEST), -_LARGEST) for c in cells], np.float64)
-    numbers[np.isinf(numbers) | blank_out(numbers, column.missing_values)] = np.nan
+    numbers[np.isinf(numbers) | blank_out(numbers, column.missing_values, column.decimal)] = np.nan
     return numbers
 
 

@@ -19,10 +19,9 @@ from ptarl_core.training.learner import adamw
 
 _MAX_SAMPLE_ROWS = 16_384
 _MAX_SAMPLE_FLOATS = 2**25
-_IMITATION_STEPS = 1000
 _IMITATION_BATCH = 256
 _IMITATION_RATE = 3e-3
-_SOFTNESS = 2.0
+_SOFTNESS = 2.0  # sharper first coordinates cost log-loss on tables of many classes
 
 
 def start_phase2(
@@ -73,7 +72,7 @@ def _kmeans(z: Tensor, n_prototypes: int) -> Tensor:
 def _place_at_centroids(
     network: PSpaceNetwork, phase1: PlainNetwork, centroids: Tensor, z: Tensor
 ) -> None:
-    """Coordinates start as the soft K-Means assignment, and outputs as phase 1's at the centroids."""
+    """Coordinates start as the soft K-Means assignment, and outputs as phase 1's there."""
     # The nearest orthogonal vectors (Loewdin): Eq. 7 alone takes longer than a short run has.
     u, _, vt = torch.linalg.svd(centroids.cpu().double(), full_matrices=False)
     prototypes = u @ vt * centroids.shape[1] ** 0.5
@@ -98,6 +97,7 @@ def _imitate(
 ) -> None:
     """Teaches estimator and head to answer as phase 1's head does, on the frozen z."""
     weights = [*network.estimator.parameters(), *network.head.parameters()]
+    n_steps = min(3000, 600 + 50 * network.head.out_features)
     optimizer = adamw(weights, _IMITATION_RATE, 0.0)
     rate = torch.tensor(_IMITATION_RATE, device=z.device)
     optimizer.param_groups[0]["lr"] = rate  # as a tensor, it can change under a graph
@@ -116,10 +116,10 @@ def _imitate(
         optimizer.zero_grad()
         loss.backward(inputs=weights)
         optimizer.step()
-        rate.sub_(_IMITATION_RATE / _IMITATION_STEPS)
+        rate.sub_(_IMITATION_RATE / n_steps)
 
     run = fastest(step, z.device)
-    for pairs in torch.randint(len(z), (_IMITATION_STEPS, 2, _IMITATION_BATCH), device=z.device):
+    for pairs in torch.randint(len(z), (n_steps, 2, _IMITATION_BATCH), device=z.device):
         if not keep_going():
             break
         run(pairs)

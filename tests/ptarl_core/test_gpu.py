@@ -45,7 +45,9 @@ def test_every_backbone_trains_resumes_and_serves_on_a_cpu(number, backbone, rec
 def test_a_file_from_a_gpu_loads_where_none_is_visible(tmp_path):
     table, config = prepare(toy_csv("binary"), max_epochs=2, params=PARAMS)
     (tmp_path / "m.ptarl").write_bytes(train(table, config).to_bytes())
-    code = "import sys, ptarl_core; print(ptarl_core.load_model(sys.argv[1]).model_.card.training.device)"
+    code = (
+        "import sys, ptarl_core as p; print(p.load_model(sys.argv[1]).model_.card.training.device)"
+    )
     command = [sys.executable, "-c", code, tmp_path / "m.ptarl"]
     printed = subprocess.check_output(
         command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}, text=True

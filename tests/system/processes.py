@@ -12,7 +12,7 @@ from tests.servers import accepts, free_port, wait_for
 from tests.toys import SMALL
 
 PTARL = Path(sys.executable).with_name("ptarl")
-QUICK = {"max_epochs": 8, "params": SMALL}
+QUICK = {"max_epochs": 8, "params": SMALL | {"batch_size": 32, "learning_rate": 0.01}}
 ENDLESS = {"recipe": "paper", "max_epochs": 100_000, "params": SMALL | {"patience": 100_000}}
 
 

@@ -80,8 +80,9 @@ def test_the_main_job(api, task):
     reply = api.post(f"{path}/predict?keep=id", content=content, headers={"Accept": "text/csv"})
     written = list(csv.DictReader(io.StringIO(reply.text)))[4::5]
     assert [row["id"] for row in written] == [row["id"] for row in rows]
-    in_csv = np.array([row["prediction"] for row in written], predicted.dtype)
-    assert in_csv.tolist() == pytest.approx(predicted.tolist(), rel=1e-6)
+    in_csv = np.array([row["prediction"] for row in written], predicted.dtype).tolist()
+    expected = predicted.tolist()
+    assert in_csv == (pytest.approx(expected) if task == "regression" else expected)
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)

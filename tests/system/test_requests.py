@@ -128,7 +128,7 @@ def test_users_text_stays_text(api):
     labels = ["=cmd|' /C calc'!A0", "-1"]
     lines = [f"{i % 2}.{i},a\0b{i % 3},{labels[i % 2]}" for i in range(30)]
     content = "\n".join(["x,<b>\u2028c,y", *lines]).replace("\0", "\x1b")
-    model = api.train(content)
+    model = api.train(content, max_epochs=40)
     assert set(model["classes"]) == set(labels)
     rows = [{"x": x, "<b>\u2028c": "new\r\nSet-Cookie: é", "@id": "+SUM(A1)"} for x in (0.1, 1.1)]
     path = f"/v1/models/{model['id']}/predict?keep=@id"

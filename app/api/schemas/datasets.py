@@ -10,7 +10,9 @@ from ptarl_core.tables.schema import Cell, TableInfo
 
 
 class UploadQuery(ReadOptions):
-    name: str | None = Field(None, max_length=MAX_NAME_LENGTH, examples=["iris.csv"])
+    name: str | None = Field(
+        None, max_length=MAX_NAME_LENGTH, json_schema_extra={"example": "iris.csv"}
+    )
     """The default is the file's name."""
 
 

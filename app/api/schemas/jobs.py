@@ -66,7 +66,7 @@ class JobsQuery(PageQuery):
 
 
 class JobQuery(Record):
-    wait: float = Field(0, ge=0, le=86_400, examples=[120])
+    wait: float = Field(0, ge=0, le=86_400, json_schema_extra={"example": 120})
     """Seconds to wait for the job's end before answering."""
 
 

@@ -8,7 +8,7 @@ from ptarl_core.tables.target import Label
 
 
 class PredictQuery(FileOptions):
-    coordinates: bool = Field(False, examples=[True])
+    coordinates: bool = Field(False, json_schema_extra={"example": True})
     """Return each row's coordinates in P-Space."""
     interval: float | None = Field(None, gt=0, lt=1)
     """For regression: return bounds that hold the true value for this share of rows."""

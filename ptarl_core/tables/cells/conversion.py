@@ -59,7 +59,7 @@ def to_floats(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Floats
         if len(wrong := np.flatnonzero(np.isnan(values) & ~np.asarray(missing))):
             raise _refusal(cells[wrong[0]].as_py(), column, n_rows_before + wrong[0] + 1)
     if column.type == "numeric":
-        values[blank_out(values, column.missing_values)] = np.nan
+        values[blank_out(values, column.missing_values, column.decimal)] = np.nan
     return values
 
 

@@ -1,6 +1,7 @@
 """Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 7%."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -95,8 +96,13 @@ def parse_numbers(cells: pa.Array, decimal: DecimalMark) -> Numbers:
     )
 
 
-def blank_out(values: Floats, missing_values: list[str]) -> np.ndarray:
+def blank_out(values: Floats, missing_values: list[str], decimal: DecimalMark) -> np.ndarray:
     """Whether each value is a number that stands for no value, however spelled: -999, -999.0."""
-    if not missing_values:
-        return np.zeros(len(values), bool)
-    return np.isin(values, parse_numbers(pa.array(missing_values, pa.string()), ".").values)
+    numbers = _numbers_among(tuple(missing_values), decimal)
+    return np.isin(values, numbers) if numbers else np.zeros(len(values), bool)
+
+
+@lru_cache(maxsize=1024)
+def _numbers_among(texts: tuple[str, ...], decimal: DecimalMark) -> list[float]:
+    values = parse_numbers(pa.array(texts, pa.string()), decimal).values
+    return values[~np.isnan(values)].tolist()

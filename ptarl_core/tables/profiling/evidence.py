@@ -128,7 +128,7 @@ class Evidence:
         for mark, candidate in self.numbers.items():
             numbers = numbers or parse_numbers(cells, mark)
             kept, values = cells, numbers
-            if (blanked := blank_out(numbers.values, self._given)).any():
+            if (blanked := blank_out(numbers.values, self._given, mark)).any():
                 kept = pc.if_else(blanked, None, cells)
                 values = parse_numbers(kept, mark)
             candidate.record_numbers(kept, counts, values, mark)

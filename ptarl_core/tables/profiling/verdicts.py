@@ -76,8 +76,8 @@ class Verdict:
             return None
         if len(marks) > 1 and self._habits.decimal is None:
             self._warn_of_mark(mark)
-        if found.units == {"", "%"}:
-            self._warn("has numbers with and without %. Both are read as written: 12% is 12.")
+        if units and "" in found.units:
+            self._warn(f"has numbers with and without {listing(units)}. Both are read as written.")
         if infinite := sorted(m for m in self._evidence.markers if m.lower() in INFINITE):
             self._warn(f"holds {listing(infinite)}, read as missing.")
         profile = self._of_floats(
@@ -167,8 +167,9 @@ class Verdict:
             is_varied or found.n_failed == 1 or what == "dates"
         ):
             self._warn(
-                f"is mostly {what}, but {found.n_failed} cells are not ({listing(found.strays, 3)}),"
-                " so it is read as text. If they mean no value, name them in `missing_values`."
+                f"is mostly {what}, but {found.n_failed} cells are not "
+                f"({listing(found.strays, 3)}), so it is read as text. If they mean no value, "
+                "name them in `missing_values`."
             )
         return False
 

@@ -130,6 +130,11 @@ def test_a_slip_among_many_numbers_is_missing_and_told():
     assert "mostly numbers" in table.warnings
 
 
+def test_a_slip_with_the_other_decimal_mark_hides_no_true_value():
+    table = read_column([*(cell.replace(".", ",") for cell in MANY), "1.5"])
+    assert (table.cells("x")[1], table.cells("x")[-1]) == (1.5, None)
+
+
 def test_identifiers_and_free_text():
     rows = (
         f"{i + 1},{i * 7 + 100},u{i}x,said thing {i} here,{i * 13 + 5},{i % 3},{i % 25:03}"

@@ -69,7 +69,8 @@ SAME_TABLE = {
     "padded names": " town , size,n \n" + BODY,
     "separator after rows only": HEADER + BODY.replace("\n", ",\n"),
     "separator after header only": "town,size,n,\n" + BODY,
-    "quotes after spaces": '"town", "size", "n"\n"Zürich", "1.5", 30\n"Bern", "", 20\n"Bern", -2.25, 40\n',
+    "quotes after spaces": '"town", "size", "n"\n"Zürich", "1.5", 30\n'
+    '"Bern", "", 20\n"Bern", -2.25, 40\n',
     "single quotes": CSV.replace("Bern", "'Bern'"),
     "spaces": "town size n\nZürich 1.5  30\nBern NA 20\nBern -2.25 40 \n",
     "decomposed accent": CSV.replace("ü", "u\u0308"),

@@ -1,4 +1,4 @@
-"""Public files as people saved them. They are not ours to ship, so these tests skip without them."""
+"""Public files as people saved them. They are not ours to ship; without them this skips."""
 
 import json
 import os
