@@ -52,16 +52,17 @@ ABLATIONS: dict[str, tuple[dict[str, Any], str]] = {
 }
 
 
-def experiments(n_seeds: int, max_epochs: int, attention_max_epochs: int) -> list[Run]:
+def experiments(n_seeds: int, max_epochs: int, attention_max_epochs: list[int]) -> list[Run]:
     """A seed at a time, so that a run that is cut short leaves whole tables."""
 
-    def options(backbone: str, params: dict[str, Any]) -> dict[str, Any]:
-        cap = attention_max_epochs if backbone in ("autoint", "ft_transformer") else max_epochs
+    def options(backbone: str, params: dict[str, Any], dataset: str = "") -> dict[str, Any]:
+        has_attention = backbone in ("autoint", "ft_transformer")
+        cap = attention_max_epochs[WHOLE.index(dataset)] if has_attention else max_epochs
         return {"recipe": "paper", "backbone": backbone, "max_epochs": cap, "params": params}
 
     runs = []
     for seed in range(n_seeds):
-        runs += [Run(name, b, seed, options(b, {})) for b in BACKBONES for name in WHOLE]
+        runs += [Run(name, b, seed, options(b, {}, name)) for b in BACKBONES for name in WHOLE]
         runs += [Run(name, "mlp", seed, options("mlp", {})) for name in MLP_ONLY]
         runs += [
             Run(CALIFORNIA, label, seed, options("mlp", p)) for label, (p, _) in ABLATIONS.items()

@@ -96,7 +96,12 @@ def main() -> None:
     runs.add_arguments(parser, "reproduction.jsonl")
     parser.add_argument("--max-epochs", type=int, default=200, help="of each phase")
     parser.add_argument(
-        "--attention-max-epochs", type=int, default=200, help="for AutoInt and FT-Transformer"
+        "--attention-max-epochs",
+        type=int,
+        nargs=2,
+        default=[200, 200],
+        metavar=("CALIFORNIA", "ADULT"),
+        help="for AutoInt and FT-Transformer",
     )
     parser.add_argument("--plots", type=Path, help="a folder for the plots; needs matplotlib")
     arguments = parser.parse_args()

@@ -29,7 +29,8 @@ def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
         # Acknowledged early: with late acks, Redis delivers a long job again while it runs.
         task_acks_late=False,
         worker_concurrency=1,
-        worker_prefetch_multiplier=1,
+        # The embedded worker is alone, so it keeps nothing from others by taking all messages.
+        worker_prefetch_multiplier=0 if is_embedded(broker_url) else 1,
         worker_disable_prefetch=not is_embedded(broker_url),
         worker_enable_remote_control=not is_embedded(broker_url),
         worker_pool_start_method="spawn",  # CUDA does not survive a fork

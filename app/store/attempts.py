@@ -32,11 +32,12 @@ class Orders:
 
 
 def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "Attempt | None":
-    """None if the job is not waiting, as when its message came twice."""
+    """None if the job is not waiting, as when its message came twice, or the worker is leaving."""
+    is_leaving = select(Worker).where(Worker.id == worker_id, Worker.draining).exists()
     with database.write() as session:
         job = session.scalar(
             update(Job)
-            .where(Job.id == job_id, Job.status == "queued")
+            .where(Job.id == job_id, Job.status == "queued", ~is_leaving)
             .values(
                 status="running",
                 attempt=Job.attempt + 1,

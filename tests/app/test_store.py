@@ -10,10 +10,10 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import func, select, text, update
 
 from app.errors import DamagedBlobError, SetupError
-from app.store import attempts, blobs, datasets, deliveries, jobs, models
+from app.store import attempts, blobs, datasets, deliveries, jobs, models, workers
 from app.store.database import Database
 from app.store.migrate import migrate, require_migrated
-from app.store.tables import Base, Blob, BlobChunk
+from app.store.tables import Base, Blob, BlobChunk, utc_now
 from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.reader import inspect_table
 
@@ -76,6 +76,16 @@ def test_of_many_claims_one_wins(database, job_id):
     assert sum(claim is not None for claim in claims) == jobs.get(database, job_id).attempt == 1
     deliveries.requeue_expired(database)
     assert jobs.get(database, job_id).status == "running"
+
+
+def test_a_worker_that_is_leaving_hands_back_and_claims_no_more(database, job_id):
+    attempt = attempts.claim(database, job_id, "w", 60)
+    identity = workers.Identity("w", "host", "cpu", "cpu", ["cpu"], utc_now())
+    workers.announce(database, identity, 60, draining=True)
+    assert attempt.beat({}).hand_back
+    attempt.give_up()
+    assert attempts.claim(database, job_id, "w", 60) is None
+    assert attempts.claim(database, job_id, "other", 60).job.attempt == 2
 
 
 def test_a_worker_that_wakes_late_can_store_nothing(database, job_id):
