@@ -77,10 +77,11 @@ def _dates(cells: pa.Array, column: Column) -> Floats:
     dates = parse_dates(cells, column.date_order)
     values = dates.values
     if column.date_order is None and np.isnan(values).sum() > cells.null_count:
-        # The column has no order to go by, but 31/01/2024 needs none.
+        # The column has no order to go by, but one 31/01/2024 among the cells shows it.
         day_first, month_first = parse_dates(cells, "dmy").values, parse_dates(cells, "mdy").values
+        whole = [v for v in (day_first, month_first) if np.isnan(v).sum() == cells.null_count]
         earlier, later = np.fmin(day_first, month_first), np.fmax(day_first, month_first)
-        values = np.where(earlier == later, earlier, np.nan)
+        values = whole[0] if len(whole) == 1 else np.where(earlier == later, earlier, np.nan)
     return np.where(dates.is_time == (column.resolution == "time"), values, np.nan)
 
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ptarl_core.errors import TableError, listing, quote
+from ptarl_core.tables.cells.text import clean_text
 from ptarl_core.tables.files.decoding import open_text
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, Line, read_records
 from ptarl_core.tables.schema import Reading
@@ -127,7 +128,7 @@ def _fit_rows(lines: Iterator[Line], reading: Reading, warnings: list[str]) -> I
     for line in lines:
         cells = line.cells
         if len(cells) != width:
-            if not any(cell.strip() for cell in cells):
+            if not any(map(clean_text, cells)):
                 continue
             if len(cells) == 1 and len(notes) < _MAX_NOTES and re.search(r"[^\W\d]|`", cells[0]):
                 notes.append(line)

@@ -1,5 +1,6 @@
 """Finds the header and the first row among a file's first lines."""
 
+import re
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,9 @@ from ptarl_core.tables.files.records import Line
 
 _MAX_LEADING_LINES = 50
 _MAX_JUDGED_COLUMNS = 200
+_UNIT = re.compile(
+    r"\(.+\)|\[.+\]|[%$€£]|°[CF]?|\w{1,3}/\w{1,3}|[kcm]?[gm][23²³]?|kWh?|h?Pa|years|days|EUR|USD"
+)
 _EMPTY, _MARKER, _WORD, _NUMBER, _DATE = range(5)
 _PARSERS: list[tuple[int, Callable[[pa.Array], Numbers | Dates]]] = [
     (_NUMBER, partial(parse_numbers, decimal=".")),
@@ -52,6 +56,8 @@ def find_layout(
     if header is None:
         return Layout(None, width, lines[first_row].number, lines[:first_row])
 
+    if header > 0 and _is_units(lines[header]) and len(lines[header - 1].cells) == width:
+        header -= 1
     cells, rows = list(lines[header].cells), lines[first_row:]
     regular = [row.cells for row in rows if len(row.cells) == width]
     has_row_names = False
@@ -65,6 +71,14 @@ def find_layout(
     skipped = lines[:header] + lines[header + 1 : first_row]
     first_data_line = lines[first_row - 1].last_number + 1
     return Layout(cells, len(cells), first_data_line, skipped, has_row_names)
+
+
+def _is_units(line: Line) -> bool:
+    """A row of units under the names: kg, %, -, (m/s)."""
+    cells = [cell.strip() for cell in line.cells]
+    return all(cell in ("", "-") or _UNIT.fullmatch(cell) for cell in cells) and any(
+        map(_UNIT.fullmatch, cells)
+    )
 
 
 def _by_known_names(lines: list[Line], width: int, known: Set[str]) -> tuple[int | None, int]:
@@ -93,7 +107,9 @@ class _Sample:
         self._kinds = _kinds([cell for row in self._cells for cell in row]).reshape(len(lines), -1)
         self._regular = np.array([len(line.cells) == width for line in lines])
         body = self._kinds[self._regular]
-        body = body[min(len(body) // 2, _MAX_LEADING_LINES) :]
+        # The later lines, which are surely rows; in a file of a few lines, the last two.
+        n_above = len(body) // 2 if len(body) > 6 else max(len(body) - 2, len(body) // 2)
+        body = body[min(n_above, _MAX_LEADING_LINES) :]
         n_numbers, n_dates = (body == _NUMBER).sum(0), (body == _DATE).sum(0)
         self._typed = n_numbers + n_dates > 2 * (body == _WORD).sum(0)
         # A date among numbers, as in a line that says when the file was exported, is a word.
@@ -105,6 +121,7 @@ class _Sample:
         first_full = next((i for i in leading if self._is_full(i)), 0)
         if not self._typed.any():
             start = 0 if starts_here else next((i for i in leading if self._may_name(i)), 0)
+            start += not starts_here and self._stands_above_names(start)
             is_header = not self._recurs(start) if has_header is None else has_header
             return (start, start + 1) if is_header else (None, start)
 
@@ -129,6 +146,12 @@ class _Sample:
             # With no value in a typed column either, a line of one cell is a title.
             return bool(n_values) or int((self._kinds[i] != _EMPTY).sum()) > 1
         return self._recurs(i) or (0 < 3 * n_words < n_values and self._follows_names(i))
+
+    def _stands_above_names(self, i: int) -> bool:
+        """Among words alone: a line unlike a header, one that never recurs, then one that does."""
+        is_odd = not self._regular[i] or len(set(self._cells[i])) < len(self._cells[i])
+        has_more = i + 2 < len(self._lines)
+        return is_odd and has_more and not self._recurs(i + 1) and self._recurs(i + 2)
 
     def _follows_names(self, i: int) -> bool:
         return i > 0 and self._is_full(i - 1) and self._may_name(i - 1)
@@ -170,6 +193,8 @@ class _Sample:
             len(numbers) > 2 or not self._cells[i][0]
         )
         years = all(1900 <= a < b <= 2100 for a, b in pairwise(numbers)) and not self._recurs(i)
+        has_own_word = not self._typed.all() and not self._recurs(i)
+        counted |= len(numbers) > 2 and has_own_word and numbers == list(range(1, len(numbers) + 1))
         return counted or (years and not self._typed[0])
 
 

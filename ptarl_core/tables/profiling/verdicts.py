@@ -88,6 +88,8 @@ class Verdict:
             unit=next(iter(units), None),
             integer=found.is_whole and not found.n_codes,
         )
+        if "date" in self._name.lower() and 20_000 < found.low <= found.high < 60_000:
+            self._warn("may hold a spreadsheet's day numbers. If so, save it with real dates.")
         is_bare = profile.integer and not (profile.grouped or profile.unit or found.n_failed)
         if is_bare and not forced and self._numbers_identify(profile, found):
             return self._as_text("identifier")

@@ -104,6 +104,18 @@ def test_a_number_that_reads_two_ways_is_told_or_settled():
     ].tolist() == [1.234, 2.5]
 
 
+def test_a_model_with_no_date_order_takes_dates_that_show_theirs():
+    columns = prepare("day,y\n2024-01-01,0\n2024-01-02,1\n")[0].columns
+
+    def days(*cells):
+        rows = rows_from_json([{"day": cell} for cell in cells], Expected(columns, columns[:1]))
+        return rows.table.values["day"].tolist()
+
+    assert days("01/02/2024", "13/02/2024") == days("2024-02-01", "2024-02-13")
+    with pytest.raises(RowsError, match="`date_order`"):
+        days("01/02/2024")
+
+
 def test_kept_columns_pass_through_untouched():
     assert parse([ROW | {"id": 12}, ROW], ["id"]).kept == {"id": [12, None]}
     assert parse("n,price,day,code,ok\n0012,1,,,\n", ["n"]).kept == {"n": ["0012"]}
