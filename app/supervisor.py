@@ -34,6 +34,7 @@ class Supervisor(Periodic):
     def stop(self) -> None:
         super().stop()
         if self._process is not None:
+            log.info("Stopping the worker; a running job will resume at the next start")
             try:
                 self._process.terminate()
                 with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,9 +1,12 @@
 """The four losses of phase 2. Equation numbers are those of Ye et al. 2024.
 
 Shapes: z (..., d), coordinates (..., K), prototypes (K, d). None of them waits for the device.
+Eq. 4, 6 and 7 give their own gradients: on tensors this small, autograd's bookkeeping costs more
+than the arithmetic.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,10 +34,20 @@ def projection_loss(
     if distance != "ot":
         order = 1 if distance == "manhattan" else 2
         return torch.linalg.vector_norm(z - coordinates @ prototypes, order, dim=-1).mean()
-    # Dividing K products by |z| costs less than normalising z's d entries.
-    lengths = torch.linalg.vector_norm(z, dim=-1, keepdim=True).clamp_min(1e-12)
-    cosines = F.linear(z, F.normalize(prototypes, dim=-1)) / lengths
-    return (coordinates * (1 - cosines)).sum(-1).mean()
+    with torch.no_grad():
+        rows, shares = z.flatten(0, -2), coordinates.flatten(0, -2)
+        unit, lengths = _directions(prototypes)
+        # Dividing K products by |z| costs less than normalising z's d entries.
+        inverse = _lengths(rows).reciprocal_()
+        cosines = F.linear(rows, unit).mul_(inverse)
+        costs = (1 - cosines).div_(len(rows))
+        pulls = shares * inverse / -len(rows)
+        along = (pulls * cosines).sum(-1, keepdim=True).mul_(inverse)
+        by_z = (pulls @ unit).addcmul_(rows, along, value=-1)
+        by_prototypes = _through_directions(pulls.T @ rows, unit, lengths)
+        value = (shares * costs).sum()
+    gradients = by_z.view_as(z), costs.view_as(coordinates), by_prototypes
+    return _Known.apply(value, gradients, z, coordinates, prototypes)
 
 
 def diversity_loss(coordinates: Tensor, groups: Tensor, reduction: Reduction = "mean") -> Tensor:
@@ -43,11 +56,18 @@ def diversity_loss(coordinates: Tensor, groups: Tensor, reduction: Reduction = "
     coordinates (n, K), groups (n,). A row pairs with itself too, as printed. Departure: `mean`
     divides by the number of positive pairs, since their sum drowns the task loss.
     """
-    unit = F.normalize(coordinates, dim=-1)
-    log_shares = (unit @ unit.T).flatten().log_softmax(0)
-    positive = (groups[:, None] == groups).flatten().to(log_shares.dtype)
-    total = -(log_shares @ positive)
-    return total / positive.sum() if reduction == "mean" else total
+    with torch.no_grad():
+        unit, lengths = _directions(coordinates)
+        cosines = unit @ unit.T
+        positive = (groups[:, None] == groups).to(cosines.dtype)
+        exponentials = cosines.exp()
+        n_positive, denominator = positive.sum(), exponentials.sum()
+        value = denominator.log() - cosines.flatten() @ positive.flatten() / n_positive
+        by_cosines = exponentials.div_(denominator).sub_(positive.div_(n_positive))
+        gradient = _through_directions(2 * (by_cosines @ unit), unit, lengths)
+        if reduction == "sum":
+            value, gradient = value * n_positive, gradient * n_positive
+    return _Known.apply(value, (gradient,), coordinates)
 
 
 def pair_groups(y: Tensor) -> Tensor:
@@ -67,6 +87,39 @@ def absolute_cosines(prototypes: Tensor) -> Tensor:
 
 def orthogonality_loss(prototypes: Tensor) -> Tensor:
     """Eq. 7: |M|_1 / |M|_2^2 + abs(K - |M|_1), with entry-wise norms. It is 1 at best."""
-    cosines = absolute_cosines(prototypes)
-    l1 = cosines.sum()
-    return l1 / cosines.square().sum() + (len(prototypes) - l1).abs()
+    with torch.no_grad():
+        unit, lengths = _directions(prototypes)
+        cosines = unit @ unit.T
+        l1, l2_squared = cosines.abs().sum(), cosines.square().sum()
+        ratio, excess = l1 / l2_squared, l1 - len(prototypes)
+        by_cosines = cosines.sign() * (1 / l2_squared + excess.sign())
+        by_cosines.addcmul_(cosines, ratio / l2_squared, value=-2)
+        gradient = _through_directions(2 * (by_cosines @ unit), unit, lengths)
+    return _Known.apply(ratio + excess.abs(), (gradient,), prototypes)
+
+
+class _Known(torch.autograd.Function):
+    """A loss whose gradients are already worked out."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, gradients: tuple[Tensor, ...], *_: Tensor) -> Tensor:
+        ctx.gradients = gradients
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, weight: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *(gradient * weight for gradient in ctx.gradients)
+
+
+def _lengths(vectors: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(vectors, dim=-1, keepdim=True).clamp_min_(1e-6)
+
+
+def _directions(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    lengths = _lengths(vectors)
+    return vectors / lengths, lengths
+
+
+def _through_directions(by_unit: Tensor, unit: Tensor, lengths: Tensor) -> Tensor:
+    """A gradient by v / |v| as one by v: what is not along v, over |v|."""
+    return by_unit.addcmul_(unit, (by_unit * unit).sum(-1, keepdim=True), value=-1).div_(lengths)

@@ -10,19 +10,23 @@ from ptarl_core.params import PSpaceParams
 class Estimator(nn.Module):
     """phi of the paper: z (..., d) -> coordinates (..., K), positive and summing to one.
 
-    Departure, for a warm start: a linear term beside the 3-layer MLP, which can hold the soft
-    K-Means assignment exactly.
+    Departures. From a cold start it standardises z first: a fresh backbone gives all rows nearly
+    one z, and Eq. 4 then drives them all onto one prototype before the task has had a say. For a
+    warm start it has a linear term beside the MLP, which can hold the soft K-Means assignment.
     """
 
-    def __init__(self, *, d_in: int, d_hidden: int, n_prototypes: int, linear: bool) -> None:
+    def __init__(self, *, d_in: int, d_hidden: int, n_prototypes: int, warm_start: bool) -> None:
         super().__init__()
+        self.standardise = None if warm_start else nn.BatchNorm1d(d_in, affine=False)
         self.hidden = nn.Sequential(
             nn.Linear(d_in, d_hidden), nn.ReLU(), nn.Linear(d_hidden, d_hidden), nn.ReLU()
         )
         self.output = nn.Linear(d_hidden, n_prototypes)
-        self.linear = nn.Linear(d_in, n_prototypes, bias=False) if linear else None
+        self.linear = nn.Linear(d_in, n_prototypes, bias=False) if warm_start else None
 
     def forward(self, z: Tensor) -> Tensor:
+        if self.standardise is not None:
+            z = self.standardise(z.flatten(0, -2)).view_as(z)
         logits = self.output(self.hidden(z))
         if self.linear is not None:
             logits = logits + self.linear(z)
@@ -53,7 +57,7 @@ class PSpaceNetwork(PlainNetwork):
             d_in=backbone.d_out,
             d_hidden=params.d_estimator,
             n_prototypes=params.n_prototypes,
-            linear=params.warm_start,
+            warm_start=params.warm_start,
         )
 
     def coordinates(self, numbers: Tensor, categories: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 
 from celery import Celery, shared_task, signals
 from celery.loaders.app import AppLoader
+from kombu.transport.sqlalchemy import Transport as EmbeddedTransport
 
 from app.broker import RUN_JOB, is_embedded, make_celery
 from app.logs import configure_logging
@@ -24,6 +25,8 @@ class _Loader(AppLoader):
 
 
 def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
+    # That transport hands all its options to SQLAlchemy, so this one cannot be given as an option.
+    EmbeddedTransport.polling_interval = 0.2
     celery = make_celery(broker_url, publisher=False, loader=_Loader)
     celery.conf.update(
         # Acknowledged early: with late acks, Redis delivers a long job again while it runs.

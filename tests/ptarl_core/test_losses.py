@@ -77,3 +77,18 @@ def test_orthogonality_loss():
     assert losses.orthogonality_loss(T([[1.0, 0.0], [-3.0, 4.0]])) == pytest.approx(
         3.2 / 2.72 + 1.2
     )
+
+
+@pytest.mark.parametrize(
+    ("loss", "shapes"),
+    [
+        (losses.projection_loss, [(5, 2, 6), (5, 2, 3), (3, 6)]),
+        (lambda r: losses.diversity_loss(r, T([0, 1, 0, 2, 1])), [(5, 3)]),
+        (lambda r: losses.diversity_loss(r, T([0, 1, 0, 2, 1]), "sum"), [(5, 3)]),
+        (losses.orthogonality_loss, [(4, 6)]),
+    ],
+)
+def test_the_stated_gradients_are_the_numerical_ones(loss, shapes):
+    torch.manual_seed(0)
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    assert torch.autograd.gradcheck(lambda *given: 0.3 * loss(*given), inputs)

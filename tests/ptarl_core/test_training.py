@@ -176,7 +176,7 @@ def test_a_refit_learns_from_every_row_and_keeps_the_held_out_scores():
 
 
 def test_intervals_cover_what_they_promise():
-    model = run("regression", 3000, max_epochs=4)
+    model = run("regression", 3000, {"learning_rate": 0.02}, max_epochs=4)
     assert has_learned(model)
     assert model.card.metrics.test["coverage_90"] == pytest.approx(0.9, abs=0.04)
     fresh = prepare(toy_csv("regression", 3000, seed=1))[0]
@@ -195,7 +195,7 @@ def test_a_rare_class_is_found_more_often_on_request(option):
     content = "x,y\n" + "\n".join(f"{rng.normal(label):.4f},{int(label)}" for label in y)
 
     def recall(**options):
-        table, config = prepare(content, params=SMALL, max_epochs=4, **options)
+        table, config = prepare(content, params=SMALL | {"learning_rate": 0.02}, max_epochs=4, **options)
         return train(table, config, device="cpu").predictor.predict(table).values[y].mean()
 
     assert recall(**option) > recall() + 0.1
