@@ -34,7 +34,7 @@ def projection_loss(
     if distance != "ot":
         order = 1 if distance == "manhattan" else 2
         return torch.linalg.vector_norm(z - coordinates @ prototypes, order, dim=-1).mean()
-    with torch.no_grad():
+    with torch.inference_mode():
         rows, shares = z.flatten(0, -2), coordinates.flatten(0, -2)
         unit, lengths = _directions(prototypes)
         # Dividing K products by |z| costs less than normalising z's d entries.
@@ -56,7 +56,7 @@ def diversity_loss(coordinates: Tensor, groups: Tensor, reduction: Reduction = "
     coordinates (n, K), groups (n,). A row pairs with itself too, as printed. Departure: `mean`
     divides by the number of positive pairs, since their sum drowns the task loss.
     """
-    with torch.no_grad():
+    with torch.inference_mode():
         unit, lengths = _directions(coordinates)
         cosines = unit @ unit.T
         positive = (groups[:, None] == groups).to(cosines.dtype)
@@ -87,7 +87,7 @@ def absolute_cosines(prototypes: Tensor) -> Tensor:
 
 def orthogonality_loss(prototypes: Tensor) -> Tensor:
     """Eq. 7: |M|_1 / |M|_2^2 + abs(K - |M|_1), with entry-wise norms. It is 1 at best."""
-    with torch.no_grad():
+    with torch.inference_mode():
         unit, lengths = _directions(prototypes)
         cosines = unit @ unit.T
         l1, l2_squared = cosines.abs().sum(), cosines.square().sum()

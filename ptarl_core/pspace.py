@@ -10,27 +10,29 @@ from ptarl_core.params import PSpaceParams
 class Estimator(nn.Module):
     """phi of the paper: z (..., d) -> coordinates (..., K), positive and summing to one.
 
-    Departures. From a cold start it standardises z first: a fresh backbone gives all rows nearly
-    one z, and Eq. 4 then drives them all onto one prototype before the task has had a say. For a
+    Departures. From a cold start it standardises its first layer: a fresh backbone gives all rows
+    nearly one z, and Eq. 4 would drive them onto one prototype before the task had a say. For a
     warm start it has a linear term beside the MLP, which can hold the soft K-Means assignment.
     """
 
     def __init__(self, *, d_in: int, d_hidden: int, n_prototypes: int, warm_start: bool) -> None:
         super().__init__()
-        self.standardise = None if warm_start else nn.BatchNorm1d(d_in, affine=False)
         self.hidden = nn.Sequential(
-            nn.Linear(d_in, d_hidden), nn.ReLU(), nn.Linear(d_hidden, d_hidden), nn.ReLU()
+            nn.Linear(d_in, d_hidden),
+            nn.Identity() if warm_start else nn.BatchNorm1d(d_hidden, affine=False),
+            nn.ReLU(inplace=True),
+            nn.Linear(d_hidden, d_hidden),
+            nn.ReLU(inplace=True),
         )
         self.output = nn.Linear(d_hidden, n_prototypes)
         self.linear = nn.Linear(d_in, n_prototypes, bias=False) if warm_start else None
 
     def forward(self, z: Tensor) -> Tensor:
-        if self.standardise is not None:
-            z = self.standardise(z.flatten(0, -2)).view_as(z)
-        logits = self.output(self.hidden(z))
+        rows = z.flatten(0, -2)
+        logits = self.output(self.hidden(rows))
         if self.linear is not None:
-            logits = logits + self.linear(z)
-        return logits.softmax(dim=-1)
+            logits = logits + self.linear(rows)
+        return logits.softmax(dim=-1).unflatten(0, z.shape[:-1])
 
 
 class PlainNetwork(nn.Module):

@@ -195,7 +195,9 @@ def test_a_rare_class_is_found_more_often_on_request(option):
     content = "x,y\n" + "\n".join(f"{rng.normal(label):.4f},{int(label)}" for label in y)
 
     def recall(**options):
-        table, config = prepare(content, params=SMALL | {"learning_rate": 0.02}, max_epochs=4, **options)
+        table, config = prepare(
+            content, params=SMALL | {"learning_rate": 0.02}, max_epochs=4, **options
+        )
         return train(table, config, device="cpu").predictor.predict(table).values[y].mean()
 
     assert recall(**option) > recall() + 0.1
