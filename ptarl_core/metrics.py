@@ -1,7 +1,7 @@
 """Scores of predictions, in the target's own units. One that is undefined on the rows is None."""
 
 import numpy as np
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from ptarl_core.tables.table import Floats, Indices
 
@@ -27,9 +27,16 @@ def classification_metrics(y: Indices, predicted: Indices, probabilities: Floats
         "accuracy": float(np.mean(predicted == y)),
         "log_loss": float(-np.log(of_truth.clip(1e-15)).mean()),
         "roc_auc": _roc_auc(y, probabilities),
-        "f1_macro": float(f1_score(y, predicted, average="macro", labels=np.union1d(y, predicted))),
+        "f1_macro": _f1_macro(y, predicted),
         "calibration_error": _calibration_error(y, probabilities),
     }
+
+
+def _f1_macro(y: Indices, predicted: Indices) -> float:
+    """Over the classes that are true or predicted for some row."""
+    sizes = np.bincount(np.concatenate([y, predicted]))
+    hits = np.bincount(y[y == predicted], minlength=len(sizes))
+    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
 
 
 def _roc_auc(y: Indices, probabilities: Floats) -> float | None:

@@ -13,10 +13,11 @@ from ptarl_core.params import TrainingParams
 
 _SMALL_TABLE = 2_000
 _MAX_PROTOTYPES = 256
-# Multiply-adds a second on two CPU cores, and a run's usual steps. They turn a time limit into
-# members without a measurement, so that one request gives one model on any machine.
+# Multiply-adds a second on two CPU cores, and the work of a usual run. They turn a time limit
+# into members without a measurement, so that one request gives one model on any machine.
 _SPEED = 1.5e10
-_USUAL_STEPS = 6_000
+_USUAL_EPOCHS = 100
+_USUAL_ROWS = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
 def _members_within(seconds: float, shape: Shape, defaults: dict[str, Any]) -> int:
     d_in, d = shape.n_features * defaults["d_embedding"], defaults["d_block"]
     a_row = 3 * d * (d_in + d * (defaults["n_blocks"] - 1))
-    a_member = _USUAL_STEPS * defaults["batch_size"] * a_row / _SPEED
+    a_member = min(_USUAL_EPOCHS * shape.n_rows, _USUAL_ROWS) * a_row / _SPEED
     return _clamp(int(seconds / a_member), 4, 32)
 
 

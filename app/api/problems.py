@@ -81,6 +81,10 @@ async def _respond(_: Request, error: Exception) -> Response:
             return problem(413 if isinstance(error, LimitError) else 422, error.code, str(error))
         case RequestValidationError():
             return problem(422, "invalid_request", describe(error.errors()))
+        case HTTPException(__cause__=UnicodeError() | RecursionError()):
+            return problem(
+                422, "invalid_request", "The body is not UTF-8, or is nested too deeply."
+            )
         case HTTPException():
             code, detail = _HTTP_ERRORS.get(error.status_code, ("invalid_request", error.detail))
             return problem(error.status_code, code, detail, error.headers)

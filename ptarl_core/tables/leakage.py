@@ -1,5 +1,7 @@
 """Finds features that all but give the target away."""
 
+import warnings
+
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -24,7 +26,10 @@ def leak_warnings(table: Table, plan: Plan) -> list[str]:
         y = y / np.abs(y).max()
 
     def error(feature: np.ndarray) -> float:
-        predicted = tree.fit(feature[: len(fit), None], y[fit]).predict(feature[len(fit) :, None])
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")  # in our sample
+            tree.fit(feature[: len(fit), None], y[fit])
+        predicted = tree.predict(feature[len(fit) :, None])
         wrong = predicted != y[held] if plan.target.classes else (predicted - y[held]) ** 2
         return float(np.mean(wrong))
 
@@ -32,13 +37,13 @@ def leak_warnings(table: Table, plan: Plan) -> list[str]:
     baseline = error(np.zeros(len(rows)))
     if len(held) < _FEWEST_TO_JUDGE or baseline == 0:
         return []
-    warnings = []
+    found = []
     for name in plan.features:
         values = table.values[name][rows]
         cells = values.codes if isinstance(values, Categories) else values
         if error(np.unique(cells, return_inverse=True)[1]) <= _ERROR_LEFT * baseline:
-            warnings.append(
+            found.append(
                 f"Column {quote(name)} alone all but gives {quote(plan.target.name)} away. If it "
                 "is not known at the time of a prediction, put it in `ignore_columns`."
             )
-    return warnings
+    return found

@@ -89,13 +89,13 @@ def rows_from_file(
     file: IO[bytes], expected: Expected, options: FileOptions, limits: Limits
 ) -> Rows:
     def consume(source: Source) -> Rows:
-        fields = _fields_by_name(source, expected)
         batches, n_rows = [], 0
         for batch in source.batches():
             n_rows += len(batch)
             _check_count(n_rows, expected)
-            batches.append(batch.select(list(set(fields.values()))))
+            batches.append(batch)
         table = pa.concat_tables(batches)
+        fields = _fields_by_name(table, source, expected)
         cells = {name: table[field].combine_chunks() for name, field in fields.items()}
 
         numeric = [cells[column.name] for column in expected.features if column.type == "numeric"]
@@ -119,11 +119,13 @@ def rows_from_file(
     return read_new(file, options, limits, consume, known)
 
 
-def _fields_by_name(source: Source, expected: Expected) -> dict[str, str]:
+def _fields_by_name(table: pa.Table, source: Source, expected: Expected) -> dict[str, str]:
     fields = source.reading.fields
     if source.reading.has_header:
         return _find_columns(set(fields), expected)
     names = [column.name for column in expected.columns]
+    while len(fields) > len(names) and not any(table[fields[-1]].unique().to_pylist()):
+        fields = fields[:-1]  # a delimiter ends each line
     if len(fields) != len(names):
         raise RowsError(
             f"The file's first row names none of the model's features "

@@ -88,9 +88,8 @@ def test_what_can_be_seen_at_submission_is_refused_there(api, content, fields, s
 @pytest.mark.parametrize("body", [b"{", b"\xff\xfe\xfd", b"[" * 100_000, b"[]", b""], ids=range(5))
 def test_a_body_that_is_no_request_is_refused(api, model, body):
     for path in ("/v1/jobs", f"/v1/models/{model['id']}/predict"):
-        response = api.post(path, content=body, headers={"Content-Type": "application/json"})
-        assert response.status_code in (400, 422)
-        assert response.json()["code"] == "invalid_request"
+        headers = {"Content-Type": "application/json"}
+        api.refused("POST", path, 422, "invalid_request", "body", content=body, headers=headers)
 
 
 def test_unknown_things_are_problems_too(api):

@@ -73,7 +73,7 @@ async def follow_job(
     """
     told, start = None, last_event_id + 1
     while not services.is_closing:
-        if told is not None and told[1] != job.attempt:
+        if told is not None and 0 < told[1] < job.attempt:
             start = 0  # a new attempt repeats the epochs after its checkpoint
         for epoch in await run_in_threadpool(services.jobs.epochs, job.id, start):
             yield ServerSentEvent(event="epoch", id=str(epoch.number), data=epoch.record)

@@ -43,6 +43,7 @@ def parse(rows, keep=(), max_rows=None, **options):
         "ok\tcode\textra\tday\tprice\r\ntrue\t7\tx\t2024-03-02\t1,50\r\n".encode("utf-16"),
         "Title\n\nprice;day;code;ok\n1,5;02/03/2024;007;TRUE",
         "u1;1,5;02/03/2024;007;TRUE;1",
+        "u1;1,5;02/03/2024;007;TRUE;;",
         '{"price": 1.5, "day": "2024-03-02", "code": "007", "ok": true}\n',
     ],
 )

@@ -1,0 +1,35 @@
+import pytest
+
+from ptarl_core.config import TrainConfig
+from ptarl_core.recipes import Shape, resolve
+
+
+def resolved(shape, **options):
+    return resolve(TrainConfig(target="y", **options), shape)
+
+
+@pytest.mark.parametrize(("n_features", "n_prototypes"), [(1, 2), (8, 3), (14, 4), (54, 6)])
+def test_the_paper_takes_log2_prototypes(n_features, n_prototypes):
+    config = resolved(Shape(10_000, n_features, 2), recipe="paper")
+    assert config.params["n_prototypes"] == n_prototypes
+
+
+def test_a_longer_time_limit_buys_members_and_epochs():
+    shape = Shape(13_000, 8, 1)
+    plain, short, long = (resolved(shape, time_limit_s=limit) for limit in (None, 30, 900))
+    assert short.params["n_members"] < plain.params["n_members"] < long.params["n_members"]
+    assert long.max_epochs > plain.max_epochs
+    assert resolved(Shape(600, 20, 2), time_limit_s=20).params["n_members"] >= 16
+
+
+@pytest.mark.parametrize(
+    "shape", [Shape(960, 64, 100), Shape(60_000, 128, 1000), Shape(9, 2000, 2)]
+)
+def test_prototypes_have_room_to_be_orthogonal(shape):
+    params = resolved(shape).params
+    assert params["n_prototypes"] <= params["d_block"]
+
+
+def test_the_users_params_win():
+    config = resolved(Shape(600, 20, 2), params={"n_members": 3}, time_limit_s=900, max_epochs=7)
+    assert (config.params["n_members"], config.max_epochs) == (3, 7)
