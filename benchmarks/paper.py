@@ -52,19 +52,20 @@ ABLATIONS: dict[str, tuple[dict[str, Any], str]] = {
 }
 
 
-def experiments(n_seeds: int, max_epochs: int, attention_max_epochs: list[int]) -> list[Run]:
-    """A seed at a time, so that a run that is cut short leaves whole tables."""
+def experiments(n_seeds: int, max_epochs: int, caps: dict[str, int]) -> list[Run]:
+    """A seed at a time, so that a run that is cut short leaves whole tables.
 
-    def options(backbone: str, params: dict[str, Any], dataset: str = "") -> dict[str, Any]:
-        has_attention = backbone in ("autoint", "ft_transformer")
-        cap = attention_max_epochs[WHOLE.index(dataset)] if has_attention else max_epochs
-        return {"recipe": "paper", "backbone": backbone, "max_epochs": cap, "params": params}
+    `caps` replaces `max_epochs` for some `DATASET/BACKBONE`.
+    """
+
+    def run(dataset: str, backbone: str, label: str, params: dict[str, Any], seed: int) -> Run:
+        cap = caps.get(f"{dataset}/{backbone}", max_epochs)
+        options = {"recipe": "paper", "backbone": backbone, "max_epochs": cap, "params": params}
+        return Run(dataset, label, seed, options)
 
     runs = []
     for seed in range(n_seeds):
-        runs += [Run(name, b, seed, options(b, {}, name)) for b in BACKBONES for name in WHOLE]
-        runs += [Run(name, "mlp", seed, options("mlp", {})) for name in MLP_ONLY]
-        runs += [
-            Run(CALIFORNIA, label, seed, options("mlp", p)) for label, (p, _) in ABLATIONS.items()
-        ]
+        runs += [run(name, b, b, {}, seed) for b in BACKBONES for name in WHOLE]
+        runs += [run(name, "mlp", "mlp", {}, seed) for name in MLP_ONLY]
+        runs += [run(CALIFORNIA, "mlp", label, p, seed) for label, (p, _) in ABLATIONS.items()]
     return runs

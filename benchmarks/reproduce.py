@@ -95,19 +95,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser, "reproduction.jsonl")
     parser.add_argument("--max-epochs", type=int, default=200, help="of each phase")
-    parser.add_argument(
-        "--attention-max-epochs",
-        type=int,
-        nargs=2,
-        default=[200, 200],
-        metavar=("CALIFORNIA", "ADULT"),
-        help="for AutoInt and FT-Transformer",
-    )
+    parser.add_argument("--cap", nargs="+", default=[], metavar="DATASET/BACKBONE=EPOCHS")
     parser.add_argument("--plots", type=Path, help="a folder for the plots; needs matplotlib")
     arguments = parser.parse_args()
-    planned = paper.experiments(
-        arguments.seeds, arguments.max_epochs, arguments.attention_max_epochs
-    )
+    caps = {name: int(epochs) for name, _, epochs in (cap.partition("=") for cap in arguments.cap)}
+    planned = paper.experiments(arguments.seeds, arguments.max_epochs, caps)
     runs.run_all(planned, train, arguments)
 
     results = runs.read_results(arguments.results)
