@@ -14,7 +14,7 @@ from ptarl_core.params import TrainingParams
 _SMALL_TABLE = 2_000
 _MAX_PROTOTYPES = 256
 # Multiply-adds a second on two CPU cores, and the work of a usual run. They turn a time limit
-# into members without a measurement, so that one request gives one model on any machine.
+# into members without a measurement, so that one request gives one size on any machine.
 _SPEED = 1.5e10
 _USUAL_EPOCHS = 100
 _USUAL_ROWS = 1_500_000

@@ -14,11 +14,10 @@ _NOTE = re.compile(r"(sources?|notes?|generated|exported|copyright)[: ]|©|\*+ ?
 
 
 def tidy(batches: Iterator[pa.Table], header: list[str], warnings: list[str]) -> Iterator[pa.Table]:
-    blank = [""] * len(header)
     n_blank = n_headers = 0
     last = None
     for batch in batches:
-        filled = _without(batch, blank or [""] * batch.num_columns)
+        filled = _without(batch, [""] * batch.num_columns)
         rows = _without(filled, header) if len(header) > 1 else filled
         n_blank += len(batch) - len(filled)
         n_headers += len(filled) - len(rows)
