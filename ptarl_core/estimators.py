@@ -52,7 +52,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         self,
         *,
         backbone: str | ModuleSource | None = None,
-        recipe: Recipe = "default",
+        recipe: Recipe | None = "default",
         algorithm: Algorithm = "ptarl",
         params: dict[str, Any] | None = None,
         max_epochs: int | None = None,
@@ -127,6 +127,13 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         """Writes the model file that the service serves."""
         check_is_fitted(self)
         Path(path).write_bytes(self.model_.to_bytes())
+
+    def export_onnx(self, path: str | PathLike[str]) -> None:
+        """Writes one ONNX file with the preprocessing inside."""
+        from ptarl_core.export.standalone import to_onnx
+
+        check_is_fitted(self)
+        Path(path).write_bytes(to_onnx(self.model_.predictor))
 
     def _adopt(self, model: Model) -> Self:
         self.model_ = model

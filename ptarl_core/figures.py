@@ -6,9 +6,9 @@ from sklearn.manifold import TSNE
 
 from ptarl_core.losses import absolute_cosines
 from ptarl_core.manifest import Figures, MeanCoordinates, RepresentationMap
+from ptarl_core.network_scorer import NetworkScorer
 from ptarl_core.networks import map_rows
 from ptarl_core.predictor import Predictor
-from ptarl_core.pspace import PSpaceNetwork
 from ptarl_core.tables.plan import Plan
 from ptarl_core.tables.table import Floats, Indices, Table
 from ptarl_core.tables.target import Label
@@ -21,8 +21,8 @@ _TARGET_BINS = 8
 def make_figures(
     table: Table, plan: Plan, before: Predictor, after: Predictor, n_map_rows: int
 ) -> Figures:
-    assert isinstance(after.network, PSpaceNetwork)
-    prototypes = after.network.prototypes.detach()
+    assert isinstance(before.scorer, NetworkScorer) and isinstance(after.scorer, NetworkScorer)
+    prototypes = after.scorer.network.get_parameter("prototypes").detach()
     rows = np.random.default_rng(0).permutation(plan.rows["validation"])[:_MEAN_ROWS]
     coordinates = after.predict(table, rows).coordinates
     assert coordinates is not None
@@ -32,7 +32,7 @@ def make_figures(
     if len(sample) >= _FEWEST_MAP_ROWS:
         encoded = before.encoder.encode(table, sample)
         inputs = torch.from_numpy(encoded.numbers), torch.from_numpy(encoded.categories)
-        z = map_rows(before.network.backbone, *inputs).mean(1)
+        z = map_rows(before.scorer.network.backbone, *inputs).mean(1)
         targets = plan.y[sample].tolist()
         points = RepresentationMap(
             targets=[classes[index] for index in targets] if classes else targets,

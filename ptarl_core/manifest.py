@@ -4,6 +4,8 @@ from typing import Literal
 
 from ptarl_core.backbones.embedding import Inputs
 from ptarl_core.config import Algorithm, TrainConfig
+from ptarl_core.insight.profile import Profile
+from ptarl_core.insight.reference import Reference
 from ptarl_core.record import Record
 from ptarl_core.tables.features import CategoryFeature, NumberFeature
 from ptarl_core.tables.plan import IgnoredColumn
@@ -36,6 +38,12 @@ class TrainingSummary(Record):
     phases: list[PhaseSummary]
 
 
+class Importance(Record):
+    name: str
+    importance: float
+    """The rise in validation log-loss or RMSE when this column is shuffled."""
+
+
 class ModelCard(Record):
     """What there is to tell about a model."""
 
@@ -54,6 +62,8 @@ class ModelCard(Record):
     """The scores of phase 1: the same backbone with no PTaRL."""
     metrics_of: Literal["this_model", "model_before_refit"]
     """A refitted model has seen every row, so its scores are those of the model before it."""
+    feature_importance: list[Importance] | None = None
+    """Permutation importance, the largest first. Null if the time limit left no room for it."""
     config: TrainConfig
     """The request, with all that the recipe decided filled in."""
     training: TrainingSummary
@@ -104,9 +114,12 @@ class Spec(Record):
     """Every column of the training table, in its order."""
     numbers: list[NumberFeature]
     categories: list[CategoryFeature]
-    inputs: Inputs
+    inputs: Inputs | None
+    """Of a network."""
     target_mean: float = 0.0
     target_scale: float = 1.0
+    target_bounds: tuple[float, float] | None = None
+    """The training targets' range, to which a network with no P-Space is held."""
     threshold: float | None = None
     intervals: Intervals | None = None
     shares: list[float] | None = None
@@ -117,3 +130,5 @@ class Manifest(Record):
     spec: Spec
     card: ModelCard
     figures: Figures | None
+    profiles: list[Profile] | None = None
+    reference: Reference | None = None

@@ -1,13 +1,28 @@
 """Scores of predictions, in the target's own units. One that is undefined on the rows is None."""
 
-import numpy as np
-from sklearn.metrics import roc_auc_score
+from collections.abc import Callable
+from typing import Literal
 
+import numpy as np
+from scipy.stats import rankdata
+
+from ptarl_core.errors import ConfigError
 from ptarl_core.tables.table import Floats, Indices
+from ptarl_core.tables.target import Task
 
 Metrics = dict[str, float | None]
+Metric = Literal["log_loss", "accuracy", "roc_auc", "f1_macro", "rmse", "mae", "r2"]
+"""Those that models can be ranked by."""
+
+LOSS_OF_TASK: dict[Task, Metric] = {
+    "binary": "log_loss",
+    "multiclass": "log_loss",
+    "regression": "rmse",
+}
+HIGHER_IS_BETTER = frozenset({"accuracy", "roc_auc", "f1_macro", "r2"})
 
 _CALIBRATION_BINS = 15
+_BOOTSTRAP_CELLS = 5_000_000
 
 
 def regression_metrics(y: Floats, predicted: Floats) -> Metrics:
@@ -22,35 +37,83 @@ def regression_metrics(y: Floats, predicted: Floats) -> Metrics:
 
 
 def classification_metrics(y: Indices, predicted: Indices, probabilities: Floats) -> Metrics:
-    of_truth = probabilities[np.arange(len(y)), y]
-    return {
-        "accuracy": float(np.mean(predicted == y)),
-        "log_loss": float(-np.log(of_truth.clip(1e-15)).mean()),
-        "roc_auc": _roc_auc(y, probabilities),
-        "f1_macro": _f1_macro(y, predicted),
-        "calibration_error": _calibration_error(y, probabilities),
-    }
+    return {name: score(y, predicted, probabilities) for name, score in _OF_CLASSES.items()}
 
 
-def _f1_macro(y: Indices, predicted: Indices) -> float:
+def one_metric(
+    metric: str, y: np.ndarray, predicted: np.ndarray, probabilities: Floats | None
+) -> float | None:
+    if probabilities is None:
+        return regression_metrics(y, predicted)[metric]
+    return _OF_CLASSES[metric](y, predicted, probabilities)
+
+
+def ranking_metric(metric: Metric | None, task: Task) -> Metric:
+    if metric and (metric in _OF_CLASSES) == (task == "regression"):
+        raise ConfigError(f"The metric {metric} does not suit a {task} task. Leave it out.")
+    return metric or LOSS_OF_TASK[task]
+
+
+def as_loss(metric: str, score: float | None) -> float:
+    """Lower is better, and an undefined score comes last."""
+    return np.inf if score is None else -score if metric in HIGHER_IS_BETTER else score
+
+
+def bootstrap_interval(
+    metric: str, y: np.ndarray, predicted: np.ndarray, probabilities: Floats | None
+) -> tuple[float, float] | None:
+    """The middle 95% of the metric over rows drawn with replacement."""
+    rng, scores = np.random.default_rng(0), []
+    n_cells = len(y) if probabilities is None else probabilities.size
+    for _ in range(min(1000, max(100, _BOOTSTRAP_CELLS // n_cells))):
+        rows = rng.integers(len(y), size=len(y))
+        drawn = None if probabilities is None else probabilities[rows]
+        if (score := one_metric(metric, y[rows], predicted[rows], drawn)) is not None:
+            scores.append(score)
+    if not scores:
+        return None
+    low, high = np.quantile(scores, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def _accuracy(y: Indices, predicted: Indices, _: Floats) -> float:
+    return float(np.mean(predicted == y))
+
+
+def _log_loss(y: Indices, _: Indices, probabilities: Floats) -> float:
+    return float(-np.log(probabilities[np.arange(len(y)), y].clip(1e-15)).mean())
+
+
+def _f1_macro(y: Indices, predicted: Indices, _: Floats) -> float:
     """Over the classes that are true or predicted for some row."""
     sizes = np.bincount(np.concatenate([y, predicted]))
     hits = np.bincount(y[y == predicted], minlength=len(sizes))
     return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
 
 
-def _roc_auc(y: Indices, probabilities: Floats) -> float | None:
+def _roc_auc(y: Indices, _: Indices, probabilities: Floats) -> float | None:
     """The mean of one class against the rest, over the classes that these rows have."""
-    present = np.unique(y)
+    present, sizes = np.unique(y, return_counts=True)
     if len(present) < 2:
         return None
-    scored = present[1:] if probabilities.shape[1] == 2 else present
-    return float(np.mean([roc_auc_score(y == c, probabilities[:, c]) for c in scored]))
+    if probabilities.shape[1] == 2:
+        present, sizes = present[1:], sizes[1:]
+    rank_sums = (rankdata(probabilities[:, present], axis=0) * (y[:, None] == present)).sum(axis=0)
+    return float(np.mean((rank_sums / sizes - (sizes + 1) / 2) / (len(y) - sizes)))
 
 
-def _calibration_error(y: Indices, probabilities: Floats) -> float:
+def _calibration_error(y: Indices, _: Indices, probabilities: Floats) -> float:
     """The expected gap between the top probability and how often its class is right."""
     confidence = probabilities.max(axis=1)
     bins = (confidence * _CALIBRATION_BINS).astype(int).clip(max=_CALIBRATION_BINS - 1)
     gaps = np.bincount(bins, weights=(probabilities.argmax(axis=1) == y) - confidence)
     return float(np.abs(gaps).sum() / len(y))
+
+
+_OF_CLASSES: dict[str, Callable[[Indices, Indices, Floats], float | None]] = {
+    "accuracy": _accuracy,
+    "log_loss": _log_loss,
+    "roc_auc": _roc_auc,
+    "f1_macro": _f1_macro,
+    "calibration_error": _calibration_error,
+}

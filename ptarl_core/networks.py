@@ -13,7 +13,7 @@ from ptarl_core.config import CUSTOM_BACKBONE, TrainConfig
 from ptarl_core.errors import ConfigError
 from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
 
-_CELLS_AT_ONCE = {"cpu": 16_384, "cuda": 262_144}
+_CELLS_AT_ONCE = {"serving": 2_048, "cpu": 16_384, "cuda": 262_144}
 
 
 def build_network(
@@ -33,12 +33,15 @@ def build_network(
     return PSpaceNetwork(backbone=backbone, n_outputs=n_outputs, params=params.pspace)
 
 
+def chunk_size(n_features: int, where: str) -> int:
+    return max(16, _CELLS_AT_ONCE[where] // max(n_features, 16))
+
+
 @torch.no_grad()
 def map_rows(
     function: Callable[[Tensor, Tensor], Tensor], numbers: Tensor, categories: Tensor
 ) -> Tensor:
     """Applies `function` a chunk at a time, so that memory does not grow with the rows."""
-    n_features = max(numbers.shape[1] + categories.shape[1], 16)
-    size = max(16, _CELLS_AT_ONCE[numbers.device.type] // n_features)
+    size = chunk_size(numbers.shape[1] + categories.shape[1], numbers.device.type)
     chunks = zip(numbers.split(size), categories.split(size), strict=True)
     return torch.cat([function(*chunk) for chunk in chunks])

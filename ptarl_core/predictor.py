@@ -1,17 +1,15 @@
-"""A trained model, on the CPU: typed rows in, predictions and coordinates out."""
+"""A trained model of any algorithm, on the CPU: typed rows in, predictions and coordinates out."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from scipy.special import softmax
 
 from ptarl_core.calibration import interval_radius
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.manifest import Spec
-from ptarl_core.networks import map_rows
-from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.network_scorer import NetworkScorer
 from ptarl_core.record import Record
+from ptarl_core.scorer import Scorer
 from ptarl_core.tables.features import Encoded, Encoder
 from ptarl_core.tables.table import Floats, Indices, Table
 
@@ -32,35 +30,43 @@ class Predictions:
     probabilities: Floats | None
     coordinates: Floats | None
 
+    def __getitem__(self, rows: Indices | slice) -> "Predictions":
+        return Predictions(
+            self.values[rows],
+            None if self.probabilities is None else self.probabilities[rows],
+            None if self.coordinates is None else self.coordinates[rows],
+        )
+
 
 class Predictor:
-    def __init__(self, spec: Spec, encoder: Encoder, network: PlainNetwork) -> None:
-        self.spec, self.encoder, self.network = spec, encoder, network.cpu().eval()
+    def __init__(self, spec: Spec, encoder: Encoder, scorer: Scorer) -> None:
+        self.spec, self.encoder, self.scorer = spec, encoder, scorer
         used = {feature.column for feature in spec.numbers}
         used |= {feature.column for feature in spec.categories}
         self.features = [column for column in spec.columns if column.name in used]
-        self._outputs: Floats | None = None
-        if isinstance(network, PSpaceNetwork):
-            with torch.no_grad():
-                self._outputs = self._in_units(network.head(network.prototypes).double().numpy())
+        outputs = scorer.prototype_outputs
+        self.prototype_outputs = None if outputs is None else self._in_units(outputs)
 
     def predict(self, table: Table, rows: Indices | slice = slice(None)) -> Predictions:
         return self.predict_encoded(self.encoder.encode(table, rows))
 
     def predict_encoded(self, encoded: Encoded) -> Predictions:
-        network = self.network
-        forward = network.coordinates if isinstance(network, PSpaceNetwork) else network
-        inputs = torch.from_numpy(encoded.numbers), torch.from_numpy(encoded.categories)
-        means = map_rows(lambda *chunk: forward(*chunk).mean(1), *inputs).double().numpy()
-        if self._outputs is None:
-            coordinates, outputs = None, self._in_units(means)
+        return self.interpret(self.scorer.score(encoded))
+
+    def interpret(self, scores: Floats) -> Predictions:
+        if self.prototype_outputs is None:
+            coordinates, outputs = None, self._in_units(scores)
+            if self.spec.target_bounds:
+                outputs = outputs.clip(*self.spec.target_bounds)
         else:
             # The promise, taken literally: the answer comes from the very numbers that we return.
-            coordinates = means / means.sum(axis=1, keepdims=True)
-            outputs = coordinates @ self._outputs
+            coordinates = scores / scores.sum(axis=1, keepdims=True)
+            # Unlike BLAS, einsum adds a row up in one order whatever rows come with it.
+            outputs = np.einsum("nk,kc->nc", coordinates, self.prototype_outputs)
         if not self.spec.target.classes:
             return Predictions(outputs[:, 0], None, coordinates)
-        probabilities = softmax(outputs, axis=1)
+        probabilities = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
         return Predictions(self.decide(probabilities), probabilities, coordinates)
 
     def decide(self, probabilities: Floats) -> Indices:
@@ -75,22 +81,31 @@ class Predictor:
         radius = interval_radius(self.spec.intervals, predictions.coordinates, level)
         return np.stack([predictions.values - radius, predictions.values + radius], axis=1)
 
+    def check_extras(self, *, coordinates: bool, interval: float | None) -> None:
+        """Refuses what this model cannot add to a prediction."""
+        if coordinates:
+            self.require_pspace()
+        if interval:
+            self.intervals(self.predict_encoded(self.encoder.blank()), interval)
+
     def prototypes(self) -> list[Prototype]:
-        self.require_pspace()
-        assert isinstance(self.network, PSpaceNetwork)
-        assert self._outputs is not None and self.spec.shares is not None
-        parts = self.network.prototypes.tolist(), self._outputs.tolist(), self.spec.shares
+        outputs = self.require_pspace()
+        assert isinstance(self.scorer, NetworkScorer) and self.spec.shares is not None
+        vectors = self.scorer.network.get_parameter("prototypes")
+        parts = vectors.tolist(), outputs.tolist(), self.spec.shares
         return [
             Prototype(index=index, vector=vector, output=output, share=share)
             for index, (vector, output, share) in enumerate(zip(*parts, strict=True))
         ]
 
-    def require_pspace(self) -> None:
-        if self._outputs is None:
+    def require_pspace(self) -> Floats:
+        """The prototypes' outputs."""
+        if self.prototype_outputs is None:
             raise NotSupportedError(
                 f"A model of algorithm {self.spec.config.algorithm!r} has no prototypes or "
                 "coordinates. Train one with algorithm 'ptarl'."
             )
+        return self.prototype_outputs
 
     def _in_units(self, outputs: Floats) -> Floats:
         return outputs * self.spec.target_scale + self.spec.target_mean

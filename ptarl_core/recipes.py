@@ -10,6 +10,7 @@ from typing import Any
 from ptarl_core.backbones import BACKBONES
 from ptarl_core.config import TrainConfig
 from ptarl_core.params import TrainingParams
+from ptarl_core.tables.plan import Plan
 
 _SMALL_TABLE = 2_000
 _MAX_PROTOTYPES = 256
@@ -27,14 +28,23 @@ class Shape:
     n_features: int
     n_outputs: int
 
+    @classmethod
+    def of(cls, plan: Plan) -> "Shape":
+        return cls(len(plan.rows["train"]), len(plan.features), plan.target.n_outputs)
+
 
 def resolve(config: TrainConfig, shape: Shape) -> TrainConfig:
-    """The config with nothing left open."""
+    """The config with nothing left open, but what a method's validation rows will choose."""
+    if config.method:
+        params_of_method = config.method.Params(**config.params).model_dump()
+        unused = dict.fromkeys(("recipe", "backbone", "max_epochs"))
+        return config.model_copy(update=unused | {"params": params_of_method})
     defaults = _paper(shape, config) if config.recipe == "paper" else _default(shape, config)
     given = {name: value for name, value in config.params.items() if value is not None}
     params = config.model_copy(update={"params": given}).sort_params(defaults)
     return config.model_copy(
         update={
+            "recipe": config.recipe or "default",
             "backbone": config.backbone_name,
             "max_epochs": config.max_epochs or defaults["max_epochs"],
             "params": params.flat(),

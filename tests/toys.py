@@ -7,7 +7,7 @@ import numpy as np
 from ptarl_core.config import TrainConfig
 from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.plan import make_plan
-from ptarl_core.tables.reader import inspect_table, load_for_training
+from ptarl_core.tables.reader import inspect_table, load_for_training, read_page
 from ptarl_core.training.monitor import Monitor
 
 TASKS = ["binary", "multiclass", "regression"]
@@ -64,3 +64,21 @@ class Recorder(Monitor):
 
     def offer_checkpoint(self, build, *, phase_ended):
         self.checkpoints.append(build())
+
+
+def mixed_csv(task, n_rows=400, seed=0):
+    """Every type of column: dates, flags, many categories, missing cells, a constant with gaps."""
+    rng = np.random.default_rng(seed)
+    lines = toy_csv(task, n_rows, seed).splitlines()
+    rows = ["when,day,flag,city,seen," + lines[0]]
+    for line in lines[1:]:
+        when = np.datetime64("1968-01-01T00:00:00") + rng.integers(60 * 365 * 86_400)
+        day = "" if rng.random() < 0.05 else np.datetime64("2023-06-01") + rng.integers(600)
+        flag, city = ["false", "true"][rng.integers(2)], f"c{int(rng.exponential(6))}"
+        rows.append(f"{when},{day},{flag},{city},{['', '7'][rng.integers(2)]},{line}")
+    return "\n".join(rows) + "\n"
+
+
+def json_rows(content):
+    file = as_file(content)
+    return read_page(file, inspect_table(file), 0, 10**9)

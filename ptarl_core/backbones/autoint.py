@@ -4,7 +4,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ptarl_core.backbones.base import Backbone, Depth, EmbeddingWidth, Rate
+from ptarl_core.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate
 from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
 from ptarl_core.record import Record
 
@@ -58,6 +58,13 @@ class AutoInt(Backbone):
         self.d_out = inputs.n_features * params.d_block
         widths = [d_embedding] + [params.d_block] * (params.n_blocks - 1)
         self.body = nn.Sequential(*(InteractingLayer(d_in=d, params=params) for d in widths))
+
+    @classmethod
+    def cost(cls, inputs: Inputs, params: AutoIntParams) -> Cost:
+        n, d = inputs.n_features, params.d_block
+        n_weights = 4 * d * (params.d_embedding + d * (params.n_blocks - 1))
+        a_row = params.n_blocks * n * (5 * d + params.n_heads * n)
+        return Cost(n_weights, a_row, params.d_embedding, n * d)
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded).flatten(1)

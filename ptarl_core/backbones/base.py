@@ -1,4 +1,4 @@
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field
 from torch import Tensor, nn
@@ -10,6 +10,16 @@ Depth = Annotated[int, Field(ge=1, le=32)]
 Width = Annotated[int, Field(ge=2, le=4096)]
 EmbeddingWidth = Annotated[int, Field(ge=1, le=256)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Cost(NamedTuple):
+    """A backbone's size, roughly, without its embeddings."""
+
+    n_weights: int
+    floats_a_row: int
+    d_embedding: int
+    d_out: int
+    n_members: int = 1
 
 
 class Backbone(nn.Module):
@@ -28,6 +38,22 @@ class Backbone(nn.Module):
 
     def __init__(self, *, inputs: Inputs, params: Any) -> None:
         super().__init__()
+
+    @classmethod
+    def cost(cls, inputs: Inputs, params: Any) -> Cost:
+        """This is a stack of `n_blocks` layers of width `d_block`."""
+        d_in, d, n_members = (
+            inputs.d_flat(params.d_embedding),
+            params.d_block,
+            getattr(params, "n_members", 1),
+        )
+        return Cost(
+            n_weights=d * (d_in + d * (params.n_blocks - 1)),
+            floats_a_row=n_members * (d_in + 3 * d * params.n_blocks),
+            d_embedding=params.d_embedding,
+            d_out=d,
+            n_members=n_members,
+        )
 
     def represent(self, embedded: Tensor) -> Tensor:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 from rtdl_revisiting_models import MLP
 from torch import Tensor, nn
 
-from ptarl_core.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
+from ptarl_core.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
 from ptarl_core.record import Record
 
@@ -40,6 +40,15 @@ class DCNv2(Backbone):
         )
         self.deep = MLP(
             d_in=d, d_out=None, n_blocks=params.n_blocks, d_block=self.d_out, dropout=params.dropout
+        )
+
+    @classmethod
+    def cost(cls, inputs: Inputs, params: DCNv2Params) -> Cost:
+        deep, d = super().cost(inputs, params), inputs.d_flat(params.d_embedding)
+        a_layer = d * (d if d <= _MAX_FULL_RANK else 2 * params.d_block)
+        return deep._replace(
+            n_weights=deep.n_weights + params.n_cross_layers * a_layer,
+            floats_a_row=deep.floats_a_row + params.n_cross_layers * 2 * d,
         )
 
     def represent(self, embedded: Tensor) -> Tensor:

@@ -20,6 +20,10 @@ class Inputs(Record):
     def n_features(self) -> int:
         return self.n_numbers + len(self.cardinalities)
 
+    def d_flat(self, d_embedding: int) -> int:
+        n_bare = 0 if self.bins else self.n_numbers
+        return n_bare + (self.n_features - n_bare) * d_embedding
+
 
 class FeatureEmbedding(nn.Module):
     """Gives (batch, n_features, d_embedding) as `tokens`, else (batch, d_out).

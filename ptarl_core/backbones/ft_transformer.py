@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from rtdl_revisiting_models import FTTransformerBackbone
 from torch import Tensor, nn
 
-from ptarl_core.backbones.base import Backbone, Depth, Rate
+from ptarl_core.backbones.base import Backbone, Cost, Depth, Rate
 from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
 from ptarl_core.record import Record
 
@@ -52,6 +52,13 @@ class FTTransformer(Backbone):
             residual_dropout=params.residual_dropout,
         )
         self.normalization = nn.LayerNorm(d)
+
+    @classmethod
+    def cost(cls, inputs: Inputs, params: FTTransformerParams) -> Cost:
+        n, d = inputs.n_features + 1, params.d_block
+        d_hidden = int(d * params.d_hidden_multiplier)
+        a_row = params.n_blocks * n * (8 * d + 4 * d_hidden + 3 * params.n_heads * n)
+        return Cost(params.n_blocks * d * (4 * d + 3 * d_hidden), a_row, d, d)
 
     def represent(self, embedded: Tensor) -> Tensor:
         tokens = torch.cat([self.cls.expand(len(embedded), 1, -1), embedded], dim=1)

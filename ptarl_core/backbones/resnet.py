@@ -2,7 +2,7 @@ from pydantic import Field
 from rtdl_revisiting_models import ResNet as ReferenceResNet
 from torch import Tensor, nn
 
-from ptarl_core.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
+from ptarl_core.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.backbones.embedding import FeatureEmbedding, Inputs
 from ptarl_core.record import Record
 
@@ -41,6 +41,13 @@ class ResNet(Backbone):
             dropout2=params.residual_dropout,
         )
         self.normalization = nn.BatchNorm1d(params.d_block)
+
+    @classmethod
+    def cost(cls, inputs: Inputs, params: ResNetParams) -> Cost:
+        d_in, d = inputs.d_flat(params.d_embedding), params.d_block
+        d_hidden = int(d * params.d_hidden_multiplier) * params.n_blocks
+        a_row = d_in + 3 * d_hidden + 2 * d * params.n_blocks
+        return Cost(d * (d_in + 2 * d_hidden), a_row, params.d_embedding, d)
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.normalization(self.body(embedded)).relu()

@@ -31,6 +31,8 @@ class Expected:
     features: list[Column]
     keep: Sequence[str] = ()
     max_rows: int | None = None
+    target: str | None = None
+    """Which of `features` is really the target, where rows must be labelled."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Rows:
 def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> Rows:
     if not rows:
         raise RowsError("There are no rows. Send at least one.")
-    _check_count(len(rows), expected)
+    check_count(len(rows), expected)
     keys = _find_columns({key for row in rows for key in row}, expected)
     values: dict[str, Values] = {}
     warnings: list[str] = []
@@ -92,7 +94,7 @@ def rows_from_file(
         batches, n_rows = [], 0
         for batch in source.batches():
             n_rows += len(batch)
-            _check_count(n_rows, expected)
+            check_count(n_rows, expected)
             batches.append(batch)
         table = pa.concat_tables(batches)
         fields = _fields_by_name(table, source, expected)
@@ -100,32 +102,53 @@ def rows_from_file(
 
         numeric = [cells[column.name] for column in expected.features if column.type == "numeric"]
         mark = (options.decimal or _shown_mark(numeric)) if source.reading.format == "csv" else "."
-        values = {}
+        rules = []
         for column in expected.features:
             if column.type == "numeric":
                 column = _with_mark(column, cells[column.name], mark, source.warnings)
             elif column.type == "datetime" and options.date_order:
                 column = column.model_copy(update={"date_order": options.date_order})
-            builder = ColumnBuilder(column)
-            builder.add(cells[column.name])
-            values[column.name] = builder.finish()
-        kept = {
-            name: [clean_text(cell or "") or None for cell in cells[name].to_pylist()]
-            for name in expected.keep
-        }
-        return Rows(Table(expected.columns, values, n_rows, source.warnings), kept)
+            rules.append(column)
+        return build_rows(cells, rules, expected, source.warnings)
 
     known = {fold(name) for name in (*(c.name for c in expected.columns), *expected.keep)}
     return read_new(file, options, limits, consume, known)
 
 
+def build_rows(
+    cells: dict[str, pa.Array],
+    rules: list[Column],
+    expected: Expected,
+    warnings: list[str],
+    n_before: int = 0,
+) -> Rows:
+    values = {}
+    for column in rules:
+        builder = ColumnBuilder(column, n_before)
+        builder.add(cells[column.name])
+        values[column.name] = builder.finish()
+    kept = {
+        name: [clean_text(cell or "") or None for cell in cells[name].to_pylist()]
+        for name in expected.keep
+    }
+    return Rows(Table(expected.columns, values, len(cells[rules[0].name]), warnings), kept)
+
+
 def _fields_by_name(table: pa.Table, source: Source, expected: Expected) -> dict[str, str]:
-    fields = source.reading.fields
-    if source.reading.has_header:
+    fields, has_header = source.reading.fields, source.reading.has_header
+    while not has_header and len(fields) > len(expected.columns):
+        if any(table[fields[-1]].unique().to_pylist()):
+            break
+        fields = fields[:-1]  # a delimiter ends each line
+    return match_fields(fields, has_header, expected, source.warnings)
+
+
+def match_fields(
+    fields: list[str], has_names: bool, expected: Expected, warnings: list[str]
+) -> dict[str, str]:
+    if has_names:
         return _find_columns(set(fields), expected)
     names = [column.name for column in expected.columns]
-    while len(fields) > len(names) and not any(table[fields[-1]].unique().to_pylist()):
-        fields = fields[:-1]  # a delimiter ends each line
     if len(fields) != len(names):
         raise RowsError(
             f"The file's first row names none of the model's features "
@@ -133,7 +156,7 @@ def _fields_by_name(table: pa.Table, source: Source, expected: Expected) -> dict
             f"{len(names)} columns of the training file in their order, not {len(fields)}."
         )
     if fields != names:
-        source.warnings.append("The file has no header, so its columns were matched by position.")
+        warnings.append("The file has no header, so its columns were matched by position.")
     positions = dict(zip(names, fields, strict=True))
     return {name: positions[key] for name, key in _find_columns(set(names), expected).items()}
 
@@ -143,6 +166,8 @@ def _find_columns(present: set[str], expected: Expected) -> dict[str, str]:
     # Every training column takes its own name first, so that `A` cannot stand in for `a`.
     others = [column.name for column in expected.columns if column.name in present]
     keys = match_names(dict.fromkeys([*features, *expected.keep, *others]), present)
+    if expected.target is not None and expected.target not in keys:
+        raise RowsError(f"The rows lack the target {quote(expected.target)}. Add its true values.")
     if absent := [name for name in features if name not in keys]:
         raise RowsError(
             f"Every row, from row 1, lacks the feature {listing(absent, 20)}. Add it; null or an "
@@ -153,7 +178,7 @@ def _find_columns(present: set[str], expected: Expected) -> dict[str, str]:
     return {name: keys[name] for name in (*features, *expected.keep)}
 
 
-def _check_count(n_rows: int, expected: Expected) -> None:
+def check_count(n_rows: int, expected: Expected) -> None:
     if expected.max_rows is not None and n_rows > expected.max_rows:
         raise LimitError(
             f"The request has over {expected.max_rows} rows (max_predict_rows). Send them in parts."

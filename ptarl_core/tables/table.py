@@ -51,3 +51,20 @@ class Table:
     def take(self, rows: Indices) -> "Table":
         values = {name: column[rows] for name, column in self.values.items()}
         return Table(self.columns, values, len(rows))
+
+
+def join_tables(tables: list[Table]) -> Table:
+    """Batches with the same columns, one after another."""
+    values: dict[str, Values] = {}
+    for name in tables[0].values:
+        parts = [table.values[name] for table in tables]
+        if texts := [part for part in parts if isinstance(part, Categories)]:
+            known: dict[str, int] = {}
+            codes = [
+                np.array([*(known.setdefault(x, len(known)) for x in part.labels), -1])[part.codes]
+                for part in texts
+            ]
+            values[name] = Categories(np.concatenate(codes, dtype=np.int32), list(known))
+        else:
+            values[name] = np.concatenate([np.asarray(part) for part in parts])
+    return Table(tables[0].columns, values, sum(t.n_rows for t in tables), tables[0].warnings)

@@ -27,6 +27,12 @@ class Target(Record):
     def n_outputs(self) -> int:
         return len(self.classes) if self.classes else 1
 
+    def label_array(self) -> np.ndarray:
+        """The classes in their own type; as text (dtype object) if no machine type holds them."""
+        labels = np.array(self.classes)
+        is_exact = labels.dtype.kind in "bif" and labels.tolist() == self.classes
+        return labels if is_exact else np.array(self.spellings, object)
+
 
 def read_target(
     column: Column, values: Values, task: Task | None

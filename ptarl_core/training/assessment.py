@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ptarl_core.calibration import fit_intervals, fit_threshold, highest_level
+from ptarl_core.calibration import fit_intervals, fit_threshold
+from ptarl_core.evaluation import score
 from ptarl_core.manifest import Scores
-from ptarl_core.metrics import Metrics, classification_metrics, regression_metrics
-from ptarl_core.predictor import Predictions, Predictor
+from ptarl_core.predictor import Predictor
 from ptarl_core.tables.plan import Plan
 from ptarl_core.tables.table import Table
 
-_REPORTED_LEVEL = 0.9
 _SHARE_ROWS = 10_000
 
 
@@ -31,8 +30,8 @@ def assess(predictor: Predictor, table: Table, plan: Plan) -> tuple[Predictor, S
         predictions = replace(predictions, values=predictor.decide(predictions.probabilities))
     test = None
     if len(tested):
-        test = _score(predictor, plan.y[tested], predictor.predict(table, tested))
-    return predictor, Scores(validation=_score(predictor, y, predictions), test=test)
+        test = score(predictor, plan.y[tested], predictor.predict(table, tested))
+    return predictor, Scores(validation=score(predictor, y, predictions), test=test)
 
 
 def inherit(refitted: Predictor, earlier: Predictor, table: Table, plan: Plan) -> Predictor:
@@ -56,15 +55,4 @@ def with_shares(predictor: Predictor, table: Table, plan: Plan) -> Predictor:
 
 def _amend(predictor: Predictor, **changes: Any) -> Predictor:
     spec = predictor.spec.model_copy(update=changes)
-    return Predictor(spec, predictor.encoder, predictor.network)
-
-
-def _score(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> Metrics:
-    values = predictions.values
-    if predictions.probabilities is not None:
-        return classification_metrics(y, values, predictions.probabilities)
-    coverage = None
-    if predictor.spec.intervals and highest_level(predictor.spec.intervals) >= _REPORTED_LEVEL:
-        low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
-        coverage = float(np.mean((low <= y) & (y <= high)))
-    return regression_metrics(y, values) | {"coverage_90": coverage}
+    return Predictor(spec, predictor.encoder, predictor.scorer)

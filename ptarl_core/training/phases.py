@@ -1,45 +1,21 @@
 """Algorithm 1 of the paper on one set of rows: phase 1, prototypes, phase 2."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
-import numpy as np
 import torch
 
-from ptarl_core.backbones.custom import ModuleSource
-from ptarl_core.config import TrainConfig
-from ptarl_core.manifest import Spec
+from ptarl_core.network_scorer import NetworkScorer
 from ptarl_core.networks import build_network
 from ptarl_core.predictor import Predictor
 from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
 from ptarl_core.tables.features import Encoder
-from ptarl_core.tables.plan import Plan
-from ptarl_core.tables.table import Indices, Table
+from ptarl_core.training.context import HELD_OUT_SHARE, Run
 from ptarl_core.training.data import Rows, describe_inputs
-from ptarl_core.training.ledger import Ledger, Stage
+from ptarl_core.training.ledger import Stage
 from ptarl_core.training.loop import Course, reseed, run_epochs
-from ptarl_core.training.monitor import Monitor
 from ptarl_core.training.objectives import Objective
 from ptarl_core.training.prototypes import start_phase2
 from ptarl_core.training.validation import Validation
-
-HELD_OUT_SHARE = 0.5
-"""The share of a time limit that goes to the phases before a refit."""
-
-_MAX_VALIDATION_ROWS = 50_000
-_FARTHEST_TARGET = 1e6  # standard deviations; keeps a wild validation row within float32
-
-
-@dataclass(frozen=True)
-class Run:
-    table: Table
-    plan: Plan
-    config: TrainConfig
-    """Resolved."""
-    device: torch.device
-    module: ModuleSource | None
-    monitor: Monitor
-    ledger: Ledger
 
 
 class Phases:
@@ -50,29 +26,26 @@ class Phases:
         self._params = run.config.sort_params({})
         self._n_phases = 2 if self._params.pspace else 1
         table, plan, training = run.table, run.plan, self._params.training
-        rows = np.sort(np.concatenate(list(plan.rows.values()))) if refit else plan.rows["train"]
+        rows = run.training_rows(refit=refit)
 
         self._encoder = Encoder.fit(table, plan.features, rows, training.scaling)
         encoded = self._encoder.encode(table, rows)
-        mean, scale = (0.0, 1.0) if plan.target.classes else _mean_and_scale(plan.y[rows])
-        self._spec = Spec(
-            config=run.config,
-            target=plan.target,
-            columns=table.columns,
-            numbers=self._encoder.numbers,
-            categories=self._encoder.categories,
-            inputs=describe_inputs(encoded, self._encoder.cardinalities, training.n_bins),
-            target_mean=mean,
-            target_scale=scale,
-        )
-        self._rows = Rows.of(encoded, self._targets(rows), run.device)
+        self._inputs = describe_inputs(encoded, self._encoder.cardinalities, training.n_bins)
+        self._spec = spec = run.spec(self._encoder, rows, self._inputs)
+        self._rows = Rows.of(encoded, run.targets(rows, spec), run.device)
         self._class_weights = self._balanced_weights() if run.config.class_weight else None
         self._validation = None
         if not refit:
-            held = np.random.default_rng(0).permutation(plan.rows["validation"])
-            held = np.sort(held[:_MAX_VALIDATION_ROWS])
-            held_rows = Rows.of(self._encoder.encode(table, held), self._targets(held), run.device)
-            self._validation = Validation(held_rows, scale, self._class_weights, training.calibrate)
+            held = run.validation_rows()
+            self._validation = Validation(
+                rows=Rows.of(
+                    self._encoder.encode(table, held), run.targets(held, spec), run.device
+                ),
+                target_scale=spec.target_scale,
+                target_bounds=(self._rows.y.min().item(), self._rows.y.max().item()),
+                class_weights=self._class_weights,
+                calibrate=training.calibrate,
+            )
 
     def train(self, deadline_s: float) -> list[Predictor]:
         """Each phase's model. `deadline_s` is on the ledger's clock."""
@@ -86,7 +59,7 @@ class Phases:
             with torch.no_grad():  # a refit has no validation rows, and takes the earlier factor
                 network.head.weight.mul_(stage.sharpness)
                 network.head.bias.mul_(stage.sharpness)
-        return [Predictor(self._spec, self._encoder, network) for network in networks]
+        return [Predictor(self._spec, self._encoder, NetworkScorer(n)) for n in networks]
 
     def _share_of_run(self, share: float) -> float:
         return HELD_OUT_SHARE + (1 - HELD_OUT_SHARE) * share if self._refit else share
@@ -97,7 +70,7 @@ class Phases:
         index = self._refit * self._n_phases + phase - 1
         reseed(run.config.seed, index + 1, 0)
         network = build_network(
-            run.config, self._spec.inputs, run.plan.target.n_outputs, phase=phase, module=run.module
+            run.config, self._inputs, run.plan.target.n_outputs, phase=phase, module=run.module
         ).to(run.device)
 
         def out_of_time() -> bool:
@@ -138,19 +111,7 @@ class Phases:
             use_graphs=run.module is None,  # a user's module may branch on its data
         )
 
-    def _targets(self, rows: Indices) -> np.ndarray:
-        y, spec = self._run.plan.y[rows], self._spec
-        if spec.target.classes:
-            return y
-        standardised = y / spec.target_scale - spec.target_mean / spec.target_scale
-        return standardised.clip(-_FARTHEST_TARGET, _FARTHEST_TARGET).astype(np.float32)
-
     def _balanced_weights(self) -> torch.Tensor:
         n_classes = self._spec.target.n_outputs
         counts = torch.bincount(self._rows.y, minlength=n_classes).clamp_min(1)
         return len(self._rows) / (n_classes * counts)
-
-
-def _mean_and_scale(y: np.ndarray) -> tuple[float, float]:
-    size = float(np.abs(y).max())
-    return float((y / size).mean()) * size, float((y / size).std()) * size

@@ -19,7 +19,8 @@ class ProgressBar(Monitor):
 
     def show(self, record: dict[str, Any]) -> None:
         """`record` is an EpochRecord as JSON has it."""
-        title = f"{'refit, ' if record['refit'] else ''}phase {record['phase']}"
+        stage = f"phase {record['phase']}" if record["phase"] else "fitting"
+        title = f"refit, {stage}" if record["refit"] else stage
         if title != self._title:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # a notebook with no widgets gets a text bar

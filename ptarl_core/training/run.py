@@ -12,19 +12,27 @@ from ptarl_core.backbones.custom import ModuleSource
 from ptarl_core.config import TrainConfig
 from ptarl_core.devices import resolve_device
 from ptarl_core.figures import make_figures
-from ptarl_core.manifest import ModelCard, PhaseSummary, Scores, TrainingSummary
+from ptarl_core.insight.attribution import permutation_importance
+from ptarl_core.insight.profiling import profile_prototypes
+from ptarl_core.insight.reference import Reference, describe_columns
+from ptarl_core.manifest import Importance, ModelCard, PhaseSummary, Scores, TrainingSummary
 from ptarl_core.predictor import Predictor
 from ptarl_core.recipes import Shape, resolve
 from ptarl_core.tables.leakage import leak_warnings
-from ptarl_core.tables.plan import make_plan
-from ptarl_core.tables.table import Table
+from ptarl_core.tables.plan import Plan, make_plan
+from ptarl_core.tables.table import Indices, Table
 from ptarl_core.training import assessment
+from ptarl_core.training.context import HELD_OUT_SHARE, Run
+from ptarl_core.training.fitting import Fitting
 from ptarl_core.training.ledger import Ledger
 from ptarl_core.training.monitor import Monitor
-from ptarl_core.training.phases import HELD_OUT_SHARE, Phases, Run
+from ptarl_core.training.phases import Phases
 
 _MAP_ROWS = 400
 _MAP_ROWS_A_SECOND = 20
+_IMPORTANCE_ROWS = 1000
+_REFERENCE_ROWS, _REFERENCE_CELLS = 1000, 50_000
+_GRACE_S = 2  # past the time limit, for what describes the model
 
 
 def train(
@@ -35,32 +43,75 @@ def train(
     monitor: Monitor | None = None,
     checkpoint: bytes | None = None,
     module: ModuleSource | None = None,
+    budget_s: float = math.inf,
 ) -> Model:
-    """`checkpoint` resumes a run of the same table and config. `module` is a custom backbone."""
+    """`checkpoint` resumes a run of the same table and config. `module` is a custom backbone.
+
+    `budget_s` ends the run as `time_limit_s` does, but the recipe takes no notice of it.
+    """
     ledger = Ledger(checkpoint)
     plan = make_plan(table, config, config.seed)
     config.check_target(plan.target)
-    shape = Shape(len(plan.rows["train"]), len(plan.features), plan.target.n_outputs)
-    config = resolve(config.model_copy(update={"task": plan.target.task}), shape)
-    run = Run(table, plan, config, resolve_device(device), module, monitor or Monitor(), ledger)
-    warnings = [*table.warnings, *plan.warnings, *leak_warnings(table, plan)]
+    warnings = [*table.warnings, *plan.warnings, *config.warnings(), *leak_warnings(table, plan)]
+    config = resolve(config.model_copy(update={"task": plan.target.task}), Shape.of(plan))
+    place = resolve_device("cpu" if config.method else device)
+    run = Run(table, plan, config, place, module, monitor or Monitor(), ledger)
+    fitting = Fitting(run) if config.method else None
 
-    limit = config.time_limit_s or math.inf
-    deadline = max(0.7 * limit, 0.95 * limit - 2)  # the rest is for scores and figures
+    def learn(deadline_s: float, *, refit: bool) -> list[Predictor]:
+        if fitting:
+            return fitting.train(deadline_s, refit=refit)
+        return Phases(run, refit=refit).train(deadline_s)
+
+    limit = max(min(config.time_limit_s or math.inf, budget_s), 0.0)
+    deadline = max(0.7 * limit, 0.95 * limit - 3)  # the rest is for scores and descriptions
     with _torch_state(run.device):
-        phases = Phases(run, refit=False).train(deadline * (HELD_OUT_SHARE if config.refit else 1))
+        phases = learn(deadline * (HELD_OUT_SHARE if config.refit else 1), refit=False)
         judged = [assessment.assess(predictor, table, plan) for predictor in phases]
         predictor, scores = judged[-1]
+
+        def has_time() -> bool:
+            run.monitor.poll()
+            return ledger.elapsed_s < limit + _GRACE_S
+
+        held = _sample(plan, _IMPORTANCE_ROWS)
+        encoded = predictor.encoder.encode(table, held)
+        importance = permutation_importance(predictor, encoded, plan.y[held], has_time)
         if config.refit:
-            phases = Phases(run, refit=True).train(deadline)
+            phases = learn(deadline, refit=True)
             predictor = assessment.inherit(phases[-1], predictor, table, plan)
-    figures = None
+    figures = profiles = None
     if len(phases) == 2:
         predictor = assessment.with_shares(predictor, table, plan)
+        profiles = profile_prototypes(predictor, table, plan, has_time)
         n_map_rows = int(min(_MAP_ROWS, _MAP_ROWS_A_SECOND * limit))
         figures = make_figures(table, plan, phases[0], predictor, n_map_rows)
+    reference = _reference(run, predictor)
+    if any(stage.stopped_by == "time_limit" for stage in ledger.stages) or (
+        fitting and fitting.ran_out_of_time
+    ):
+        warnings.append(
+            "`time_limit_s` cut training short. A longer limit may give a better model."
+        )
     phase1_scores = judged[0][1] if len(judged) == 2 else None
-    return Model(predictor, _card(run, predictor, scores, phase1_scores, warnings), figures)
+    card = _card(run, predictor, scores, phase1_scores, importance, warnings)
+    return Model(predictor, card, figures, profiles, reference)
+
+
+def _sample(plan: Plan, n_rows: int) -> Indices:
+    return np.random.default_rng(0).permutation(plan.rows["validation"])[:n_rows]
+
+
+def _reference(run: Run, predictor: Predictor) -> Reference:
+    names, rows = [c.name for c in predictor.features], run.training_rows(refit=run.config.refit)
+    coordinates = None
+    if predictor.prototype_outputs is not None:
+        n_rows = min(_REFERENCE_ROWS, _REFERENCE_CELLS // len(predictor.prototype_outputs))
+        coordinates = predictor.predict(run.table, _sample(run.plan, n_rows)).coordinates
+    return Reference(
+        columns=describe_columns(run.table, rows, names, predictor.encoder),
+        coordinates=None if coordinates is None else coordinates.round(6).tolist(),
+    )
 
 
 @contextmanager
@@ -80,13 +131,14 @@ def _torch_state(device: torch.device) -> Iterator[None]:
 
 
 def _card(
-    run: Run, predictor: Predictor, scores: Scores, phase1: Scores | None, warnings: list[str]
+    run: Run,
+    predictor: Predictor,
+    scores: Scores,
+    phase1: Scores | None,
+    importance: list[Importance] | None,
+    warnings: list[str],
 ) -> ModelCard:
-    plan, config, stages = run.plan, run.config, run.ledger.stages
-    if any(stage.stopped_by == "time_limit" for stage in stages):
-        warnings.append(
-            "`time_limit_s` cut training short. A longer limit may give a better model."
-        )
+    plan, config, stages = run.plan, predictor.spec.config, run.ledger.stages
     if not _beats_a_constant(run, scores):
         warnings.append(
             "On the validation rows the model does no better than giving every row the same answer."
@@ -104,6 +156,7 @@ def _card(
         metrics=scores,
         phase1_metrics=phase1,
         metrics_of="model_before_refit" if config.refit else "this_model",
+        feature_importance=importance,
         config=config,
         training=TrainingSummary(
             device=torch.cuda.get_device_name(run.device) if on_gpu else "cpu",

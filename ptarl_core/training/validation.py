@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from ptarl_core.calibration import fit_sharpness
 from ptarl_core.networks import map_rows
-from ptarl_core.pspace import PlainNetwork
+from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
 from ptarl_core.tensor_file import Tensors
 from ptarl_core.training.data import Rows
 
@@ -26,6 +26,8 @@ class Verdict:
 class Validation:
     rows: Rows
     target_scale: float
+    target_bounds: tuple[float, float]
+    """Standardised."""
     class_weights: Tensor | None
     calibrate: bool
 
@@ -41,6 +43,8 @@ class Judge:
         self._network.load_state_dict(weights)
         outputs = map_rows(lambda *x: self._network(*x).mean(1), rows.numbers, rows.categories)
         if rows.y.is_floating_point():
+            if not isinstance(self._network, PSpaceNetwork):  # a mix is bounded of itself
+                outputs = outputs.clamp(*validation.target_bounds)
             mse = F.mse_loss(outputs[:, 0].double(), rows.y.double()).item()
             return Verdict(mse, 1.0, {"rmse": math.sqrt(mse) * validation.target_scale})
         sharpness = fit_sharpness(outputs, rows.y, class_weights) if validation.calibrate else 1.0

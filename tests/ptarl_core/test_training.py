@@ -20,7 +20,7 @@ def run(task="binary", n_rows=100, params=None, monitor=None, checkpoint=None, *
 
 
 def same_weights(one, other):
-    ones, others = (model.predictor.network.state_dict() for model in (one, other))
+    ones, others = (model.predictor.scorer.network.state_dict() for model in (one, other))
     return ones.keys() == others.keys() and all(torch.equal(ones[k], others[k]) for k in ones)
 
 

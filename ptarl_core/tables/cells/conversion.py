@@ -16,11 +16,11 @@ from ptarl_core.tables.table import Categories, Floats, Values
 class ColumnBuilder:
     """Collects a column's batches. A cell that breaks the rules is an error that names it."""
 
-    def __init__(self, column: Column) -> None:
+    def __init__(self, column: Column, n_rows_before: int = 0) -> None:
         self._column = column
         self._parts: list[np.ndarray] = []
         self._codes: dict[str, int] = {}
-        self._n_rows = 0
+        self._n_rows = n_rows_before
 
     def add(self, cells: pa.Array) -> None:
         if self._column.type in ("numeric", "datetime"):

@@ -98,11 +98,11 @@ def parse_numbers(cells: pa.Array, decimal: DecimalMark) -> Numbers:
 
 def blank_out(values: Floats, missing_values: list[str], decimal: DecimalMark) -> np.ndarray:
     """Whether each value is a number that stands for no value, however spelled: -999, -999.0."""
-    numbers = _numbers_among(tuple(missing_values), decimal)
+    numbers = numbers_among(tuple(missing_values), decimal)
     return np.isin(values, numbers) if numbers else np.zeros(len(values), bool)
 
 
 @lru_cache(maxsize=1024)
-def _numbers_among(texts: tuple[str, ...], decimal: DecimalMark) -> list[float]:
+def numbers_among(texts: tuple[str, ...], decimal: DecimalMark) -> list[float]:
     values = parse_numbers(pa.array(texts, pa.string()), decimal).values
     return values[~np.isnan(values)].tolist()

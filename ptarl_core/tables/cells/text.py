@@ -1,4 +1,5 @@
 import json
+import re
 import unicodedata
 
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pyarrow.compute as pc
 
 # Besides spaces: the padding of fixed-width exports, DOS's end mark, and a stray byte-order mark.
 _BLANKS = " \t\r\n\x0b\x0c\x00\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
+PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 
 
 def clean_text(text: str) -> str:

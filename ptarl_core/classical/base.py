@@ -1,0 +1,135 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from ptarl_core.record import Record
+from ptarl_core.search_space import Range, SearchSpace
+from ptarl_core.tables.features import Encoded
+from ptarl_core.tables.scaling import Scaling
+from ptarl_core.tables.table import Floats
+
+Arrays = dict[str, np.ndarray]
+Count = Annotated[int, Field(ge=1, le=20_000)]
+Depth = Annotated[int, Field(ge=1, le=64)]
+LeafSize = Annotated[int, Field(ge=1, le=1_000_000)]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+class Machine:
+    """A fitted method. It answers with each class's probability, or one standardised number."""
+
+    def answer(self, rows: Encoded) -> Floats:
+        raise NotImplementedError
+
+    def arrays(self) -> Arrays:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Labelled:
+    x: Encoded
+    y: np.ndarray
+    weights: Floats | None = None
+
+    def loss(self, answers: Floats) -> float:
+        """Log-loss or RMSE."""
+        if answers.shape[1] == 1:
+            return float(np.average((answers[:, 0] - self.y) ** 2, weights=self.weights) ** 0.5)
+        # A leaf that rules a class out will be smoothed, so it is not charged in full.
+        of_truth = answers[np.arange(len(self.y)), self.y] + 0.02 / answers.shape[1]
+        return float(np.average(-np.log(of_truth), weights=self.weights))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    train: Labelled
+    """Every class has a row in it."""
+    validation: Labelled | None
+    """None in a refit, whose params leave nothing to choose."""
+    n_outputs: int
+    """The classes, or 1 for regression."""
+    cardinalities: list[int]
+    seed: int = 0
+    seconds_left: Callable[[], float] = lambda: np.inf
+    """Call it often: it also raises if the run is cancelled."""
+    report: Callable[[int, int, float | None], None] = lambda *_: None
+    """Takes the rounds done, the most there will be, and the validation loss."""
+
+    @property
+    def has_classes(self) -> bool:
+        return self.n_outputs > 1
+
+    @property
+    def n_threads(self) -> int:
+        return torch.get_num_threads()
+
+    @property
+    def library_seed(self) -> int:
+        return self.seed % 2**31
+
+    def goes_on(self, n_rounds: int, most: int, loss: float | None = None) -> bool:
+        self.report(n_rounds, most, loss)
+        return self.seconds_left() > 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    machine: Machine
+    original: Callable[[Encoded], Floats]
+    """The answers of the object that was fitted, which `machine` must match."""
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """The params that the data settled."""
+
+
+class Method:
+    Params: ClassVar[type[Record]]
+    search_space: ClassVar[SearchSpace]
+    scaling: ClassVar[Scaling | None] = None
+    """None keeps numbers in the user's units, with NaN for missing."""
+    does_regression: ClassVar[bool] = True
+    optional_package: ClassVar[str | None] = None
+    is_one_tree: ClassVar[bool] = False
+
+    def fit(self, lesson: Lesson, params: Any) -> Fitted:
+        raise NotImplementedError
+
+    def load(self, arrays: Arrays) -> Machine:
+        raise NotImplementedError
+
+    @property
+    def is_installed(self) -> bool:
+        return self.optional_package is None or find_spec(self.optional_package) is not None
+
+
+class BoostingParams(Record):
+    n_estimators: Count = 3000
+    """The most rounds. The best on the validation rows is kept."""
+    learning_rate: float = Field(0.05, gt=0, le=2)
+    patience: Count = 50
+    """Stop after this many rounds with no better validation loss."""
+    l2: float = Field(1.0, ge=0, le=1e6)
+    """The penalty on the leaves' values."""
+    max_features: Share = 0.6
+    """The share of the features that a split may choose from."""
+
+
+BOOSTING_SPACE: SearchSpace = {
+    "learning_rate": Range(0.01, 0.2, log=True),
+    "l2": Range(0.01, 30.0, log=True),
+    "max_features": Range(0.2, 1.0),
+}
+
+
+def as_answers(predicted: np.ndarray, has_classes: bool) -> Floats:
+    """Libraries give one probability for two classes."""
+    predicted = predicted.astype(np.float64).reshape(len(predicted), -1)
+    if has_classes and predicted.shape[1] == 1:
+        return np.hstack([1 - predicted, predicted])
+    return predicted

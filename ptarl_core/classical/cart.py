@@ -1,0 +1,51 @@
+from typing import Any
+
+import numpy as np
+
+from ptarl_core.classical.base import Fitted, Lesson, as_answers
+from ptarl_core.classical.design import Design
+from ptarl_core.classical.forest import Forest, Tree
+from ptarl_core.classical.single_tree import (
+    SingleTree,
+    TreeParams,
+    round_threshold,
+    with_best_leaf_size,
+)
+from ptarl_core.tables.table import Floats
+
+
+class CART(SingleTree):
+    """scikit-learn's tree: two-way splits by Gini impurity or squared error."""
+
+    Params = TreeParams
+
+    def fit(self, lesson: Lesson, params: TreeParams) -> Fitted:
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+        design = Design.for_thresholds(lesson)
+        matrix = design.matrix(lesson.train.x)
+        kind = DecisionTreeClassifier if lesson.has_classes else DecisionTreeRegressor
+
+        def grow(size: int) -> Fitted:
+            tree = kind(max_depth=params.max_depth, min_samples_leaf=size, random_state=lesson.seed)
+            round_thresholds(tree.fit(matrix, lesson.train.y, lesson.train.weights), matrix)
+            return Fitted(
+                Forest.of([Tree.of_sklearn(tree)], design),
+                lambda rows: sklearn_answers(tree, design.matrix(rows)),
+            )
+
+        return with_best_leaf_size(lesson, params.min_samples_leaf, grow)
+
+
+def round_thresholds(estimator: Any, matrix: np.ndarray) -> None:
+    """So that a rule can say 2.5, not 2.449999988, and still be exactly the tree's."""
+    tree = estimator.tree_
+    for feature in np.unique(tree.feature[tree.feature >= 0]):
+        distinct = np.unique(matrix[~np.isnan(matrix[:, feature]), feature]).astype(np.float64)
+        nodes = np.flatnonzero(tree.feature == feature)
+        tree.threshold[nodes] = [round_threshold(t, distinct) for t in tree.threshold[nodes]]
+
+
+def sklearn_answers(estimator: Any, matrix: np.ndarray) -> Floats:
+    predict = getattr(estimator, "predict_proba", estimator.predict)
+    return as_answers(predict(matrix), has_classes=False)

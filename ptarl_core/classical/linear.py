@@ -1,0 +1,90 @@
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array, hstack
+from scipy.special import softmax
+
+from ptarl_core.classical.base import Arrays, Fitted, Lesson, Machine, Method
+from ptarl_core.classical.cart import sklearn_answers
+from ptarl_core.record import Record
+from ptarl_core.search_space import Range, SearchSpace
+from ptarl_core.tables.features import Encoded
+from ptarl_core.tables.table import Floats
+
+_PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01)
+_MAX_DENSE_COLUMNS = 200
+
+
+class LinearParams(Record):
+    l2: float | None = Field(None, gt=0, le=1e9)
+    """The penalty on the weights. If left out, the validation rows choose it."""
+
+
+class LinearMachine(Machine):
+    def __init__(self, arrays: Arrays) -> None:
+        self._arrays = arrays
+
+    def answer(self, rows: Encoded) -> Floats:
+        weights, n_numbers = self._arrays["weights"], rows.numbers.shape[1]
+        sums = np.einsum("nf,fc->nc", rows.numbers, weights[:n_numbers]) + self._arrays["bias"]
+        for codes in (rows.categories + self._arrays["starts"][:-1] + n_numbers).T:
+            sums += weights[codes]
+        return softmax(sums, axis=1) if sums.shape[1] > 1 else sums
+
+    def arrays(self) -> Arrays:
+        return self._arrays
+
+
+class Linear(Method):
+    """Ridge or logistic regression, on standardised numbers and one-hot categories."""
+
+    Params = LinearParams
+    scaling = "standard"
+    search_space: ClassVar[SearchSpace] = {"l2": Range(1e-3, 1e4, log=True)}
+
+    def fit(self, lesson: Lesson, params: LinearParams) -> Fitted:
+        starts = np.cumsum([0, *lesson.cardinalities])
+        matrix, held = _one_hot(lesson.train.x, starts), lesson.validation
+        penalties = _PENALTIES if held and not params.l2 else (params.l2 or 1.0,)
+        tried = []
+        for penalty in penalties:
+            fitted = self._fit(lesson, matrix, starts, penalty)
+            tried.append((held.loss(fitted.machine.answer(held.x)) if held else 0.0, fitted))
+            is_past_best = len(tried) > 1 and tried[-1][0] > tried[-2][0]
+            if not lesson.goes_on(len(tried), len(penalties)) or is_past_best:
+                break
+        return min(tried, key=lambda pair: pair[0])[1]
+
+    def load(self, arrays: Arrays) -> Machine:
+        return LinearMachine(arrays)
+
+    def _fit(self, lesson: Lesson, matrix: Any, starts: np.ndarray, penalty: float) -> Fitted:
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        model = (
+            LogisticRegression(C=1 / penalty, max_iter=500)
+            if lesson.has_classes
+            else Ridge(penalty)
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the validation rows judge a fit that stopped early
+            model.fit(matrix, lesson.train.y, lesson.train.weights)
+        weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
+        first = (lesson.n_outputs - len(bias), 0)  # of two classes, only the second has weights
+        arrays = {"weights": np.pad(weights, ((0, 0), first)), "bias": np.pad(bias, first)}
+        return Fitted(
+            self.load(arrays | {"starts": starts}),
+            lambda rows: sklearn_answers(model, _one_hot(rows, starts)),
+            {"l2": penalty},
+        )
+
+
+def _one_hot(rows: Encoded, starts: np.ndarray) -> Any:
+    codes = rows.categories + starts[:-1]
+    parts = np.ones(codes.size), codes.ravel(), np.arange(len(rows) + 1) * codes.shape[1]
+    indicators = csr_array(parts, (len(rows), starts[-1]))
+    if starts[-1] <= _MAX_DENSE_COLUMNS:
+        return np.hstack([rows.numbers, indicators.toarray()])
+    return hstack([csr_array(rows.numbers.astype(np.float64)), indicators], "csr")

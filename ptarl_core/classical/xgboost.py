@@ -1,0 +1,117 @@
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from ptarl_core.classical.base import (
+    BOOSTING_SPACE,
+    Arrays,
+    BoostingParams,
+    Fitted,
+    Labelled,
+    Lesson,
+    Machine,
+    Method,
+    Share,
+    as_answers,
+)
+from ptarl_core.search_space import Range, SearchSpace
+from ptarl_core.tables.features import Encoded
+from ptarl_core.tables.table import Floats
+
+
+class XGBoostParams(BoostingParams):
+    max_depth: int = Field(6, ge=1, le=20)
+    min_child_weight: float | None = Field(None, gt=0, le=1e6)
+    """If left out 1, or less where classes have few rows."""
+    max_samples: Share = 0.8
+    """The share of the rows that a tree sees."""
+
+
+class XGBoostMachine(Machine):
+    """Stored as UBJSON, the format that XGBoost keeps stable."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        import xgboost
+
+        self._arrays = arrays
+        self._booster = xgboost.Booster(model_file=bytearray(arrays["xgboost"]))
+        self._booster.set_param({"nthread": 1})
+
+    def answer(self, rows: Encoded) -> Floats:
+        predicted = self._booster.inplace_predict(rows.joined(), validate_features=False)
+        return as_answers(predicted, bool(self._arrays["has_classes"][0]))
+
+    def arrays(self) -> Arrays:
+        return self._arrays
+
+
+class XGBoost(Method):
+    Params = XGBoostParams
+    search_space: ClassVar[SearchSpace] = BOOSTING_SPACE | {
+        "max_depth": Range(2, 10),
+        "min_child_weight": Range(0.01, 30.0, log=True),
+        "max_samples": Range(0.5, 1.0),
+    }
+
+    def fit(self, lesson: Lesson, params: XGBoostParams) -> Fitted:
+        import xgboost
+
+        class Pace(xgboost.callback.TrainingCallback):
+            def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+                loss = evals_log["held"][metric][-1] if evals_log else None
+                return not lesson.goes_on(epoch + 1, params.n_estimators, loss)
+
+        def data(part: Labelled) -> Any:
+            return _matrix(part.x, label=part.y, weight=part.weights)
+
+        objective, metric = {
+            1: ("reg:squarederror", "rmse"),
+            2: ("binary:logistic", "logloss"),
+        }.get(lesson.n_outputs, ("multi:softprob", "mlogloss"))
+        rows_a_class = len(lesson.train.y) / lesson.n_outputs
+        settings = {
+            "objective": objective,
+            "eval_metric": metric,
+            "eta": params.learning_rate,
+            "max_depth": params.max_depth,
+            "min_child_weight": params.min_child_weight or min(1, rows_a_class / 100),
+            "lambda": params.l2,
+            "subsample": params.max_samples,
+            "colsample_bynode": params.max_features,
+            "seed": lesson.library_seed,
+            "nthread": lesson.n_threads,
+            "verbosity": 0,
+        } | ({"num_class": lesson.n_outputs} if lesson.n_outputs > 2 else {})
+        held, history = lesson.validation, dict[str, Any]()
+        booster = xgboost.train(
+            settings,
+            data(lesson.train),
+            params.n_estimators,
+            evals=[(data(held), "held")] if held else None,
+            early_stopping_rounds=params.patience if held else None,
+            evals_result=history,
+            verbose_eval=False,
+            callbacks=[Pace()],
+        )
+        if held:
+            booster = booster[: int(np.argmin(history["held"][metric])) + 1]
+        arrays = {
+            "xgboost": np.frombuffer(booster.save_raw("ubj"), np.uint8),
+            "has_classes": np.array([lesson.has_classes]),
+        }
+        return Fitted(
+            self.load(arrays),
+            lambda rows: as_answers(booster.predict(_matrix(rows)), lesson.has_classes),
+            {"n_estimators": booster.num_boosted_rounds()},
+        )
+
+    def load(self, arrays: Arrays) -> Machine:
+        return XGBoostMachine(arrays)
+
+
+def _matrix(rows: Encoded, **labels: Any) -> Any:
+    import xgboost
+
+    types = ["q"] * rows.numbers.shape[1] + ["c"] * rows.categories.shape[1]
+    return xgboost.DMatrix(rows.joined(), feature_types=types, enable_categorical=True, **labels)

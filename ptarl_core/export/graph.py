@@ -1,0 +1,106 @@
+"""A few lines of sugar over onnx.helper."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from torch import Tensor
+
+_OPSETS = {"": 17, "ai.onnx.ml": 2}
+_IR_VERSION = 8
+
+
+@dataclass(frozen=True)
+class Value:
+    graph: "Graph"
+    name: str
+
+    def op(self, kind: str, *others: Any, **attributes: Any) -> "Value":
+        return self.graph.op(kind, self, *others, **attributes)
+
+    def __add__(self, other: Any) -> "Value":
+        return self.op("Add", other)
+
+    def __sub__(self, other: Any) -> "Value":
+        return self.op("Sub", other)
+
+    def __mul__(self, other: Any) -> "Value":
+        return self.op("Mul", other)
+
+    def __truediv__(self, other: Any) -> "Value":
+        return self.op("Div", other)
+
+    def __floordiv__(self, other: Any) -> "Value":
+        return (self / other).op("Floor")
+
+    def __matmul__(self, other: Any) -> "Value":
+        return self.op("MatMul", other)
+
+    def reshape(self, *shape: int) -> "Value":
+        """0 keeps that axis as it is."""
+        return self.op("Reshape", np.array(shape, np.int64))
+
+    def transpose(self, *order: int) -> "Value":
+        return self.op("Transpose", perm=order)
+
+    def cast(self, dtype: type) -> "Value":
+        return self.op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def slice(self, axis: int, start: int, end: int) -> "Value":
+        return self.op("Slice", *(np.array([n], np.int64) for n in (start, end, axis)))
+
+
+class Graph:
+    """Arrays, tensors and Python numbers (as 64 bits) become constants where they are used."""
+
+    def __init__(self, reserved: frozenset[str] = frozenset()) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+        self._prefix = "_"
+        while any(name.startswith(self._prefix) for name in reserved):
+            self._prefix += "_"
+
+    def input(self, name: str, dtype: type, *row_shape: int) -> Value:
+        self._inputs.append(_describe(name, dtype, row_shape))
+        return Value(self, name)
+
+    def output(self, name: str, value: Value, dtype: type, *row_shape: int) -> None:
+        self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self._outputs.append(_describe(name, dtype, row_shape))
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> Value:
+        names = [self._name_of(value) for value in inputs]
+        name = f"{self._prefix}{kind}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [name], **attributes))
+        return Value(self, name)
+
+    def concat(self, parts: list[Value], axis: int) -> Value:
+        return parts[0] if len(parts) == 1 else self.op("Concat", *parts, axis=axis)
+
+    def to_bytes(self, metadata: dict[str, str] | None = None) -> bytes:
+        graph = helper.make_graph(
+            self._nodes, "ptarl", self._inputs, self._outputs, self._constants
+        )
+        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+        model = helper.make_model(
+            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="ptarl"
+        )
+        helper.set_model_props(model, metadata or {})
+        return model.SerializeToString()
+
+    def _name_of(self, value: Any) -> str:
+        if isinstance(value, Value):
+            return value.name
+        array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
+        name = f"{self._prefix}constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(array, name))
+        return name
+
+
+def _describe(name: str, dtype: type, row_shape: tuple[int, ...]) -> onnx.ValueInfoProto:
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, element, ["n_rows", *row_shape])

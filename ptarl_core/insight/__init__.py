@@ -1,0 +1,1 @@
+"""What a model can tell about itself and about rows: prototypes, attributions and drift."""

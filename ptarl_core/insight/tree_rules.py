@@ -1,0 +1,50 @@
+"""A model that is one tree, read as rules."""
+
+from ptarl_core.classical import METHODS
+from ptarl_core.classical.forest import Forest
+from ptarl_core.classical.rules import Condition, as_text, leaf_conditions
+from ptarl_core.classical.scorer import ClassicalScorer
+from ptarl_core.errors import NotSupportedError
+from ptarl_core.predictor import Predictor
+from ptarl_core.record import Record
+from ptarl_core.tables.target import Label
+
+
+class Rule(Record):
+    text: str
+    conditions: list[Condition]
+    prediction: Label
+    probabilities: dict[str, float] | None
+    n_rows: int
+    """Training rows that meet it."""
+
+
+def read_rules(predictor: Predictor) -> list[Rule]:
+    """Every row meets exactly one, and gets its prediction."""
+    scorer, spec = predictor.scorer, predictor.spec
+    trees = [name for name, method in METHODS.items() if method.is_one_tree]
+    if spec.config.algorithm not in trees:
+        raise NotSupportedError(
+            f"A model of algorithm {spec.config.algorithm!r} is not one tree, so it has no rules. "
+            f"Train one with {', '.join(trees)}."
+        )
+    assert isinstance(scorer, ClassicalScorer) and isinstance(scorer.machine, Forest)
+    tree = scorer.machine
+    answers, target = predictor.interpret(scorer.calibrated(tree.values.toarray())), spec.target
+    rules = []
+    for leaf, conditions in leaf_conditions(tree, predictor.encoder, predictor.features):
+        prediction, probabilities = answers.values[leaf].item(), None
+        shown = f"{prediction:.6g}"
+        if target.classes and target.spellings and answers.probabilities is not None:
+            prediction, shown = target.classes[prediction], target.spellings[prediction]
+            probabilities = dict(zip(target.spellings, answers.probabilities[leaf], strict=True))
+        rules.append(
+            Rule(
+                text=f"if {as_text(conditions)} then {target.name} = {shown}",
+                conditions=conditions,
+                prediction=prediction,
+                probabilities=probabilities,
+                n_rows=tree.sizes[leaf],
+            )
+        )
+    return rules

@@ -1,0 +1,201 @@
+"""A search of one algorithm's hyper-parameters, judged on validation rows alone."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from ptarl_core import tensor_file
+from ptarl_core.artifact import Model
+from ptarl_core.config import TrainConfig
+from ptarl_core.errors import ConfigError, DivergedError
+from ptarl_core.metrics import Metric, as_loss, ranking_metric
+from ptarl_core.record import Record
+from ptarl_core.search_space import Range, SearchSpace
+from ptarl_core.tables.table import Table
+from ptarl_core.training.monitor import EpochRecord, Monitor
+from ptarl_core.training.run import train
+
+_FORMAT, _FORMAT_VERSION = "ptarl-search", 1
+_USUAL_TRIALS, _MOST_TRIALS = 20, 1000
+_RANDOM_TRIALS = 6
+_LONGEST_TRIAL = 1 / 3  # of the time limit
+
+
+class SearchConfig(Record):
+    n_trials: int | None = Field(None, ge=1, le=_MOST_TRIALS)
+    """If left out: 20, or with `time_limit_s` as many as fit, up to 1,000."""
+    metric: Metric | None = None
+    """If left out, `log_loss` or `rmse`."""
+
+
+class Trial(Record):
+    number: int
+    params: dict[str, Any]
+    """What the search chose. Trial 0 chooses nothing: it has the defaults."""
+    validation_score: float | None
+    seconds: float
+    error: str | None
+
+
+class SearchMonitor(Monitor):
+    def trial_ended(self, trials: list[Trial]) -> None:
+        """Called before that trial's `epoch_ended` and checkpoint."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model
+    metric: Metric
+    trials: list[Trial]
+    best_trial: int
+
+
+@dataclass
+class _State:
+    trials: list[Trial] = field(default_factory=list)
+    best: Model | None = None
+    best_trial: int = 0
+    started: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def unpack(cls, checkpoint: bytes) -> "_State":
+        content, tensors = tensor_file.unpack(_FORMAT, _FORMAT_VERSION, checkpoint)
+        return cls(
+            [Trial(**trial) for trial in content["trials"]],
+            Model.from_bytes(tensors["best"].numpy().tobytes()) if tensors else None,
+            content["best_trial"],
+            time.monotonic() - content["elapsed_s"],
+        )
+
+    def pack(self) -> bytes:
+        content = {
+            "trials": [trial.model_dump() for trial in self.trials],
+            "best_trial": self.best_trial,
+            "elapsed_s": self.elapsed_s,
+        }
+        files = {"best": self.best.to_bytes()} if self.best else {}
+        tensors = {
+            name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in files.items()
+        }
+        return tensor_file.pack(_FORMAT, _FORMAT_VERSION, content, tensors)
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self.started
+
+
+class _Quiet(Monitor):
+    """A trial can be stopped, but reports and saves nothing."""
+
+    def __init__(self, poll: Callable[[], None]) -> None:
+        self.poll = poll  # type: ignore[method-assign]
+
+
+def open_space(config: TrainConfig) -> SearchSpace:
+    """What the user's own `params` leave to search."""
+    space = {name: r for name, r in config.search_space.items() if name not in config.params}
+    if not space:
+        raise ConfigError(
+            f"`params` fixes all that a search would vary ({', '.join(config.search_space)}). "
+            "Leave some out."
+        )
+    return space
+
+
+def search(
+    table: Table,
+    config: TrainConfig,
+    options: SearchConfig,
+    *,
+    device: str = "auto",
+    monitor: SearchMonitor | None = None,
+    checkpoint: bytes | None = None,
+) -> Outcome:
+    """`config.time_limit_s` is for the whole search, and `config.refit` for its best trial."""
+    monitor, space = monitor or SearchMonitor(), open_space(config)
+    state = _State.unpack(checkpoint) if checkpoint else _State()
+    whole = config.time_limit_s or math.inf
+    limit = whole * (1 - _LONGEST_TRIAL) if config.refit else whole
+    n_trials = options.n_trials or (_MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
+
+    def fit(params: dict[str, Any], budget_s: float, *, refit: bool) -> Model:
+        changes = {"params": config.params | params, "time_limit_s": None, "refit": refit}
+        own = config.model_copy(update=changes)
+        return train(table, own, device=device, monitor=_Quiet(monitor.poll), budget_s=budget_s)
+
+    while len(state.trials) < n_trials:
+        left = limit - state.elapsed_s
+        if state.trials and left < np.median([trial.seconds for trial in state.trials]):
+            break
+        metric = state.best and ranking_metric(options.metric, state.best.card.task)
+        params = _suggest(space, state.trials, metric, config.seed) if state.trials else {}
+        started, score, error = time.monotonic(), None, None
+        try:
+            model = fit(params, min(left, whole * _LONGEST_TRIAL), refit=False)
+        except (DivergedError, ConfigError) as failure:
+            error = str(failure)
+        else:
+            metric = ranking_metric(options.metric, model.card.task)
+            score = model.card.metrics.validation[metric]
+            best = state.best and state.best.card.metrics.validation[metric]
+            if state.best is None or as_loss(metric, score) < as_loss(metric, best):
+                state.best, state.best_trial = model, len(state.trials)
+        number, seconds = len(state.trials), time.monotonic() - started
+        state.trials.append(
+            Trial(
+                number=number, params=params, validation_score=score, seconds=seconds, error=error
+            )
+        )
+        monitor.trial_ended(state.trials)
+        monitor.epoch_ended(
+            EpochRecord(
+                phase=None,
+                refit=False,
+                epoch=number + 1,
+                max_epochs=n_trials,
+                losses={},
+                validation={metric: score} if metric and score is not None else None,
+                seconds=seconds,
+            )
+        )
+        monitor.offer_checkpoint(state.pack, phase_ended=False)
+
+    if (model := state.best) is None:
+        raise ConfigError(f"Every trial failed. The first: {state.trials[0].error}")
+    if config.refit:
+        model = fit(state.trials[state.best_trial].params, whole - state.elapsed_s, refit=True)
+    metric = ranking_metric(options.metric, model.card.task)
+    return Outcome(model, metric, state.trials, state.best_trial)
+
+
+def _suggest(
+    space: SearchSpace, trials: list[Trial], metric: Metric | None, seed: int
+) -> dict[str, Any]:
+    """A function of the trials so far alone, so that a resumed search goes the same way."""
+    import optuna
+    from optuna import distributions
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+    def distribution(allowed: Range | list[Any]) -> Any:
+        if not isinstance(allowed, Range):
+            return distributions.CategoricalDistribution(allowed)
+        if isinstance(allowed.low, int):
+            return distributions.IntDistribution(allowed.low, int(allowed.high), log=allowed.log)
+        return distributions.FloatDistribution(allowed.low, allowed.high, log=allowed.log)
+
+    ranges = {name: distribution(allowed) for name, allowed in space.items()}
+    sampler = optuna.samplers.TPESampler(
+        n_startup_trials=_RANDOM_TRIALS, seed=(seed + 7919 * len(trials)) % 2**32
+    )
+    study = optuna.create_study(sampler=sampler)
+    for trial in trials[1:]:
+        loss = as_loss(metric or "", trial.validation_score)
+        study.add_trial(optuna.create_trial(params=trial.params, distributions=ranges, value=loss))
+    return dict(study.ask(ranges).params)

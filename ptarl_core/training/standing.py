@@ -1,0 +1,44 @@
+"""What a leaderboard shows of a model beyond its card."""
+
+import time
+
+import numpy as np
+
+from ptarl_core.artifact import Model
+from ptarl_core.metrics import Metric, bootstrap_interval
+from ptarl_core.record import Record
+from ptarl_core.tables.plan import make_plan
+from ptarl_core.tables.table import Table
+
+_TIMED_CALLS = 21
+
+
+class Standing(Record):
+    test_interval: tuple[float, float] | None
+    """Holds 95% of the test scores over test rows drawn with replacement."""
+    training_seconds: float
+    latency_ms: float
+    """The model's median time for one encoded row on one thread, with no HTTP."""
+
+
+def measure_standing(model: Model, table: Table, metric: Metric) -> Standing:
+    predictor, config = model.predictor, model.card.config
+    plan = make_plan(table, config, config.seed)
+    interval = None
+    # A refitted model has seen the test rows, and the model that had not is gone.
+    if len(rows := plan.rows["test"]) and not config.refit:
+        predicted = predictor.predict(table, rows)
+        interval = bootstrap_interval(
+            metric, plan.y[rows], predicted.values, predicted.probabilities
+        )
+    encoded = predictor.encoder.encode(table, np.resize(plan.rows["validation"], _TIMED_CALLS))
+    seconds = []
+    for row in range(_TIMED_CALLS):
+        started = time.perf_counter()
+        predictor.predict_encoded(encoded[row : row + 1])
+        seconds.append(time.perf_counter() - started)
+    return Standing(
+        test_interval=interval,
+        training_seconds=model.card.training.seconds,
+        latency_ms=round(1000 * float(np.median(seconds)), 4),
+    )

@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+from ptarl_core.backbones import BACKBONES
+from ptarl_core.backbones.embedding import Inputs
+from ptarl_core.config import TrainConfig
+from ptarl_core.errors import NotSupportedError
+from ptarl_core.export.standalone import to_onnx
+from ptarl_core.network_scorer import NetworkScorer
+from ptarl_core.networks import build_network
+from ptarl_core.recipes import Shape, resolve
+from ptarl_core.sizing import network_size
+from ptarl_core.tables.features import Encoded
+from ptarl_core.training.run import train
+from tests.onnx_client import run_onnx
+from tests.toys import SMALL, json_rows, mixed_csv, prepare, toy_csv
+
+INPUTS = {
+    "both": Inputs(n_numbers=3, cardinalities=[4, 9], bins=[[-1, 0, 0.5, 1], [0, 1], [-1, 0, 1]]),
+    "bare numbers": Inputs(n_numbers=3, cardinalities=[]),
+    "flags": Inputs(n_numbers=2, cardinalities=[], bins=[[0, 1], [-1, 1]]),
+    "categories": Inputs(n_numbers=0, cardinalities=[5]),
+}
+
+
+def resolved(backbone, **options):
+    return resolve(TrainConfig(target="y", backbone=backbone, **options), Shape(5000, 5, 3))
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("kind", INPUTS)
+@pytest.mark.parametrize(("recipe", "phase"), [("default", 2), ("paper", 2), ("paper", 1)])
+def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
+    torch.manual_seed(0)
+    inputs, rng = INPUTS[kind], np.random.default_rng(0)
+    config = resolved(backbone, recipe=recipe, params=SMALL)
+    network = build_network(config, inputs, 3, phase=phase, module=None)
+    with torch.no_grad():
+        for name, tensor in network.state_dict().items():
+            if tensor.is_floating_point() and ".impl." not in name:
+                tensor += 0.1 * torch.randn_like(tensor)
+    rows = Encoded(
+        rng.normal(size=(150, inputs.n_numbers)).astype(np.float32) * 2,
+        rng.integers(4, size=(150, len(inputs.cardinalities))),
+    )
+    scorer = NetworkScorer(network)
+    np.testing.assert_allclose(scorer.score(rows), scorer.with_torch(rows), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_a_networks_size_is_reckoned_within_a_factor_of_two(backbone):
+    inputs, config = (
+        Inputs(n_numbers=20, cardinalities=[50] * 5, bins=[list(range(30))] * 20),
+        resolved(backbone),
+    )
+    network = build_network(config, inputs, 3, phase=2, module=None)
+    true = sum(weight.nbytes for weight in network.parameters())
+    assert 0.5 < network_size(config, inputs, 3).weight_bytes / true < 2
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("regression", {}),
+        ("regression", {"algorithm": "backbone", "backbone": "mlp", "recipe": "paper"}),
+        ("multiclass", {"backbone": "resnet"}),
+        ("binary", {"tune_threshold": True, "backbone": "ft_transformer"}),
+    ],
+)
+def test_an_exported_file_reads_the_users_own_columns(task, options):
+    def renamed(content):  # names that the graph might want for itself
+        return content.replace("when,", "prediction,", 1).replace("city,", "_Add1,", 1)
+
+    table, config = prepare(renamed(mixed_csv(task)), max_epochs=2, params=SMALL, **options)
+    predictor = train(table, config, device="cpu").predictor
+    data = to_onnx(predictor)
+    onnx.checker.check_model(data, full_check=True)
+    fresh = renamed(mixed_csv(task, seed=1)).replace(",c3,", ",unheard of,")
+    expected, given = predictor.predict(prepare(fresh)[0]), run_onnx(data, json_rows(fresh))
+    if expected.coordinates is not None:
+        np.testing.assert_allclose(given["coordinates"], expected.coordinates, atol=1e-5)
+    if classes := predictor.spec.target.classes:
+        np.testing.assert_allclose(given["probabilities"], expected.probabilities, atol=1e-5)
+        assert given["prediction"].tolist() == [classes[index] for index in expected.values]
+    else:
+        np.testing.assert_allclose(given["prediction"], expected.values, rtol=1e-6)
+    metadata = onnxruntime.InferenceSession(data).get_modelmeta().custom_metadata_map
+    assert json.loads(metadata["classes"]) == classes
+
+
+def test_a_tree_is_not_exported():
+    with pytest.raises(NotSupportedError, match="export to ONNX"):
+        to_onnx(train(*prepare(toy_csv("binary"), algorithm="cart")).predictor)
