@@ -4,6 +4,9 @@ FROM python:3.11-slim
 ARG TORCH_VARIANT=cpu
 
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
+# LightGBM's wheel expects the system's OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -r /var/lib/apt/lists/*
 COPY requirements.lock /src/
 RUN pip install --index-url "https://download.pytorch.org/whl/${TORCH_VARIANT}" \
     "$(grep '^torch==' /src/requirements.lock)"

@@ -1,5 +1,7 @@
 """The service's own errors. `code` is public and stable; docs/api.md lists them."""
 
+import errno
+
 
 class SetupError(Exception):
     """A process cannot start as it is set up."""
@@ -36,9 +38,25 @@ class TooLargeError(ServiceError):
     status, code = 413, "too_large"
 
 
+class KeyReusedError(ServiceError):
+    status, code = 422, "idempotency_key_reused"
+
+
+class QueueFullError(ServiceError):
+    status, code = 429, "queue_full"
+
+
+class StorageFullError(ServiceError):
+    status, code = 507, "storage_full"
+
+
 class DamagedBlobError(ServiceError):
     code = "damaged_data"
 
 
 class DatabaseUnavailableError(ServiceError):
     status, code = 503, "database_unavailable"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -1,7 +1,7 @@
 """The PTARL_* variables. docs/deployment.md describes each."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -20,7 +20,11 @@ class Settings(BaseSettings):
     data_dir: Path = Path("ptarl-data")
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65_535)
+    workers: int = Field(1, ge=1, le=256)
     device: str = "auto"
+
+    log_format: Literal["json", "text"] | None = None
+    access_log: bool = True
 
     admin_key: SecretStr | None = Field(None, min_length=24)
     allow_keyless: bool = False
@@ -34,6 +38,11 @@ class Settings(BaseSettings):
     max_cell_length: PositiveInt = Limits.max_cell_length
     max_predict_bytes: PositiveInt = 256 * MIB
     max_predict_rows: PositiveInt = 1_000_000
+    max_explain_rows: PositiveInt = 1000
+    max_json_bytes: PositiveInt = 4 * MIB
+    max_json_depth: int = Field(32, ge=6, le=128)
+    max_queued_jobs: PositiveInt = 1000
+    max_model_bytes: PositiveInt = 1024 * MIB
     model_cache_bytes: PositiveInt = 1024 * MIB
 
     @property

@@ -1,4 +1,4 @@
-"""The embedded worker: a child process that is restarted if it dies, and never outlives us."""
+"""A child process that is restarted if it dies, and never outlives us."""
 
 import contextlib
 import logging
@@ -6,61 +6,89 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 
 from app.periodic import Periodic
-from app.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_GRACE_S = 10
+_GRACE_S = 12
 
 
-def worker_command(*arguments: str) -> list[str]:
+def module_command(module: str, *arguments: str) -> list[str]:
     # -P keeps the working directory off the path, where a user's `app` or `worker` would win.
-    return [sys.executable, "-P", "-m", "worker", *arguments]
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def end_with_supervisor() -> None:
+    """For the child: it holds the supervisor's pipe as its input, and ends when that closes."""
+
+    def watch() -> None:
+        while os.read(sys.stdin.fileno(), 1):
+            pass
+        os.killpg(0, signal.SIGKILL)  # our own process group, which the supervisor made
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class Supervisor(Periodic):
-    def __init__(self, settings: Settings, before_start: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        what: str,
+        command: list[str],
+        variables: dict[str, str],
+        *,
+        pass_fds: Sequence[int] = (),
+        before_start: Callable[[], None] = lambda: None,
+        after_end: Callable[[int], None] = lambda _: None,
+    ) -> None:
         super().__init__("supervisor", 1, self._keep_alive)
-        self._before_start = before_start
-        self._environment = os.environ | {
-            "PTARL_DATA_DIR": str(settings.data_dir.resolve()),
-            "PTARL_DEVICE": settings.device,
-        }
+        self._what, self._command, self._pass_fds = what, command, pass_fds
+        self._before_start, self._after_end = before_start, after_end
+        self._environment = os.environ | variables
+        self._is_asked = False
         self._process: subprocess.Popen[bytes] | None = None
 
-    def stop(self) -> None:
+    def ask_to_stop(self) -> None:
+        """Lets several children wind down side by side."""
         super().stop()
-        if self._process is not None:
-            log.info("Stopping the worker; a running job will resume at the next start")
-            try:
-                self._process.terminate()
+        if self._process is not None and not self._is_asked:
+            log.info("Stopping the %s", self._what)
+            self._is_asked = True
+            self._process.terminate()
+
+    def stop(self) -> None:
+        try:
+            self.ask_to_stop()
+            if self._process is not None:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(_GRACE_S)
-            finally:
-                self._end_group()
+        finally:
+            self._end_group()
 
     def _keep_alive(self) -> None:
         if self._process is not None:
-            if self._process.poll() is None:
+            if (status := self._process.poll()) is None:
                 return
-            log.warning("The worker ended with status %s; restarting it", self._process.returncode)
+            log.warning("The %s ended with status %s; restarting it", self._what, status)
             self._end_group()
         self._before_start()
-        # It holds our pipe as its input, and ends itself when that closes.
         self._process = subprocess.Popen(
-            worker_command("--queues", "gpu,cpu", "--supervised"),
+            self._command,
             env=self._environment,
             stdin=subprocess.PIPE,
+            pass_fds=self._pass_fds,
             start_new_session=True,
         )
 
     def _end_group(self) -> None:
-        assert self._process is not None and self._process.stdin is not None
+        if (process := self._process) is None:
+            return
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        self._process.stdin.close()
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        assert process.stdin is not None
+        process.stdin.close()
         self._process = None
+        self._after_end(process.pid)

@@ -35,7 +35,7 @@ _DATASETS = ("california_housing", "adult")
 
 class _Stopwatch(Monitor):
     def __init__(self) -> None:
-        self.seconds: dict[int, list[float]] = {1: [], 2: []}
+        self.seconds: dict[int | None, list[float]] = {1: [], 2: []}
 
     def epoch_ended(self, record: EpochRecord) -> None:
         if record.epoch > 1:  # the first warms up

@@ -25,7 +25,7 @@ _TABLES = [(100_000, 50, 2, 1), (1_000_000, 50, 2, 1), (40_000, 50, 1000, 3), (5
 
 class _Stopwatch(Monitor):
     def __init__(self) -> None:
-        self.seconds: dict[int, float] = {}
+        self.seconds: dict[int | None, float] = {}
 
     def epoch_ended(self, record: EpochRecord) -> None:
         self.seconds[record.phase] = record.seconds

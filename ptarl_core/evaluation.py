@@ -74,7 +74,9 @@ def evaluate(predictor: Predictor, table: Table) -> Evaluation:
     warnings = [*table.warnings, *predictor.encoder.news(table)]
     if n_unlabelled := table.n_rows - len(rows):
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
-    y = _class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
+    y: np.ndarray = (
+        _class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
+    )
     predictions = predictor.predict(table, rows)
     common = {"n_rows": len(y), "metrics": score(predictor, y, predictions), "warnings": warnings}
     if not target.classes:

@@ -1,25 +1,13 @@
 """Scores of predictions, in the target's own units. One that is undefined on the rows is None."""
 
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 from scipy.stats import rankdata
 
-from ptarl_core.errors import ConfigError
 from ptarl_core.tables.table import Floats, Indices
-from ptarl_core.tables.target import Task
 
 Metrics = dict[str, float | None]
-Metric = Literal["log_loss", "accuracy", "roc_auc", "f1_macro", "rmse", "mae", "r2"]
-"""Those that models can be ranked by."""
-
-LOSS_OF_TASK: dict[Task, Metric] = {
-    "binary": "log_loss",
-    "multiclass": "log_loss",
-    "regression": "rmse",
-}
-HIGHER_IS_BETTER = frozenset({"accuracy", "roc_auc", "f1_macro", "r2"})
 
 _CALIBRATION_BINS = 15
 _BOOTSTRAP_CELLS = 5_000_000
@@ -46,17 +34,6 @@ def one_metric(
     if probabilities is None:
         return regression_metrics(y, predicted)[metric]
     return _OF_CLASSES[metric](y, predicted, probabilities)
-
-
-def ranking_metric(metric: Metric | None, task: Task) -> Metric:
-    if metric and (metric in _OF_CLASSES) == (task == "regression"):
-        raise ConfigError(f"The metric {metric} does not suit a {task} task. Leave it out.")
-    return metric or LOSS_OF_TASK[task]
-
-
-def as_loss(metric: str, score: float | None) -> float:
-    """Lower is better, and an undefined score comes last."""
-    return np.inf if score is None else -score if metric in HIGHER_IS_BETTER else score
 
 
 def bootstrap_interval(

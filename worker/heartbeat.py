@@ -1,5 +1,6 @@
 """Ties a training run to its job: the lease, the epochs, the checkpoints and the order to stop."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -10,17 +11,19 @@ from app.periodic import Periodic
 from app.settings import Settings
 from app.store.attempts import Attempt, FencedError, GiveUpError
 from app.store.tables import Document
-from ptarl_core.training.monitor import EpochRecord, Monitor
+from ptarl_core.training.monitor import EpochRecord
+from ptarl_core.training.search import SearchMonitor, Trial
 
 _BEAT_S = 0.5
 _WAIT_FOR_EPOCH_S = 4
+_WAIT_FOR_POLL_S = 3
 
 
-class Heartbeat(Periodic, Monitor):
+class Heartbeat(Periodic, SearchMonitor):
     """Talks to the database from its own thread, so that training does not wait for it."""
 
     def __init__(self, attempt: Attempt, settings: Settings) -> None:
-        super().__init__("heartbeat", min(_BEAT_S, settings.beat_s), self.beat)
+        super().__init__("heartbeat", min(_BEAT_S, settings.beat_s), self._watch)
         self._attempt, self._checkpoint_interval_s = attempt, settings.checkpoint_interval_s
         self._unsent: dict[int, Document] = {}
         self._n_epochs = attempt.n_epochs_before
@@ -28,22 +31,41 @@ class Heartbeat(Periodic, Monitor):
         self._beating = threading.Lock()
         self._checkpointed_at = time.monotonic()
         self._stop_with: type[Exception] | None = None
+        self._stopping_since: float | None = None
         self._hand_back_by: float | None = None
+        self._trials: Document | None = None
+        self._sent_trials: Document | None = None
 
     def beat(self) -> None:
         with self._beating:
-            epochs = self._unsent.copy()
+            epochs, trials = self._unsent.copy(), self._trials
             try:
-                orders = self._attempt.beat(epochs)
+                orders = self._attempt.beat(epochs, None if trials is self._sent_trials else trials)
             except FencedError:
                 self._stop_with = FencedError
                 return
+            self._sent_trials = trials
             for number in epochs:
                 del self._unsent[number]
         if orders.hand_back and self._hand_back_by is None:
             self._hand_back_by = time.monotonic() + _WAIT_FOR_EPOCH_S
         if orders.cancel or (self._hand_back_by and time.monotonic() > self._hand_back_by):
             self._stop_with = GiveUpError
+
+    def _watch(self) -> None:
+        self.beat()
+        if self._stop_with is None:
+            return
+        self._stopping_since = self._stopping_since or time.monotonic()
+        if time.monotonic() - self._stopping_since > _WAIT_FOR_POLL_S:
+            # A library call that cannot be interrupted. Celery starts another process in our place.
+            with suppress(FencedError):
+                self._attempt.give_up()
+            if not self._stopped:
+                os._exit(1)
+
+    def trial_ended(self, trials: list[Trial]) -> None:
+        self._trials = {"items": [trial.model_dump(mode="json") for trial in trials]}
 
     def poll(self) -> None:
         if self._stop_with:

@@ -1,11 +1,7 @@
 """The worker's main process: it consumes messages and shows that it lives. A child trains."""
 
 import logging
-import os
-import signal
 import socket
-import sys
-import threading
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +18,7 @@ from app.store import workers
 from app.store.database import Database
 from app.store.migrate import require_migrated
 from app.store.tables import new_id, utc_now
+from app.supervisor import end_with_supervisor
 from ptarl_core.devices import resolve_device
 from worker.tasks import make_app
 
@@ -49,8 +46,8 @@ class Presence(Periodic):
 
 
 def run(queues: str | None, *, supervised: bool) -> int:
-    configure_logging()
     settings = load_settings()
+    configure_logging(settings)
     identity = _identify(settings.device, queues)
     if settings.is_embedded() and not supervised:
         raise SetupError(
@@ -58,8 +55,8 @@ def run(queues: str | None, *, supervised: bool) -> int:
             "worker of its own."
         )
     if supervised:
-        threading.Thread(target=_end_with_supervisor, daemon=True).start()
-    database = Database(settings.database())
+        end_with_supervisor()
+    database = Database(settings.database(), settings.lease_s)
     require_migrated(database)
 
     celery = make_app(settings.broker(), identity.id, identity.device)
@@ -105,9 +102,3 @@ def _identify(device_name: str, queues: str | None) -> workers.Identity:
         queues=chosen,
         started_at=utc_now(),
     )
-
-
-def _end_with_supervisor() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os.killpg(0, signal.SIGKILL)  # our own process group, which the supervisor made

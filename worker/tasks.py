@@ -48,7 +48,7 @@ def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
 
 @shared_task(name=RUN_JOB, bind=True)
 def run_job(task: Any, job_id: str) -> None:
-    from worker.training import run_attempt
+    from worker.attempt import run_attempt
 
     settings, database = _connect()
     conf = task.app.conf
@@ -59,18 +59,19 @@ def run_job(task: Any, job_id: str) -> None:
 @cache
 def _connect() -> tuple[Settings, Database]:
     settings = load_settings()
-    return settings, Database(settings.database())
+    return settings, Database(settings.database(), settings.lease_s)
 
 
 @signals.setup_logging.connect
 def _set_up_logging(**_: Any) -> None:
-    configure_logging()
+    configure_logging(load_settings())
 
 
 @signals.worker_process_init.connect
 def _prepare_child(**_: Any) -> None:
+    _set_up_logging()
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
-    import worker.training  # noqa: F401 - so that the first job does not wait for torch
+    import worker.attempt  # noqa: F401 - so that the first job does not wait for torch
 
 
 def _end_with_parent(parent: int) -> None:

@@ -1,72 +1,73 @@
 """Predictions as JSON or as CSV."""
 
-import csv
-import io
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import Response
 from pydantic_core import to_json
 
-from app.services.predictions import Answer
-from ptarl_core.tables.cells.text import as_text
+from ptarl_core.answers import Answer, as_table, spell_labels
+from ptarl_core.tables.writing import csv_header, csv_rows
 
 _MAX_HEADER_LENGTH = 3000
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_CELLS_AT_ONCE = 8_192  # between these, other threads get a turn
 
 
-def as_json(answer: Answer) -> Response:
-    target, predictions = answer.target, answer.predictions
-    values = predictions.values.tolist()
-    absent = [None] * len(values)
-    columns: dict[str, list[Any]] = {"prediction": values, "probabilities": absent}
-    if target.classes and target.spellings and predictions.probabilities is not None:
-        columns["prediction"] = [target.classes[index] for index in values]
-        columns["probabilities"] = _objects(target.spellings, predictions.probabilities.tolist())
+def json_bytes(model_id: str, answer: Answer) -> bytes:
+    predictions = json_list(answer, _rows)
+    return b'{"model_id":"%b","predictions":%b,"warnings":%b}' % (
+        model_id.encode(),
+        predictions,
+        to_json(answer.warnings),
+    )
+
+
+def json_list(answer: Answer, items: Callable[[Answer], list[Any]]) -> bytes:
+    n_coordinates = 0 if answer.coordinates is None else answer.coordinates.shape[1]
+    size = max(1, _CELLS_AT_ONCE // (answer.target.n_outputs + n_coordinates))
+    if len(answer) <= size:
+        return to_json(items(answer), inf_nan_mode="null")
+    chunks = (answer[start : start + size] for start in range(0, len(answer), size))
+    return b"[%b]" % b",".join(to_json(items(chunk), inf_nan_mode="null")[1:-1] for chunk in chunks)
+
+
+def as_json(model_id: str, answer: Answer) -> Response:
+    return Response(json_bytes(model_id, answer), media_type="application/json")
+
+
+def as_csv(model_id: str, answer: Answer) -> Response:
+    table = spell_labels(as_table(answer))
+    body = csv_header(table) + csv_rows(table)
+    return Response(body, headers=side_headers(model_id, answer), media_type="text/csv")
+
+
+def side_headers(model_id: str, answer: Answer) -> dict[str, str]:
+    """For a body that has no room for them."""
+    return {"PTaRL-Model-Id": model_id, "PTaRL-Warnings": _fit_header(answer.warnings)}
+
+
+def qualities(accept: str) -> dict[str, float]:
+    found = {}
+    for part in accept.lower().split(","):
+        quality = re.search(r";\s*q=([01](\.[0-9]*)?)", part)
+        found[part.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
+    return found
+
+
+def _rows(answer: Answer) -> list[dict[str, Any]]:
+    spellings, probabilities = answer.target.spellings, answer.predictions.probabilities
+    absent = [None] * len(answer)
+    columns: dict[str, list[Any]] = {"prediction": answer.labels(), "probabilities": absent}
+    if spellings and probabilities is not None:
+        columns["probabilities"] = _objects(spellings, probabilities.tolist())
     columns["coordinates"] = absent if answer.coordinates is None else answer.coordinates.tolist()
     if answer.intervals is not None:
         columns["interval"] = _objects(["lower", "upper"], answer.intervals.tolist())
     if answer.kept:
         columns["keep"] = _objects(list(answer.kept), zip(*answer.kept.values(), strict=True))
-    rows = _objects(list(columns), zip(*columns.values(), strict=True))
-    body = {"model_id": answer.model_id, "predictions": rows, "warnings": answer.warnings}
-    return Response(to_json(body, inf_nan_mode="null"), media_type="application/json")
-
-
-def as_csv(answer: Answer) -> Response:
-    target, predictions = answer.target, answer.predictions
-    columns: dict[str, list[Any]] = {"prediction": predictions.values.tolist()}
-    if target.spellings and predictions.probabilities is not None:
-        labels = [inert(label) for label in target.spellings]
-        columns["prediction"] = [labels[index] for index in columns["prediction"]]
-        names = (f"probability_{label}" for label in target.spellings)
-        columns |= zip(names, predictions.probabilities.T.tolist(), strict=True)
-    if answer.intervals is not None:
-        columns |= zip(
-            ("interval_lower", "interval_upper"), answer.intervals.T.tolist(), strict=True
-        )
-    if answer.coordinates is not None:
-        columns |= {f"coordinate_{k}": r for k, r in enumerate(answer.coordinates.T.tolist())}
-    kept = {}
-    for name, cells in answer.kept.items():
-        while name in columns or name in kept:
-            name = f"keep_{name}"
-        kept[name] = [inert(as_text(cell) or "") for cell in cells]
-    columns = kept | columns
-
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(inert, columns))
-    writer.writerows(zip(*columns.values(), strict=True))
-    headers = {"PTaRL-Model-Id": answer.model_id, "PTaRL-Warnings": _fit_header(answer.warnings)}
-    return Response(text.getvalue(), headers=headers, media_type="text/csv")
-
-
-def inert(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return _objects(list(columns), zip(*columns.values(), strict=True))
 
 
 def _objects(keys: list[str], rows: Any) -> list[dict[str, Any]]:
@@ -75,7 +76,7 @@ def _objects(keys: list[str], rows: Any) -> list[dict[str, Any]]:
 
 def _fit_header(warnings: list[str]) -> str:
     """A JSON list in ASCII, short enough for proxies."""
-    shown = list(warnings)
+    shown = warnings[:100]
     while len(json.dumps(shown)) > _MAX_HEADER_LENGTH:
         shown.pop()
     if len(shown) < len(warnings):

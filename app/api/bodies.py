@@ -16,7 +16,6 @@ from app.errors import InvalidRequestError, TooLargeError
 
 M = TypeVar("M", bound=BaseModel)
 
-MAX_JSON_BYTES = 4 * 2**20
 BINARY = {"type": "string", "format": "binary"}
 FORM = {"schema": {"type": "object", "required": ["file"], "properties": {"file": BINARY}}}
 
@@ -48,6 +47,21 @@ class Upload:
 def documented(content: dict[str, Any]) -> dict[str, Any]:
     """`openapi_extra` for a route that reads its own body."""
     return {"requestBody": {"required": True, "content": content}}
+
+
+def inlined_schema(model: type[BaseModel]) -> Any:
+    """A JSON schema with no references, which inside `openapi_extra` would lead nowhere."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, dict) and "$ref" in node:
+            return inline(definitions[node["$ref"].rpartition("/")[2]])
+        if isinstance(node, dict):
+            return {key: inline(value) for key, value in node.items()}
+        return [inline(item) for item in node] if isinstance(node, list) else node
+
+    return inline(schema)
 
 
 def limited(request: Request, max_bytes: int, limit_name: str) -> Request:

@@ -17,7 +17,7 @@ cli = typer.Typer(
 )
 for command in (processes.serve, processes.worker, processes.migrate):
     cli.command()(command)
-for client in (clients.train, clients.predict, clients.example):
+for client in (clients.train, clients.compare, clients.predict, clients.example):
     cli.command()(client)
 cli.add_typer(keys.cli, name="keys")
 

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import typer
 
 from app.cli.connection import Connection, UnreachableError
+from app.cli.leaderboard import format_leaderboard
 from app.errors import ServiceError
 from app.examples import ExampleName, example_csv
 from ptarl_core.training.progress import ProgressBar
@@ -24,6 +25,12 @@ Read = Annotated[
     list[str] | None,
     typer.Option(metavar="OPTION=VALUE", help="How to read the file, such as delimiter=tab."),
 ]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="FIELD=JSON", help="Any field of a job, such as refit=true or params.l2=4."
+    ),
+]
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _PATIENCE_S = 120
@@ -36,20 +43,16 @@ def train(
         str | None, typer.Option(help="Make the model this name's next version.")
     ] = None,
     task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None,
+    algorithm: Annotated[
+        str | None, typer.Option(help="Such as xgboost.  [default: ptarl]")
+    ] = None,
     recipe: Annotated[str | None, typer.Option(help="default or paper.")] = None,
     backbone: str | None = None,
     split_column: str | None = None,
     seed: int | None = None,
     max_epochs: int | None = None,
     time_limit_s: float | None = None,
-    fields: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="FIELD=JSON",
-            help="Any field of a job, such as refit=true or params.n_blocks=4.",
-        ),
-    ] = None,
+    fields: Fields = None,
     read: Read = None,
     url: Url = _DEFAULT_URL,
     api_key: ApiKey = None,
@@ -59,6 +62,7 @@ def train(
         "target": target,
         "name": name,
         "task": task,
+        "algorithm": algorithm,
         "recipe": recipe,
         "backbone": backbone,
         "split_column": split_column,
@@ -66,13 +70,70 @@ def train(
         "max_epochs": max_epochs,
         "time_limit_s": time_limit_s,
     }
+    job = _run_job(file, request, fields, read, Connection(url, api_key))
+    _show_scores(job["result"])
+    typer.echo(job["model_id"])
+
+
+def compare(
+    file: File,
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    algorithms: Annotated[
+        str | None, typer.Option(help="Such as ptarl,xgboost.  [default: all that suit the task]")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(help="[default: log_loss or rmse]")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Make the best model this name's next version.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None,
+    split_column: str | None = None,
+    seed: int | None = None,
+    max_epochs: int | None = None,
+    time_limit_s: Annotated[float | None, typer.Option(help="For all of them together.")] = None,
+    fields: Fields = None,
+    read: Read = None,
+    url: Url = _DEFAULT_URL,
+    api_key: ApiKey = None,
+) -> None:
+    """Upload FILE, train several algorithms on one split, and print the leaderboard."""
+    request: dict[str, Any] = {
+        "kind": "compare",
+        "target": target,
+        "algorithms": algorithms and [part.strip() for part in algorithms.split(",")],
+        "metric": metric,
+        "name": name,
+        "task": task,
+        "split_column": split_column,
+        "seed": seed,
+        "max_epochs": max_epochs,
+        "time_limit_s": time_limit_s,
+    }
+    job = _run_job(file, request, fields, read, Connection(url, api_key))
+    with closing(Connection(url, api_key)) as service:
+        board = service.call("GET", f"/v1/jobs/{job['id']}/leaderboard").json()
+    typer.echo(format_leaderboard(board))
+
+
+def _run_job(
+    file: Path,
+    request: dict[str, Any],
+    fields: list[str] | None,
+    read: list[str] | None,
+    connection: Connection,
+) -> dict[str, Any]:
+    """The job, once it has succeeded."""
     request = {field: value for field, value in request.items() if value is not None}
     for path, text in _pairs(fields):
-        outer, dot, inner = path.partition(".")
-        value = _json_or_text(text)
-        request[outer] = {**request.get(outer, {}), inner: value} if dot else value
+        *outer, last = path.split(
+            ".", -1 if path.startswith("params.") else 1
+        )  # a column's name may hold dots
+        place = request
+        for step in outer:
+            if not isinstance(place := place.setdefault(step, {}), dict):
+                raise typer.BadParameter(f"{step} has no fields of its own.")
+        place[last] = _json_or_text(text)
 
-    with closing(Connection(url, api_key)) as service:
+    with closing(connection) as service:
         options = [("name", file.name), *_pairs(read)]
         dataset = service.send_file("/v1/datasets", file, params=options).json()
         _warn(dataset["warnings"])
@@ -89,8 +150,7 @@ def train(
     if job["status"] != "succeeded":
         raise ServiceError(job["error"]["detail"] if job["error"] else "The job was cancelled.")
     _warn([warning for warning in job["warnings"] if warning not in told])
-    _show_scores(job["result"])
-    typer.echo(job["model_id"])
+    return job
 
 
 def predict(

@@ -11,7 +11,7 @@ import typer
 
 from app.errors import SetupError
 from app.settings import load_settings
-from app.supervisor import worker_command
+from app.supervisor import module_command
 
 if TYPE_CHECKING:
     from app.store.database import Database
@@ -26,6 +26,7 @@ def serve(
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="[default: 8000]")] = None,
     data_dir: DataDir = None,
+    workers: Annotated[int | None, typer.Option(help="API processes.  [default: 1]")] = None,
     allow_keyless: Annotated[
         bool, typer.Option("--allow-keyless", help="Serve beyond loopback with no API key.")
     ] = False,
@@ -37,7 +38,13 @@ def serve(
     from app.cli.server import run_server
 
     run_server(
-        load_settings(host=host, port=port, data_dir=data_dir, allow_keyless=allow_keyless or None)
+        load_settings(
+            host=host,
+            port=port,
+            data_dir=data_dir,
+            workers=workers,
+            allow_keyless=allow_keyless or None,
+        )
     )
 
 
@@ -61,7 +68,7 @@ def worker(
             if all(live.hostname != socket.gethostname() for live in workers.live(database)):
                 raise SetupError("No worker is alive on this host.")
         return
-    command = worker_command(*(["--queues", queues] if queues else []))
+    command = module_command("worker", *(["--queues", queues] if queues else []))
     os.execve(command[0], command, os.environ | ({"PTARL_DEVICE": device} if device else {}))
 
 

@@ -5,60 +5,92 @@ import logging
 import signal
 import socket
 import sys
+import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from types import FrameType
+from functools import partial
 
-import torch
-import uvicorn
+from prometheus_client.multiprocess import mark_process_dead
 
-from app.api.application import create_app
+from app.broker import Broker
 from app.errors import SetupError
 from app.logs import configure_logging
-from app.services.container import Services
+from app.services.access import Access
+from app.services.telemetry import SHARED_FOLDER_VARIABLE
 from app.settings import Settings
 from app.store import deliveries
+from app.store.database import Database
 from app.store.migrate import migrate, require_migrated
-from app.supervisor import Supervisor
-from ptarl_core.devices import resolve_device
+from app.supervisor import Supervisor, module_command
 
 log = logging.getLogger(__name__)
 
 
-class _Server(uvicorn.Server):
-    def __init__(self, services: Services) -> None:
-        app = create_app(services)
-        super().__init__(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5))
-        self._services = services
-
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._services.is_closing = True
-        super().handle_exit(sig, frame)
-
-
 def run_server(settings: Settings) -> None:
-    configure_logging()
-    torch.set_num_threads(1)  # requests run side by side, each on its own thread
+    configure_logging(settings)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: sys.exit(0))  # so that the stack below unwinds
     is_embedded = settings.is_embedded()
     with ExitStack() as stack:
         if is_embedded:
-            resolve_device(settings.device)
+            _check_device(settings.device)
             stack.enter_context(_own_data_dir(settings))
-        services = stack.enter_context(closing(Services(settings)))
-        (migrate if is_embedded else require_migrated)(services.database)
-        services.access.check_start()
+        database = stack.enter_context(closing(Database(settings.database())))
+        (migrate if is_embedded else require_migrated)(database)
+        Access(database, settings).check_start()
         listener = stack.enter_context(_listen(settings.host, settings.port))
-        if is_embedded:
-            services.dispatcher.broker.declare_queues()
-            supervisor = Supervisor(settings, lambda: deliveries.forget_workers(services.database))
-            supervisor.start()
-            stack.callback(supervisor.stop)
-        services.dispatcher.start()
+
+        children = [_embedded_worker(settings, database)] if is_embedded else []
+        if settings.workers > 1:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ptarl-metrics-"))
+            children += [_api_process(settings, listener, folder) for _ in range(settings.workers)]
+        for child in children:
+            stack.callback(child.stop)
+        for child in children:
+            stack.callback(child.ask_to_stop)
+            child.start()
+
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        log.info("Serving on http://%s:%d; the OpenAPI page is at /docs", host, settings.port)
-        _Server(services).run([listener])
+        log.info("Serving the console on http://%s:%d, and /docs beside it", host, settings.port)
+        if settings.workers > 1:
+            threading.Event().wait()
+        from app.cli.api_process import serve_on
+
+        serve_on(listener, settings)
+
+
+def _check_device(name: str) -> None:
+    if name not in ("auto", "cpu"):  # which spares this process torch
+        from ptarl_core.devices import resolve_device
+
+        resolve_device(name)
+
+
+def _flags(settings: Settings) -> dict[str, str]:
+    """What a flag may have set, for a child's environment."""
+    return {
+        "PTARL_DATA_DIR": str(settings.data_dir.resolve()),
+        "PTARL_ALLOW_KEYLESS": str(settings.allow_keyless),
+    }
+
+
+def _embedded_worker(settings: Settings, database: Database) -> Supervisor:
+    with closing(Broker(settings.broker())) as broker:
+        broker.declare_queues()
+    command = module_command("worker", "--queues", "gpu,cpu", "--supervised")
+    forget = partial(deliveries.forget_workers, database)
+    return Supervisor("worker", command, _flags(settings), before_start=forget)
+
+
+def _api_process(settings: Settings, listener: socket.socket, metrics_folder: str) -> Supervisor:
+    return Supervisor(
+        "API process",
+        module_command("app.cli.api_process", str(listener.fileno())),
+        _flags(settings) | {SHARED_FOLDER_VARIABLE: metrics_folder},
+        pass_fds=[listener.fileno()],
+        after_end=partial(mark_process_dead, path=metrics_folder),
+    )
 
 
 @contextmanager

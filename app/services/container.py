@@ -1,11 +1,15 @@
 from app.dispatch import Dispatcher
 from app.services.access import Access
 from app.services.datasets import Datasets
+from app.services.insights import Insights
 from app.services.jobs import Jobs
 from app.services.models import Models
 from app.services.predictions import Predictions
 from app.services.residents import Residents
+from app.services.rows import Readers
 from app.services.status import Status
+from app.services.submissions import Submissions
+from app.services.telemetry import Telemetry
 from app.settings import Settings
 from app.store.database import Database
 
@@ -15,18 +19,28 @@ class Services:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = database = Database(settings.database())
+        self.database = database = Database(settings.database(), settings.lease_s)
         self.dispatcher = Dispatcher(database, settings)
-        residents = Residents(database, settings.model_cache_bytes)
+        self.telemetry = Telemetry(database)
+        self.residents = Residents(database, settings.model_cache_bytes, self.telemetry)
         self.access = Access(database, settings)
         self.datasets = Datasets(database, settings)
-        self.jobs = Jobs(database, self.dispatcher)
-        self.models = Models(database, residents)
-        self.predictions = Predictions(residents, settings)
-        self.status = Status(database, residents)
+        self.submissions = Submissions(database, settings, self.dispatcher)
+        self.jobs = Jobs(database, self.residents)
+        self.models = Models(database, self.residents)
+        self.readers = Readers(database, settings)
+        self.predictions = Predictions(settings, self.telemetry)
+        self.insights = Insights(settings)
+        self.status = Status(database, self.residents)
         self.is_closing = False
         """Tells requests that wait on a job to answer now."""
 
+    def start(self) -> None:
+        self.access.refresh()
+        for periodic in (self.access, self.residents, self.dispatcher):
+            periodic.start()
+
     def close(self) -> None:
-        self.dispatcher.stop()
+        for periodic in (self.access, self.residents, self.dispatcher):
+            periodic.stop()
         self.database.close()

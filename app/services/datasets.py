@@ -1,9 +1,11 @@
+import hashlib
 import threading
 from typing import IO
 
 from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
+from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Dataset
 from ptarl_core.tables.options import ReadOptions
@@ -19,12 +21,26 @@ class Datasets:
         self._database, self._limits = database, settings.upload_limits
         self._readers = threading.Semaphore(_READS_AT_ONCE)
 
-    def create(self, name: str | None, file: IO[bytes], options: ReadOptions) -> Dataset:
+    def create(
+        self, name: str | None, file: IO[bytes], options: ReadOptions, key: str | None
+    ) -> Dataset:
         """The whole file is understood before any of it is stored."""
-        with self._readers:
-            info = inspect_table(file, options, self._limits)
         printable = "".join(filter(str.isprintable, name or "")).strip()[:MAX_NAME_LENGTH]
-        return datasets.create(self._database, printable or "dataset", file, options, info)
+        once = None
+        if key is not None:
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            once = Once.of(key, "upload", printable, options.model_dump(), digest)
+
+        def make() -> Dataset:
+            file.seek(0)
+            with self._readers:
+                info = inspect_table(file, options, self._limits)
+            return datasets.create(
+                self._database, printable or "dataset", file, options, info, once
+            )
+
+        return make_once(self._database, once, Dataset, make)
 
     def get(self, dataset_id: str) -> Dataset:
         return datasets.get(self._database, dataset_id)

@@ -1,46 +1,26 @@
-from app.dispatch import Dispatcher, able_workers
-from app.errors import InvalidRequestError
-from app.store import blobs, datasets, jobs, workers
-from app.store.database import Database
-from app.store.jobs import Status
-from app.store.lookup import Page
-from app.store.tables import Epoch, Job
-from ptarl_core.config import CUSTOM_BACKBONE, TrainConfig
-from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.plan import make_plan
-from ptarl_core.tables.reader import load_for_training
-from ptarl_core.tables.schema import TableInfo
+from collections.abc import Iterator
+from typing import Literal
 
-_CELLS_CHECKED = 2_000_000
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from app.dispatch import able_workers
+from app.errors import ConflictError
+from app.services.residents import Residents
+from app.store import blobs, jobs, transitions, workers
+from app.store.database import Database
+from app.store.lookup import Page
+from app.store.tables import COMPARE, Epoch, Job, Kind
+from ptarl_core.answers import spell_labels
+from ptarl_core.errors import NotSupportedError
+from ptarl_core.tables.writing import csv_header, csv_rows
+
+ResultFormat = Literal["csv", "parquet"]
 
 
 class Jobs:
-    def __init__(self, database: Database, dispatcher: Dispatcher) -> None:
-        self._database, self._dispatcher = database, dispatcher
-
-    def submit(self, dataset_ref: str, config: TrainConfig, name: str | None, device: str) -> Job:
-        """Makes the very plan that the worker will, so that what it would refuse is refused now."""
-        if config.backbone == CUSTOM_BACKBONE:
-            raise InvalidRequestError("A custom backbone is code, and only ptarl_core can run it.")
-        dataset = datasets.get_by_id_or_name(self._database, dataset_ref)
-        info, options = TableInfo(**dataset.info), ReadOptions(**dataset.options)
-        is_small = info.n_rows * len(info.columns) <= _CELLS_CHECKED
-        with blobs.open_blob(self._database, dataset.blob_id) as file:
-            table = load_for_training(file, info, options, config, features=is_small)
-        plan = make_plan(table, config, config.seed)
-        config.check_target(plan.target)
-        job = jobs.create(
-            self._database,
-            kind="train",
-            dataset_id=dataset.id,
-            name=name,
-            device=device,
-            config=config.model_dump(mode="json"),
-            task=plan.target.task,
-            warnings=plan.warnings,
-        )
-        self._dispatcher.wake()
-        return job
+    def __init__(self, database: Database, residents: Residents) -> None:
+        self._database, self._residents = database, residents
 
     def warnings(self, job: Job) -> list[str]:
         """The job's own, and while it waits, whether any worker could take it."""
@@ -50,16 +30,49 @@ class Jobs:
         return [*job.warnings, f"No live {needed} can take this job yet. See GET /v1/workers."]
 
     def get(self, job_id: str) -> Job:
-        return jobs.get(self._database, job_id)
+        job = jobs.get(self._database, job_id)
+        if job.name and job.status == "succeeded":  # who hears of a version may ask for it next
+            self._residents.forget_refs(job.name)
+        return job
 
-    def page(self, limit: int, cursor: int | None, status: Status | None) -> Page[Job]:
-        return jobs.page(self._database, limit, cursor, status)
+    def of_kind(self, job_id: str, kind: Kind, what: str) -> Job:
+        job = self.get(job_id)
+        if job.kind != kind:
+            raise NotSupportedError(
+                f"Only a job of kind {kind} has {what}, and this is {job.kind}."
+            )
+        return job
+
+    def page(self, limit: int, cursor: int | None, **equal: str | None) -> Page[Job]:
+        return jobs.page(self._database, limit, cursor, **equal)
 
     def epochs(self, job_id: str, start: int = 0) -> list[Epoch]:
         return jobs.epochs(self._database, job_id, start)
+
+    def leaderboard(self, job_id: str) -> tuple[Job, list[Job]]:
+        job = self.of_kind(job_id, COMPARE, "a leaderboard")
+        return job, transitions.ranked(jobs.children(self._database, job.id), job.config["metric"])
+
+    def result(self, job_id: str, format: ResultFormat) -> Iterator[bytes]:
+        job = self.of_kind(job_id, "score", "a result to download")
+        if job.output_blob_id is None:
+            raise ConflictError(f"The job is {job.status}, and has a result once it has succeeded.")
+        # Once a stream has begun, it is too late to say that the data is damaged.
+        for _ in blobs.chunks(self._database, job.output_blob_id):
+            pass
+        if format == "parquet":
+            return blobs.chunks(self._database, job.output_blob_id)
+        return self._as_csv(job.output_blob_id)
 
     def cancel(self, job_id: str) -> Job:
         return jobs.cancel(self._database, job_id)
 
     def remove(self, job_id: str) -> None:
         jobs.remove(self._database, job_id)
+
+    def _as_csv(self, blob_id: str) -> Iterator[bytes]:
+        with blobs.open_blob(self._database, blob_id) as file:
+            parquet = pq.ParquetFile(file, pre_buffer=False)
+            yield csv_header(pa.Table.from_batches([], parquet.schema_arrow))
+            for group in range(parquet.num_row_groups):
+                yield csv_rows(spell_labels(parquet.read_row_group(group, use_threads=False)))

@@ -1,6 +1,10 @@
-from app.services.residents import Resident, Residents
+import hashlib
+from collections.abc import Callable
+
+from app.services.residents import Residents
 from app.store import blobs, models
 from app.store.database import Database
+from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Model as ModelRow
 from ptarl_core.artifact import Model
@@ -19,20 +23,18 @@ class Models:
     def aliases(self, rows: list[ModelRow]) -> dict[str, list[str]]:
         return models.aliases(self._database, [row.id for row in rows])
 
-    def with_pspace(self, ref: str) -> Resident:
-        resident = self._residents.get(ref)
-        resident.model.predictor.require_pspace()
-        return resident
-
     def download(self, ref: str) -> tuple[ModelRow, bytes]:
         row = self.get(ref)
         return row, blobs.read_blob(self._database, row.blob_id)
 
-    def import_file(self, data: bytes, name: str | None) -> ModelRow:
+    def import_file(self, data: bytes, name: str | None, key: str | None) -> ModelRow:
+        once = Once.of(key, "import", name, hashlib.sha256(data).hexdigest())
         card = Model.from_bytes(data).card.model_dump(mode="json")
-        row = models.create(self._database, data, card, name)
-        self._residents.forget_refs()
-        return row
+        return self._add(once, lambda: models.create(self._database, data, card, name, once))
+
+    def register(self, ref: str, name: str, key: str | None) -> ModelRow:
+        once = Once.of(key, "register", ref, name)
+        return self._add(once, lambda: models.copy(self._database, ref, name, once))
 
     def remove(self, ref: str) -> None:
         models.remove(self._database, ref)
@@ -46,3 +48,8 @@ class Models:
     def remove_alias(self, ref: str, alias: str) -> None:
         models.remove_alias(self._database, ref, alias)
         self._residents.forget_refs()
+
+    def _add(self, once: Once | None, make: Callable[[], ModelRow]) -> ModelRow:
+        row = make_once(self._database, once, ModelRow, make)
+        self._residents.forget_refs()
+        return row

@@ -1,68 +1,40 @@
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any
 
-from app.services.residents import Residents
+from app.services.residents import Resident
+from app.services.rows import Reader
+from app.services.telemetry import Telemetry
 from app.settings import Settings
-from ptarl_core import predictor
-from ptarl_core.tables.options import FileOptions
-from ptarl_core.tables.rows import Expected, Rows, rows_from_file, rows_from_json
-from ptarl_core.tables.table import Floats
-from ptarl_core.tables.target import Target
+from ptarl_core.answers import Answer, Extras, answer_rows, expected_of, with_extras
 
-
-@dataclass(frozen=True)
-class Wanted:
-    coordinates: bool
-    interval: float | None
-    keep: list[str]
-
-
-@dataclass(frozen=True)
-class Answer:
-    model_id: str
-    target: Target
-    predictions: predictor.Predictions
-    coordinates: Floats | None
-    intervals: Floats | None
-    kept: dict[str, list[Any]]
-    warnings: list[str]
+_MOST_QUICK_CELLS = 2_048
 
 
 class Predictions:
-    def __init__(self, residents: Residents, settings: Settings) -> None:
-        self._residents, self._settings = residents, settings
+    def __init__(self, settings: Settings, telemetry: Telemetry) -> None:
+        self._max_rows, self._telemetry = settings.max_predict_rows, telemetry
 
-    def of_rows(self, ref: str, rows: list[dict[str, Any]], wanted: Wanted) -> Answer:
-        return self._answer(ref, wanted, lambda expected: rows_from_json(rows, expected))
+    async def quickly(
+        self, resident: Resident, rows: list[dict[str, Any]], extras: Extras
+    ) -> Answer | None:
+        """None unless the rows are few and plain; then `answer` is the way."""
+        predictor, batcher = resident.model.predictor, resident.batcher
+        most = min(self._max_rows, max(1, _MOST_QUICK_CELLS // len(predictor.features)))
+        if (
+            extras.keep
+            or not 0 < len(rows) <= most
+            or (cells := batcher.encoder.read(rows)) is None
+        ):
+            return None
+        if extras.coordinates:
+            predictor.require_pspace()
+        answer = with_extras(predictor, await batcher.predict(cells, len(rows)), extras, {}, [])
+        self._telemetry.rows.inc(len(rows))
+        return answer
 
-    def of_file(self, ref: str, file: IO[bytes], options: FileOptions, wanted: Wanted) -> Answer:
-        limits = self._settings.predict_limits
-        return self._answer(
-            ref, wanted, lambda expected: rows_from_file(file, expected, options, limits)
+    def answer(self, resident: Resident, read: Reader, extras: Extras) -> Answer:
+        predictor = resident.model.predictor
+        answer = answer_rows(
+            predictor, read(expected_of(predictor, extras, self._max_rows)), extras
         )
-
-    def _answer(self, ref: str, wanted: Wanted, read: Callable[[Expected], Rows]) -> Answer:
-        resident = self._residents.get(ref)
-        model = resident.model.predictor
-        if wanted.coordinates:
-            model.require_pspace()
-        # A column's own name may hold a comma.
-        names = {column.name for column in model.spec.columns}
-        keep = [
-            part for text in wanted.keep for part in ([text] if text in names else text.split(","))
-        ]
-        keep = list(dict.fromkeys(filter(None, map(str.strip, keep))))
-        rows = read(
-            Expected(model.spec.columns, model.features, keep, self._settings.max_predict_rows)
-        )
-        predictions = model.predict(rows.table)
-        return Answer(
-            model_id=resident.id,
-            target=model.spec.target,
-            predictions=predictions,
-            coordinates=predictions.coordinates if wanted.coordinates else None,
-            intervals=model.intervals(predictions, wanted.interval) if wanted.interval else None,
-            kept=rows.kept,
-            warnings=[*rows.table.warnings, *model.encoder.news(rows.table)],
-        )
+        self._telemetry.rows.inc(len(answer))
+        return answer

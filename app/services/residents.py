@@ -1,81 +1,157 @@
-"""Models held in memory, so that a prediction seldom touches the database."""
+"""Models held in memory, so that a prediction touches no database.
 
+A thread of its own looks up what the refs in use stand for. It loads a ref's new model before
+the ref is moved to it, so a moved alias makes no request wait or fail.
+"""
+
+import asyncio
 import threading
 import time
-from collections import OrderedDict
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from app.errors import DatabaseUnavailableError, NotFoundError
+from app.periodic import Periodic
+from app.services.batching import Batcher
+from app.services.telemetry import Telemetry
 from app.store import blobs, models
 from app.store.database import Database
+from app.store.tables import Model as ModelRow
 from ptarl_core.artifact import Model
 
-_FRESH_S = 1.0
+T = TypeVar("T")
+
+_REFRESH_S = 1.0
+_IN_USE_S = 30.0
+_PATIENCE_S = 2.0  # for the database, when there is an older answer to fall back on
+_MEMORY_OVER_FILE = 2  # the stored weights, and the runtime's own arrangement of them
 
 
-@dataclass(frozen=True)
+@dataclass
 class Resident:
     id: str
+    name: str | None
+    version: int | None
     model: Model
+    batcher: Batcher
     n_bytes: int
+    used_at: float = field(default_factory=time.monotonic)
 
 
-class Residents:
-    """The least recently used go first. What a `ref` stands for is looked up once a second."""
+@dataclass
+class _Ref:
+    model_id: str
+    is_current: bool
+    used_at: float
 
-    def __init__(self, database: Database, max_bytes: int) -> None:
-        self._database, self._max_bytes = database, max_bytes
-        self._models: OrderedDict[str, Resident] = OrderedDict()
-        self._refs: dict[str, tuple[str, float]] = {}
-        self._changing, self._loading = threading.Lock(), threading.Lock()
+
+class Residents(Periodic):
+    """The least recently used go first."""
+
+    def __init__(self, database: Database, max_bytes: int, telemetry: Telemetry) -> None:
+        super().__init__("residents", _REFRESH_S, self._refresh)
+        self._database, self._max_bytes, self._telemetry = database, max_bytes, telemetry
+        self._models: dict[str, Resident] = {}
+        self._refs: dict[str, _Ref] = {}
+        self._n_changes = 0
+        self._lock = threading.Lock()
+        self._under_way: dict[Any, Future[Any]] = {}
 
     def __len__(self) -> int:
         return len(self._models)
 
-    def get(self, ref: str) -> Resident:
-        model_id, checked_at = self._refs.get(ref, (ref, float("-inf")))
-        resident = self._touch(model_id)
-        if resident and time.monotonic() - checked_at < _FRESH_S:
+    def at_hand(self, ref: str) -> Resident | None:
+        known = self._refs.get(ref)
+        if known and known.is_current and (resident := self._models.get(known.model_id)):
+            known.used_at = resident.used_at = time.monotonic()
             return resident
+        return None
+
+    async def get(self, ref: str) -> Resident:
+        if resident := self.at_hand(ref):
+            return resident
+        known = self._refs.get(ref)
+        older = self._models.get(known.model_id if known else ref)
+        looking = asyncio.wrap_future(self._look_up_once(ref))
         try:
-            resident = self._look_up(ref)
+            return await asyncio.wait_for(looking, _PATIENCE_S if older else None)
+        except (DatabaseUnavailableError, TimeoutError):
+            if older is None:
+                raise
+        self._refs[ref] = _Ref(older.id, True, time.monotonic())
+        return older
+
+    def forget_refs(self, name: str | None = None) -> None:
+        """After this process has changed, or heard of a change in, what refs stand for."""
+        with self._lock:
+            self._n_changes += 1
+            for ref, known in self._refs.copy().items():
+                known.is_current &= name is not None and ref != name
+
+    def _refresh(self) -> None:
+        for ref, known in self._refs.copy().items():
+            if known.model_id not in self._models:
+                self._refs.pop(ref, None)
+            elif time.monotonic() - known.used_at > _IN_USE_S:
+                known.is_current = False
+            else:
+                self._look_up_once(ref)
+
+    def _look_up_once(self, ref: str) -> Future[Resident]:
+        n_changes = self._n_changes
+        return self._once((ref, n_changes), lambda: self._look_up(ref, n_changes))
+
+    def _once(self, key: Any, work: Callable[[], T]) -> Future[T]:
+        """However many ask, it is done once, on a thread that no request is waiting to use."""
+
+        def run() -> None:
+            try:
+                result = work()
+            except Exception as error:
+                del self._under_way[key]
+                future.set_exception(error)
+            else:
+                del self._under_way[key]
+                future.set_result(result)
+
+        future: Future[T] = Future()
+        future.set_running_or_notify_cancel()  # so that one who stops waiting cancels no other
+        if (shared := self._under_way.setdefault(key, future)) is future:
+            threading.Thread(target=run, name="loader", daemon=True).start()
+        return shared
+
+    def _look_up(self, ref: str, n_changes: int) -> Resident:
+        try:
+            row = models.get(self._database, ref)
+            resident = (
+                self._models.get(row.id) or self._once(row.id, lambda: self._load(row)).result()
+            )
         except NotFoundError:
             self._refs.pop(ref, None)
             raise
-        except DatabaseUnavailableError:
-            if resident is None:
-                raise
-        self._refs[ref] = resident.id, time.monotonic()
+        with self._lock:
+            known = self._refs.get(ref)
+            if n_changes == self._n_changes:
+                is_refresh = known is not None and known.is_current
+                used_at = known.used_at if known and is_refresh else time.monotonic()
+                self._refs[ref] = _Ref(row.id, True, used_at)
         return resident
 
-    def forget_refs(self) -> None:
-        """After this process has changed what refs stand for."""
-        self._refs = {
-            ref: (model_id, float("-inf")) for ref, (model_id, _) in self._refs.copy().items()
-        }
-
-    def _look_up(self, ref: str) -> Resident:
-        row = models.get(self._database, ref)
-        if resident := self._touch(row.id):
+    def _load(self, row: ModelRow) -> Resident:
+        if resident := self._models.get(row.id):
             return resident
-        with self._loading:
-            if resident := self._touch(row.id):
-                return resident
-            model = Model.from_bytes(blobs.read_blob(self._database, row.blob_id))
-            return self._admit(Resident(row.id, model, row.n_bytes))
-
-    def _touch(self, model_id: str) -> Resident | None:
-        with self._changing:
-            if model_id in self._models:
-                self._models.move_to_end(model_id)
-            return self._models.get(model_id)
-
-    def _admit(self, resident: Resident) -> Resident:
-        with self._changing:
+        model = Model.from_bytes(blobs.read_blob(self._database, row.blob_id))
+        size = _MEMORY_OVER_FILE * row.n_bytes
+        resident = Resident(row.id, row.name, row.version, model, Batcher(model.predictor), size)
+        with self._lock:
             held = self._models
-            while (
-                held and sum(r.n_bytes for r in held.values()) + resident.n_bytes > self._max_bytes
-            ):
-                held.popitem(last=False)
-            held[resident.id] = resident
+            while held and sum(r.n_bytes for r in held.values()) + size > self._max_bytes:
+                del held[min(held.values(), key=lambda r: r.used_at).id]
+                self._telemetry.evictions.inc()
+            held[row.id] = resident
+            self._telemetry.loads.inc()
+            self._telemetry.cached_models.set(len(held))
+            self._telemetry.cached_bytes.set(sum(r.n_bytes for r in held.values()))
         return resident

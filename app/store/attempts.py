@@ -6,15 +6,17 @@ lease and wakes up late can store nothing.
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import IO
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from app.store import blobs, jobs, models
+from app.errors import NotFoundError
+from app.store import blobs, models, transitions
 from app.store.database import Database, Now
-from app.store.tables import Document, Epoch, Job, Worker, utc_now
+from app.store.tables import COMPARE, Document, Epoch, Job, Worker, utc_now
 
 
 class FencedError(Exception):
@@ -34,10 +36,13 @@ class Orders:
 def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "Attempt | None":
     """None if the job is not waiting, as when its message came twice, or the worker is leaving."""
     is_leaving = select(Worker).where(Worker.id == worker_id, Worker.draining).exists()
+    is_waiting = (Job.id == job_id) & (Job.status == "queued") & (Job.kind != COMPARE)
     with database.write() as session:
+        with suppress(NotFoundError):
+            transitions.lock(session, job_id)
         job = session.scalar(
             update(Job)
-            .where(Job.id == job_id, Job.status == "queued", ~is_leaving)
+            .where(is_waiting, ~is_leaving)
             .values(
                 status="running",
                 attempt=Job.attempt + 1,
@@ -45,9 +50,11 @@ def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "A
                 lease_ends_at=Now() + lease_s,
             )
             .returning(Job)
+            .execution_options(populate_existing=True)
         )
         if job is None:
             return None
+        parent = transitions.start_candidate(session, job) if job.parent_id else None
         # What came after the checkpoint will be done again.
         checkpoint = job.checkpoint or {"n_epochs": 0, "progress": None}
         session.execute(
@@ -56,7 +63,7 @@ def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "A
         job.progress = progress = checkpoint["progress"]
         job.resumed_from = progress and {"phase": progress["phase"], "epoch": progress["epoch"]}
         job.started_at = job.started_at or utc_now()
-    return Attempt(database, job, lease_s, checkpoint["n_epochs"])
+    return Attempt(database, job, parent, lease_s, checkpoint["n_epochs"])
 
 
 @dataclass(frozen=True)
@@ -64,13 +71,16 @@ class Attempt:
     database: Database
     job: Job
     """As it was when it was claimed."""
+    parent: Job | None
     lease_s: float
     n_epochs_before: int
 
-    def beat(self, epochs: dict[int, Document]) -> Orders:
+    def beat(self, epochs: dict[int, Document], trials: Document | None = None) -> Orders:
         """Renews the lease and stores new epochs, by their numbers. It is safe to repeat."""
         with self._fenced() as (session, job):
             job.lease_ends_at = Now() + self.lease_s
+            if trials:
+                job.trials = trials
             if epochs:
                 session.execute(
                     delete(Epoch).where(Epoch.job_id == job.id, Epoch.number >= min(epochs))
@@ -91,7 +101,7 @@ class Attempt:
             job.n_losses = 0
             blobs.remove(session, earlier)
 
-    def succeed(self, model_file: bytes, card: Document) -> None:
+    def succeed(self, model_file: bytes, card: Document, more: Document | None = None) -> None:
         """The model, its metrics and the job's end commit together."""
         with (
             blobs.staged(self.database, io.BytesIO(model_file)) as blob,
@@ -99,25 +109,33 @@ class Attempt:
         ):
             if job.cancel_requested:
                 raise GiveUpError
-            model = models.add(session, blob, card, job.name, job)
-            job.model_id, job.warnings = model.id, card["warnings"]
-            scores = {key: card[key] for key in ("metrics", "phase1_metrics")}
-            job.result = {"name": model.name, "version": model.version, **scores}
-            jobs.end(session, job, "succeeded")
+            transitions.succeed(
+                session, job, models.add(session, blob, card, job.name, job), more or {}
+            )
+
+    def succeed_with_output(self, file: IO[bytes], n_rows: int, warnings: list[str]) -> None:
+        with blobs.staged(self.database, file) as blob, self._fenced() as (session, job):
+            if job.cancel_requested:
+                raise GiveUpError
+            blob.seal(session)
+            job.output_blob_id, job.warnings, job.result = blob.id, warnings, {"n_rows": n_rows}
+            transitions.end(session, job, "succeeded")
 
     def fail(self, code: str, detail: str) -> None:
         with self._fenced() as (session, job):
-            jobs.end(session, job, "failed", {"code": code, "detail": detail})
+            transitions.end(session, job, "failed", {"code": code, "detail": detail})
 
     def give_up(self) -> None:
         """Ends a job that was cancelled; hands any other back to the queue."""
         with self._fenced() as (session, job):
-            jobs.requeue(session, job)
+            transitions.requeue(session, job)
 
     @contextmanager
     def _fenced(self) -> Iterator[tuple[Session, Job]]:
         ours = Job.id == self.job.id, Job.attempt == self.job.attempt, Job.status == "running"
         with self.database.write() as session:
+            if self.parent:  # the order of `transitions.lock`
+                session.execute(select(Job.id).where(Job.id == self.parent.id).with_for_update())
             job = session.scalar(select(Job).where(*ours).with_for_update())
             if job is None:
                 raise FencedError

@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -13,6 +14,8 @@ from sqlalchemy.orm import Session
 from app.errors import DamagedBlobError, DatabaseUnavailableError, NotFoundError
 from app.store.database import Database, Now
 from app.store.tables import Blob, BlobChunk, new_id
+
+Retry = Callable[[Callable[[], Any]], Any]
 
 CHUNK_SIZE = 2 * 2**20
 _ABANDONED_AFTER_S = 900
@@ -67,8 +70,15 @@ def sweep_abandoned(database: Database) -> None:
     database.sweep(Blob, ~Blob.sealed & (Blob.touched_at < Now() - _ABANDONED_AFTER_S))
 
 
-def open_blob(database: Database, blob_id: str) -> IO[bytes]:
-    return io.BufferedReader(_BlobReader(database, blob_id), 2**16)
+def open_blob(database: Database, blob_id: str, retry: Retry = operator.call) -> IO[bytes]:
+    """Each query is made through `retry`."""
+    return io.BufferedReader(retry(lambda: _BlobReader(database, blob_id, retry)), 2**16)
+
+
+def chunks(database: Database, blob_id: str) -> Iterator[bytes]:
+    with open_blob(database, blob_id) as file:
+        while data := file.read(CHUNK_SIZE):
+            yield data
 
 
 def read_blob(database: Database, blob_id: str) -> bytes:
@@ -79,12 +89,12 @@ def read_blob(database: Database, blob_id: str) -> bytes:
 class _BlobReader(io.RawIOBase):
     """Holds one chunk at a time. A read from start to end checks the checksum."""
 
-    def __init__(self, database: Database, blob_id: str) -> None:
+    def __init__(self, database: Database, blob_id: str, retry: Retry) -> None:
         with database.read() as session:
             blob = session.get(Blob, blob_id)
         if blob is None:
             raise NotFoundError("The data was deleted while it was being read.")
-        self._database, self._blob = database, blob
+        self._database, self._blob, self._retry = database, blob, retry
         self._position = 0
         self._number, self._chunk = -1, memoryview(b"")
         self._digest, self._n_digested = hashlib.sha256(), 0
@@ -107,7 +117,7 @@ class _BlobReader(io.RawIOBase):
             return 0
         number, start = divmod(self._position, self._blob.chunk_size)
         if number != self._number:
-            self._chunk, self._number = memoryview(self._fetch(number)), number
+            self._chunk, self._number = memoryview(self._retry(lambda: self._fetch(number))), number
         data = self._chunk[start : start + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from sqlalchemy import (
@@ -15,11 +16,21 @@ from sqlalchemy import (
     make_url,
     select,
 )
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
 
 from app.errors import DatabaseUnavailableError, SetupError
+
+# A server that vanishes without closing its sockets is noticed within half a minute.
+_POSTGRES_TIMEOUTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
 
 
 class Now(FunctionElement[float]):
@@ -42,7 +53,8 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 class Database:
     """Opens no connection until it is used."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, stall_s: float = 30) -> None:
+        """Postgres ends a transaction whose process has been silent for `stall_s`."""
         try:
             parsed = make_url(url)
         except (exc.ArgumentError, ValueError):
@@ -54,7 +66,7 @@ class Database:
         is_sqlite = parsed.get_backend_name() == "sqlite"
         self.engine = create_engine(
             parsed if is_sqlite else parsed.set(drivername="postgresql+psycopg"),
-            connect_args={"timeout": 30} if is_sqlite else {"connect_timeout": 5},
+            connect_args={"timeout": 30} if is_sqlite else _POSTGRES_TIMEOUTS,
             pool_pre_ping=not is_sqlite,
             max_overflow=20,
             hide_parameters=True,
@@ -62,6 +74,8 @@ class Database:
         if is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
+        else:
+            event.listen(self.engine, "begin", partial(_begin_postgres, stall_s))
         self._writer = self.engine.execution_options(writes=True)
 
     @contextmanager
@@ -95,11 +109,20 @@ class Database:
         self.engine.dispose()
 
 
+def upsert(session: Session, table: type[Any]) -> postgresql.Insert | sqlite.Insert:
+    """An insert that can say what to do on a conflict."""
+    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
+    return dialect.insert(table)
+
+
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        is_lost = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+        if not is_lost and not getattr(error, "connection_invalidated", False):
+            raise
         raise DatabaseUnavailableError(
             "The database cannot be reached, is busy or is full. Try again shortly."
         ) from error
@@ -115,3 +138,12 @@ def _begin_sqlite(connection: Connection) -> None:
     # A reader that turns writer fails at once if another has written; IMMEDIATE waits its turn.
     writes = connection.get_execution_options().get("writes")
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+def _begin_postgres(stall_s: float, connection: Connection) -> None:
+    # A process frozen while it holds a job's row would else keep that job from every other.
+    if connection.get_execution_options().get("writes"):
+        milliseconds = int(1000 * max(stall_s, 3))
+        connection.exec_driver_sql(
+            f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds}"
+        )

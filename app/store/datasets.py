@@ -3,16 +3,21 @@ from typing import IO
 from sqlalchemy import select
 
 from app.errors import ConflictError
-from app.store import blobs, lookup
+from app.store import blobs, idempotency, lookup
 from app.store.database import Database
-from app.store.jobs import ACTIVE
-from app.store.tables import ID_PATTERN, Dataset, Job, new_id
+from app.store.idempotency import Once
+from app.store.tables import ACTIVE, ID_PATTERN, Dataset, Job, new_id
 from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.schema import TableInfo
 
 
 def create(
-    database: Database, name: str, file: IO[bytes], options: ReadOptions, info: TableInfo
+    database: Database,
+    name: str,
+    file: IO[bytes],
+    options: ReadOptions,
+    info: TableInfo,
+    once: Once | None = None,
 ) -> Dataset:
     with blobs.staged(database, file) as blob, database.write() as session:
         blob.seal(session)
@@ -25,6 +30,7 @@ def create(
             options=options.model_dump(mode="json"),
             info=info.model_dump(mode="json"),
         )
+        idempotency.record(session, once, dataset.id)
         session.add(dataset)
     return dataset
 

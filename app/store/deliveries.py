@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, delete, select, true, update
+from sqlalchemy.orm import Session
 
-from app.store import jobs
+from app.store import transitions
 from app.store.database import Database, Now
-from app.store.tables import Job, Worker
+from app.store.tables import COMPARE, Job, Worker
 
 MAX_LOSSES = 3
 _AT_ONCE = 100
@@ -25,7 +26,9 @@ class Waiting(NamedTuple):
 def waiting(database: Database, *, stale_after_s: float) -> list[Waiting]:
     """Queued jobs with no message, or an old one; the oldest first."""
     is_due = Job.published_at.is_(None) | (Job.published_at < Now() - stale_after_s)
-    query = select(Job.id, Job.device, Job.published_at).where(Job.status == "queued", is_due)
+    query = select(Job.id, Job.device, Job.published_at).where(
+        Job.status == "queued", Job.kind != COMPARE, is_due
+    )
     query = query.order_by(Job.published_at.is_not(None), Job.position).limit(_AT_ONCE)
     with database.read() as session:
         return [Waiting(*row) for row in session.execute(query)]
@@ -57,18 +60,27 @@ def forget_workers(database: Database) -> None:
 
 
 def _requeue_lost(database: Database, is_lost: ColumnElement[bool]) -> None:
-    query = select(Job).where(Job.status == "running", is_lost)
+    query = select(Job).where(Job.status == "running", Job.kind != COMPARE, is_lost)
     with database.read() as session:
-        if session.scalar(query.limit(1)) is None:
-            return
-    with database.write() as session:
-        for job in session.scalars(query.with_for_update(skip_locked=True)).all():
-            job.n_losses += 1
-            if job.n_losses < MAX_LOSSES or job.cancel_requested:
-                jobs.requeue(session, job)
+        lost = session.scalars(query).all()
+    for seen in lost:
+        with database.write() as session:
+            parent = select(Job.id).where(Job.id == seen.parent_id)
+            if seen.parent_id and not session.scalar(parent.with_for_update(skip_locked=True)):
                 continue
-            detail = (
-                f"The job's worker was lost {MAX_LOSSES} times with no progress between. The usual "
-                "cause is too little memory: give workers more, or use a smaller table or model."
-            )
-            jobs.end(session, job, "failed", {"code": "worker_lost", "detail": detail})
+            if job := session.scalar(
+                query.where(Job.id == seen.id).with_for_update(skip_locked=True)
+            ):
+                _count_loss(session, job)
+
+
+def _count_loss(session: Session, job: Job) -> None:
+    job.n_losses += 1
+    if job.n_losses < MAX_LOSSES or job.cancel_requested:
+        transitions.requeue(session, job)
+        return
+    detail = (
+        f"The job's worker was lost {MAX_LOSSES} times with no progress between. The usual cause "
+        "is that it ran out of memory: give workers more, or use a smaller table or model."
+    )
+    transitions.end(session, job, "failed", {"code": "worker_lost", "detail": detail})

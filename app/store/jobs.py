@@ -1,45 +1,58 @@
 """Jobs as the API sees them. `attempts` has a worker's side, `deliveries` the dispatcher's."""
 
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import delete, func, select
 
-from app.errors import ConflictError
-from app.store import blobs, lookup
+from app.errors import ConflictError, QueueFullError
+from app.store import blobs, idempotency, lookup, transitions
 from app.store.database import Database
-from app.store.tables import Dataset, Document, Epoch, Job, new_id, utc_now
+from app.store.idempotency import Once
+from app.store.tables import ACTIVE, COMPARE, Dataset, Document, Epoch, Job, Model, new_id
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-ACTIVE = ("queued", "running")
+
+@dataclass(frozen=True)
+class Draft:
+    kind: str
+    dataset_id: str
+    device: str
+    config: Document
+    task: str
+    warnings: list[str]
+    name: str | None = None
+    model_id: str | None = None
+    """The model that a scoring job runs."""
+    time_weight: float | None = None
 
 
 def create(
     database: Database,
+    draft: Draft,
+    children: Sequence[Draft] = (),
     *,
-    kind: str,
-    dataset_id: str,
-    name: str | None,
-    device: str,
-    config: Document,
-    task: str,
-    warnings: list[str],
+    once: Once | None = None,
+    max_queued: int | None = None,
 ) -> Job:
-    job = Job(
-        id=new_id("job"),
-        kind=kind,
-        dataset_id=dataset_id,
-        name=name,
-        device=device,
-        config=config,
-        task=task,
-        status="queued",
-        warnings=warnings,
-    )
+    job = Job(id=new_id("job"), status="queued", **vars(draft))
     with database.write() as session:
-        lookup.find(session, Dataset, dataset_id, lock=True)  # so that no delete slips between
+        idempotency.record(session, once, job.id)
+        # Locked, so that no delete slips between.
+        lookup.find(session, Dataset, draft.dataset_id, lock=True)
+        if draft.model_id:
+            lookup.find(session, Model, draft.model_id, lock=True)
+        waiting = select(func.count()).where(Job.status == "queued", Job.kind != COMPARE)
+        if max_queued and session.scalars(waiting).one() + (len(children) or 1) > max_queued:
+            raise QueueFullError(
+                f"This would put over {max_queued} jobs in the queue (max_queued_jobs). Try again "
+                "when some have run, or cancel some."
+            )
         session.add(job)
         session.flush()
+        session.add_all(
+            Job(id=new_id("job"), status="queued", parent_id=job.id, **vars(child))
+            for child in children
+        )
         session.refresh(job)
     return job
 
@@ -50,9 +63,21 @@ def get(database: Database, job_id: str) -> Job:
 
 
 def page(
-    database: Database, limit: int, cursor: int | None, status: Status | None
+    database: Database, limit: int, cursor: int | None, **equal: str | None
 ) -> lookup.Page[Job]:
-    return lookup.page(database, Job, limit, cursor, *([Job.status == status] if status else []))
+    where = (getattr(Job, name) == value for name, value in equal.items() if value)
+    return lookup.page(database, Job, limit, cursor, *where)
+
+
+def children(database: Database, job_id: str) -> list[Job]:
+    with database.read() as session:
+        return transitions.children(session, job_id)
+
+
+def count_by_status(database: Database) -> dict[tuple[str, str], int]:
+    query = select(Job.kind, Job.status, func.count()).group_by(Job.kind, Job.status)
+    with database.read() as session:
+        return {(kind, status): count for kind, status, count in session.execute(query)}
 
 
 def epochs(database: Database, job_id: str, start: int = 0) -> list[Epoch]:
@@ -65,35 +90,25 @@ def epochs(database: Database, job_id: str, start: int = 0) -> list[Epoch]:
 def cancel(database: Database, job_id: str) -> Job:
     """A queued job ends at once; a running one when its worker next looks."""
     with database.write() as session:
-        job = lookup.find(session, Job, job_id, lock=True)
+        job = transitions.lock(session, job_id)
         if job.status in ("succeeded", "failed"):
             raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
         job.cancel_requested = True
-        if job.status == "queued":
-            end(session, job, "cancelled")
+        for runner in transitions.children(session, job.id) or [job]:
+            if runner.status in ACTIVE:
+                runner.cancel_requested = True
+            if runner.status == "queued":
+                transitions.end(session, runner, "cancelled")
     return job
 
 
 def remove(database: Database, job_id: str) -> None:
     with database.write() as session:
-        job = lookup.find(session, Job, job_id, lock=True)
+        job = transitions.lock(session, job_id)
         if job.status in ACTIVE:
             raise ConflictError(f"The job is {job.status}. Cancel it before you delete it.")
+        if job.parent_id and lookup.find(session, Job, job.parent_id).status in ACTIVE:
+            raise ConflictError(f"Comparison {job.parent_id} is using this job. Wait for its end.")
+        session.execute(delete(Job).where(Job.parent_id == job.id))
         session.delete(job)
-
-
-def end(session: Session, job: Job, status: Status, error: Document | None = None) -> None:
-    """`job` is locked."""
-    checkpoint = job.checkpoint_blob_id
-    job.status, job.error, job.finished_at = status, error, utc_now()
-    job.lease_ends_at = job.checkpoint_blob_id = job.checkpoint = None
-    blobs.remove(session, checkpoint)
-
-
-def requeue(session: Session, job: Job) -> None:
-    """`job` is locked, and running."""
-    if job.cancel_requested:
-        end(session, job, "cancelled")
-    else:
-        job.status = "queued"
-        job.worker_id = job.lease_ends_at = job.published_at = None
+        blobs.remove(session, job.output_blob_id)

@@ -25,7 +25,9 @@ def find(session: Session, table: type[R], row_id: str, *, lock: bool = False) -
     query = select(table).where(table.id == row_id)
     row = None
     if ID_PATTERN.fullmatch(row_id):
-        row = session.scalar(query.with_for_update() if lock else query)
+        row = session.scalar(
+            query.with_for_update().execution_options(populate_existing=True) if lock else query
+        )
     if row is None:
         raise not_found(table, row_id)
     return row

@@ -4,13 +4,23 @@ import io
 import re
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, NotFoundError
-from app.store import blobs, lookup
-from app.store.database import Database
-from app.store.tables import ID_PATTERN, Alias, Document, Job, Model, ModelName, new_id
+from app.store import blobs, idempotency, lookup
+from app.store.database import Database, upsert
+from app.store.idempotency import Once
+from app.store.tables import (
+    ACTIVE,
+    ID_PATTERN,
+    Alias,
+    Blob,
+    Document,
+    Job,
+    Model,
+    ModelName,
+    new_id,
+)
 from ptarl_core.errors import quote
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
@@ -21,23 +31,44 @@ def add(
     session: Session, blob: blobs.Staged, card: Document, name: str | None, job: Job | None
 ) -> Model:
     blob.seal(session)
+    source = Model(blob_id=blob.id, n_bytes=blob.size, card=card, dataset_id=job and job.dataset_id)
+    return add_version(session, source, name, job)
+
+
+def add_version(session: Session, source: Model, name: str | None, job: Job | None) -> Model:
     model = Model(
         id=new_id("mdl"),
         name=name,
         version=None if name is None else _next_version(session, name),
         job_id=job.id if job else None,
-        dataset_id=job.dataset_id if job else None,
-        blob_id=blob.id,
-        n_bytes=blob.size,
-        card=card,
+        dataset_id=source.dataset_id,
+        blob_id=source.blob_id,
+        n_bytes=source.n_bytes,
+        card=source.card,
     )
     session.add(model)
     return model
 
 
-def create(database: Database, model_file: bytes, card: Document, name: str | None) -> Model:
+def create(
+    database: Database,
+    model_file: bytes,
+    card: Document,
+    name: str | None,
+    once: Once | None = None,
+) -> Model:
     with blobs.staged(database, io.BytesIO(model_file)) as blob, database.write() as session:
-        return add(session, blob, card, name, None)
+        model = add(session, blob, card, name, None)
+        idempotency.record(session, once, model.id)
+    return model
+
+
+def copy(database: Database, ref: str, name: str, once: Once | None) -> Model:
+    with database.write() as session:
+        source = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
+        model = add_version(session, source, name, None)
+        idempotency.record(session, once, model.id)
+    return model
 
 
 def get(database: Database, ref: str) -> Model:
@@ -67,16 +98,29 @@ def remove(database: Database, ref: str) -> None:
             raise ConflictError(
                 f"{alias.name}@{alias.alias} points to this model. Move or delete the alias first."
             )
+        parent = select(Job.parent_id).where(Job.id == model.job_id).scalar_subquery()
+        uses_it = (Job.model_id == model.id) | (Job.id == parent)
+        if job_id := session.scalar(select(Job.id).where(uses_it, Job.status.in_(ACTIVE)).limit(1)):
+            raise ConflictError(
+                f"Job {job_id} is using this model. Cancel it, or wait for its end."
+            )
+        # Of two that share a blob and are deleted at once, the second must see the first gone.
+        session.execute(
+            select(Blob.id).where(Blob.id == model.blob_id).with_for_update(key_share=True)
+        )
         session.delete(model)
-        blobs.remove(session, model.blob_id)
+        if not session.scalar(select(Model.id).where(Model.blob_id == model.blob_id).limit(1)):
+            blobs.remove(session, model.blob_id)
 
 
 def set_alias(database: Database, ref: str, alias: str) -> Model:
     with database.write() as session:
         model = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
         if model.name is None:
-            raise ConflictError("Only a named model can have an alias. Train it with a `name`.")
-        row = _insert(session, Alias).values(name=model.name, alias=alias, model_id=model.id)
+            raise ConflictError(
+                "Only a named model can have an alias. Give it one at .../versions."
+            )
+        row = upsert(session, Alias).values(name=model.name, alias=alias, model_id=model.id)
         session.execute(
             row.on_conflict_do_update(index_elements=["name", "alias"], set_={"model_id": model.id})
         )
@@ -109,14 +153,8 @@ def _resolve(session: Session, ref: str) -> Model:
 
 
 def _next_version(session: Session, name: str) -> int:
-    row = _insert(session, ModelName).values(name=name, last_version=1)
+    row = upsert(session, ModelName).values(name=name, last_version=1)
     raised = row.on_conflict_do_update(
         index_elements=["name"], set_={"last_version": ModelName.last_version + 1}
     )
     return session.scalars(raised.returning(ModelName.last_version)).one()
-
-
-def _insert(session: Session, table: type[Alias | ModelName]) -> postgresql.Insert | sqlite.Insert:
-    return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(
-        table
-    )

@@ -7,7 +7,7 @@ unlike JSONB they keep the order of keys. Floats named `*_at` are on the databas
 import re
 import secrets
 from datetime import UTC, datetime
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Final, Literal
 
 from sqlalchemy import (
     JSON,
@@ -25,7 +25,11 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Document = dict[str, Any]
+Kind = Literal["train", "compare", "tune", "score"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
+COMPARE: Final = "compare"
+ACTIVE = ("queued", "running")
 ID_PATTERN = re.compile(r"(ds|job|mdl|key|wrk|blob)_[0-9a-f]{20}")
 
 
@@ -112,7 +116,7 @@ class Job(Listed):
     __tablename__ = "jobs"
 
     kind: Mapped[str]
-    parent_id: Mapped[str | None]
+    parent_id: Mapped[str | None] = mapped_column(index=True)
     dataset_id: Mapped[str] = mapped_column(index=True)
     """No foreign key: a job's record outlives its dataset and its model."""
     name: Mapped[str | None]
@@ -138,6 +142,13 @@ class Job(Listed):
     error: Mapped[Document | None]
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    time_weight: Mapped[float | None]
+    """A candidate's claim on its comparison's time limit."""
+    budget_s: Mapped[float | None]
+    """The time that the claim came to when the candidate started."""
+    trials: Mapped[Document | None]
+    output_blob_id: Mapped[str | None]
+    """A scoring job's predictions, as Parquet."""
 
 
 class Epoch(Base):
@@ -157,6 +168,7 @@ class Model(Listed):
     job_id: Mapped[str | None] = mapped_column(unique=True)
     dataset_id: Mapped[str | None]
     blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    """A model that is given a name shares it with its unnamed self."""
     n_bytes: Mapped[int] = mapped_column(BigInteger)
     card: Mapped[Document]
 
@@ -185,6 +197,16 @@ class ApiKey(Listed):
     scope: Mapped[str]
     sha256: Mapped[str] = mapped_column(unique=True)
     revoked_at: Mapped[datetime | None]
+
+
+class IdempotencyKey(Base):
+    __tablename__ = "idempotency_keys"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    fingerprint: Mapped[str]
+    """Of the request that it came with."""
+    resource_id: Mapped[str]
+    expires_at: Mapped[float] = mapped_column(index=True)
 
 
 class Worker(Base):

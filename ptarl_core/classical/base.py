@@ -96,6 +96,8 @@ class Method:
     does_regression: ClassVar[bool] = True
     optional_package: ClassVar[str | None] = None
     is_one_tree: ClassVar[bool] = False
+    time_weight: ClassVar[float] = 2.0
+    """Its claim on a comparison's time limit. A network's is 6."""
 
     def fit(self, lesson: Lesson, params: Any) -> Fitted:
         raise NotImplementedError

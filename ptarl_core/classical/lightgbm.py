@@ -42,7 +42,7 @@ class LightGBM(Method):
     def fit(self, lesson: Lesson, params: LightGBMParams) -> Fitted:
         import lightgbm
 
-        train, held, losses = lesson.train, lesson.validation, []
+        train, held, losses = lesson.train, lesson.validation, list[float]()
 
         def pace(state: Any) -> None:
             losses.extend(result[2] for result in state.evaluation_result_list or [])

@@ -42,6 +42,7 @@ class Linear(Method):
 
     Params = LinearParams
     scaling = "standard"
+    time_weight = 0.5
     search_space: ClassVar[SearchSpace] = {"l2": Range(1e-3, 1e4, log=True)}
 
     def fit(self, lesson: Lesson, params: LinearParams) -> Fitted:

@@ -5,7 +5,7 @@ A number splits in two at its best threshold. Missing values get a branch of the
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -45,7 +45,7 @@ class Split:
 
 @dataclass
 class Node:
-    counts: Floats
+    counts: np.ndarray
     """Weighted rows of each class."""
     size: int
     split: Split | None = None
@@ -180,11 +180,11 @@ class _Splitter:
         distinct = self._distinct[split.feature]
         following = distinct[np.searchsorted(distinct, split.threshold, "right")]
         threshold = round_threshold((split.threshold + following) / 2, distinct)
-        return Split(**vars(split) | {"threshold": threshold})
+        return replace(split, threshold=threshold)
 
 
 def _split(
-    feature: int, threshold: float, counts: Floats, sizes: Indices, min_leaf: int
+    feature: int, threshold: float, counts: np.ndarray, sizes: Indices, min_leaf: int
 ) -> Split | None:
     """Ways with too few rows share a child if together they have enough; else the largest's."""
     is_large = sizes >= min_leaf

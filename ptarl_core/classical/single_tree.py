@@ -21,6 +21,7 @@ class TreeParams(Record):
 
 class SingleTree(ForestMethod):
     is_one_tree = True
+    time_weight = 0.5
     search_space: ClassVar[SearchSpace] = {
         "max_depth": Range(2, 32, log=True),
         "min_samples_leaf": Range(1, 200, log=True),

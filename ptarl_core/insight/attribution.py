@@ -7,8 +7,9 @@ import numpy as np
 
 from ptarl_core.insight.reference import Reference, made_up_rows
 from ptarl_core.manifest import Importance
-from ptarl_core.metrics import LOSS_OF_TASK, one_metric
+from ptarl_core.metrics import one_metric
 from ptarl_core.predictor import Predictions, Predictor
+from ptarl_core.ranking import ranking_metric
 from ptarl_core.tables.features import Encoded
 from ptarl_core.tables.table import Floats, Table
 
@@ -78,7 +79,7 @@ def permutation_importance(
     ours, theirs, y = rows[own], rows[rng.permutation(own)], y[own]
 
     def loss(encoded: Encoded) -> float:
-        metric = LOSS_OF_TASK[predictor.spec.target.task]
+        metric = ranking_metric(None, predictor.spec.target.task)
         predicted = predictor.predict_encoded(encoded)
         return one_metric(metric, y, predicted.values, predicted.probabilities) or 0.0
 

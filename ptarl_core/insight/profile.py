@@ -42,7 +42,7 @@ class PrototypeRule(Record):
 
 
 class Profile(Record):
-    row_share: float
+    row_share: float | None = None
     """The share of training rows whose largest coordinate is this one."""
     described_rows: Literal["largest_coordinate", "highest_on_it"] | None = None
     """Whom the fields below describe: those rows, or if they are too few, the rows that score

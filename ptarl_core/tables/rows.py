@@ -31,6 +31,7 @@ class Expected:
     features: list[Column]
     keep: Sequence[str] = ()
     max_rows: int | None = None
+    limit_name: str = "max_predict_rows"
     target: str | None = None
     """Which of `features` is really the target, where rows must be labelled."""
 
@@ -181,7 +182,8 @@ def _find_columns(present: set[str], expected: Expected) -> dict[str, str]:
 def check_count(n_rows: int, expected: Expected) -> None:
     if expected.max_rows is not None and n_rows > expected.max_rows:
         raise LimitError(
-            f"The request has over {expected.max_rows} rows (max_predict_rows). Send them in parts."
+            f"The request has over {expected.max_rows} rows ({expected.limit_name}). Send them in "
+            "parts."
         )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from ptarl_core.classical.base import Fitted, Labelled, Lesson
 from ptarl_core.classical.scorer import ClassicalScorer, fit_calibration
 from ptarl_core.manifest import Spec
-from ptarl_core.metrics import LOSS_OF_TASK
 from ptarl_core.predictor import Predictor
+from ptarl_core.ranking import ranking_metric
 from ptarl_core.tables.features import Encoded, Encoder
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.context import Run
@@ -88,7 +88,7 @@ class Fitting:
         self._reported_at += seconds
         validation = None
         if loss is not None and np.isfinite(loss):
-            validation = {str(LOSS_OF_TASK[spec.target.task]): loss * spec.target_scale}
+            validation = {str(ranking_metric(None, spec.target.task)): loss * spec.target_scale}
         self._run.monitor.epoch_ended(
             EpochRecord(
                 phase=None,

@@ -7,7 +7,7 @@ from ptarl_core.record import Record
 
 class EpochRecord(Record):
     phase: int | None
-    """1 or 2 for a network. Else null, and `epoch` counts rounds, trees or trials."""
+    """1 or 2 for a network. Else null, and `epoch` counts rounds, trials, candidates or rows."""
     refit: bool
     """Whether the epoch is of the closing run on all rows."""
     epoch: int

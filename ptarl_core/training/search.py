@@ -14,7 +14,7 @@ from ptarl_core import tensor_file
 from ptarl_core.artifact import Model
 from ptarl_core.config import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
-from ptarl_core.metrics import Metric, as_loss, ranking_metric
+from ptarl_core.ranking import Metric, as_loss, ranking_metric
 from ptarl_core.record import Record
 from ptarl_core.search_space import Range, SearchSpace
 from ptarl_core.tables.table import Table
@@ -133,7 +133,7 @@ def search(
         left = limit - state.elapsed_s
         if state.trials and left < np.median([trial.seconds for trial in state.trials]):
             break
-        metric = state.best and ranking_metric(options.metric, state.best.card.task)
+        metric = ranking_metric(options.metric, state.best.card.task) if state.best else None
         params = _suggest(space, state.trials, metric, config.seed) if state.trials else {}
         started, score, error = time.monotonic(), None, None
         try:
@@ -143,7 +143,7 @@ def search(
         else:
             metric = ranking_metric(options.metric, model.card.task)
             score = model.card.metrics.validation[metric]
-            best = state.best and state.best.card.metrics.validation[metric]
+            best = state.best.card.metrics.validation[metric] if state.best else None
             if state.best is None or as_loss(metric, score) < as_loss(metric, best):
                 state.best, state.best_trial = model, len(state.trials)
         number, seconds = len(state.trials), time.monotonic() - started
@@ -166,8 +166,9 @@ def search(
         )
         monitor.offer_checkpoint(state.pack, phase_ended=False)
 
-    if (model := state.best) is None:
+    if state.best is None:
         raise ConfigError(f"Every trial failed. The first: {state.trials[0].error}")
+    model = state.best
     if config.refit:
         model = fit(state.trials[state.best_trial].params, whole - state.elapsed_s, refit=True)
     metric = ranking_metric(options.metric, model.card.task)

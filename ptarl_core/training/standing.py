@@ -5,7 +5,8 @@ import time
 import numpy as np
 
 from ptarl_core.artifact import Model
-from ptarl_core.metrics import Metric, bootstrap_interval
+from ptarl_core.metrics import bootstrap_interval
+from ptarl_core.ranking import Metric
 from ptarl_core.record import Record
 from ptarl_core.tables.plan import make_plan
 from ptarl_core.tables.table import Table

@@ -17,7 +17,7 @@ from app.store.tables import Base, Blob, BlobChunk, utc_now
 from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.reader import inspect_table
 
-CARD = {"warnings": [], "metrics": {}, "phase1_metrics": None}
+CARD = {"algorithm": "ptarl", "warnings": [], "metrics": {}, "phase1_metrics": None}
 EXPIRED = -1
 
 
@@ -46,7 +46,7 @@ def job_id(database):
         "task": "binary",
         "warnings": [],
     }
-    return jobs.create(database, dataset_id=dataset.id, **fields).id
+    return jobs.create(database, jobs.Draft(dataset_id=dataset.id, **fields)).id
 
 
 def count(database, table):

@@ -1,9 +1,11 @@
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
 from tests.servers import Redis
 from tests.system.processes import PTARL, Process, Service, environment, run_ptarl
+from tests.toys import toy_csv
 
 LIMITS = {"max_upload_bytes": 5_000_000, "max_predict_rows": 2000}
 
@@ -26,6 +28,12 @@ def deployed(tmp_path_factory, postgres):
         folder = tmp_path_factory.mktemp("worker")
         stack.enter_context(Process([PTARL, "worker"], folder, environment(**urls)))
         yield stack.enter_context(Service(tmp_path_factory.mktemp("api"), **urls, **LIMITS))
+
+
+@pytest.fixture(scope="session")
+def trained(embedded):
+    """A PTaRL model of each task, on the embedded service."""
+    return cache(lambda task: embedded.api.train(toy_csv(task), name=f"toy-{task}"))
 
 
 @pytest.fixture(scope="session", params=["embedded", "deployed"])

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.servers import accepts, free_port, wait_for
 from tests.toys import SMALL
@@ -71,6 +72,9 @@ class Process:
                 stderr=log,
                 start_new_session=True,
             )
+
+    def send(self, number):
+        os.killpg(self.process.pid, number)
 
     def stop(self, number=signal.SIGKILL):
         if self.process.poll() is None:
@@ -147,6 +151,17 @@ class Api(httpx.Client):
 
     def predict(self, ref, content, **params):
         return self.ok("POST", f"/v1/models/{ref}/predict", content=content, params=params)
+
+    def items(self, path, **params):
+        return self.ok("GET", path, params={"limit": 1000} | params)["items"]
+
+    def metrics(self):
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        return {
+            (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value
+            for family in families
+            for sample in family.samples
+        }
 
     def workers(self):
         return self.ok("GET", "/v1/workers")["items"]

@@ -4,7 +4,7 @@ import socket
 from tests.servers import free_port, wait_for
 from tests.system.processes import Api, Service, run_ptarl
 
-FOR_CALLERS = {"get_model", "get_prototypes", "predict"}
+FOR_CALLERS = {"get_model", "get_prototypes", "predict", "invoke", "explain", "get_metrics"}
 
 
 def test_keys_guard_every_route(tmp_path):
@@ -21,19 +21,23 @@ def test_keys_guard_every_route(tmp_path):
         def status(method, path, key):
             return api.request(method, path, headers={"Authorization": f"Bearer {key}"}).status_code
 
-        document = api.ok("GET", "/openapi.json")
+        document, guarded = api.ok("GET", "/openapi.json"), []
         for template, methods in document["paths"].items():
             path = re.sub(r"{\w+}", "x", template)
             for method, operation in methods.items():
-                if path.startswith("/health"):
+                if "/health/" in path:
                     api.ok(method, path)
                     continue
                 assert operation["security"]
-                api.refused(method, path, 401, "unauthorized", "Bearer")
+                if path.startswith("/v2"):
+                    assert "Bearer" in api.ok(method, path, 401)["error"]
+                else:
+                    api.refused(method, path, 401, "unauthorized", "Bearer")
+                guarded.append((method, path))
                 assert status(method, path, "wrong") == 401
                 assert status(method, path, admin) in (200, 404, 422)
                 assert (status(method, path, caller) != 403) == (
-                    operation["operationId"] in FOR_CALLERS
+                    operation["operationId"] in FOR_CALLERS or path.startswith("/v2")
                 )
 
         # The refusal comes although the promised body never does.
@@ -47,7 +51,8 @@ def test_keys_guard_every_route(tmp_path):
 
         for key_id, key in keys.items():
             run_ptarl("keys", "revoke", key_id, cwd=tmp_path).check_returncode()
-            wait_for(lambda key=key: status("GET", "/v1/models", key) == 401, "the revocation")
+            wait_for(lambda key=key: status("GET", "/v1/models", key) == 401, "the revocation", 5)
+            assert {status(method, path, key) for method, path in guarded} == {401}
         api.refused("GET", "/v1/models", 401, "unauthorized")
         assert re.search(
             rf"{admin_id} +admin +revoked .* admin key",

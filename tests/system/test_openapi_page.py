@@ -1,29 +1,15 @@
 import json
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.servers import require
+from tests.system.browser import offline_page
 from tests.toys import toy_csv
-
-NO_BACKGROUND_TRAFFIC = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-]
 
 
 def test_the_page_works_offline_and_its_examples_run(embedded, tmp_path):
     (tmp_path / "mine.csv").write_text(toy_csv("binary", 20))
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=require("chromium"), args=NO_BACKGROUND_TRAFFIC
-        )
-        page, foreign = browser.new_page(), []
-        page.route(
-            lambda url: not url.startswith(embedded.url),
-            lambda route: (foreign.append(route.request.url), route.abort()),
-        )
-        page.goto(embedded.url)
+    with offline_page(embedded.url) as page:
+        page.goto(f"{embedded.url}/docs")
         expect(page.get_by_role("button", name="Authorize").first).to_be_visible(timeout=30_000)
 
         def open_operation(name):
@@ -54,5 +40,3 @@ def test_the_page_works_offline_and_its_examples_run(embedded, tmp_path):
         upload.get_by_label("Request content type").select_option("multipart/form-data")
         upload.locator("input[type=file]").set_input_files(tmp_path / "mine.csv")
         assert execute(upload)["n_rows"] == 20
-        browser.close()
-    assert foreign == []

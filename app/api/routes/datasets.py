@@ -4,7 +4,7 @@ from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from app.api import bodies
-from app.api.gate import Service, guarded_router
+from app.api.gate import IdempotencyKey, Service, guarded_router
 from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.datasets import Dataset, Rows, RowsQuery, UploadQuery
 from app.examples import example_csv
@@ -20,7 +20,10 @@ _BODY = {
 
 @router.post("", status_code=201, openapi_extra=bodies.documented(_BODY))
 async def upload_dataset(
-    request: Request, query: Annotated[UploadQuery, Query()], services: Service
+    request: Request,
+    query: Annotated[UploadQuery, Query()],
+    services: Service,
+    idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """CSV, Parquet, JSON Lines or xlsx, plain or in gzip or zip. No option is needed as a rule.
 
@@ -32,7 +35,9 @@ async def upload_dataset(
         options = ReadOptions(**query.model_dump(exclude={"name"}))
         name = query.name or upload.filename
         return Dataset.of(
-            await run_in_threadpool(services.datasets.create, name, upload.file, options)
+            await run_in_threadpool(
+                services.datasets.create, name, upload.file, options, idempotency_key
+            )
         )
 
 

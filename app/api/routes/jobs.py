@@ -1,19 +1,33 @@
 import time
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated
 
 import anyio
-from fastapi import Depends, Header, Query, Request
+from fastapi import Body, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from app.api.gate import Service, guarded_router
+from app.api.gate import IdempotencyKey, Service, guarded_router
 from app.api.schemas.common import Page, next_page
-from app.api.schemas.jobs import History, Job, JobQuery, JobsQuery, TrainRequest
+from app.api.schemas.job_requests import (
+    EXAMPLES,
+    CompareRequest,
+    JobRequest,
+    ScoreRequest,
+    TrainRequest,
+    TuneRequest,
+)
+from app.api.schemas.jobs import History, Job, JobQuery, JobsQuery
 from app.services.container import Services
 from app.store import tables
-from app.store.jobs import ACTIVE
+from app.store.idempotency import Once
+from app.store.tables import ACTIVE
+from ptarl_core.answers import Extras
+from ptarl_core.comparison import CompareConfig
+from ptarl_core.config import TrainConfig
 from ptarl_core.training.monitor import EpochRecord
+from ptarl_core.training.search import SearchConfig
 
 router = guarded_router("/v1/jobs", "Jobs", "admin")
 
@@ -29,17 +43,37 @@ def _current(job_id: str, services: Service) -> Job:
 
 
 @router.post("", status_code=202)
-def submit_job(body: TrainRequest, services: Service) -> Job:
-    """Trains a model. Only `dataset_id` and `target` are needed."""
-    row = services.jobs.submit(body.dataset_id, body.config(), body.name, body.device)
-    return _shown(row, services)
+async def submit_job(
+    body: Annotated[JobRequest, Body(openapi_examples=EXAMPLES)],
+    services: Service,
+    idempotency_key: IdempotencyKey = None,
+) -> Job:
+    """Trains a model, compares algorithms, tunes one, or scores a dataset, by `kind`.
+
+    To train, only `dataset_id` and `target` are needed.
+    """
+    submissions = services.submissions
+    match body:
+        case TrainRequest():
+            draft = partial(submissions.train, body.order(), body.part(TrainConfig))
+        case CompareRequest():
+            draft = partial(submissions.compare, body.order(), body.part(CompareConfig))
+        case TuneRequest():
+            parts = body.part(TrainConfig), body.part(SearchConfig)
+            draft = partial(submissions.tune, body.order(), *parts)
+        case ScoreRequest():
+            resident = await services.residents.get(body.model_id)
+            model = resident.id, resident.model.predictor
+            draft = partial(submissions.score, body.dataset_id, *model, body.part(Extras))
+    once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
+    return await run_in_threadpool(lambda: _shown(submissions.submit(draft, once), services))
 
 
 @router.get("")
 def list_jobs(
     request: Request, query: Annotated[JobsQuery, Query()], services: Service
 ) -> Page[Job]:
-    page = services.jobs.page(query.limit, query.cursor, query.status)
+    page = services.jobs.page(**dict(query))
     return Page(items=[_shown(row, services) for row in page.rows], next=next_page(request, page))
 
 
@@ -95,11 +129,14 @@ def get_history(job_id: str, services: Service) -> History:
 
 @router.post("/{job_id}/cancel")
 def cancel_job(job_id: str, services: Service) -> Job:
-    """A queued job is cancelled at once, and a running one within a second or two."""
+    """A queued job is cancelled at once, and a running one within seconds.
+
+    A comparison takes its candidates with it.
+    """
     return _shown(services.jobs.cancel(job_id), services)
 
 
 @router.delete("/{job_id}", status_code=204)
 def delete_job(job_id: str, services: Service) -> None:
-    """Its model stays. 409 until the job has ended."""
+    """Its model stays; a comparison's candidates go with it. 409 until the job has ended."""
     services.jobs.remove(job_id)

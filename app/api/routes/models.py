@@ -4,20 +4,19 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api import bodies
-from app.api.gate import Service, guarded_router
+from app.api.gate import IdempotencyKey, Loaded, Service, guarded_router
 from app.api.schemas.common import Page, next_page
 from app.api.schemas.models import (
     AliasName,
-    Figures,
     ImportQuery,
     Model,
     ModelsQuery,
-    Prototypes,
+    NewVersion,
     Ref,
 )
 from app.services.container import Services
 from app.store import tables
-from ptarl_core.errors import NotSupportedError
+from ptarl_core.export.standalone import to_onnx
 
 router = guarded_router("/v1/models", "Models", "admin")
 caller_router = guarded_router("/v1/models", "Models", "predict")
@@ -43,22 +42,6 @@ def get_model(ref: Ref, services: Service) -> Model:
     return _shown([services.models.get(ref)], services)[0]
 
 
-@caller_router.get("/{ref}/prototypes")
-def get_prototypes(ref: Ref, services: Service) -> Prototypes:
-    """A prediction is exactly `sum_k coordinates[k] * output_k`, through a softmax for classes."""
-    resident = services.models.with_pspace(ref)
-    return Prototypes(model_id=resident.id, prototypes=resident.model.predictor.prototypes())
-
-
-@router.get("/{ref}/figures")
-def get_figures(ref: Ref, services: Service) -> Figures:
-    """The paper's figures for this model, as data."""
-    resident = services.models.with_pspace(ref)
-    if resident.model.figures is None:
-        raise NotSupportedError("This model's file has no figures.")
-    return Figures(model_id=resident.id, **dict(resident.model.figures))
-
-
 @router.get("/{ref}/file", response_class=Response, responses={200: {"content": _FILE}})
 def download_model(ref: Ref, services: Service) -> Response:
     """One file, for `ptarl_core.load_model` or for another instance."""
@@ -67,21 +50,42 @@ def download_model(ref: Ref, services: Service) -> Response:
     return Response(data, headers=headers, media_type="application/octet-stream")
 
 
+@router.get("/{ref}/onnx", response_class=Response, responses={200: {"content": _FILE}})
+def export_model(resident: Loaded) -> Response:
+    """A network as one ONNX file, with its preprocessing inside."""
+    headers = {"Content-Disposition": f'attachment; filename="{resident.id}.onnx"'}
+    return Response(to_onnx(resident.model.predictor), 200, headers, "application/octet-stream")
+
+
 @router.post(
     "",
     status_code=201,
     openapi_extra=bodies.documented({"multipart/form-data": bodies.FORM, **_FILE}),
 )
 async def import_model(
-    request: Request, query: Annotated[ImportQuery, Query()], services: Service
+    request: Request,
+    query: Annotated[ImportQuery, Query()],
+    services: Service,
+    idempotency_key: IdempotencyKey = None,
 ) -> Model:
     """Serves a model file that was downloaded, or saved by `ptarl_core`."""
-    limit = services.settings.model_cache_bytes
-    async with bodies.receive_file(request, limit, "model_cache_bytes") as upload:
+
+    def store() -> Model:
         name = upload.options(query).name
-        return await run_in_threadpool(
-            lambda: _shown([services.models.import_file(upload.file.read(), name)], services)[0]
-        )
+        row = services.models.import_file(upload.file.read(), name, idempotency_key)
+        return _shown([row], services)[0]
+
+    limit = services.settings.max_model_bytes
+    async with bodies.receive_file(request, limit, "max_model_bytes") as upload:
+        return await run_in_threadpool(store)
+
+
+@router.post("/{ref}/versions", status_code=201)
+def register_model(
+    ref: Ref, body: NewVersion, services: Service, idempotency_key: IdempotencyKey = None
+) -> Model:
+    """Makes a copy of this model the next version of a name, as to deploy a comparison's winner."""
+    return _shown([services.models.register(ref, body.name, idempotency_key)], services)[0]
 
 
 @router.put("/{ref}/aliases/{alias}")
@@ -97,5 +101,5 @@ def delete_alias(ref: Ref, alias: AliasName, services: Service) -> None:
 
 @router.delete("/{ref}", status_code=204)
 def delete_model(ref: Ref, services: Service) -> None:
-    """Deletes one version. 409 while an alias points to it."""
+    """Deletes one version. 409 while an alias points to it, or a job is using it."""
     services.models.remove(ref)

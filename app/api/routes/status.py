@@ -1,10 +1,12 @@
 from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
 
 from app.api.gate import Service, guarded_router
 from app.api.schemas.common import Page
 from app.api.schemas.status import Health, Worker
 
 router = guarded_router("/v1/workers", "Status", "admin")
+metrics_router = guarded_router("/metrics", "Status", "predict")
 health_router = APIRouter(prefix="/health", tags=["Status"])
 
 
@@ -12,6 +14,14 @@ health_router = APIRouter(prefix="/health", tags=["Status"])
 def list_workers(services: Service) -> Page[Worker]:
     """The live workers, with their devices and jobs."""
     return Page(items=[Worker(**vars(worker)) for worker in services.status.workers()], next=None)
+
+
+@metrics_router.get("", response_class=PlainTextResponse)
+def get_metrics(services: Service) -> PlainTextResponse:
+    """For Prometheus."""
+    return PlainTextResponse(
+        services.telemetry.exposition(), media_type="text/plain; version=0.0.4"
+    )
 
 
 @health_router.get("/live")

@@ -1,68 +1,26 @@
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import Field
 
-from app.api.schemas.common import Name, PageQuery
+from app.api.schemas.common import PageQuery
+from app.api.schemas.job_requests import Device
 from app.store import tables
-from app.store.jobs import Status
-from ptarl_core.backbones import BACKBONES
-from ptarl_core.config import TrainConfig
+from app.store.tables import Kind, Status
+from ptarl_core.config import Algorithm
 from ptarl_core.manifest import Scores
-from ptarl_core.params import PSpaceParams, TrainingParams
+from ptarl_core.ranking import HIGHER_IS_BETTER, Metric
 from ptarl_core.record import Record
 from ptarl_core.tables.target import Task
 from ptarl_core.training.monitor import EpochRecord
-
-Device = Literal["auto", "cpu", "cuda"]
-
-
-def _params_schema() -> dict[str, Any]:
-    def of(name: str, architecture: type[Record]) -> dict[str, Any]:
-        groups = (architecture, TrainingParams, PSpaceParams)
-        fields = (group.model_json_schema()["properties"].items() for group in groups)
-        properties = {key: value for items in fields for key, value in items}
-        return {
-            "title": name,
-            "type": "object",
-            "properties": properties,
-            "additionalProperties": False,
-        }
-
-    return {
-        "description": "Hyper-parameters, by backbone. The defaults shown are the paper recipe's.",
-        "anyOf": [of(name, backbone.Params) for name, backbone in BACKBONES.items()],
-    }
-
-
-class TrainRequest(TrainConfig):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"dataset_id": "iris.csv", "target": "species", "name": "iris"}]
-        }
-    )
-
-    kind: Literal["train"] = "train"
-    dataset_id: str
-    """A dataset's id; or its name, for the newest that has it."""
-    name: Name | None = None
-    """Makes the model the next version of this name."""
-    device: Device = "auto"
-    """`auto` goes to a GPU worker where one is alive."""
-    backbone: Annotated[str, WithJsonSchema({"type": "string", "enum": list(BACKBONES)})] | None = (
-        None
-    )
-    """If left out: `tabm` in the default recipe, `mlp` in the paper's."""
-    params: Annotated[dict[str, Any], WithJsonSchema(_params_schema())] = Field(
-        default_factory=dict
-    )
-
-    def config(self) -> TrainConfig:
-        return TrainConfig(**self.model_dump(include=set(TrainConfig.model_fields)))
+from ptarl_core.training.search import Trial
 
 
 class JobsQuery(PageQuery):
     status: Status | None = None
+    kind: Kind | None = None
+    parent_id: str | None = Field(None, pattern="^job_[0-9a-f]{20}$")
+    """A comparison, for its candidates."""
 
 
 class JobQuery(Record):
@@ -80,16 +38,26 @@ class JobError(Record):
     detail: str
 
 
-class TrainResult(Record):
-    name: str | None
-    version: int | None
-    metrics: Scores
-    phase1_metrics: Scores | None
+class JobResult(Record):
+    """What does not apply to the job's kind is null."""
+
+    name: str | None = None
+    version: int | None = None
+    algorithm: Algorithm | None = None
+    metrics: Scores | None = None
+    phase1_metrics: Scores | None = None
+    metric: Metric | None = None
+    """What a comparison or a search went by."""
+    best_trial: int | None = None
+    params: dict[str, Any] | None = None
+    """What the best trial chose."""
+    n_rows: int | None = None
+    """Rows scored."""
 
 
 class Job(Record):
     id: str
-    kind: Literal["train"]
+    kind: Kind
     parent_id: str | None
     status: Status
     attempt: int
@@ -106,7 +74,8 @@ class Job(Record):
     """The last epoch that has ended."""
     resumed_from: ResumedFrom | None
     model_id: str | None
-    result: TrainResult | None
+    """The model that it made, the best of those, or the one that it scores with."""
+    result: JobResult | None
     warnings: list[str]
     error: JobError | None
     created_at: datetime
@@ -115,10 +84,58 @@ class Job(Record):
 
     @classmethod
     def of(cls, row: tables.Job, warnings: list[str]) -> "Job":
-        return cls(
-            **{name: getattr(row, name) for name in cls.model_fields} | {"warnings": warnings}
-        )
+        fields = {name: getattr(row, name) for name in cls.model_fields}
+        result = row.result and {k: v for k, v in row.result.items() if k in JobResult.model_fields}
+        return cls(**fields | {"warnings": warnings, "result": result})
 
 
 class History(Record):
     items: list[EpochRecord]
+
+
+class Trials(Record):
+    metric: Metric
+    items: list[Trial]
+
+
+class Entry(Record):
+    rank: int | None
+    """From 1. Null, like the figures, until the candidate has succeeded."""
+    algorithm: Algorithm
+    job_id: str
+    status: Status
+    model_id: str | None
+    validation_score: float | None
+    test_score: float | None
+    test_interval: tuple[float, float] | None
+    """Holds 95% of the test scores over test rows drawn with replacement. Null after a refit."""
+    training_seconds: float | None
+    latency_ms: float | None
+    """The model's median time for one row on one thread of its worker, with no HTTP."""
+    metrics: Scores | None
+    error: JobError | None
+
+
+class Leaderboard(Record):
+    metric: Metric
+    higher_is_better: bool
+    items: list[Entry]
+
+    @classmethod
+    def of(cls, comparison: tables.Job, ranked: list[tables.Job]) -> "Leaderboard":
+        metric, items = comparison.config["metric"], []
+        for rank, job in enumerate(ranked, 1):
+            result = job.result or {}
+            scores = result.get("metrics", {})
+            measured = ("test_interval", "training_seconds", "latency_ms", "metrics")
+            entry = {
+                "rank": rank if result else None,
+                "algorithm": job.config["algorithm"],
+                "job_id": job.id,
+                "validation_score": scores.get("validation", {}).get(metric),
+                "test_score": (scores.get("test") or {}).get(metric),
+                **{name: getattr(job, name) for name in ("status", "model_id", "error")},
+                **{name: result.get(name) for name in measured},
+            }
+            items.append(Entry(**entry))
+        return cls(metric=metric, higher_is_better=metric in HIGHER_IS_BETTER, items=items)

@@ -6,7 +6,6 @@ from fastapi import Path
 from app.api.schemas.common import Name, PageQuery
 from app.store import tables
 from ptarl_core import manifest
-from ptarl_core.predictor import Prototype
 from ptarl_core.record import Record
 
 Ref = Annotated[
@@ -28,6 +27,10 @@ class ImportQuery(Record):
     """Makes the model the next version of this name."""
 
 
+class NewVersion(Record):
+    name: Name
+
+
 class Model(manifest.ModelCard):
     id: str
     name: str | None
@@ -42,12 +45,3 @@ class Model(manifest.ModelCard):
     def of(cls, row: tables.Model, aliases: list[str]) -> "Model":
         own = cls.model_fields.keys() - manifest.ModelCard.model_fields.keys() - {"aliases"}
         return cls(**row.card, aliases=aliases, **{name: getattr(row, name) for name in own})
-
-
-class Prototypes(Record):
-    model_id: str
-    prototypes: list[Prototype]
-
-
-class Figures(manifest.Figures):
-    model_id: str

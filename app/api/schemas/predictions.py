@@ -1,28 +1,29 @@
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict
 
+from app.api import bodies
+from ptarl_core.answers import Extras
+from ptarl_core.insight.explanation import Interval
 from ptarl_core.record import Record
 from ptarl_core.tables.options import FileOptions
 from ptarl_core.tables.target import Label
 
 
-class PredictQuery(FileOptions):
-    coordinates: bool = Field(False, json_schema_extra={"example": True})
-    """Return each row's coordinates in P-Space."""
-    interval: float | None = Field(None, gt=0, lt=1)
-    """For regression: return bounds that hold the true value for this share of rows."""
-    keep: list[str] | None = None
-    """Columns to pass through to the output, such as ids, separated by commas."""
+class PredictQuery(FileOptions, Extras):
+    pass
 
 
 class PredictRequest(Record):
     rows: list[dict[str, Any]]
 
 
-class Interval(Record):
-    lower: float
-    upper: float
+_ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
+ROWS_BODY = {
+    "application/json": {"schema": PredictRequest.model_json_schema(), "example": {"rows": [_ROW]}},
+    "text/csv": {"schema": {"type": "string"}, "example": f"{','.join(_ROW)}\n6.7,3.0,5.2,2.3\n"},
+    "multipart/form-data": bodies.FORM,
+}
 
 
 class Prediction(Record):
@@ -39,3 +40,20 @@ class Predictions(Record):
     model_id: str
     predictions: list[Prediction]
     warnings: list[str]
+
+
+class Invocation(Record):
+    """Exactly one of the four. Lists with no names are in the order of the model's `features`."""
+
+    model_config = ConfigDict(json_schema_extra={"example": {"dataframe_records": [{**_ROW}]}})
+
+    dataframe_split: dict[str, Any] | None = None
+    dataframe_records: list[dict[str, Any]] | None = None
+    instances: list[Any] | dict[str, Any] | None = None
+    inputs: list[Any] | dict[str, Any] | None = None
+    params: dict[str, Any] | None = None
+    """Accepted, and not used."""
+
+
+class InvocationResult(Record):
+    predictions: list[Label]

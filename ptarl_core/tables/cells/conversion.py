@@ -107,6 +107,14 @@ def to_cells(values: Values, column: Column) -> list[Cell]:
     return [None if value != value else float_cell(value, column) for value in values.tolist()]
 
 
+def shown_cells(values: Values, column: Column) -> list[Cell]:
+    """The same for new rows, which may hold 2.5 or "n/a" where training had only whole numbers."""
+    if isinstance(values, Categories):
+        return [None if code < 0 else values.labels[code] for code in values.codes.tolist()]
+    whole = column.integer and bool((np.nan_to_num(values) % 1 == 0).all())
+    return to_cells(values, column.model_copy(update={"integer": whole}))
+
+
 def label_cell(label: str, column: Column) -> Cell:
     if column.boolean:
         return label.lower() == "true"

@@ -1,0 +1,1 @@
+"""Other servers' formats, so that their clients can call us."""

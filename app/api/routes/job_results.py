@@ -1,0 +1,46 @@
+"""What comparisons, searches and scoring jobs leave."""
+
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import StreamingResponse
+
+from app.api.answers import qualities
+from app.api.bodies import BINARY
+from app.api.gate import Service, guarded_router
+from app.api.schemas.jobs import Leaderboard, Trials
+from app.services.jobs import ResultFormat
+
+router = guarded_router("/v1/jobs", "Jobs", "admin")
+
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_FILES: dict[str, Any] = {media_type: {"schema": BINARY} for media_type in _MEDIA_TYPES.values()}
+
+
+@router.get("/{job_id}/leaderboard")
+def get_leaderboard(job_id: str, services: Service) -> Leaderboard:
+    """A comparison's candidates, the best on validation first. It fills as they end."""
+    return Leaderboard.of(*services.jobs.leaderboard(job_id))
+
+
+@router.get("/{job_id}/trials")
+def get_trials(job_id: str, services: Service) -> Trials:
+    """A search's trials so far, in their order."""
+    job = services.jobs.of_kind(job_id, "tune", "trials")
+    return Trials(metric=job.config["metric"], **job.trials or {"items": []})
+
+
+@router.get(
+    "/{job_id}/result", response_class=StreamingResponse, responses={200: {"content": _FILES}}
+)
+def download_result(
+    job_id: str, request: Request, services: Service, format: ResultFormat | None = None
+) -> StreamingResponse:
+    """A scoring job's predictions, a row for each of the dataset's. CSV by default."""
+    if format is None:
+        accepted = qualities(request.headers.get("accept", ""))
+        is_parquet = accepted.get(_MEDIA_TYPES["parquet"], 0) > accepted.get("text/csv", 0)
+        format = "parquet" if is_parquet else "csv"
+    chunks = services.jobs.result(job_id, format)
+    headers = {"Content-Disposition": f'attachment; filename="{job_id}.{format}"'}
+    return StreamingResponse(chunks, headers=headers, media_type=_MEDIA_TYPES[format])

@@ -1,0 +1,183 @@
+"""The Open Inference Protocol (KServe V2). A model's name is any `ref`."""
+
+import zlib
+from importlib.metadata import version as package_version
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import BaseModel
+
+from app.api import bodies, problems
+from app.api.gate import Loaded, Service, guarded_router
+from app.api.protocols import tensors
+from app.api.row_bodies import JsonRows, receive_rows
+from app.api.schemas.models import Ref
+from app.errors import InvalidRequestError, TooLargeError
+from app.services.container import Services
+from app.services.residents import Resident
+from ptarl_core.answers import Answer, Extras
+from ptarl_core.predictor import Predictions, Predictor
+
+_TAG = "Open Inference Protocol"
+router = guarded_router("/v2", _TAG, "predict", responses=problems.V2_RESPONSES)
+health_router = APIRouter(prefix="/v2/health", tags=[_TAG], responses=problems.V2_RESPONSES)
+
+_NO_EXTRAS = Extras()
+_MODEL, _VERSION = "/models/{ref}", "/models/{ref}/versions/{version}"
+_BODY = bodies.documented(
+    {
+        "application/json": {"schema": bodies.inlined_schema(tensors.InferRequest)},
+        "application/octet-stream": {"schema": bodies.BINARY},
+    }
+)
+_INFERRED: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"application/json": {}, "application/octet-stream": {}}}
+}
+
+
+class ServerMetadata(BaseModel):
+    name: str
+    version: str
+    extensions: list[str]
+
+
+class TensorMetadata(BaseModel):
+    name: str
+    datatype: tensors.Datatype
+    shape: list[int]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str]
+    platform: str
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+async def _versioned(ref: Ref, version: str, services: Service) -> Resident:
+    return await services.residents.get(f"{ref}:{version}")
+
+
+Versioned = Annotated[Resident, Depends(_versioned)]
+
+
+@health_router.get("/live")
+async def v2_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@health_router.get("/ready")
+def v2_ready(services: Service) -> dict[str, bool]:
+    services.status.readiness()
+    return {"ready": True}
+
+
+@router.get("")
+async def v2_server() -> ServerMetadata:
+    version = package_version("ptarl")
+    return ServerMetadata(name="ptarl", version=version, extensions=["binary_tensor_data"])
+
+
+@router.get(_MODEL)
+def v2_model(ref: Ref, resident: Loaded) -> ModelMetadata:
+    predictor = resident.model.predictor
+    outputs = _outputs(predictor, predictor.predict_encoded(predictor.encoder.blank()))
+    return ModelMetadata(
+        name=ref,
+        versions=[str(resident.version)] if resident.version else [],
+        platform="ptarl",
+        inputs=[
+            TensorMetadata(
+                name=c.name, datatype="FP64" if c.type == "numeric" else "BYTES", shape=[-1]
+            )
+            for c in predictor.features
+        ],
+        outputs=[
+            TensorMetadata(name=name, datatype=tensors.datatype_of(a), shape=[-1, *a.shape[1:]])
+            for name, a in outputs.items()
+        ],
+    )
+
+
+@router.get(_VERSION)
+def v2_version(ref: Ref, resident: Versioned) -> ModelMetadata:
+    return v2_model(ref, resident)
+
+
+@router.get(f"{_MODEL}/ready")
+async def v2_model_ready(ref: Ref, _: Loaded) -> dict[str, Any]:
+    """Loads the model if need be."""
+    return {"name": ref, "ready": True}
+
+
+@router.get(f"{_VERSION}/ready")
+async def v2_version_ready(ref: Ref, _: Versioned) -> dict[str, Any]:
+    return {"name": ref, "ready": True}
+
+
+@router.post(f"{_MODEL}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
+async def v2_infer(ref: Ref, resident: Loaded, request: Request, services: Service) -> Response:
+    """One input tensor for each column. Gives `prediction`, `probabilities` and `coordinates`."""
+    return await _infer(ref, resident, request, services)
+
+
+@router.post(f"{_VERSION}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
+async def v2_infer_version(
+    ref: Ref, resident: Versioned, request: Request, services: Service
+) -> Response:
+    return await _infer(ref, resident, request, services)
+
+
+async def _infer(ref: str, resident: Resident, request: Request, services: Services) -> Response:
+    settings, headers, predictor = services.settings, request.headers, resident.model.predictor
+    asked: list[tensors.InferRequest] = []
+
+    def parse() -> JsonRows:
+        data = body.upload.file.read()
+        if is_packed:
+            data = _inflate(data, settings.max_predict_bytes)
+        length = headers.get(tensors.HEADER_LENGTH)
+        found, rows = tensors.read_request(
+            data, length, settings.max_json_depth, settings.max_predict_rows
+        )
+        asked.append(found)
+        return rows
+
+    def render(answer: Answer) -> Response:
+        outputs = _outputs(predictor, answer.predictions)
+        head: dict[str, Any] = {"model_name": ref, "parameters": {"model_id": resident.id}}
+        head |= {"model_version": str(resident.version)} if resident.version else {}
+        head |= {} if asked[0].id is None else {"id": asked[0].id}
+        if answer.warnings:
+            head["parameters"]["warnings"] = " ".join(answer.warnings)
+        data, length = tensors.write_response(head, outputs, asked[0].wanted(list(outputs)))
+        if length is None:
+            return Response(data, media_type="application/json")
+        return Response(data, 200, {tensors.HEADER_LENGTH: str(length)}, "application/octet-stream")
+
+    is_packed = headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    async with receive_rows(request, services, may_be_small=not is_packed) as body:
+        return await body.predict(resident, parse, _NO_EXTRAS, render)
+
+
+def _outputs(predictor: Predictor, predictions: Predictions) -> dict[str, np.ndarray]:
+    outputs, target = {"prediction": predictions.values}, predictor.spec.target
+    if predictions.probabilities is not None:
+        outputs["prediction"] = target.label_array()[predictions.values]
+        outputs["probabilities"] = predictions.probabilities
+    if predictions.coordinates is not None:
+        outputs["coordinates"] = predictions.coordinates
+    return outputs
+
+
+def _inflate(data: bytes, max_bytes: int) -> bytes:
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either header
+    try:
+        data = inflater.decompress(data, max_bytes + 1)
+    except zlib.error:
+        raise InvalidRequestError("The body is not what its Content-Encoding says.") from None
+    if len(data) > max_bytes:
+        raise TooLargeError(f"Unpacked, the body is over {max_bytes} bytes (max_predict_bytes).")
+    return data

@@ -1,0 +1,119 @@
+"""What POST /v1/jobs takes: a union on `kind`."""
+
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import ConfigDict, Discriminator, Field, Tag, WithJsonSchema
+
+from app.api.schemas.common import Name
+from app.services.submissions import Order
+from app.store.tables import Kind
+from ptarl_core.answers import Extras
+from ptarl_core.backbones import BACKBONES
+from ptarl_core.classical import METHODS
+from ptarl_core.comparison import CompareConfig
+from ptarl_core.config import TrainConfig
+from ptarl_core.params import PSpaceParams, TrainingParams
+from ptarl_core.record import Record
+from ptarl_core.training.search import SearchConfig
+
+R = TypeVar("R", bound=Record)
+Device = Literal["auto", "cpu", "cuda"]
+BackboneName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(BACKBONES)})]
+
+
+def _params_schema() -> dict[str, Any]:
+    def of(name: str, *groups: type[Record]) -> dict[str, Any]:
+        fields = (group.model_json_schema()["properties"].items() for group in groups)
+        properties = {key: value for items in fields for key, value in items}
+        return {
+            "title": name,
+            "type": "object",
+            "properties": properties,
+            "additionalProperties": False,
+        }
+
+    networks = [of(name, b.Params, TrainingParams, PSpaceParams) for name, b in BACKBONES.items()]
+    return {
+        "description": "Hyper-parameters, by backbone (at the paper's defaults) or by algorithm.",
+        "anyOf": networks + [of(name, method.Params) for name, method in METHODS.items()],
+    }
+
+
+class _OnDataset(Record):
+    dataset_id: str
+    """A dataset's id; or its name, for the newest that has it."""
+
+    def part(self, kind: type[R]) -> R:
+        return kind(**self.model_dump(include=set(kind.model_fields)))
+
+
+class _Training(_OnDataset):
+    name: Name | None = None
+    """Makes the model, or the best of them, the next version of this name."""
+    device: Device = "auto"
+    """For networks. `auto` goes to a GPU worker where one is alive."""
+    backbone: BackboneName | None = None
+    """If left out: `tabm` in the default recipe, `mlp` in the paper's."""
+
+    def order(self) -> Order:
+        return Order(self.dataset_id, self.name, self.device)
+
+
+class _OneAlgorithm(_Training, TrainConfig):
+    params: Annotated[dict[str, Any], WithJsonSchema(_params_schema())] = Field(
+        default_factory=dict
+    )
+
+
+class TrainRequest(_OneAlgorithm):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"dataset_id": "iris.csv", "target": "species", "name": "iris"}]
+        }
+    )
+
+    kind: Literal["train"] = "train"
+
+
+class TuneRequest(_OneAlgorithm, SearchConfig):
+    """`params` stay fixed in every trial, and `time_limit_s` is for the whole search."""
+
+    kind: Literal["tune"]
+
+
+class CompareRequest(_Training, CompareConfig):
+    kind: Literal["compare"]
+
+
+class ScoreRequest(_OnDataset, Extras):
+    kind: Literal["score"]
+    model_id: str
+    """A model's id, `name`, `name:version` or `name@alias`, as it stands now."""
+
+
+def _kind(request: Any) -> Any:
+    kind = request.get("kind", "train") if isinstance(request, dict) else "train"
+    return kind if isinstance(kind, str) else None
+
+
+JobRequest = Annotated[
+    Annotated[TrainRequest, Tag("train")]
+    | Annotated[CompareRequest, Tag("compare")]
+    | Annotated[TuneRequest, Tag("tune")]
+    | Annotated[ScoreRequest, Tag("score")],
+    Discriminator(
+        _kind,
+        custom_error_type="unknown_kind",
+        custom_error_message=f"`kind` must be one of {', '.join(get_args(Kind))}",
+    ),
+]
+
+_EXAMPLES: dict[str, dict[str, Any]] = {
+    "train": {"target": "species", "name": "iris"},
+    "compare": {"kind": "compare", "target": "species", "time_limit_s": 60},
+    "tune": {"kind": "tune", "target": "species", "algorithm": "lightgbm", "n_trials": 20},
+    "score": {"kind": "score", "model_id": "iris", "coordinates": True},
+}
+EXAMPLES: dict[str, Any] = {
+    kind: {"value": {"dataset_id": "iris.csv"} | fields} for kind, fields in _EXAMPLES.items()
+}

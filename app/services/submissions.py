@@ -1,0 +1,122 @@
+"""Turns a request into a queued job. What a worker would refuse is refused here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from app.dispatch import Dispatcher
+from app.errors import InvalidRequestError
+from app.settings import Settings
+from app.store import blobs, datasets, jobs
+from app.store.database import Database
+from app.store.idempotency import Once, make_once
+from app.store.jobs import Draft
+from app.store.tables import COMPARE, Job
+from ptarl_core.answers import Extras, expected_of
+from ptarl_core.comparison import CompareConfig
+from ptarl_core.config import CUSTOM_BACKBONE, TrainConfig
+from ptarl_core.predictor import Predictor
+from ptarl_core.ranking import ranking_metric
+from ptarl_core.sizing import check_size
+from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.plan import Plan, make_plan
+from ptarl_core.tables.reader import load_for_training
+from ptarl_core.tables.schema import Column, TableInfo
+from ptarl_core.tables.stored_rows import match_stored
+from ptarl_core.training.search import SearchConfig, open_space
+
+_CELLS_CHECKED = 2_000_000
+
+Drafts = tuple[Draft, Sequence[Draft]]
+"""A job and its children."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the kinds that train have in common."""
+
+    dataset_ref: str
+    name: str | None
+    device: str
+
+
+@dataclass(frozen=True)
+class _Survey:
+    dataset_id: str
+    info: TableInfo
+    columns: list[Column]
+    plan: Plan
+
+
+class Submissions:
+    def __init__(self, database: Database, settings: Settings, dispatcher: Dispatcher) -> None:
+        self._database, self._settings, self._dispatcher = database, settings, dispatcher
+
+    def submit(self, draft: Callable[[], Drafts], once: Once | None) -> Job:
+        def make() -> Job:
+            most = self._settings.max_queued_jobs
+            return jobs.create(self._database, *draft(), once=once, max_queued=most)
+
+        job = make_once(self._database, once, Job, make)
+        self._dispatcher.wake()
+        return job
+
+    def train(self, order: Order, config: TrainConfig) -> Drafts:
+        return self._training(order, config, self._survey(order, config)), ()
+
+    def tune(self, order: Order, config: TrainConfig, options: SearchConfig) -> Drafts:
+        open_space(config)
+        draft = self._training(order, config, self._survey(order, config))
+        chosen = {**dict(options), "metric": ranking_metric(options.metric, draft.task)}
+        return replace(draft, kind="tune", config=draft.config | chosen), ()
+
+    def compare(self, order: Order, config: CompareConfig) -> Drafts:
+        survey = self._survey(order, config)
+        task, unnamed = survey.plan.target.task, replace(order, name=None)
+        candidates = config.candidates(survey.plan.target)
+        children = [
+            replace(self._training(unnamed, c.config, survey), time_weight=c.time_weight)
+            for c in candidates
+        ]
+        settled = {
+            "metric": ranking_metric(config.metric, task),
+            "algorithms": [candidate.config.algorithm for candidate in candidates],
+        }
+        stored = config.model_dump(mode="json") | settled
+        warnings = survey.plan.warnings
+        return Draft(
+            COMPARE, survey.dataset_id, order.device, stored, task, warnings, order.name
+        ), children
+
+    def score(
+        self, dataset_ref: str, model_id: str, predictor: Predictor, extras: Extras
+    ) -> Drafts:
+        dataset = datasets.get_by_id_or_name(self._database, dataset_ref)
+        predictor.check_extras(coordinates=extras.coordinates, interval=extras.interval)
+        warnings = match_stored(TableInfo(**dataset.info), expected_of(predictor, extras))[1]
+        task, stored = predictor.spec.target.task, extras.model_dump(mode="json")
+        return Draft("score", dataset.id, "cpu", stored, task, warnings, model_id=model_id), ()
+
+    def _survey(self, order: Order, config: TrainConfig | CompareConfig) -> _Survey:
+        """Makes the very plan that the worker will."""
+        if config.backbone == CUSTOM_BACKBONE:
+            raise InvalidRequestError("A custom backbone is code, and only ptarl_core can run it.")
+        dataset = datasets.get_by_id_or_name(self._database, order.dataset_ref)
+        info, options = TableInfo(**dataset.info), ReadOptions(**dataset.options)
+        is_small = info.n_rows * len(info.columns) <= _CELLS_CHECKED
+        with blobs.open_blob(self._database, dataset.blob_id) as file:
+            table = load_for_training(file, info, options, config, features=is_small)
+        return _Survey(dataset.id, info, table.columns, make_plan(table, config, config.seed))
+
+    def _training(self, order: Order, config: TrainConfig, survey: _Survey) -> Draft:
+        plan = survey.plan
+        config.check_target(plan.target)
+        check_size(config, plan, survey.columns, survey.info, self._settings.max_model_bytes)
+        return Draft(
+            kind="train",
+            dataset_id=survey.dataset_id,
+            device="cpu" if config.method else order.device,
+            config=config.model_dump(mode="json"),
+            task=plan.target.task,
+            warnings=[*plan.warnings, *config.warnings()],
+            name=order.name,
+        )

@@ -1,0 +1,108 @@
+"""How a job ends or goes back to the queue, and what that means for its comparison.
+
+A comparison occupies no worker. It runs when its first candidate does, and the transaction that
+ends its last candidate ends it too.
+"""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from app.store import blobs, lookup, models
+from app.store.database import Now
+from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, utc_now
+from ptarl_core.ranking import as_loss
+
+_START_UP_S = 0.5
+
+
+def lock(session: Session, job_id: str) -> Job:
+    """A parent is always locked first, so that no two transactions wait for each other."""
+    if parent_id := lookup.find(session, Job, job_id).parent_id:
+        session.execute(select(Job.id).where(Job.id == parent_id).with_for_update())
+    return lookup.find(session, Job, job_id, lock=True)
+
+
+def children(session: Session, job_id: str) -> list[Job]:
+    return list(session.scalars(select(Job).where(Job.parent_id == job_id).order_by(Job.position)))
+
+
+def ranked(candidates: list[Job], metric: str) -> list[Job]:
+    """The best on validation first, and those with no score last."""
+    return sorted(
+        candidates,
+        key=lambda job: (
+            job.result is None,
+            as_loss(metric, job.result["metrics"]["validation"][metric] if job.result else None),
+        ),
+    )
+
+
+def start_candidate(session: Session, job: Job) -> Job:
+    """Gives it its part of the time that is left, and returns its comparison."""
+    assert job.parent_id and job.time_weight
+    parent = lookup.find(session, Job, job.parent_id)
+    parent.status, parent.started_at = "running", parent.started_at or utc_now()
+    if (limit := parent.config["time_limit_s"]) and job.budget_s is None:
+        left = limit - (utc_now() - parent.started_at).total_seconds()
+        n_workers = session.scalar(select(func.count()).where(Worker.expires_at > Now())) or 1
+        waiting = (c for c in children(session, parent.id) if c.status == "queued")
+        claims = job.time_weight + sum(candidate.time_weight or 0 for candidate in waiting)
+        job.budget_s = max(0.0, left * min(1, n_workers * job.time_weight / claims) - _START_UP_S)
+    return parent
+
+
+def end(session: Session, job: Job, status: Status, error: Document | None = None) -> None:
+    """`job` is locked."""
+    checkpoint = job.checkpoint_blob_id
+    job.status, job.error, job.finished_at = status, error, utc_now()
+    job.lease_ends_at = job.checkpoint_blob_id = job.checkpoint = None
+    blobs.remove(session, checkpoint)
+    if job.parent_id:
+        _settle(session, lookup.find(session, Job, job.parent_id))
+
+
+def succeed(session: Session, job: Job, model: Model, more: Document) -> None:
+    job.model_id, job.warnings = model.id, model.card["warnings"]
+    of_card = {key: model.card[key] for key in ("algorithm", "metrics", "phase1_metrics")}
+    job.result = {"name": model.name, "version": model.version, **of_card, **more}
+    end(session, job, "succeeded")
+
+
+def requeue(session: Session, job: Job) -> None:
+    """`job` is locked, and running."""
+    if job.cancel_requested:
+        end(session, job, "cancelled")
+    else:
+        job.status = "queued"
+        job.worker_id = job.lease_ends_at = job.published_at = None
+
+
+def _settle(session: Session, parent: Job) -> None:
+    metric = parent.config["metric"]
+    candidates = ranked(children(session, parent.id), metric)
+    n_ended = sum(job.status not in ACTIVE for job in candidates)
+    parent.progress = {
+        "phase": None,
+        "refit": False,
+        "epoch": n_ended,
+        "max_epochs": len(candidates),
+        "losses": {},
+        "validation": None,
+        "seconds": 0.0,
+    }
+    if n_ended < len(candidates):
+        return
+    failures = [
+        f"{job.config['algorithm']}: {job.error['detail']}" for job in candidates if job.error
+    ]
+    if parent.cancel_requested or not (candidates[0].model_id or failures):
+        end(session, parent, "cancelled")
+    elif (model_id := candidates[0].model_id) is None:
+        detail = f"No candidate gave a model. {failures[0]}"
+        end(session, parent, "failed", {"code": "no_model", "detail": detail})
+    else:
+        model = lookup.find(session, Model, model_id)
+        if parent.name:
+            model = models.add_version(session, model, parent.name, parent)
+        succeed(session, parent, model, {"metric": metric})
+        parent.warnings = [*parent.warnings, *(f"Failed, {failure}" for failure in failures)]

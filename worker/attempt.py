@@ -1,0 +1,75 @@
+"""Runs a claimed job to its end."""
+
+import logging
+from contextlib import ExitStack, suppress
+
+import torch
+
+from app.errors import DatabaseUnavailableError, ServiceError, StorageFullError, is_disk_full
+from app.settings import Settings
+from app.store.attempts import Attempt, FencedError, GiveUpError
+from ptarl_core.errors import DeviceError, PTaRLError
+from worker.heartbeat import Heartbeat
+from worker.patience import patiently
+from worker.work import KINDS, Work
+
+log = logging.getLogger(__name__)
+
+_OUT_OF_MEMORY = (
+    "The worker ran out of memory. Lower `params.batch_size` or the model's size, or train on "
+    "fewer rows or columns."
+)
+
+
+def run_attempt(attempt: Attempt, settings: Settings, worker_device: str) -> None:
+    job = attempt.job
+    log.info("Job %s: attempt %d started", job.id, job.attempt)
+    heartbeat = Heartbeat(attempt, settings)
+    heartbeat.start()
+    try:
+        with suppress(FencedError), ExitStack() as resources:
+            device = "cpu" if job.device == "cpu" else worker_device
+            _conclude(Work(attempt, heartbeat, settings, device, resources))
+    finally:
+        heartbeat.stop()
+        torch.cuda.empty_cache()
+    log.info("Job %s: attempt %d ended", job.id, job.attempt)
+
+
+def _conclude(work: Work) -> None:
+    attempt, heartbeat = work.attempt, work.heartbeat
+    try:
+        if attempt.job.device == "cuda" and work.device == "cpu":
+            raise DeviceError(
+                "The job asks for device cuda, and its worker has no GPU. Use auto or cpu."
+            )
+        store = KINDS[attempt.job.kind](work)
+        patiently(heartbeat.beat)
+        patiently(store)
+        return
+    except GiveUpError:
+        patiently(attempt.give_up)
+        return
+    except (FencedError, DatabaseUnavailableError):
+        raise  # the job is another's, or will be when its lease ends
+    except (PTaRLError, ServiceError) as error:
+        code, detail = error.code, str(error)
+    except Exception as error:
+        log.exception("Job %s failed", attempt.job.id)
+        code, detail = _diagnose(error)
+    patiently(heartbeat.beat)
+    patiently(lambda: attempt.fail(code, detail))
+
+
+def _diagnose(error: Exception) -> tuple[str, str]:
+    words = str(error)
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or (
+        "allocate memory" in words or "bad_alloc" in words
+    ):
+        return "out_of_memory", _OUT_OF_MEMORY
+    if is_disk_full(error):
+        return StorageFullError.code, "The worker's temporary folder is full. Make room in it."
+    return (
+        "internal_error",
+        f"The job failed with {type(error).__name__}. The worker's log has more.",
+    )
