@@ -5,11 +5,7 @@ kind of database. Linux only: memory is read from /proc.
 """
 
 import argparse
-import re
-import socket
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -25,6 +21,7 @@ from app.store import blobs
 from app.store.database import Database
 from app.store.migrate import migrate
 from benchmarks.generated import write_table
+from benchmarks.processes import memory_mb, ptarl_service
 from benchmarks.runs import markdown_table
 
 _ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
@@ -32,23 +29,11 @@ _ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_wid
 
 @contextmanager
 def service(folder: Path) -> Iterator[tuple[httpx.Client, int]]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    command = [str(Path(sys.executable).with_name("ptarl")), "serve", "--port", str(port)]
-    transport = httpx.HTTPTransport(retries=8)  # until it listens
-    with (
-        subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process,
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", timeout=900, transport=transport
-        ) as client,
-    ):
-        try:
-            client.post("/v1/datasets?name=iris", content=example_csv("iris")).raise_for_status()
-            request = {"dataset_id": "iris", "target": "species", "name": "iris", "max_epochs": 3}
-            client.get(f"/v1/jobs/{client.post('/v1/jobs', json=request).json()['id']}?wait=300")
-            yield client, process.pid
-        finally:
-            process.terminate()
+    with ptarl_service(folder) as (client, pid):
+        client.post("/v1/datasets?name=iris", content=example_csv("iris")).raise_for_status()
+        request = {"dataset_id": "iris", "target": "species", "name": "iris", "max_epochs": 3}
+        client.get(f"/v1/jobs/{client.post('/v1/jobs', json=request).json()['id']}?wait=300")
+        yield client, pid
 
 
 def bare_seconds(path: Path, folder: Path) -> tuple[float, float]:
@@ -85,8 +70,7 @@ def measure(path: Path, client: httpx.Client, pid: int) -> tuple[float, float, l
         while not uploading.done():
             latencies.append(predict())
             time.sleep(0.1)
-    peak_kb = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
-    return uploading.result(), int(peak_kb) * 1024 / 1e6, latencies
+    return uploading.result(), memory_mb(pid, "VmHWM"), latencies
 
 
 def main() -> None:

@@ -15,9 +15,13 @@ from torch.nn import functional as F
 from ptarl_core.params import Distance, Reduction
 
 
-def task_loss(outputs: Tensor, y: Tensor, class_weights: Tensor | None = None) -> Tensor:
+def task_loss(
+    outputs: Tensor, y: Tensor, class_weights: Tensor | None = None, huber_delta: float = 0.0
+) -> Tensor:
     """Eq. 2 and 5, averaged over rows and members. outputs (batch, n_members, n_outputs)."""
     y = y.repeat_interleave(outputs.shape[1]) if outputs.shape[1] > 1 else y
+    if y.is_floating_point() and huber_delta:
+        return 2 * F.huber_loss(outputs.flatten(), y, delta=huber_delta)
     if y.is_floating_point():
         return F.mse_loss(outputs.flatten(), y)
     return F.cross_entropy(outputs.flatten(0, 1), y, weight=class_weights)

@@ -28,7 +28,9 @@ class TrainingParams(Record):
     ema_decay: float = Field(0.0, ge=0, lt=1)
     """Decay per step of the moving average of the weights; 0 for none."""
     calibrate: bool = False
-    """Fit a temperature on the validation rows, and stop early on the loss after it."""
+    """Fit a temperature, or for regression a line, on validation rows, and stop by the result."""
+    huber_delta: float = Field(0.0, ge=0, le=100)
+    """In phase 1, errors beyond so many standard deviations count linearly; 0 for none."""
 
 
 class PSpaceParams(Record):

@@ -91,6 +91,8 @@ def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
             {"n_members": 16, "n_blocks": 2} if is_small else {"n_members": 8, "n_blocks": 3}
         )
         defaults["d_block"] = max(128 if is_small else 192, defaults["n_prototypes"])
+        if shape.n_outputs == 1 and not is_small:
+            defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
         if config.time_limit_s:
             defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)
     if config.time_limit_s:

@@ -2,8 +2,9 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -17,10 +18,19 @@ _HEADERS = {
 }
 
 
+class _Revalidated(StaticFiles):
+    """So that no browser mixes the scripts of two releases."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers.update(_HEADERS)
+        return response
+
+
 def install(app: FastAPI) -> None:
     app.add_api_route("/", _console, include_in_schema=False)
     app.add_api_route("/console/plotly.min.js", _plotly, include_in_schema=False)
-    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    app.mount("/console", _Revalidated(directory=_CONSOLE))
     app.add_api_route("/docs", _docs, include_in_schema=False)
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_swagger", "resources")]))
 

@@ -54,8 +54,9 @@ def staged(database: Database, file: IO[bytes]) -> Iterator[Staged]:
             size += len(data)
         yield Staged(blob_id, size, digest.hexdigest())
     except BaseException:
-        with suppress(DatabaseUnavailableError), database.write() as session:  # else it is swept
-            session.execute(delete(Blob).where(Blob.id == blob_id, ~Blob.sealed))
+        database.discarded_blob_ids.add(blob_id)
+        with suppress(DatabaseUnavailableError):  # a full disk may refuse even a delete
+            _remove_discarded(database)
         raise
 
 
@@ -67,7 +68,14 @@ def remove(session: Session, blob_id: str | None) -> None:
 
 def sweep_abandoned(database: Database) -> None:
     """Removes what a killed process was writing."""
+    _remove_discarded(database)
     database.sweep(Blob, ~Blob.sealed & (Blob.touched_at < Now() - _ABANDONED_AFTER_S))
+
+
+def _remove_discarded(database: Database) -> None:
+    if blob_ids := database.discarded_blob_ids.copy():
+        database.sweep(Blob, ~Blob.sealed & Blob.id.in_(blob_ids))
+        database.discarded_blob_ids -= blob_ids
 
 
 def open_blob(database: Database, blob_id: str, retry: Retry = operator.call) -> IO[bytes]:

@@ -76,6 +76,8 @@ class Database:
             event.listen(self.engine, "begin", _begin_sqlite)
         else:
             event.listen(self.engine, "begin", partial(_begin_postgres, stall_s))
+        self.discarded_blob_ids: set[str] = set()
+        """What this process gave up writing, and has not yet been able to delete."""
         self._writer = self.engine.execution_options(writes=True)
 
     @contextmanager

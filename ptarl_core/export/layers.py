@@ -35,8 +35,10 @@ def emit_network(network: PlainNetwork, numbers: Value | None, categories: Value
         result, width = logits.op("Softmax"), len(network.prototypes)
     else:
         result, width = emit(network.head, z), network.head.out_features
-    by_member = result.reshape(-1, getattr(backbone, "n_members", 1), width)
-    return by_member.op("ReduceMean", axes=[1], keepdims=0)
+    # ReduceMean adds in an order that depends on the batch, and a row's answer must not.
+    n_members = getattr(backbone, "n_members", 1)
+    by_member = result.reshape(-1, n_members, width).op("CumSum", np.int64(1))
+    return by_member.slice(1, n_members - 1, n_members).op("Flatten") / np.float32(n_members)
 
 
 def _embed(embedding: FeatureEmbedding, numbers: Value | None, categories: Value | None) -> Value:
@@ -106,16 +108,26 @@ def _linear_embeddings(layer: Any, x: Value) -> Value:
 
 @emit.register(PiecewiseLinearEmbeddings)
 def _piecewise_linear_embeddings(layer: Any, x: Value) -> Value:
-    # How far each number has filled each of its bins. The first and last bins are open-ended.
-    bins = layer.impl
-    low, high = torch.zeros_like(bins.weight), torch.ones_like(bins.weight)
-    low[:, 0] = -torch.inf
-    high[:, -1] = torch.inf
-    if bins.single_bin_mask is not None:
-        low[bins.single_bin_mask, -1] = -torch.inf
-    filled = x.transpose(1, 0).reshape(0, 0, 1) * bins.weight[:, None] + bins.bias[:, None]
-    filled = filled.op("Max", low[:, None]).op("Min", high[:, None])
-    return (filled @ layer.linear.weight).transpose(1, 0, 2) + emit(layer.linear0, x)
+    """The bins below a number are full, so their sum is looked up rather than multiplied out."""
+    # Of a feature with fewer bins than the most, the last stands at the end, after padding.
+    slopes, shifts, steps = layer.impl.weight, layer.impl.bias, layer.linear.weight
+    n_features, n_bins = slopes.shape
+    is_inner = (slopes != 0) & (torch.arange(n_bins) < n_bins - 1)
+    ends = torch.where(is_inner, (1 - shifts) / slopes, torch.inf)
+    inner_steps = steps * is_inner[..., None]
+    below = inner_steps.double().cumsum(dim=1).float() - inner_steps
+
+    passed = x.reshape(0, 0, 1).op("GreaterOrEqual", ends).cast(np.float32)
+    own = passed.op("ReduceSum", np.array([2]), keepdims=0).cast(np.int64)
+    own = own + torch.arange(n_features) * n_bins
+
+    def of_own_bin(table: torch.Tensor) -> Value:
+        table = table.view(n_features, n_bins, -1)
+        table = torch.where(is_inner[..., None], table, table[:, -1:])
+        return x.graph.op("Gather", table.flatten(0, 1), own)
+
+    filled = x.reshape(0, 0, 1) * of_own_bin(slopes) + of_own_bin(shifts)
+    return filled * of_own_bin(steps) + of_own_bin(below) + emit(layer.linear0, x)
 
 
 @emit.register(ReferenceMLP)

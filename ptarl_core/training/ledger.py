@@ -23,6 +23,7 @@ class Stage(BaseModel):
     best_epoch: int = 0
     best_loss: float | None = None
     sharpness: float = 1.0
+    shift: float = 0.0
     stopped_by: StopReason | None = None
 
 

@@ -61,7 +61,8 @@ def run_epochs(network: PlainNetwork, course: Course, ledger: Ledger, monitor: M
         _require_finite(verdict.loss, stage)
         if stage.best_loss is None or verdict.loss < stage.best_loss:
             ledger.best[-1], stage.best_epoch = weights, stage.epoch
-            stage.best_loss, stage.sharpness = verdict.loss, verdict.sharpness
+            stage.best_loss = verdict.loss
+            stage.sharpness, stage.shift = verdict.sharpness, verdict.shift
         return verdict.metrics
 
     if stage.epoch:

@@ -15,12 +15,13 @@ from ptarl_core.training.data import Rows
 class Objective:
     pspace: PSpaceParams | None
     class_weights: Tensor | None
+    huber_delta: float = 0.0
 
     def __call__(self, network: PlainNetwork, batch: Rows) -> dict[str, Tensor]:
         """The named losses. `total` is the one to descend: Eq. 2 in phase 1, Eq. 8 in phase 2."""
         if not isinstance(network, PSpaceNetwork):
             outputs = network(batch.numbers, batch.categories)
-            task = losses.task_loss(outputs, batch.y, self.class_weights)
+            task = losses.task_loss(outputs, batch.y, self.class_weights, self.huber_delta)
             return {"total": task, "task": task}
         params = self.pspace
         assert params is not None

@@ -58,7 +58,7 @@ class Phases:
         for network, stage in zip(networks, self._run.ledger.stages, strict=False):
             with torch.no_grad():  # a refit has no validation rows, and takes the earlier factor
                 network.head.weight.mul_(stage.sharpness)
-                network.head.bias.mul_(stage.sharpness)
+                network.head.bias.mul_(stage.sharpness).add_(stage.shift)
         return [Predictor(self._spec, self._encoder, NetworkScorer(n)) for n in networks]
 
     def _share_of_run(self, share: float) -> float:
@@ -101,7 +101,7 @@ class Phases:
         return Course(
             rows=self._rows,
             validation=self._validation,
-            objective=Objective(self._params.pspace, self._class_weights),
+            objective=Objective(self._params.pspace, self._class_weights, params.huber_delta),
             params=params,
             max_epochs=(
                 run.ledger.stages[phase - 1].best_epoch if self._refit else run.config.max_epochs

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional as F
 
-from ptarl_core.calibration import fit_sharpness
+from ptarl_core.calibration import fit_line, fit_sharpness
 from ptarl_core.networks import map_rows
 from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
 from ptarl_core.tensor_file import Tensors
@@ -18,8 +18,10 @@ from ptarl_core.training.data import Rows
 class Verdict:
     loss: float
     sharpness: float
-    """The factor on the logits with which `loss` was reached."""
+    """The factor on the outputs with which `loss` was reached."""
     metrics: dict[str, float]
+    shift: float = 0.0
+    """What was then added to them."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,13 @@ class Judge:
         self._network.load_state_dict(weights)
         outputs = map_rows(lambda *x: self._network(*x).mean(1), rows.numbers, rows.categories)
         if rows.y.is_floating_point():
+            values = outputs[:, 0].double()
+            factor, shift = fit_line(values, rows.y) if validation.calibrate else (1.0, 0.0)
+            values = factor * values + shift
             if not isinstance(self._network, PSpaceNetwork):  # a mix is bounded of itself
-                outputs = outputs.clamp(*validation.target_bounds)
-            mse = F.mse_loss(outputs[:, 0].double(), rows.y.double()).item()
-            return Verdict(mse, 1.0, {"rmse": math.sqrt(mse) * validation.target_scale})
+                values = values.clamp(*validation.target_bounds)
+            mse = F.mse_loss(values, rows.y.double()).item()
+            return Verdict(mse, factor, {"rmse": math.sqrt(mse) * validation.target_scale}, shift)
         sharpness = fit_sharpness(outputs, rows.y, class_weights) if validation.calibrate else 1.0
         outputs *= sharpness
         metrics = {

@@ -50,6 +50,8 @@ def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
     )
     scorer = NetworkScorer(network)
     np.testing.assert_allclose(scorer.score(rows), scorer.with_torch(rows), rtol=1e-3, atol=1e-5)
+    alone = np.concatenate([scorer.score(rows[i : i + 1]) for i in range(9)])
+    np.testing.assert_array_equal(alone, scorer.score(rows)[:9])
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)

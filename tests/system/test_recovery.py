@@ -213,7 +213,7 @@ def test_a_job_that_always_kills_its_worker_fails_and_blocks_no_other(cluster):
     for attempt in (1, 2, 3):
         wait_for(lambda attempt=attempt: api.job(killer)["attempt"] == attempt, "the next attempt")
         for pid in descendants(main):  # as the kernel does, it takes the largest process
-            if b"resource_tracker" not in Path(f"/proc/{pid}/cmdline").read_bytes():
+            if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes():
                 os.kill(pid, signal.SIGKILL)
     error = api.finish(killer, "failed")["error"]
     assert (error["code"], api.job(killer)["attempt"]) == ("worker_lost", 3)

@@ -101,6 +101,7 @@ def test_a_dead_api_process_is_replaced_and_none_outlives_the_command(service):
     wait_for(lambda: not any(map(is_alive, family)), "their end", 10)
 
 
+@pytest.mark.filterwarnings("ignore:.*training did not see")
 def test_a_file_answers_alike_in_the_library_and_a_bad_one_is_refused(embedded, tmp_path):
     import pandas
 

@@ -1,0 +1,215 @@
+"""The default model behind `ptarl serve`, beside XGBoost behind MLServer, measured with wrk.
+
+PEERS is a virtual environment with mlserver, mlserver-xgboost and xgboost. The table must be all
+numbers, with the target last, after `split`. Linux only.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import xgboost
+
+from benchmarks import runs
+from benchmarks.processes import free_port, memory_mb, ptarl_service, serving
+from benchmarks.runs import markdown_table
+from ptarl_core.artifact import Model
+from ptarl_core.config import TrainConfig
+from ptarl_core.training.run import train
+
+_BULK_ROWS = 100_000
+_PREDICT = "/v1/models/m/predict?coordinates=true"
+_LUA = """
+wrk.method, wrk.body = "{method}", {body}
+wrk.headers["Content-Type"] = "application/json"
+function done(summary, latency)
+  local e = summary.errors
+  print("RESULT", summary.requests, summary.duration, latency:percentile(50),
+        e.connect + e.read + e.write + e.status + e.timeout)
+end
+"""
+
+
+@dataclass(frozen=True)
+class Target:
+    client: httpx.Client
+    path: str
+    body: Any = None
+
+    def load(self, connections: int, seconds: int) -> tuple[int, float, float]:
+        """Requests, requests a second, and the median in ms."""
+        body = "nil" if self.body is None else f"[==[{json.dumps(self.body)}]==]"
+        with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+            script.write(_LUA.format(method="GET" if self.body is None else "POST", body=body))
+            script.flush()
+            url = f"{self.client.base_url}{self.path}"
+            command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name, url]
+            output = subprocess.check_output(command, text=True)
+        n, microseconds, median, n_errors = map(float, re.findall("RESULT(.*)", output)[0].split())
+        if n_errors:
+            raise RuntimeError(f"Requests to {self.path} failed:\n{output}")
+        return int(n), n / microseconds * 1e6, median / 1e3
+
+
+def start_mlserver(stack: ExitStack, peers: Path, folder: Path, x: np.ndarray, y: Any) -> Target:
+    folder.mkdir()
+    xgboost.XGBRegressor(n_estimators=300).fit(x, y).save_model(folder / "model.json")
+    model = {
+        "name": "m",
+        "implementation": "mlserver_xgboost.XGBoostModel",
+        "parameters": {"uri": "./model.json"},
+    }
+    (folder / "model-settings.json").write_text(json.dumps(model))
+    port = free_port()
+    # Its quickest set-up for one process: no pool of workers, and no log of requests.
+    settings = {
+        "host": "127.0.0.1",
+        "http_port": port,
+        "grpc_port": free_port(),
+        "metrics_port": free_port(),
+        "parallel_workers": 0,
+        "debug": False,
+    }
+    (folder / "settings.json").write_text(json.dumps(settings))
+    command = [peers.resolve() / "bin" / "mlserver", "start", folder]
+    client, _ = stack.enter_context(
+        serving(command, port, "/v2/models/m/ready", folder, OMP_NUM_THREADS=1)
+    )
+    tensor = {"name": "x", "shape": [1, x.shape[1]], "datatype": "FP32", "data": x[0].tolist()}
+    return Target(client, "/v2/models/m/infer", {"inputs": [tensor]})
+
+
+def single_rows(targets: dict[str, Target], seconds: int) -> None:
+    """Three rounds in turn, so that a change in the machine's speed falls on all alike."""
+    rounds: dict[str, list[tuple[float, float, float]]] = {name: [] for name in targets}
+    for target in targets.values():
+        target.load(16, 1)
+    for _ in range(3):
+        for name, target in targets.items():
+            rounds[name].append((*target.load(16, seconds)[1:], target.load(1, 1)[2]))
+    rows = []
+    for name, figures in rounds.items():
+        rate, crowded, alone = np.median(figures, axis=0)
+        rows.append([name, f"{rate:,.0f}", f"{crowded:.2f}", f"{alone:.2f}"])
+    print(markdown_table(["", "requests/s", "median ms", "median ms, one connection"], rows))
+
+
+def timed(action: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def meanwhile(what: str, action: Callable[[], Any], small: Target) -> None:
+    def ask() -> None:
+        small.client.post(small.path, json=small.body).raise_for_status()
+
+    latencies = []
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(timed, action)
+        while not running.done():
+            latencies.append(1e3 * timed(ask))
+            time.sleep(0.005)
+    print(
+        f"During {what} ({running.result():.2f} s), one row took "
+        f"{statistics.median(latencies):.1f} ms, and at worst {max(latencies):.0f} ms"
+    )
+
+
+def bulk(model: Model, rows: pa.Table, small: Target, data: argparse.Namespace) -> None:
+    picked = np.resize(np.arange(len(rows)), _BULK_ROWS)
+    encoded = model.predictor.encoder.encode(runs.load(data.data, data.dataset)[0], picked)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(rows.take(picked), sink)
+    as_csv, as_json = (
+        sink.getvalue().to_pybytes(),
+        json.dumps({"rows": rows.take(picked).to_pylist()}),
+    )
+
+    def send(content: bytes | str, accept: str) -> None:
+        small.client.post(_PREDICT, content=content, headers={"Accept": accept}).raise_for_status()
+
+    pairs = [
+        (
+            timed(lambda: send(as_csv, "text/csv")),
+            timed(lambda: model.predictor.scorer.score(encoded)),
+        )
+        for _ in range(3)
+    ]
+    served, bare = np.median(pairs, axis=0)
+    print(
+        f"\n{_BULK_ROWS:,} rows, CSV in and out: {served:.2f} s, "
+        f"{served / bare:.2f} times the forward pass"
+    )
+    meanwhile("that request", lambda: send(as_csv, "text/csv"), small)
+    meanwhile("the same as JSON", lambda: send(as_json, "application/json"), small)
+    cold = small.client.post("/v1/models", content=model.to_bytes()).json()["id"]
+    meanwhile("a cold load", lambda: small.client.get(f"/v2/models/{cold}/ready"), small)
+
+
+def endurance(target: Target, pid: int, n_requests: int) -> None:
+    done, readings = 0, [(0, memory_mb(pid, "VmRSS"))]
+    while done < n_requests:
+        done += target.load(16, 15)[0]
+        readings.append((done, memory_mb(pid, "VmRSS")))
+    print("\nMB after so many requests:", ", ".join(f"{mb:.1f} ({n:,})" for n, mb in readings))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder of NAME.csv.gz")
+    parser.add_argument("--dataset", default="california_housing")
+    parser.add_argument("--peers", type=Path)
+    parser.add_argument("--seconds", type=int, default=4)
+    parser.add_argument("--requests", type=int, default=1_000_000, help="for the memory's sake")
+    arguments = parser.parse_args()
+    table, data = runs.load(arguments.data, arguments.dataset)
+    # The default network; more epochs would change its weights and not its speed.
+    model = train(table, TrainConfig(**dict(data), max_epochs=1), device="cpu")
+    rows = pa.table({column.name: table.values[column.name] for column in model.predictor.features})
+    row = rows.slice(0, 1).to_pylist()[0]
+
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        client, pid = stack.enter_context(ptarl_service(folder))
+        client.post("/v1/models?name=m", content=model.to_bytes()).raise_for_status()
+        while not client.get("/v1/workers").json()["items"]:  # its start takes a core
+            time.sleep(1)
+        tensors = [
+            {"name": k, "shape": [1], "datatype": "FP64", "data": [v]} for k, v in row.items()
+        ]
+        ours = Target(client, _PREDICT, {"rows": [row]})
+        targets = {
+            "ptarl, `predict` with coordinates": ours,
+            "ptarl, `/v2`": Target(client, "/v2/models/m/infer", {"inputs": tensors}),
+            "ptarl, `invocations`": Target(
+                client, "/v1/models/m/invocations", {"instances": [row]}
+            ),
+            "ptarl, `/health/live`": Target(client, "/health/live"),
+        }
+        if arguments.peers:
+            x, y = np.column_stack(rows.columns), table.values[data.target]
+            targets["MLServer, XGBoost"] = start_mlserver(
+                stack, arguments.peers, folder / "peer", x, y
+            )
+        single_rows(targets, arguments.seconds)
+        endurance(ours, pid, arguments.requests)
+        bulk(model, rows, ours, arguments)
+
+
+if __name__ == "__main__":
+    main()

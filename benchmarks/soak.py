@@ -1,0 +1,126 @@
+"""Many small jobs on three workers, while workers, the API and Redis are killed at random.
+
+It starts its own Postgres and Redis, as the tests do, and fails if a job is lost or doubled.
+"""
+
+import argparse
+import random
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+# The tests' helpers have no types.
+servers, processes, toys = map(
+    import_module, ("tests.servers", "tests.system.processes", "tests.toys")
+)
+
+_NETWORK = {"max_epochs": 10, "params": {"d_block": 16, "n_blocks": 1, "n_members": 2}}
+_KINDS = [
+    _NETWORK,
+    _NETWORK | {"algorithm": "backbone"},
+    {"algorithm": "cart"},
+    {"algorithm": "lightgbm"},
+]
+_AHEAD = 12  # jobs are submitted as others end, so that kills meet submissions too
+
+
+def persist(api: httpx.Client, method: str, path: str, **options: Any) -> Any:
+    """As a careful client does: again, with the same Idempotency-Key, until it hears back."""
+    while True:
+        try:
+            return api.request(method, path, **options).raise_for_status().json()
+        except httpx.TransportError:
+            time.sleep(0.2)
+
+
+def run_jobs(api: httpx.Client, n_jobs: int) -> list[dict[str, Any]]:
+    dataset = persist(
+        api,
+        "POST",
+        "/v1/datasets",
+        content=toys.toy_csv("binary", 200),
+        headers={"Idempotency-Key": "data"},
+    )
+
+    def run(number: int) -> dict[str, Any]:
+        request = {
+            "dataset_id": dataset["id"],
+            "target": "y",
+            "name": f"job-{number}",
+            "seed": number,
+        }
+        request |= _KINDS[number % len(_KINDS)]
+        job = persist(
+            api, "POST", "/v1/jobs", json=request, headers={"Idempotency-Key": str(number)}
+        )
+        while job["status"] in ("queued", "running"):
+            time.sleep(1)
+            job = persist(api, "GET", f"/v1/jobs/{job['id']}")
+        return job
+
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        return list(pool.map(run, range(n_jobs)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--mean-gap", type=float, default=8, help="seconds between kills")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    chance, kills, started = random.Random(arguments.seed), Counter[str](), time.monotonic()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        postgres, redis = (
+            stack.enter_context(servers.Postgres()),
+            stack.enter_context(servers.Redis()),
+        )
+        settings = {
+            "database_url": postgres.new_database(),
+            "broker_url": redis.url,
+            "lease_s": 6,
+            "checkpoint_interval_s": 0.3,
+        }
+        processes.run_ptarl("migrate", **settings).check_returncode()
+        service = stack.enter_context(processes.Service(folder, **settings))
+        variables = processes.environment(**settings) | {"OMP_NUM_THREADS": "1"}
+        workers = [
+            stack.enter_context(processes.Process([processes.PTARL, "worker"], folder, variables))
+            for _ in range(3)
+        ]
+        running = stack.enter_context(ThreadPoolExecutor(1)).submit(
+            run_jobs, service.api, arguments.jobs
+        )
+        while True:
+            time.sleep(chance.uniform(0, 2 * arguments.mean_gap))
+            if running.done():
+                break
+            what = chance.choice(["worker", "worker", "API", "Redis"])
+            victim = {"worker": chance.choice(workers), "API": service, "Redis": redis}[what]
+            victim.process.send_signal(signal.SIGKILL)
+            victim.process.wait()
+            victim.start()
+            kills[what] += 1
+        jobs, stored = running.result(), service.api.items("/v1/jobs")
+        models = service.api.items("/v1/models")
+
+    n_lost = sum(job["status"] != "succeeded" for job in jobs)
+    n_doubled = len(stored) - len(jobs) + len(models) - len({model["name"] for model in models})
+    print(f"{len(jobs)} jobs in {time.monotonic() - started:.0f} s; kills: {dict(kills)}")
+    print(f"jobs by attempts: {dict(Counter(job['attempt'] for job in jobs))}")
+    print(f"{len(models)} models; {n_lost} lost; {n_doubled} doubled")
+    if n_lost or n_doubled or {m["id"] for m in models} != {job["model_id"] for job in jobs}:
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

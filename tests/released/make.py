@@ -1,0 +1,122 @@
+"""Records what this checkout stores, for later ones to open: python -m tests.released.make NAME
+
+It speaks only HTTP, so it also runs against an older checkout. Never make a folder again.
+"""
+
+import gzip
+import json
+import signal
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.system.processes import Service, run_ptarl
+from tests.toys import mixed_csv
+
+TINY = {"n_blocks": 1, "d_block": 8, "d_estimator": 4, "n_bins": 4, "n_prototypes": 3}
+NETWORKS = {
+    "tabm": {"d_embedding": 2, "n_members": 2},
+    "ft_transformer": {"n_heads": 2},
+    **{name: {"d_embedding": 2} for name in ("mlp", "resnet", "snn", "dcnv2", "autoint")},
+}
+METHODS = {
+    **{name: {"min_samples_leaf": 8} for name in ("cart", "c45")},
+    **{
+        name: {"n_estimators": 3}
+        for name in (
+            "random_forest",
+            "adaboost",
+            "gradient_boosting",
+            "xgboost",
+            "lightgbm",
+            "catboost",
+        )
+    },
+    "linear": {},
+}
+
+
+def record(api, folder):
+    document, tables = api.ok("GET", "/openapi.json"), {}
+    for task in ("regression", "multiclass"):
+        tables[task] = api.upload(mixed_csv(task, 80), name=task)["id"]
+    requests = [
+        {"name": name, "backbone": name, "max_epochs": 2, "params": TINY | own}
+        for name, own in NETWORKS.items()
+    ]
+    has_methods = (
+        "cart"
+        in document["components"]["schemas"]["TrainRequest"]["properties"]["algorithm"]["enum"]
+    )
+    if has_methods:
+        requests += [
+            {"name": name, "algorithm": name, "params": own} for name, own in METHODS.items()
+        ]
+        requests += [
+            {"name": "best", "kind": "compare", "algorithms": ["linear", "cart"]},
+            {"name": "tuned", "kind": "tune", "algorithm": "cart", "n_trials": 2},
+        ]
+    rows, replies = mixed_csv("regression", 6, seed=1), []
+
+    def note(method, path, content=None):
+        replies.append(
+            {
+                "method": method,
+                "path": path,
+                "content": content,
+                "reply": api.ok(method, path, content=content),
+            }
+        )
+
+    for number, request in enumerate(requests):
+        dataset_id = tables[("regression", "multiclass")[number % 2]]
+        job = api.finish(
+            api.ok(
+                "POST", "/v1/jobs", 202, json={"dataset_id": dataset_id, "target": "y"} | request
+            )
+        )
+        extras = "?coordinates=true" if "backbone" in request else ""
+        note("POST", f"/v1/models/{request['name']}/predict{extras}", rows)
+        listing = {"train": "metrics", "compare": "leaderboard", "tune": "trials"}[job["kind"]]
+        note("GET", f"/v1/jobs/{job['id']}/{listing}")
+    if has_methods:
+        api.finish(
+            api.ok(
+                "POST",
+                "/v1/jobs",
+                202,
+                json={"kind": "score", "dataset_id": "regression", "model_id": "tabm"},
+            )
+        )
+    api.ok("PUT", "/v1/models/tabm/aliases/production")
+    note("POST", "/v1/models/tabm@production/predict?interval=0.5", rows)
+    for path in (
+        "datasets",
+        "jobs",
+        "models",
+        "models/tabm/prototypes",
+        f"datasets/{tables['regression']}/rows",
+    ):
+        note("GET", f"/v1/{path}")
+    (folder / "model.ptarl").write_bytes(api.get("/v1/models/tabm/file").content)
+    return {"replies": replies, "openapi": document}
+
+
+def main(name):
+    folder = Path(__file__).parent / name
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        with Service(Path(scratch)) as service:
+            recorded = record(service.api, folder)
+            service.stop(signal.SIGTERM)
+        recorded["key"] = run_ptarl("keys", "create", cwd=scratch).stdout.strip()
+        with closing(sqlite3.connect(f"{scratch}/ptarl-data/ptarl.sqlite")) as database:
+            database.execute("VACUUM INTO ?", [f"{scratch}/copy"])
+        (folder / "ptarl.sqlite.gz").write_bytes(gzip.compress(Path(scratch, "copy").read_bytes()))
+    (folder / "recorded.json.gz").write_bytes(gzip.compress(json.dumps(recorded).encode()))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

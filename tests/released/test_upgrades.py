@@ -1,0 +1,124 @@
+"""What each earlier format stored still opens, whole, and its callers still work."""
+
+import copy
+import gzip
+import json
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pandas
+import pytest
+from alembic import command
+from sqlalchemy import MetaData, text
+
+from app.api.application import create_app
+from app.services.container import Services
+from app.settings import Settings
+from app.store.database import Database
+from app.store.migrate import alembic_config
+from ptarl_core import load_model
+from tests.released.breaks import breaking_changes
+from tests.servers import Redis
+from tests.system.processes import Service, run_ptarl
+from tests.toys import as_file
+
+FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/recorded.json.gz"))
+each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+def recorded(folder):
+    return json.loads(gzip.decompress((folder / "recorded.json.gz").read_bytes()))
+
+
+def assert_holds(now, then, place=""):
+    """Fields may have been added; numbers may differ as two CPUs' do."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{place}.{key}")
+    elif isinstance(then, list):
+        for number, (one, other) in enumerate(zip(now, then, strict=True)):
+            assert_holds(one, other, f"{place}[{number}]")
+    else:
+        assert now == (pytest.approx(then, rel=1e-5, abs=1e-5) if type(then) is float else then), (
+            place
+        )
+
+
+def copy_to_postgres(sqlite_url, postgres_url):
+    """Row by row, into the schema of that time."""
+    with (
+        closing(Database(sqlite_url)) as source,
+        closing(Database(postgres_url)) as target,
+        source.read() as reading,
+        target.write() as writing,
+    ):
+        config, old, new = alembic_config(), MetaData(), MetaData()
+        config.attributes["connection"] = writing.connection()
+        writing.execute(text("SET LOCAL TIME ZONE 'UTC'"))
+        command.upgrade(config, reading.scalar(text("SELECT * FROM alembic_version")))
+        old.reflect(reading.connection())
+        new.reflect(writing.connection())
+        for table in new.sorted_tables:
+            for row in reading.execute(old.tables[table.name].select()).mappings():
+                if table.name != "alembic_version":
+                    writing.execute(table.insert(), {k: v for k, v in row.items() if v is not None})
+
+
+@each_format
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_a_database_is_migrated_and_answers_as_it_did(folder, engine, tmp_path, request):
+    then, file = recorded(folder), tmp_path / "ptarl-data" / "ptarl.sqlite"
+    file.parent.mkdir()
+    file.write_bytes(gzip.decompress((folder / "ptarl.sqlite.gz").read_bytes()))
+    with ExitStack() as stack:
+        settings = {}
+        if engine == "postgres":
+            url = request.getfixturevalue("postgres").new_database()
+            copy_to_postgres(f"sqlite:///{file}", url)
+            settings = {"database_url": url, "broker_url": stack.enter_context(Redis()).url}
+            run_ptarl("migrate", **settings).check_returncode()
+        api = stack.enter_context(Service(tmp_path, key=then["key"], **settings)).api
+        for call in then["replies"]:
+            assert_holds(
+                api.ok(call["method"], call["path"], content=call["content"]),
+                call["reply"],
+                call["path"],
+            )
+        for job in api.items("/v1/jobs", kind="score"):
+            assert len(api.get(f"/v1/jobs/{job['id']}/result").text.splitlines()) == 81
+
+
+@each_format
+def test_a_model_file_opens_and_predicts_the_same(folder):
+    call = recorded(folder)["replies"][0]
+    model, rows = load_model(folder / "model.ptarl"), pandas.read_csv(as_file(call["content"]))
+    expected = call["reply"]["predictions"]
+    assert_holds(model.predict(rows).tolist(), [item["prediction"] for item in expected])
+    assert_holds(model.transform(rows).tolist(), [item["coordinates"] for item in expected])
+
+
+@pytest.fixture(scope="module")
+def document():
+    return json.loads(json.dumps(create_app(Services(Settings())).openapi()))
+
+
+@each_format
+def test_the_api_breaks_no_caller(folder, document):
+    assert breaking_changes(recorded(folder)["openapi"], document) == []
+
+
+@pytest.mark.parametrize(
+    ("schema", "spoil", "complaint"),
+    [
+        ("Job", lambda s: s["properties"].pop("attempt"), "attempt: is gone"),
+        ("Dataset", lambda s: s["properties"]["n_rows"].update(type="string"), "type changed"),
+        ("TrainRequest", lambda s: s["required"].append("seed"), "seed: is now required"),
+        ("TrainRequest", lambda s: s["properties"]["device"]["enum"].pop(), "lost the values"),
+        ("TuneRequest", lambda s: s["properties"]["seed"].update(minimum=1), "tighter"),
+        ("TrainRequest", lambda s: s["properties"]["refit"].update(default=True), "default"),
+    ],
+)
+def test_a_break_would_be_noticed(document, schema, spoil, complaint):
+    spoiled = copy.deepcopy(document)
+    spoil(spoiled["components"]["schemas"][schema])
+    assert complaint in " ".join(breaking_changes(document, spoiled))
