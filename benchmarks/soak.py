@@ -23,8 +23,11 @@ servers, processes, toys = map(
     import_module, ("tests.servers", "tests.system.processes", "tests.toys")
 )
 
-_NETWORK = {"max_epochs": 10, "params": {"d_block": 16, "n_blocks": 1, "n_members": 2}}
-_KINDS = [
+_NETWORK: dict[str, Any] = {
+    "max_epochs": 10,
+    "params": {"d_block": 16, "n_blocks": 1, "n_members": 2},
+}
+_KINDS: list[dict[str, Any]] = [
     _NETWORK,
     _NETWORK | {"algorithm": "backbone"},
     {"algorithm": "cart"},

@@ -15,15 +15,6 @@ _MAX_HEADER_LENGTH = 3000
 _CELLS_AT_ONCE = 8_192  # between these, other threads get a turn
 
 
-def json_bytes(model_id: str, answer: Answer) -> bytes:
-    predictions = json_list(answer, _rows)
-    return b'{"model_id":"%b","predictions":%b,"warnings":%b}' % (
-        model_id.encode(),
-        predictions,
-        to_json(answer.warnings),
-    )
-
-
 def json_list(answer: Answer, items: Callable[[Answer], list[Any]]) -> bytes:
     n_coordinates = 0 if answer.coordinates is None else answer.coordinates.shape[1]
     size = max(1, _CELLS_AT_ONCE // (answer.target.n_outputs + n_coordinates))
@@ -34,7 +25,9 @@ def json_list(answer: Answer, items: Callable[[Answer], list[Any]]) -> bytes:
 
 
 def as_json(model_id: str, answer: Answer) -> Response:
-    return Response(json_bytes(model_id, answer), media_type="application/json")
+    parts = model_id.encode(), json_list(answer, _rows), to_json(answer.warnings)
+    body = b'{"model_id":"%b","predictions":%b,"warnings":%b}' % parts
+    return Response(body, media_type="application/json")
 
 
 def as_csv(model_id: str, answer: Answer) -> Response:

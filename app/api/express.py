@@ -5,25 +5,69 @@ all is well with it. Any other goes on to its route, which is where every error 
 """
 
 import re
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from urllib.parse import parse_qsl
 
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.answers import json_bytes
+from app.api.answers import as_json
 from app.api.gate import bearer_token
 from app.api.json_bodies import SMALL_BYTES, parse_json
-from app.api.row_bodies import rows_of
+from app.api.protocols import mlflow, tensors
+from app.api.protocols.open_inference import Inference
+from app.api.row_bodies import ROWS_START, JsonRows, rows_of
 from app.errors import ServiceError
 from app.services.container import Services
 from app.services.residents import Resident
-from ptarl_core.answers import Extras
+from app.settings import Settings
+from ptarl_core.answers import Answer, Extras
 from ptarl_core.errors import PTaRLError
 
-_ROUTE = "/v1/models/{ref}/predict"
-_PATH = re.compile(_ROUTE.format(ref="([^/]+)"))
-_START = re.compile(rb'\s*\{\s*"rows"\s*:\s*\[')
+_PATH = re.compile("(/v[12]/models/)([^/]+)(/[a-z]+)")
+_HEADER_LENGTH = tensors.HEADER_LENGTH.lower().encode()
+
+
+@dataclass(frozen=True)
+class _Call:
+    route: str
+    ref: str
+    resident: Resident
+    extras: Extras
+    headers: dict[bytes, bytes]
+    settings: Settings
+
+
+_Exchange = tuple[JsonRows, Callable[[Answer], Response]]
+
+
+def _predict(call: _Call, body: bytes) -> _Exchange | None:
+    if not ROWS_START.match(body):
+        return None
+    rows = rows_of(parse_json(body, call.settings.max_json_depth))
+    return rows, partial(as_json, call.resident.id)
+
+
+def _invoke(call: _Call, body: bytes) -> _Exchange | None:
+    if not mlflow.START.match(body):
+        return None
+    document = parse_json(body, call.settings.max_json_depth)
+    rows = mlflow.rows_of(document, call.resident.model.predictor)
+    return rows, partial(mlflow.render, call.resident.id)
+
+
+def _infer(call: _Call, body: bytes) -> _Exchange:
+    inference = Inference(call.ref, call.resident, call.settings)
+    return inference.read(body, _text(call.headers, _HEADER_LENGTH)), inference.render
+
+
+_ROUTES: dict[str, Callable[[_Call, bytes], _Exchange | None]] = {
+    "/v1/models/{ref}/predict": _predict,
+    "/v1/models/{ref}/invocations": _invoke,
+    "/v2/models/{ref}/infer": _infer,
+}
 
 
 class Express:
@@ -32,56 +76,60 @@ class Express:
         self._max_bytes = min(SMALL_BYTES, services.settings.max_predict_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or not (admitted := self._admit(scope)):
+        if scope.get("method") != "POST" or not (call := self._admit(scope)):
             return await self._app(scope, receive, send)
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
-        request = b"".join([message.get("body", b"") for message in messages])
-        if (body := await self._answer(request, *admitted)) is None:
+        if response := await self._answer(call, b"".join([m.get("body", b"") for m in messages])):
+            scope["route_name"] = call.route
+            return await response(scope, receive, send)
 
-            async def again() -> Message:
-                return messages.pop(0) if messages else await receive()
+        async def again() -> Message:
+            return messages.pop(0) if messages else await receive()
 
-            return await self._app(scope, again, send)
-        scope["route_name"] = _ROUTE
-        headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
-        await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": body})
+        await self._app(scope, again, send)
 
-    def _admit(self, scope: Scope) -> tuple[Resident, Extras] | None:
-        if not (path := _PATH.fullmatch(scope["path"])):
+    def _admit(self, scope: Scope) -> _Call | None:
+        path = _PATH.fullmatch(scope["path"])
+        if not path or (route := f"{path[1]}{{ref}}{path[3]}") not in _ROUTES:
             return None
-        headers: dict[bytes, Any] = dict(reversed(scope["headers"]))  # of twins, the first counts
-        length, origin = headers.get(b"content-length", b""), headers.get(b"origin")
+        headers: dict[bytes, bytes] = dict(reversed(scope["headers"]))  # of twins, the first counts
+        length, query = headers.get(b"content-length", b""), scope["query_string"]
         if (
             not length.isdigit()
             or int(length) > self._max_bytes
+            or b"content-encoding" in headers
             or b"csv" in headers.get(b"accept", b"").lower()
             or b"multipart" in headers.get(b"content-type", b"").lower()
-            or (extras := _extras(scope["query_string"])) is None
+            or (query and _ROUTES[route] is not _predict)
+            or (extras := _extras(query)) is None
         ):
             return None
-        secret = bearer_token(headers.get(b"authorization", b"").decode("latin-1"))
-        host = headers.get(b"host", b"").decode("latin-1")
+        services, secret = self._services, bearer_token(_text(headers, b"authorization") or "")
         try:
-            self._services.access.check(
-                "predict", secret, host, None if origin is None else origin.decode("latin-1")
+            services.access.check(
+                "predict", secret, _text(headers, b"host") or "", _text(headers, b"origin")
             )
         except ServiceError:
             return None
-        resident = self._services.residents.at_hand(path[1])
-        return (resident, extras) if resident else None
+        if resident := services.residents.at_hand(path[2]):
+            return _Call(route, path[2], resident, extras, headers, services.settings)
+        return None
 
-    async def _answer(self, body: bytes, resident: Resident, extras: Extras) -> bytes | None:
-        if not _START.match(body):
-            return None
+    async def _answer(self, call: _Call, body: bytes) -> Response | None:
         try:
-            rows = rows_of(parse_json(body, self._services.settings.max_json_depth))
-            answer = await self._services.predictions.quickly(resident, rows, extras)
+            if (exchange := _ROUTES[call.route](call, body)) is None:
+                return None
+            rows, render = exchange
+            answer = await self._services.predictions.quickly(call.resident, rows, call.extras)
+            return None if answer is None else render(answer)
         except (ServiceError, PTaRLError):
             return None
-        return None if answer is None else json_bytes(resident.id, answer)
+
+
+def _text(headers: dict[bytes, bytes], name: bytes) -> str | None:
+    return headers[name].decode("latin-1") if name in headers else None
 
 
 @lru_cache(maxsize=256)

@@ -27,7 +27,7 @@ JsonRows = list[dict[str, Any]]
 
 # Large requests take turns, so that they use up neither the memory nor the threads of small ones.
 _LARGE_AT_ONCE = CapacityLimiter(max(2, os.cpu_count() or 1))
-_OUR_JSON = re.compile(rb'\s*\{\s*("rows"\s*:\s*\[|"dataset_id"\s*:\s*"[^"]*"\s*\}\s*$)')
+ROWS_START = re.compile(rb'\s*\{\s*("rows"\s*:\s*\[|"dataset_id"\s*:\s*"[^"]*"\s*\}\s*$)')
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class RowsBody:
     is_declared_json: bool
     is_small: bool
 
-    def is_json(self, looks_like: re.Pattern[bytes] = _OUR_JSON) -> bool:
+    def is_json(self, looks_like: re.Pattern[bytes] = ROWS_START) -> bool:
         """`curl -d` calls its JSON a form."""
         return self.is_declared_json or bool(looks_like.match(peek(self.upload.file, 512)))
 

@@ -13,7 +13,7 @@ def format_leaderboard(board: dict[str, Any]) -> str:
             number(item["validation_score"]),
             number(item["test_score"]),
             " to ".join(map(number, item["test_interval"] or [None])),
-            number(item["training_seconds"], ".1f"),
+            number(item["training_seconds"], ".1f") + (" (cut)" if item["cut_short"] else ""),
             number(item["latency_ms"], ".2f"),
             item["model_id"] or item["status"],
         ]

@@ -12,7 +12,7 @@ from app.store.database import Now
 from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, utc_now
 from ptarl_core.ranking import as_loss
 
-_START_UP_S = 0.5
+_LEAST_S = 2.0  # a light candidate needs this much to load its library
 
 
 def lock(session: Session, job_id: str) -> Job:
@@ -45,9 +45,10 @@ def start_candidate(session: Session, job: Job) -> Job:
     if (limit := parent.config["time_limit_s"]) and job.budget_s is None:
         left = limit - (utc_now() - parent.started_at).total_seconds()
         n_workers = session.scalar(select(func.count()).where(Worker.expires_at > Now())) or 1
-        waiting = (c for c in children(session, parent.id) if c.status == "queued")
-        claims = job.time_weight + sum(candidate.time_weight or 0 for candidate in waiting)
-        job.budget_s = max(0.0, left * min(1, n_workers * job.time_weight / claims) - _START_UP_S)
+        waiting = [c.time_weight or 0 for c in children(session, parent.id) if c.status == "queued"]
+        share = min(1, n_workers * job.time_weight / (job.time_weight + sum(waiting)))
+        least = min(_LEAST_S, left / (1 + len(waiting)))
+        job.budget_s = max(left * share, least, 0)
     return parent
 
 

@@ -91,11 +91,7 @@ class Forest(Machine):
         sparse = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
         self.values = csr_array(sparse, (len(sparse[2]) - 1, len(self._base)), np.float64)
         self.values.check_format()
-        owners = np.repeat(np.arange(len(self.starts)), self.n_branches())
-        if ((self.branches >= 0) & (self.branches <= owners)).any():
-            raise ValueError("a branch leads back up its tree")
-        if min(self.branches.min(initial=0), self.roots.min()) < -self.values.shape[0]:
-            raise ValueError("a branch leads to no leaf")
+        self._is_checked = False
 
     @classmethod
     def of(
@@ -147,6 +143,8 @@ class Forest(Machine):
     def leaves(self, rows: Encoded) -> np.ndarray:
         """(n_rows, n_trees). All walks take their steps together."""
         matrix = self.design.matrix(rows)
+        if not self._is_checked:
+            self._check(rows.numbers.shape[1], matrix.shape[1])
         cells, n_trees = matrix.ravel(), len(self.roots)
         places = np.tile(self.roots.astype(np.int64), len(rows))
         walking = np.flatnonzero(places >= 0)
@@ -160,9 +158,25 @@ class Forest(Machine):
             if not (going := forks >= 0).any():
                 break
             walking, forks, row_starts = walking[going], forks[going], row_starts[going]
-        if places.max() >= 0 or places.min() < -self.values.shape[0]:
-            raise ValueError("a walk ends at no leaf")
         return ~places.reshape(len(rows), n_trees)
+
+    def _check(self, n_numbers: int, width: int) -> None:
+        """That every walk ends at a leaf. The arrays may have come from anyone's file."""
+        n_branches, n_forks = self.n_branches(), len(self.starts)
+        ways = [int(self.design.table(i).max()) + 1 for i in range(width - n_numbers)]
+        never = len(self.branches) + 1  # a number has no whole values to branch by
+        needed = np.array([never] * n_numbers + ways)[self.features]
+        links = np.concatenate([self.branches, self.roots])
+        owners = np.concatenate([np.repeat(np.arange(n_forks), n_branches), self.roots * 0 - 1])
+        if (
+            self.features.min(initial=0) < 0
+            or (n_branches < np.where(np.isnan(self.thresholds), needed, 3)).any()
+            or not (self.design.tables >= 0).all()
+            or ((links >= 0) & (links <= owners)).any()
+            or not -self.values.shape[0] <= links.min() <= links.max() < n_forks
+        ):
+            raise ValueError("its trees are malformed")
+        self._is_checked = True
 
     def _combine(self, leaves: np.ndarray) -> Floats:
         n_rows, n_trees = leaves.shape

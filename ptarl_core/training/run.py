@@ -28,6 +28,8 @@ from ptarl_core.training.ledger import Ledger
 from ptarl_core.training.monitor import Monitor
 from ptarl_core.training.phases import Phases
 
+CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
+
 _MAP_ROWS = 400
 _MAP_ROWS_A_SECOND = 20
 _IMPORTANCE_ROWS = 1000
@@ -90,9 +92,7 @@ def train(
     if any(stage.stopped_by == "time_limit" for stage in ledger.stages) or (
         fitting and fitting.ran_out_of_time
     ):
-        warnings.append(
-            "`time_limit_s` cut training short. A longer limit may give a better model."
-        )
+        warnings.append(CUT_SHORT)
     phase1_scores = judged[0][1] if len(judged) == 2 else None
     card = _card(run, predictor, scores, phase1_scores, importance, warnings)
     return Model(predictor, card, figures, profiles, reference)

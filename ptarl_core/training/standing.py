@@ -10,6 +10,7 @@ from ptarl_core.ranking import Metric
 from ptarl_core.record import Record
 from ptarl_core.tables.plan import make_plan
 from ptarl_core.tables.table import Table
+from ptarl_core.training.run import CUT_SHORT
 
 _TIMED_CALLS = 21
 
@@ -18,6 +19,7 @@ class Standing(Record):
     test_interval: tuple[float, float] | None
     """Holds 95% of the test scores over test rows drawn with replacement."""
     training_seconds: float
+    cut_short: bool
     latency_ms: float
     """The model's median time for one encoded row on one thread, with no HTTP."""
 
@@ -41,5 +43,6 @@ def measure_standing(model: Model, table: Table, metric: Metric) -> Standing:
     return Standing(
         test_interval=interval,
         training_seconds=model.card.training.seconds,
+        cut_short=CUT_SHORT in model.card.warnings,
         latency_ms=round(1000 * float(np.median(seconds)), 4),
     )

@@ -3,6 +3,7 @@ import socket
 
 from tests.servers import free_port, wait_for
 from tests.system.processes import Api, Service, run_ptarl
+from tests.toys import toy_csv
 
 FOR_CALLERS = {"get_model", "get_prototypes", "predict", "invoke", "explain", "get_metrics"}
 
@@ -40,6 +41,27 @@ def test_keys_guard_every_route(tmp_path):
                     operation["operationId"] in FOR_CALLERS or path.startswith("/v2")
                 )
 
+        # A loaded model and plain rows take a way of their own, which must be as shut.
+        with Api(service.url, admin) as trusted:
+            trusted.train(toy_csv("binary"), name="m", algorithm="linear", params={})
+        row = {"a": 1.0, "b": 1.0, "noise": 1.0, "colour": "red"}
+        inputs = [
+            {"name": k, "shape": [1], "datatype": "BYTES", "data": [v]} for k, v in row.items()
+        ]
+
+        def plain_statuses(key):
+            headers = {"Authorization": f"Bearer {key}"} if key else {}
+            return {
+                api.post(path, json=body, headers=headers).status_code
+                for path, body in (
+                    ("/v1/models/m/predict", {"rows": [row]}),
+                    ("/v1/models/m/invocations", {"instances": [row]}),
+                    ("/v2/models/m/infer", {"inputs": inputs}),
+                )
+            }
+
+        assert [plain_statuses(key) for key in (caller, None, "wrong")] == [{200}, {401}, {401}]
+
         # The refusal comes although the promised body never does.
         for path in ("/v1/datasets", "/v1/jobs"):
             with socket.create_connection(("127.0.0.1", service.port), timeout=20) as client:
@@ -53,6 +75,7 @@ def test_keys_guard_every_route(tmp_path):
             run_ptarl("keys", "revoke", key_id, cwd=tmp_path).check_returncode()
             wait_for(lambda key=key: status("GET", "/v1/models", key) == 401, "the revocation", 5)
             assert {status(method, path, key) for method, path in guarded} == {401}
+            assert plain_statuses(key) == {401}
         api.refused("GET", "/v1/models", 401, "unauthorized")
         assert re.search(
             rf"{admin_id} +admin +revoked .* admin key",
@@ -69,12 +92,15 @@ def test_beyond_loopback_it_will_not_start_without_a_key(tmp_path):
     assert "--allow-keyless" in result.stderr
 
 
-def test_with_no_key_a_web_page_cannot_drive_the_service(embedded):
-    api = embedded.api
+def test_with_no_key_a_web_page_cannot_drive_the_service(embedded, trained):
+    api, path = embedded.api, f"/v1/models/{trained('binary')['id']}/predict"
+    rows = {"rows": [{"a": 1.0, "b": 1.0, "noise": 1.0, "colour": "red"}]}
+    api.ok("POST", path, json=rows)
     for headers in (
         {"Host": "site.example"},
         {"Origin": "https://site.example"},
         {"Origin": "null"},
     ):
         api.refused("GET", "/v1/models", 403, "forbidden", "loopback", headers=headers)
+        api.refused("POST", path, 403, "forbidden", "loopback", headers=headers, json=rows)
     api.ok("GET", "/v1/models", headers={"Origin": embedded.url})

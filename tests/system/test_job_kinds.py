@@ -94,6 +94,7 @@ def test_one_time_limit_ends_candidates_that_would_never_end(embedded):
     assert "cut training short" in " ".join(api.finish(job)["warnings"])
     board = leaderboard(api, job)
     first, second = (item["validation_score"] for item in board["items"])
+    assert all(item["cut_short"] for item in board["items"])
     assert board["higher_is_better"] and first >= second
 
 

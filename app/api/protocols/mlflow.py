@@ -1,10 +1,14 @@
-"""The bodies of MLflow's scoring server, as rows."""
+"""The bodies of MLflow's scoring server, and its reply."""
 
 import re
 from typing import Any
 
+from fastapi import Response
+
+from app.api.answers import json_list, side_headers
 from app.api.row_bodies import JsonRows, objects
 from app.errors import InvalidRequestError
+from ptarl_core.answers import Answer
 from ptarl_core.errors import listing
 from ptarl_core.predictor import Predictor
 
@@ -26,6 +30,11 @@ def rows_of(document: Any, predictor: Predictor) -> JsonRows:
     if isinstance(value, list) and value and not isinstance(value[0], dict):
         return _of_lists(value, None, predictor, form)
     return objects(value, form)
+
+
+def render(model_id: str, answer: Answer) -> Response:
+    content = b'{"predictions":%b}' % json_list(answer, Answer.labels)
+    return Response(content, 200, side_headers(model_id, answer), "application/json")
 
 
 def _of_lists(rows: Any, columns: Any, predictor: Predictor, place: str) -> JsonRows:

@@ -4,26 +4,24 @@ import zlib
 from importlib.metadata import version as package_version
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel
 
 from app.api import bodies, problems
 from app.api.gate import Loaded, Service, guarded_router
 from app.api.protocols import tensors
+from app.api.protocols.open_inference import Inference, output_tensors
 from app.api.row_bodies import JsonRows, receive_rows
 from app.api.schemas.models import Ref
 from app.errors import InvalidRequestError, TooLargeError
 from app.services.container import Services
 from app.services.residents import Resident
-from ptarl_core.answers import Answer, Extras
-from ptarl_core.predictor import Predictions, Predictor
+from ptarl_core.answers import Extras
 
 _TAG = "Open Inference Protocol"
 router = guarded_router("/v2", _TAG, "predict", responses=problems.V2_RESPONSES)
 health_router = APIRouter(prefix="/v2/health", tags=[_TAG], responses=problems.V2_RESPONSES)
 
-_NO_EXTRAS = Extras()
 _MODEL, _VERSION = "/models/{ref}", "/models/{ref}/versions/{version}"
 _BODY = bodies.documented(
     {
@@ -83,7 +81,9 @@ async def v2_server() -> ServerMetadata:
 @router.get(_MODEL)
 def v2_model(ref: Ref, resident: Loaded) -> ModelMetadata:
     predictor = resident.model.predictor
-    outputs = _outputs(predictor, predictor.predict_encoded(predictor.encoder.blank()))
+    outputs = output_tensors(
+        predictor.spec.target, predictor.predict_encoded(predictor.encoder.blank())
+    )
     return ModelMetadata(
         name=ref,
         versions=[str(resident.version)] if resident.version else [],
@@ -131,45 +131,18 @@ async def v2_infer_version(
 
 
 async def _infer(ref: str, resident: Resident, request: Request, services: Services) -> Response:
-    settings, headers, predictor = services.settings, request.headers, resident.model.predictor
-    asked: list[tensors.InferRequest] = []
+    settings, headers = services.settings, request.headers
+    inference = Inference(ref, resident, settings)
+    is_packed = headers.get("content-encoding", "").lower() in ("gzip", "deflate")
 
     def parse() -> JsonRows:
         data = body.upload.file.read()
         if is_packed:
             data = _inflate(data, settings.max_predict_bytes)
-        length = headers.get(tensors.HEADER_LENGTH)
-        found, rows = tensors.read_request(
-            data, length, settings.max_json_depth, settings.max_predict_rows
-        )
-        asked.append(found)
-        return rows
+        return inference.read(data, headers.get(tensors.HEADER_LENGTH))
 
-    def render(answer: Answer) -> Response:
-        outputs = _outputs(predictor, answer.predictions)
-        head: dict[str, Any] = {"model_name": ref, "parameters": {"model_id": resident.id}}
-        head |= {"model_version": str(resident.version)} if resident.version else {}
-        head |= {} if asked[0].id is None else {"id": asked[0].id}
-        if answer.warnings:
-            head["parameters"]["warnings"] = " ".join(answer.warnings)
-        data, length = tensors.write_response(head, outputs, asked[0].wanted(list(outputs)))
-        if length is None:
-            return Response(data, media_type="application/json")
-        return Response(data, 200, {tensors.HEADER_LENGTH: str(length)}, "application/octet-stream")
-
-    is_packed = headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     async with receive_rows(request, services, may_be_small=not is_packed) as body:
-        return await body.predict(resident, parse, _NO_EXTRAS, render)
-
-
-def _outputs(predictor: Predictor, predictions: Predictions) -> dict[str, np.ndarray]:
-    outputs, target = {"prediction": predictions.values}, predictor.spec.target
-    if predictions.probabilities is not None:
-        outputs["prediction"] = target.label_array()[predictions.values]
-        outputs["probabilities"] = predictions.probabilities
-    if predictions.coordinates is not None:
-        outputs["coordinates"] = predictions.coordinates
-    return outputs
+        return await body.predict(resident, parse, Extras(), inference.render)
 
 
 def _inflate(data: bytes, max_bytes: int) -> bytes:

@@ -15,7 +15,7 @@ from app.api.schemas.predictions import (
     Predictions,
     PredictQuery,
 )
-from ptarl_core.answers import Answer, Extras
+from ptarl_core.answers import Extras
 from ptarl_core.tables.options import FileOptions
 
 router = guarded_router("/v1/models", "Predictions", "predict")
@@ -55,13 +55,9 @@ async def predict(
 )
 async def invoke(ref: Ref, request: Request, services: Service) -> Response:
     """Takes what MLflow's scoring server takes, and answers as it does."""
-
-    def render(answer: Answer) -> Response:
-        content = b'{"predictions":%b}' % answers.json_list(answer, Answer.labels)
-        return Response(content, 200, answers.side_headers(resident.id, answer), "application/json")
-
     async with receive_rows(request, services) as body:
         resident = await services.residents.get(ref)
+        render = partial(mlflow.render, resident.id)
         if not body.is_json(mlflow.START):
             return await body.predict_file(resident, FileOptions(), Extras(), render)
         predictor = resident.model.predictor

@@ -110,6 +110,8 @@ class Entry(Record):
     test_interval: tuple[float, float] | None
     """Holds 95% of the test scores over test rows drawn with replacement. Null after a refit."""
     training_seconds: float | None
+    cut_short: bool | None
+    """Whether the time limit stopped it, so that its score may undersell it."""
     latency_ms: float | None
     """The model's median time for one row on one thread of its worker, with no HTTP."""
     metrics: Scores | None
@@ -127,7 +129,7 @@ class Leaderboard(Record):
         for rank, job in enumerate(ranked, 1):
             result = job.result or {}
             scores = result.get("metrics", {})
-            measured = ("test_interval", "training_seconds", "latency_ms", "metrics")
+            measured = ("test_interval", "training_seconds", "cut_short", "latency_ms", "metrics")
             entry = {
                 "rank": rank if result else None,
                 "algorithm": job.config["algorithm"],

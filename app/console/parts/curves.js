@@ -16,7 +16,7 @@ export function curves(unit) {
     const traces = (valueOf) =>
       stages.map(([name, own], i) => ({
         name, x: own.map(({ x }) => x), y: own.map(valueOf),
-        mode: own.length < 25 ? "lines+markers" : "lines", line: { color: COLOURS[i] },
+        mode: epochs.length < 25 ? "lines+markers" : "lines", line: { color: COLOURS[i] },
       }));
     const layout = (title) => ({ showlegend: true, xaxis: { title: { text: epochs[0]?.phase ? "Epoch" : unit } }, yaxis: { title: { text: title } } });
     cards[0].hidden = !metric;

@@ -10,7 +10,7 @@ export function leaderboard({ metric, higher_is_better, items }, ownId) {
     item.rank ? number(item.validation_score) : badge(item.status),
     number(item.test_score),
     item.test_interval?.map(number).join(" to ") ?? "–",
-    item.rank ? `${item.training_seconds.toFixed(1)} s` : "–",
+    item.rank ? [`${item.training_seconds.toFixed(1)} s `, item.cut_short && h("span.badge", {}, "cut short")] : "–",
     item.rank ? `${item.latency_ms.toFixed(2)} ms` : "–",
   ]);
   const note = `By validation ${METRICS[metric]}; ${higher_is_better ? "higher" : "lower"} is better. All share one split.`;

@@ -46,7 +46,7 @@ export function tryout(model, prototypes) {
 function explanation(model, prototypes, { prediction, probabilities, features, baseline, prototypes: parts }) {
   const total = baseline + features.reduce((sum, { attribution }) => sum + attribution, 0);
   const strongest = features.slice(0, MOST_BARS);
-  const unit = probabilities ? `Change in the probability of ${prediction}` : `Change in ${model.target}`;
+  const unit = probabilities ? "Change in that probability" : "Change in the prediction";
   const heaviest = parts?.toSorted((a, b) => b.coordinate - a.coordinate).slice(0, MOST_BARS);
   return [
     h("p", {}, h("span.muted", {}, `${model.target}: `), h("output.figure", {}, probabilities ? cell(prediction) : number(prediction)),

@@ -21,6 +21,11 @@ export async function datasetPage(id) {
     type: select(TYPES, type, { "aria-label": `Type of ${name}` }),
     use: h("input", { type: "checkbox", checked: true, "aria-label": `Use ${name}` }),
   }));
+  for (const { type, use } of controls) {
+    const follow = () => (use.checked = !(use.disabled = ["text", "identifier"].includes(type.value)));
+    type.addEventListener("change", follow);
+    follow();
+  }
   const rows = columns.map((column, i) => [
     controls[i].use,
     h("strong", {}, column.name),
@@ -52,7 +57,7 @@ function trainingForm({ id, columns }, controls, choices) {
   const target = select(names, names.at(-1));
   const task = select([["", "Infer"], "binary", "multiclass", "regression"]);
   const algorithm = select(choices, "ptarl");
-  const split = select([["", "At random, 6:2:2"], ...names.map((name) => [name, `By ${name}`])]);
+  const split = select([["", "At random"], ...names.map((name) => [name, `By ${name}`])]);
   const name = h("input", { placeholder: "Optional", pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]*", title: "Letters, digits, . _ and -" });
   const limit = h("input", { type: "number", min: 1, placeholder: "None" });
   const status = h(".status");
@@ -70,7 +75,7 @@ function trainingForm({ id, columns }, controls, choices) {
       split_column: split.value || null,
       time_limit_s: limit.valueAsNumber || null,
       column_types: Object.fromEntries(retyped),
-      ignore_columns: names.filter((column, i) => !controls[i].use.checked && column !== target.value),
+      ignore_columns: names.filter((column, i) => !controls[i].use.checked && !controls[i].use.disabled && column !== target.value),
     });
     location.hash = `#/jobs/${job.id}`;
   }

@@ -1,0 +1,41 @@
+"""The fuzzers' targets on seeded random input, and on what the fuzzers have found."""
+
+import random
+
+import pytest
+
+from ptarl_core import tensor_file
+from ptarl_core.artifact import FORMAT, FORMAT_VERSION, Model
+from ptarl_core.errors import ModelFileError
+from tests.fuzz import targets
+
+
+@pytest.mark.parametrize("target", [targets.table, targets.tensors])
+def test_a_mangled_input_is_read_or_refused(target):
+    chance = random.Random(0)
+    for seed in targets.SEEDS[target] * 25:
+        data = bytearray(seed)
+        for _ in range(3):
+            place = chance.randrange(len(data))
+            data[place : place + chance.randrange(3)] = [chance.choice(b'\0\n",;[]{}-09\\\xff')]
+        target(bytes(data))
+
+
+def test_an_edited_model_file_works_or_is_refused():
+    chance = random.Random(0)
+    for _ in range(200):
+        targets.model_file(chance.randbytes(5))
+
+
+def test_a_number_that_branches_like_a_category_is_refused():
+    content, held = tensor_file.unpack(FORMAT, FORMAT_VERSION, targets.model_files()[1])
+    held["machine/thresholds"] = held["machine/thresholds"] * float("nan")
+    with pytest.raises(ModelFileError, match="malformed"):
+        Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, held))
+
+
+def test_a_small_file_cannot_ask_for_a_huge_network():
+    content, held = tensor_file.unpack(FORMAT, FORMAT_VERSION, targets.model_files()[0])
+    content["spec"]["inputs"]["cardinalities"][0] = 10**10
+    with pytest.raises(ModelFileError, match="larger network than it holds"):
+        Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, held))
