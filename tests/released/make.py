@@ -22,7 +22,7 @@ NETWORKS = {
     **{name: {"d_embedding": 2} for name in ("mlp", "resnet", "snn", "dcnv2", "autoint")},
 }
 METHODS = {
-    **{name: {"min_samples_leaf": 8} for name in ("cart", "c45")},
+    **{name: {"min_samples_leaf": 8} for name in ("c45", "cart")},
     **{
         name: {"n_estimators": 3}
         for name in (

@@ -89,6 +89,7 @@ def test_a_database_is_migrated_and_answers_as_it_did(folder, engine, tmp_path, 
 
 
 @each_format
+@pytest.mark.filterwarnings("ignore:.*training did not see")
 def test_a_model_file_opens_and_predicts_the_same(folder):
     call = recorded(folder)["replies"][0]
     model, rows = load_model(folder / "model.ptarl"), pandas.read_csv(as_file(call["content"]))

@@ -72,6 +72,8 @@ def test_the_readme_runs_on_an_installed_package(kind, tmp_path):
     ) as service:
         make, with_curl, with_client = code_blocks(ROOT / "README.md", "sh")
         assert re.findall(r"^make \w+", make, re.MULTILINE) == ["make run", "make test"]
+        for page in ("/", "/console/views/model.js", "/console/plotly.min.js"):
+            assert service.api.get(page).status_code == 200
         block = with_curl if kind == "wheel" else with_client
         script = block.replace("127.0.0.1:8000", f"127.0.0.1:{port}")
         printed = run(
