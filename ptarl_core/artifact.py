@@ -57,8 +57,8 @@ class Model:
         except (ModelFileError, MemoryError):
             raise
         except Exception as error:  # each library has its own, and all mean the same here
-            cause = str(error).partition("\n")[0][:200]
-            raise ModelFileError(f"The model file's parts do not fit together: {cause}") from error
+            cause = " ".join(str(error).split())[:200]
+            raise ModelFileError(f"The model file does not fit together: {cause}") from error
         return cls(predictor, **parts)
 
     def require_reference(self) -> Reference:

@@ -35,8 +35,8 @@ KEY, PASSWORD = "an-admin-key-of-24-letters", "a-database-password"
 HASTY = {"lease_s": 4, "checkpoint_interval_s": 0.3}
 
 
-def assert_as_if_undisturbed(api, job):
-    job, undisturbed = api.finish(job), api.finish(api.submit(TOY, **LONG))
+def assert_as_if_undisturbed(api, job, options=LONG):
+    job, undisturbed = api.finish(job), api.finish(api.submit(TOY, **options))
     assert job["resumed_from"] is not None
     one, other = (api.predict(j["model_id"], TOY)["predictions"] for j in (job, undisturbed))
     assert one == other
@@ -111,14 +111,15 @@ def models_of(api, job):
 
 def test_a_job_outlives_a_kill_in_each_phase(cluster):
     api, worker = cluster.api, cluster.worker
-    job = api.submit(TOY, **LONG)
+    longer = LONG | {"params": LONG["params"] | {"batch_size": 24}}  # a kill must land inside each
+    job = api.submit(TOY, **longer)
     for phase in (1, 2):
         reach_a_checkpoint(api, job, phase)
         worker.stop(signal.SIGKILL)
         worker.start()
         wait_for(lambda phase=phase: api.job(job)["attempt"] == phase + 1, "the next attempt")
         assert api.job(job)["resumed_from"]["phase"] == phase
-    assert_as_if_undisturbed(api, job)
+    assert_as_if_undisturbed(api, job, longer)
     assert len(models_of(api, job)) == 1
 
 
