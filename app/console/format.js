@@ -21,5 +21,5 @@ export const METRICS = {
   rmse: "RMSE",
   mae: "MAE",
   r2: "R²",
-  coverage_90: "Inside the 90% interval",
+  coverage_90: "90% coverage",
 };

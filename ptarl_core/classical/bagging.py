@@ -1,6 +1,8 @@
 """Trees on bootstrap samples, averaged."""
 
-from typing import ClassVar
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from ptarl_core.classical.base import Count, Depth, Fitted, LeafSize, Lesson, Share
 from ptarl_core.classical.cart import sklearn_answers
@@ -9,6 +11,8 @@ from ptarl_core.classical.forest import Forest, ForestMethod, Tree
 from ptarl_core.record import Record
 from ptarl_core.search_space import Range, SearchSpace
 
+_PILOT_TREES = 20
+_CLEAR_GAIN = 0.99  # a small forest flatters large leaves
 _MAX_SAMPLE_ROWS = 100_000
 _ROWS_FOR_EACH_IN_A_LEAF = 8_000  # holds a tree to a few thousand leaves
 
@@ -17,7 +21,7 @@ class BaggingParams(Record):
     n_estimators: Count = 100
     max_depth: Depth = 64
     min_samples_leaf: LeafSize | None = None
-    """If left out, 1 (2 for regression), and more on long tables."""
+    """If left out, the validation rows choose it."""
     max_samples: Share | None = None
     """The share of the rows that a tree draws. If left out all, up to 100,000."""
 
@@ -45,27 +49,52 @@ class Bagging(ForestMethod):
         n_drawn = round(n_rows * (params.max_samples or min(1, _MAX_SAMPLE_ROWS / n_rows)))
         usual_leaf = max(1 if lesson.has_classes else 2, n_drawn // _ROWS_FOR_EACH_IN_A_LEAF)
         features = getattr(params, "max_features", 1.0) or ("sqrt" if lesson.has_classes else 0.4)
-        forest = (RandomForestClassifier if lesson.has_classes else RandomForestRegressor)(
-            max_depth=params.max_depth,
-            min_samples_leaf=params.min_samples_leaf or usual_leaf,
-            max_samples=max(n_drawn, 1),
-            max_features=features,
-            random_state=lesson.seed,
-            n_jobs=lesson.n_threads,
-            warm_start=True,
-        )
-        n_trees = 0
-        while n_trees < params.n_estimators:
-            step = max(lesson.n_threads, min(50, 4_000_000 // matrix.size))
-            forest.n_estimators = n_trees = min(params.n_estimators, n_trees + step)
-            forest.fit(matrix, train.y, train.weights)
-            if not lesson.goes_on(n_trees, params.n_estimators):
-                break
+
+        def new_forest(leaf_size: int) -> Any:
+            return (RandomForestClassifier if lesson.has_classes else RandomForestRegressor)(
+                max_depth=params.max_depth,
+                min_samples_leaf=leaf_size,
+                max_samples=max(n_drawn, 1),
+                max_features=features,
+                random_state=lesson.seed,
+                n_jobs=lesson.n_threads,
+                warm_start=True,
+            )
+
+        def grow(forest: Any, most: int, goes_on: Callable[[int], bool]) -> int:
+            n_trees, step = 0, max(lesson.n_threads, min(50, 4_000_000 // matrix.size))
+            while n_trees < most:
+                forest.n_estimators = n_trees = min(most, n_trees + step)
+                forest.fit(matrix, train.y, train.weights)
+                if not goes_on(n_trees):
+                    break
+            return n_trees
+
+        leaf_size = params.min_samples_leaf or usual_leaf
+        if (held := lesson.validation) and not params.min_samples_leaf:
+            # Noisy tables want larger leaves. Small forests find out, in a third of the time.
+            reserve, best = 2 * lesson.seconds_left() / 3, math.inf
+            for size in (usual_leaf, 4 * usual_leaf, 16 * usual_leaf):
+                n_trees = grow(
+                    pilot := new_forest(size),
+                    _PILOT_TREES,
+                    lambda _: lesson.seconds_left() >= reserve,
+                )
+                loss = held.loss(sklearn_answers(pilot, design.matrix(held.x)))
+                if (
+                    n_trees < _PILOT_TREES
+                    or loss >= _CLEAR_GAIN * best
+                    or lesson.seconds_left() < reserve
+                ):
+                    break
+                leaf_size, best = size, loss
+        forest, most = new_forest(leaf_size), params.n_estimators
+        n_trees = grow(forest, most, lambda n_trees: lesson.goes_on(n_trees, most))
         trees = [Tree.of_sklearn(tree) for tree in forest.estimators_]
         return Fitted(
             Forest.of(trees, design, weights=1 / n_trees),
             lambda rows: sklearn_answers(forest, design.matrix(rows)),
-            {"n_estimators": n_trees},
+            {"n_estimators": n_trees, "min_samples_leaf": leaf_size},
         )
 
 

@@ -40,5 +40,5 @@ function outcomeOf({ mean, low, high, classes }, described) {
 function trait({ name, value, overall, share, overall_share }) {
   const short = (x) => (typeof x === "number" && !Number.isInteger(x) ? number(x) : cell(x));
   const contrast = share == null ? `usually ${short(overall)}` : `${percent(share)}, usually ${percent(overall_share)}`;
-  return h("li", {}, `${name} `, h("strong", {}, short(value)), h("span.muted", {}, ` (${contrast})`));
+  return h("li", {}, `${name} `, h("strong", {}, short(value)), " ", h("span.muted", {}, `(${contrast})`));
 }
