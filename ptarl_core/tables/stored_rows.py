@@ -22,7 +22,7 @@ def stored_batches(file: IO[bytes], info: TableInfo, expected: Expected) -> Iter
 
 def match_stored(info: TableInfo, expected: Expected) -> tuple[dict[str, str], list[str]]:
     """The dataset's field for each column that is wanted, and warnings."""
-    warnings: list[str] = []
+    warnings = list(info.warnings)  # what the upload let pass, these rows do too
     names = [column.name for column in info.columns]
     has_names = info.reading.has_header or any(c.name in names for c in expected.features)
     return match_fields(names, has_names, expected, warnings), warnings
