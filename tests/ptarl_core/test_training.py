@@ -3,6 +3,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 
+from ptarl_core.calibration import fit_line
 from ptarl_core.config import TrainConfig
 from ptarl_core.errors import ConfigError, DeviceError, DivergedError, NotSupportedError
 from ptarl_core.tables.plan import make_plan
@@ -241,3 +242,18 @@ def test_muon_evens_out_singular_values(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-3
     values = torch.linalg.svdvals(orthogonalise(matrix))
     assert 0.6 < values.min() <= values.max() < 1.3
+
+
+def test_a_fitted_line_undoes_shrinkage_as_far_as_the_rows_show_it():
+    y = torch.randn(20_000, generator=torch.Generator().manual_seed(0))
+    assert fit_line(y / 1.1 - 0.1, y) == pytest.approx((1.1, 0.11), abs=0.002)
+    assert 1 < fit_line(y[:3] / 1.1 + torch.tensor([0.3, 0.3, 0.3]), y[:3])[0] < 1.05
+
+    def rmse(calibrate):
+        params = SMALL | {"n_blocks": 3, "learning_rate": 0.01, "calibrate": calibrate}
+        table, config = prepare(
+            toy_csv("regression", 2000), max_epochs=10, params=params, algorithm="backbone"
+        )
+        return train(table, config, device="cpu").card.metrics.test["rmse"]
+
+    assert rmse(True) < 0.95 * rmse(False)
