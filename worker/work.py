@@ -136,7 +136,8 @@ def score(work: Work) -> Store:
                 for warning in answer.warnings:  # one of each kind, from where it first arose
                     if len(warnings) < _MAX_WARNINGS:
                         warnings.setdefault(warning.partition(": ")[2] or warning, warning)
-                work.heartbeat.epoch_ended(_progress(n_done, info.n_rows, started))
+                seconds = time.monotonic() - started
+                work.heartbeat.epoch_ended(EpochRecord.of_round(n_done, info.n_rows, seconds))
     return partial(work.attempt.succeed_with_output, output, n_done, list(warnings.values()))
 
 
@@ -148,15 +149,3 @@ def _part(batch: Rows, rows: slice) -> Rows:
     values = {name: column[rows] for name, column in table.values.items()}
     part = Table(table.columns, values, len(range(table.n_rows)[rows]), table.warnings)
     return Rows(part, {name: cells[rows] for name, cells in batch.kept.items()})
-
-
-def _progress(n_done: int, n_rows: int, started: float) -> EpochRecord:
-    return EpochRecord(
-        phase=None,
-        refit=False,
-        epoch=n_done,
-        max_epochs=n_rows,
-        losses={},
-        validation=None,
-        seconds=time.monotonic() - started,
-    )

@@ -17,6 +17,8 @@ from app.examples import ExampleName, example_csv
 from ptarl_core.training.progress import ProgressBar
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+Target = Annotated[str, typer.Option(help="The column to predict.")]
+Task = Annotated[str | None, typer.Option(help="binary, multiclass or regression.")]
 Url = Annotated[str, typer.Option(envvar="PTARL_URL", help="The service.")]
 ApiKey = Annotated[
     str | None, typer.Option(envvar="PTARL_API_KEY", help="Better set in the environment.")
@@ -38,11 +40,11 @@ _PATIENCE_S = 120
 
 def train(
     file: File,
-    target: Annotated[str, typer.Option(help="The column to predict.")],
+    target: Target,
     name: Annotated[
         str | None, typer.Option(help="Make the model this name's next version.")
     ] = None,
-    task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None,
+    task: Task = None,
     algorithm: Annotated[
         str | None, typer.Option(help="Such as xgboost.  [default: ptarl]")
     ] = None,
@@ -77,7 +79,7 @@ def train(
 
 def compare(
     file: File,
-    target: Annotated[str, typer.Option(help="The column to predict.")],
+    target: Target,
     algorithms: Annotated[
         str | None, typer.Option(help="Such as ptarl,xgboost.  [default: all that suit the task]")
     ] = None,
@@ -85,7 +87,7 @@ def compare(
     name: Annotated[
         str | None, typer.Option(help="Make the best model this name's next version.")
     ] = None,
-    task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None,
+    task: Task = None,
     split_column: str | None = None,
     seed: int | None = None,
     max_epochs: int | None = None,
@@ -124,9 +126,8 @@ def _run_job(
     """The job, once it has succeeded."""
     request = {field: value for field, value in request.items() if value is not None}
     for path, text in _pairs(fields):
-        *outer, last = path.split(
-            ".", -1 if path.startswith("params.") else 1
-        )  # a column's name may hold dots
+        n_splits = -1 if path.startswith("params.") else 1  # a column's name may hold dots
+        *outer, last = path.split(".", n_splits)
         place = request
         for step in outer:
             if not isinstance(place := place.setdefault(step, {}), dict):

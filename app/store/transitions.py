@@ -11,6 +11,7 @@ from app.store import blobs, lookup, models
 from app.store.database import Now
 from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, utc_now
 from ptarl_core.ranking import as_loss
+from ptarl_core.training.monitor import EpochRecord
 
 _LEAST_S = 2.0  # a light candidate needs this much to load its library
 
@@ -82,15 +83,7 @@ def _settle(session: Session, parent: Job) -> None:
     metric = parent.config["metric"]
     candidates = ranked(children(session, parent.id), metric)
     n_ended = sum(job.status not in ACTIVE for job in candidates)
-    parent.progress = {
-        "phase": None,
-        "refit": False,
-        "epoch": n_ended,
-        "max_epochs": len(candidates),
-        "losses": {},
-        "validation": None,
-        "seconds": 0.0,
-    }
+    parent.progress = EpochRecord.of_round(n_ended, len(candidates), 0.0).model_dump(mode="json")
     if n_ended < len(candidates):
         return
     failures = [

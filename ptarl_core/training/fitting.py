@@ -90,15 +90,7 @@ class Fitting:
         if loss is not None and np.isfinite(loss):
             validation = {str(ranking_metric(None, spec.target.task)): loss * spec.target_scale}
         self._run.monitor.epoch_ended(
-            EpochRecord(
-                phase=None,
-                refit=refit,
-                epoch=n_rounds,
-                max_epochs=most,
-                losses={},
-                validation=validation,
-                seconds=seconds,
-            )
+            EpochRecord.of_round(n_rounds, most, seconds, validation, refit=refit)
         )
 
 

@@ -18,6 +18,27 @@ class EpochRecord(Record):
     """`rmse`, or `log_loss` and `accuracy`. Null in a refit, which holds no rows out."""
     seconds: float
 
+    @classmethod
+    def of_round(
+        cls,
+        n_done: int,
+        most: int,
+        seconds: float,
+        validation: dict[str, float] | None = None,
+        *,
+        refit: bool = False,
+    ) -> "EpochRecord":
+        """The progress of work that has no phases and no losses."""
+        return cls(
+            phase=None,
+            refit=refit,
+            epoch=n_done,
+            max_epochs=most,
+            losses={},
+            validation=validation,
+            seconds=seconds,
+        )
+
 
 class Monitor:
     """Does nothing. Any method may raise to end the run."""

@@ -153,17 +153,10 @@ def search(
             )
         )
         monitor.trial_ended(state.trials)
-        monitor.epoch_ended(
-            EpochRecord(
-                phase=None,
-                refit=False,
-                epoch=number + 1,
-                max_epochs=n_trials,
-                losses={},
-                validation={metric: score} if metric and score is not None else None,
-                seconds=seconds,
-            )
+        validation: dict[str, float] | None = (
+            {metric: score} if metric and score is not None else None
         )
+        monitor.epoch_ended(EpochRecord.of_round(number + 1, n_trials, seconds, validation))
         monitor.offer_checkpoint(state.pack, phase_ended=False)
 
     if state.best is None:
