@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationErr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import SetupError
-from ptarl_core.tables.options import Limits
+from ptarl_core.tables import Limits
 
 MIB = 2**20
 

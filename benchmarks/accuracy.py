@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks import runs
 from benchmarks.runs import Result, Run, markdown_table
-from ptarl_core.metrics import classification_metrics, regression_metrics
-from ptarl_core.tables.features import Encoder
-from ptarl_core.tables.plan import make_plan
+from ptarl_core.insight.metrics import classification_metrics, regression_metrics
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.plan import make_plan
 
 _CATBOOST = {"algorithm": "catboost"}
 

@@ -4,9 +4,9 @@ import argparse
 
 from benchmarks import runs
 from benchmarks.runs import Result, Run, markdown_table
+from ptarl_core.base.ranking import ranking_metric
 from ptarl_core.classical import METHODS
 from ptarl_core.errors import ConfigError
-from ptarl_core.ranking import ranking_metric
 
 
 def train(run: Run, arguments: argparse.Namespace) -> Result:

@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks import runs
 from benchmarks.runs import markdown_table
-from ptarl_core.config import TrainConfig
+from ptarl_core.config.training import TrainConfig
 from ptarl_core.insight.drift import measure_drift
-from ptarl_core.tables.plan import make_plan
+from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.table import Categories, Table
 from ptarl_core.training.run import train
 

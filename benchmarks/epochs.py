@@ -13,12 +13,12 @@ from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.runs import load, markdown_table
-from ptarl_core.config import TrainConfig
-from ptarl_core.devices import resolve_device
-from ptarl_core.tables.features import Encoder
-from ptarl_core.tables.plan import DataConfig, make_plan
+from ptarl_core.base.devices import resolve_device
+from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.plan import DataConfig, make_plan
 from ptarl_core.tables.table import Table
-from ptarl_core.training.monitor import EpochRecord, Monitor
 from ptarl_core.training.run import train
 
 # Phase 2 in the paper's Table 6, on an RTX 3090: California housing, Adult.

@@ -15,14 +15,15 @@ from typing import Any
 
 import torch
 
-from ptarl_core.artifact import Model
-from ptarl_core.config import TrainConfig
-from ptarl_core.params import PSpaceParams
+from ptarl_core.base.monitor import Monitor
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.model.file import Model
+from ptarl_core.networks.params import PSpaceParams
+from ptarl_core.preprocessing.loading import load_for_training
+from ptarl_core.preprocessing.plan import DataConfig
 from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.plan import DataConfig
-from ptarl_core.tables.reader import inspect_table, load_for_training
+from ptarl_core.tables.reader import inspect_table
 from ptarl_core.tables.table import Table
-from ptarl_core.training.monitor import Monitor
 from ptarl_core.training.run import train
 
 Result = dict[str, Any]

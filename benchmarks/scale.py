@@ -13,10 +13,11 @@ from pathlib import Path
 
 from benchmarks.generated import write_table
 from benchmarks.runs import markdown_table
-from ptarl_core.config import TrainConfig
+from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.preprocessing.loading import load_for_training
 from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.reader import inspect_table, load_for_training
-from ptarl_core.training.monitor import EpochRecord, Monitor
+from ptarl_core.tables.reader import inspect_table
 from ptarl_core.training.run import train
 
 # Rows, columns, classes, epochs of each phase.

@@ -27,8 +27,8 @@ import xgboost
 from benchmarks import runs
 from benchmarks.processes import free_port, memory_mb, ptarl_service, serving
 from benchmarks.runs import markdown_table
-from ptarl_core.artifact import Model
-from ptarl_core.config import TrainConfig
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.model.file import Model
 from ptarl_core.training.run import train
 
 _BULK_ROWS = 100_000

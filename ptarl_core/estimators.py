@@ -12,17 +12,17 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from ptarl_core.artifact import Model
-from ptarl_core.backbones.custom import ModuleSource
-from ptarl_core.config import CUSTOM_BACKBONE, Algorithm, Recipe, TrainConfig
+from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.progress import ProgressBar
+from ptarl_core.config.training import CUSTOM_BACKBONE, Algorithm, Recipe, TrainConfig
 from ptarl_core.errors import ConfigError, explain
-from ptarl_core.predictor import Predictions
+from ptarl_core.model.file import Model
+from ptarl_core.model.predictor import Predictions
+from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.preprocessing.target import Task
 from ptarl_core.tables import frames
 from ptarl_core.tables.schema import Column, ColumnType
 from ptarl_core.tables.table import Table, Values
-from ptarl_core.tables.target import Task
-from ptarl_core.training.monitor import EpochRecord, Monitor
-from ptarl_core.training.progress import ProgressBar
 from ptarl_core.training.run import train
 
 
@@ -130,7 +130,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
 
     def export_onnx(self, path: str | PathLike[str]) -> None:
         """Writes one ONNX file with the preprocessing inside."""
-        from ptarl_core.export.standalone import to_onnx
+        from ptarl_core.model.export.standalone import to_onnx
 
         check_is_fitted(self)
         Path(path).write_bytes(to_onnx(self.model_.predictor))

@@ -4,11 +4,12 @@ import io
 
 import numpy as np
 
-from ptarl_core.config import TrainConfig
+from ptarl_core.base.monitor import Monitor
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.preprocessing.loading import load_for_training
+from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.plan import make_plan
-from ptarl_core.tables.reader import inspect_table, load_for_training, read_page
-from ptarl_core.training.monitor import Monitor
+from ptarl_core.tables.reader import inspect_table, read_page
 
 TASKS = ["binary", "multiclass", "regression"]
 SMALL = {"d_block": 32, "n_blocks": 2}

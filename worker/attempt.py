@@ -10,8 +10,8 @@ from app.settings import Settings
 from app.store.attempts import Attempt, FencedError, GiveUpError
 from ptarl_core.errors import DeviceError, PTaRLError
 from worker.heartbeat import Heartbeat
-from worker.patience import patiently
-from worker.work import KINDS, Work
+from worker.kinds import KINDS, JobContext
+from worker.retry import with_retry
 
 log = logging.getLogger(__name__)
 
@@ -29,26 +29,26 @@ def run_attempt(attempt: Attempt, settings: Settings, worker_device: str) -> Non
     try:
         with suppress(FencedError), ExitStack() as resources:
             device = "cpu" if job.device == "cpu" else worker_device
-            _conclude(Work(attempt, heartbeat, settings, device, resources))
+            _conclude(JobContext(attempt, heartbeat, settings, device, resources))
     finally:
         heartbeat.stop()
         torch.cuda.empty_cache()
     log.info("Job %s: attempt %d ended", job.id, job.attempt)
 
 
-def _conclude(work: Work) -> None:
-    attempt, heartbeat = work.attempt, work.heartbeat
+def _conclude(context: JobContext) -> None:
+    attempt, heartbeat = context.attempt, context.heartbeat
     try:
-        if attempt.job.device == "cuda" and work.device == "cpu":
+        if attempt.job.device == "cuda" and context.device == "cpu":
             raise DeviceError(
                 "The job asks for device cuda, and its worker has no GPU. Use auto or cpu."
             )
-        store = KINDS[attempt.job.kind](work)
-        patiently(heartbeat.beat)
-        patiently(store)
+        store = KINDS[attempt.job.kind](context)
+        with_retry(heartbeat.beat)
+        with_retry(store)
         return
     except GiveUpError:
-        patiently(attempt.give_up)
+        with_retry(attempt.give_up)
         return
     except (FencedError, DatabaseUnavailableError):
         raise  # the job is another's, or will be when its lease ends
@@ -57,8 +57,8 @@ def _conclude(work: Work) -> None:
     except Exception as error:
         log.exception("Job %s failed", attempt.job.id)
         code, detail = _diagnose(error)
-    patiently(heartbeat.beat)
-    patiently(lambda: attempt.fail(code, detail))
+    with_retry(heartbeat.beat)
+    with_retry(lambda: attempt.fail(code, detail))
 
 
 def _diagnose(error: Exception) -> tuple[str, str]:

@@ -11,8 +11,9 @@ from app.periodic import Periodic
 from app.settings import Settings
 from app.store.attempts import Attempt, FencedError, GiveUpError
 from app.store.tables import Document
-from ptarl_core.training.monitor import EpochRecord
-from ptarl_core.training.search import SearchMonitor, Trial
+from ptarl_core.base import EpochRecord
+from ptarl_core.config import Trial
+from ptarl_core.training import SearchMonitor
 
 _BEAT_S = 0.5
 _WAIT_FOR_EPOCH_S = 4

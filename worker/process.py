@@ -19,7 +19,7 @@ from app.store.database import Database
 from app.store.migrate import require_migrated
 from app.store.tables import new_id, utc_now
 from app.supervisor import end_with_supervisor
-from ptarl_core.devices import resolve_device
+from ptarl_core.base import resolve_device
 from worker.tasks import make_app
 
 log = logging.getLogger(__name__)

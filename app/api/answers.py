@@ -8,8 +8,8 @@ from typing import Any
 from fastapi import Response
 from pydantic_core import to_json
 
-from ptarl_core.answers import Answer, as_table, spell_labels
-from ptarl_core.tables.writing import csv_header, csv_rows
+from ptarl_core.model import Answer, as_table, spell_labels
+from ptarl_core.tables import csv_header, csv_rows
 
 _MAX_HEADER_LENGTH = 3000
 _CELLS_AT_ONCE = 8_192  # between these, other threads get a turn

@@ -1,8 +1,11 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from app.api import pages, problems
+from app.api.fast_predict import FastPredict
+from app.api.middleware import Instrumentation
 from app.api.routes import (
     datasets,
     insights,
@@ -30,6 +33,11 @@ _TAGS = (
     "Open Inference Protocol",
     "Status",
 )
+
+
+def create_asgi(services: Services) -> ASGIApp:
+    """The routes, behind what every request passes first."""
+    return Instrumentation(FastPredict(create_app(services), services), services)
 
 
 def create_app(services: Services) -> FastAPI:

@@ -9,9 +9,7 @@ from types import FrameType
 import torch
 import uvicorn
 
-from app.api.application import create_app
-from app.api.express import Express
-from app.api.observer import Observer
+from app.api.application import create_asgi
 from app.logs import configure_logging
 from app.services.container import Services
 from app.settings import Settings, load_settings
@@ -22,7 +20,7 @@ _SWITCH_INTERVAL_S = 0.0005  # a small request waits this long each time a large
 
 class _Server(uvicorn.Server):
     def __init__(self, services: Services) -> None:
-        app = Observer(Express(create_app(services), services), services)
+        app = create_asgi(services)
         super().__init__(
             uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
         )

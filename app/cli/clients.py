@@ -14,7 +14,7 @@ from app.cli.connection import Connection, UnreachableError
 from app.cli.leaderboard import format_leaderboard
 from app.errors import ServiceError
 from app.examples import ExampleName, example_csv
-from ptarl_core.training.progress import ProgressBar
+from ptarl_core.base import ProgressBar
 
 File = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
 Target = Annotated[str, typer.Option(help="The column to predict.")]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.errors import SetupError
-from app.settings import load_settings
 from app.supervisor import module_command
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ def serve(
     With no PTARL_DATABASE_URL and PTARL_BROKER_URL, it runs on SQLite with a worker of its own.
     """
     from app.cli.server import run_server
+    from app.settings import load_settings
 
     run_server(
         load_settings(
@@ -81,6 +81,7 @@ def migrate(data_dir: DataDir = None) -> None:
 @contextmanager
 def open_database(data_dir: Path | None, *, upgrade: bool = False) -> Iterator["Database"]:
     """SQLite is always migrated; a deployment's database only on request."""
+    from app.settings import load_settings
     from app.store import migrate as migrations
     from app.store.database import Database
 

@@ -62,7 +62,7 @@ def run_server(settings: Settings) -> None:
 
 def _check_device(name: str) -> None:
     if name not in ("auto", "cpu"):  # which spares this process torch
-        from ptarl_core.devices import resolve_device
+        from ptarl_core.base import resolve_device
 
         resolve_device(name)
 

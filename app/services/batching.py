@@ -4,8 +4,8 @@ import asyncio
 import time
 from typing import NamedTuple
 
-from ptarl_core.predictor import Predictions, Predictor
-from ptarl_core.tables.quick import Cells, QuickEncoder
+from ptarl_core.model import Predictions, Predictor
+from ptarl_core.preprocessing import Cells, RowEncoder
 
 _LONGEST_ON_THE_LOOP_S = 0.003
 
@@ -21,7 +21,7 @@ class Batcher:
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
-        self.encoder = QuickEncoder(predictor.encoder, predictor.features)
+        self.encoder = RowEncoder(predictor.encoder, predictor.features)
         self._waiting: list[_Waiting] = []
         self._is_running = False
         self._seconds_a_row = min(self._time_a_row() for _ in range(3))

@@ -3,9 +3,9 @@ from app.services.access import Access
 from app.services.datasets import Datasets
 from app.services.insights import Insights
 from app.services.jobs import Jobs
+from app.services.model_cache import ModelCache
 from app.services.models import Models
 from app.services.predictions import Predictions
-from app.services.residents import Residents
 from app.services.rows import Readers
 from app.services.status import Status
 from app.services.submissions import Submissions
@@ -22,25 +22,25 @@ class Services:
         self.database = database = Database(settings.database(), settings.lease_s)
         self.dispatcher = Dispatcher(database, settings)
         self.telemetry = Telemetry(database)
-        self.residents = Residents(database, settings.model_cache_bytes, self.telemetry)
+        self.model_cache = ModelCache(database, settings.model_cache_bytes, self.telemetry)
         self.access = Access(database, settings)
         self.datasets = Datasets(database, settings)
         self.submissions = Submissions(database, settings, self.dispatcher)
-        self.jobs = Jobs(database, self.residents)
-        self.models = Models(database, self.residents)
+        self.jobs = Jobs(database, self.model_cache)
+        self.models = Models(database, self.model_cache)
         self.readers = Readers(database, settings)
         self.predictions = Predictions(settings, self.telemetry)
         self.insights = Insights(settings)
-        self.status = Status(database, self.residents)
+        self.status = Status(database, self.model_cache)
         self.is_closing = False
         """Tells requests that wait on a job to answer now."""
 
     def start(self) -> None:
         self.access.refresh()
-        for periodic in (self.access, self.residents, self.dispatcher):
+        for periodic in (self.access, self.model_cache, self.dispatcher):
             periodic.start()
 
     def close(self) -> None:
-        for periodic in (self.access, self.residents, self.dispatcher):
+        for periodic in (self.access, self.model_cache, self.dispatcher):
             periodic.stop()
         self.database.close()

@@ -8,9 +8,7 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Dataset
-from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.reader import inspect_table, read_page
-from ptarl_core.tables.schema import Cell, TableInfo
+from ptarl_core.tables import Cell, ReadOptions, TableInfo, inspect_table, read_page
 
 MAX_NAME_LENGTH = 200
 _READS_AT_ONCE = 2  # each holds a few blocks of its file, and the API's memory is bounded

@@ -4,12 +4,9 @@ from dataclasses import replace
 
 from app.services.rows import Reader
 from app.settings import Settings
-from ptarl_core.answers import Extras, expected_of
-from ptarl_core.artifact import Model
-from ptarl_core.evaluation import Evaluation, evaluate
-from ptarl_core.insight.drift import Drift, measure_drift
-from ptarl_core.insight.explanation import Explanation, explain_rows
-from ptarl_core.tables.rows import Expected
+from ptarl_core.insight import Drift, Evaluation, Explanation, evaluate, explain_rows, measure_drift
+from ptarl_core.model import Extras, Model, expected_of
+from ptarl_core.tables import Expected
 
 
 class Insights:

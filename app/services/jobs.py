@@ -6,21 +6,21 @@ import pyarrow.parquet as pq
 
 from app.dispatch import able_workers
 from app.errors import ConflictError
-from app.services.residents import Residents
+from app.services.model_cache import ModelCache
 from app.store import blobs, jobs, transitions, workers
 from app.store.database import Database
 from app.store.lookup import Page
 from app.store.tables import COMPARE, Epoch, Job, Kind
-from ptarl_core.answers import spell_labels
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.tables.writing import csv_header, csv_rows
+from ptarl_core.model import spell_labels
+from ptarl_core.tables import csv_header, csv_rows
 
 ResultFormat = Literal["csv", "parquet"]
 
 
 class Jobs:
-    def __init__(self, database: Database, residents: Residents) -> None:
-        self._database, self._residents = database, residents
+    def __init__(self, database: Database, model_cache: ModelCache) -> None:
+        self._database, self._model_cache = database, model_cache
 
     def warnings(self, job: Job) -> list[str]:
         """The job's own, and while it waits, whether any worker could take it."""
@@ -32,7 +32,7 @@ class Jobs:
     def get(self, job_id: str) -> Job:
         job = jobs.get(self._database, job_id)
         if job.name and job.status == "succeeded":  # who hears of a version may ask for it next
-            self._residents.forget_refs(job.name)
+            self._model_cache.forget_refs(job.name)
         return job
 
     def of_kind(self, job_id: str, kind: Kind, what: str) -> Job:

@@ -1,18 +1,18 @@
 import hashlib
 from collections.abc import Callable
 
-from app.services.residents import Residents
+from app.services.model_cache import ModelCache
 from app.store import blobs, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Model as ModelRow
-from ptarl_core.artifact import Model
+from ptarl_core.model import Model
 
 
 class Models:
-    def __init__(self, database: Database, residents: Residents) -> None:
-        self._database, self._residents = database, residents
+    def __init__(self, database: Database, model_cache: ModelCache) -> None:
+        self._database, self._model_cache = database, model_cache
 
     def get(self, ref: str) -> ModelRow:
         return models.get(self._database, ref)
@@ -38,18 +38,18 @@ class Models:
 
     def remove(self, ref: str) -> None:
         models.remove(self._database, ref)
-        self._residents.forget_refs()
+        self._model_cache.forget_refs()
 
     def set_alias(self, ref: str, alias: str) -> ModelRow:
         row = models.set_alias(self._database, ref, alias)
-        self._residents.forget_refs()
+        self._model_cache.forget_refs()
         return row
 
     def remove_alias(self, ref: str, alias: str) -> None:
         models.remove_alias(self._database, ref, alias)
-        self._residents.forget_refs()
+        self._model_cache.forget_refs()
 
     def _add(self, once: Once | None, make: Callable[[], ModelRow]) -> ModelRow:
         row = make_once(self._database, once, ModelRow, make)
-        self._residents.forget_refs()
+        self._model_cache.forget_refs()
         return row

@@ -6,13 +6,19 @@ from typing import IO, Any
 from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
-from ptarl_core.tables.options import FileOptions
-from ptarl_core.tables.rows import Expected, Rows, check_count, rows_from_file, rows_from_json
-from ptarl_core.tables.schema import TableInfo
-from ptarl_core.tables.stored_rows import stored_batches
-from ptarl_core.tables.table import join_tables
+from ptarl_core.tables import (
+    Expected,
+    FileOptions,
+    ParsedRows,
+    TableInfo,
+    check_count,
+    join_tables,
+    rows_from_file,
+    rows_from_json,
+    stored_batches,
+)
 
-Reader = Callable[[Expected], Rows]
+Reader = Callable[[Expected], ParsedRows]
 
 
 class Readers:
@@ -26,12 +32,12 @@ class Readers:
         return lambda expected: rows_from_file(file, expected, options, self._limits)
 
     def of_dataset(self, ref: str) -> Reader:
-        def read(expected: Expected) -> Rows:
+        def read(expected: Expected) -> ParsedRows:
             dataset = datasets.get_by_id_or_name(self._database, ref)
             info = TableInfo(**dataset.info)
             check_count(info.n_rows, expected)
             with blobs.open_blob(self._database, dataset.blob_id) as file:
                 batches = [rows.table for rows in stored_batches(file, info, expected)]
-            return Rows(join_tables(batches), {})
+            return ParsedRows(join_tables(batches), {})
 
         return read

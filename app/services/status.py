@@ -1,20 +1,20 @@
 from typing import Literal
 
 from app.errors import DatabaseUnavailableError
-from app.services.residents import Residents
+from app.services.model_cache import ModelCache
 from app.store import workers
 from app.store.database import Database
 
 
 class Status:
-    def __init__(self, database: Database, residents: Residents) -> None:
-        self._database, self._residents = database, residents
+    def __init__(self, database: Database, model_cache: ModelCache) -> None:
+        self._database, self._model_cache = database, model_cache
 
     def readiness(self) -> Literal["ok", "degraded"]:
         try:
             self._database.ping()
         except DatabaseUnavailableError:
-            if not len(self._residents):
+            if not len(self._model_cache):
                 raise
             return "degraded"
         return "ok"

@@ -11,18 +11,18 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.jobs import Draft
 from app.store.tables import COMPARE, Job
-from ptarl_core.answers import Extras, expected_of
-from ptarl_core.comparison import CompareConfig
-from ptarl_core.config import CUSTOM_BACKBONE, TrainConfig
-from ptarl_core.predictor import Predictor
-from ptarl_core.ranking import ranking_metric
-from ptarl_core.sizing import check_size
-from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.plan import Plan, make_plan
-from ptarl_core.tables.reader import load_for_training
-from ptarl_core.tables.schema import Column, TableInfo
-from ptarl_core.tables.stored_rows import match_stored
-from ptarl_core.training.search import SearchConfig, open_space
+from ptarl_core.base import ranking_metric
+from ptarl_core.config import (
+    CUSTOM_BACKBONE,
+    CompareConfig,
+    SearchConfig,
+    TrainConfig,
+    check_size,
+    open_space,
+)
+from ptarl_core.model import Extras, Predictor, expected_of
+from ptarl_core.preprocessing import Plan, load_for_training, make_plan
+from ptarl_core.tables import Column, ReadOptions, TableInfo, match_stored
 
 _CELLS_CHECKED = 2_000_000
 

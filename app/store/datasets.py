@@ -7,8 +7,7 @@ from app.store import blobs, idempotency, lookup
 from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE, ID_PATTERN, Dataset, Job, new_id
-from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.schema import TableInfo
+from ptarl_core.tables import ReadOptions, TableInfo
 
 
 def create(

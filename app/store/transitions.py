@@ -10,8 +10,7 @@ from sqlalchemy.orm import Session
 from app.store import blobs, lookup, models
 from app.store.database import Now
 from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, utc_now
-from ptarl_core.ranking import as_loss
-from ptarl_core.training.monitor import EpochRecord
+from ptarl_core.base import EpochRecord, as_loss
 
 _LEAST_S = 2.0  # a light candidate needs this much to load its library
 

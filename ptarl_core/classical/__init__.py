@@ -14,6 +14,8 @@ from ptarl_core.classical.linear import Linear
 from ptarl_core.classical.multiway import C45, CLS, ID3
 from ptarl_core.classical.xgboost import XGBoost
 
+__all__ = ["METHODS", "Method"]
+
 # Roughly the quickest first, which is the order in which a comparison starts them.
 METHODS: dict[str, Method] = {
     "linear": Linear(),

@@ -4,14 +4,14 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ptarl_core.classical.base import Count, Depth, Fitted, Lesson
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import Count, Depth, FitData, Fitted
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Link, Tree
 from ptarl_core.errors import ConfigError
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
-from ptarl_core.tables.features import LARGEST_UNSCALED, Encoded
+from ptarl_core.preprocessing.encoder import LARGEST_UNSCALED, Encoded
 
 _AS_MISSING = -2 * LARGEST_UNSCALED  # AdaBoost takes no NaN, so missing goes below every value
 _FEATURES_A_SPLIT = 16
@@ -35,49 +35,49 @@ class AdaBoost(ForestMethod):
         "max_depth": Range(1, 14),
     }
 
-    def fit(self, lesson: Lesson, params: AdaBoostParams) -> Fitted:
-        design = Design.for_thresholds(lesson)
+    def fit(self, data: FitData, params: AdaBoostParams) -> Fitted:
+        design = Design.for_thresholds(data)
 
         def matrix_of(rows: Encoded) -> np.ndarray:
             return np.nan_to_num(design.matrix(rows), nan=_AS_MISSING)
 
-        matrix, n_rounds = matrix_of(lesson.train.x), params.n_estimators
-        if np.isfinite(lesson.seconds_left()):  # a fit cannot be stopped, so measure its pace
+        matrix, n_rounds = matrix_of(data.train.x), params.n_estimators
+        if np.isfinite(data.seconds_left()):  # a fit cannot be stopped, so measure its pace
             started = time.monotonic()
-            _boost(lesson, params, matrix, _PILOT_ROUNDS)
+            _boost(data, params, matrix, _PILOT_ROUNDS)
             a_round = 1.3 * (time.monotonic() - started) / _PILOT_ROUNDS
-            n_rounds = max(1, min(n_rounds, int(lesson.seconds_left() / a_round)))
-        model = _boost(lesson, params, matrix, n_rounds)
+            n_rounds = max(1, min(n_rounds, int(data.seconds_left() / a_round)))
+        model = _boost(data, params, matrix, n_rounds)
         n_kept = len(model.estimators_)
-        if held := lesson.validation:
+        if held := data.validation:
             staged = model.staged_predict(matrix_of(held.x))
-            misses = (p != held.y if lesson.has_classes else (p - held.y) ** 2 for p in staged)
+            misses = (p != held.y if data.has_classes else (p - held.y) ** 2 for p in staged)
             losses = [np.average(miss, weights=held.weights) for miss in misses]
             n_kept -= int(np.argmin(losses[::-1]))
-        lesson.goes_on(len(model.estimators_), params.n_estimators)
+        data.goes_on(len(model.estimators_), params.n_estimators)
         model.estimators_ = model.estimators_[:n_kept]
         model.estimator_weights_ = model.estimator_weights_[:n_kept]
         return Fitted(
-            _as_forest(model, design, lesson.n_outputs),
+            _as_forest(model, design, data.n_outputs),
             lambda rows: sklearn_answers(model, matrix_of(rows)),
             {"n_estimators": n_kept},
         )
 
 
-def _boost(lesson: Lesson, params: AdaBoostParams, matrix: np.ndarray, n_rounds: int) -> Any:
+def _boost(data: FitData, params: AdaBoostParams, matrix: np.ndarray, n_rounds: int) -> Any:
     from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    tree = (DecisionTreeClassifier if lesson.has_classes else DecisionTreeRegressor)(
-        max_depth=params.max_depth or (3 if lesson.n_outputs == 2 else 10),
+    tree = (DecisionTreeClassifier if data.has_classes else DecisionTreeRegressor)(
+        max_depth=params.max_depth or (3 if data.n_outputs == 2 else 10),
         max_features=min(matrix.shape[1], max(_FEATURES_A_SPLIT, int(matrix.shape[1] ** 0.5))),
     )
-    model = (AdaBoostClassifier if lesson.has_classes else AdaBoostRegressor)(
-        tree, n_estimators=n_rounds, learning_rate=params.learning_rate, random_state=lesson.seed
+    model = (AdaBoostClassifier if data.has_classes else AdaBoostRegressor)(
+        tree, n_estimators=n_rounds, learning_rate=params.learning_rate, random_state=data.seed
     )
     try:
         with np.errstate(over="ignore", invalid="ignore"):
-            return model.fit(matrix, lesson.train.y, lesson.train.weights)
+            return model.fit(matrix, data.train.y, data.train.weights)
     except ValueError as error:
         if "worse than random" not in str(error):
             raise

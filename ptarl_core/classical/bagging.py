@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ptarl_core.classical.base import Count, Depth, Fitted, LeafSize, Lesson, Share
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import Count, Depth, FitData, Fitted, LeafSize, Share
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Tree
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
 
 _PILOT_TREES = 20
 _CLEAR_GAIN = 0.99  # a small forest flatters large leaves
@@ -41,28 +41,28 @@ class Bagging(ForestMethod):
         "max_samples": Range(0.2, 1.0),
     }
 
-    def fit(self, lesson: Lesson, params: BaggingParams) -> Fitted:
+    def fit(self, data: FitData, params: BaggingParams) -> Fitted:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        design, train = Design.for_thresholds(lesson), lesson.train
+        design, train = Design.for_thresholds(data), data.train
         matrix, n_rows = design.matrix(train.x), len(train.y)
         n_drawn = round(n_rows * (params.max_samples or min(1, _MAX_SAMPLE_ROWS / n_rows)))
-        usual_leaf = max(1 if lesson.has_classes else 2, n_drawn // _ROWS_FOR_EACH_IN_A_LEAF)
-        features = getattr(params, "max_features", 1.0) or ("sqrt" if lesson.has_classes else 0.4)
+        usual_leaf = max(1 if data.has_classes else 2, n_drawn // _ROWS_FOR_EACH_IN_A_LEAF)
+        features = getattr(params, "max_features", 1.0) or ("sqrt" if data.has_classes else 0.4)
 
         def new_forest(leaf_size: int) -> Any:
-            return (RandomForestClassifier if lesson.has_classes else RandomForestRegressor)(
+            return (RandomForestClassifier if data.has_classes else RandomForestRegressor)(
                 max_depth=params.max_depth,
                 min_samples_leaf=leaf_size,
                 max_samples=max(n_drawn, 1),
                 max_features=features,
-                random_state=lesson.seed,
-                n_jobs=lesson.n_threads,
+                random_state=data.seed,
+                n_jobs=data.n_threads,
                 warm_start=True,
             )
 
         def grow(forest: Any, most: int, goes_on: Callable[[int], bool]) -> int:
-            n_trees, step = 0, max(lesson.n_threads, min(50, 4_000_000 // matrix.size))
+            n_trees, step = 0, max(data.n_threads, min(50, 4_000_000 // matrix.size))
             while n_trees < most:
                 forest.n_estimators = n_trees = min(most, n_trees + step)
                 forest.fit(matrix, train.y, train.weights)
@@ -71,25 +71,25 @@ class Bagging(ForestMethod):
             return n_trees
 
         leaf_size = params.min_samples_leaf or usual_leaf
-        if (held := lesson.validation) and not params.min_samples_leaf:
+        if (held := data.validation) and not params.min_samples_leaf:
             # Noisy tables want larger leaves. Small forests find out, in a third of the time.
-            reserve, best = 2 * lesson.seconds_left() / 3, math.inf
+            reserve, best = 2 * data.seconds_left() / 3, math.inf
             for size in (usual_leaf, 4 * usual_leaf, 16 * usual_leaf):
                 n_trees = grow(
                     pilot := new_forest(size),
                     _PILOT_TREES,
-                    lambda _: lesson.seconds_left() >= reserve,
+                    lambda _: data.seconds_left() >= reserve,
                 )
                 loss = held.loss(sklearn_answers(pilot, design.matrix(held.x)))
                 if (
                     n_trees < _PILOT_TREES
                     or loss >= _CLEAR_GAIN * best
-                    or lesson.seconds_left() < reserve
+                    or data.seconds_left() < reserve
                 ):
                     break
                 leaf_size, best = size, loss
         forest, most = new_forest(leaf_size), params.n_estimators
-        n_trees = grow(forest, most, lambda n_trees: lesson.goes_on(n_trees, most))
+        n_trees = grow(forest, most, lambda n_trees: data.goes_on(n_trees, most))
         trees = [Tree.of_sklearn(tree) for tree in forest.estimators_]
         return Fitted(
             Forest.of(trees, design, weights=1 / n_trees),

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
-from ptarl_core.tables.features import Encoded
-from ptarl_core.tables.scaling import Scaling
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.scaling import Scaling
 from ptarl_core.tables.table import Floats
 
 Arrays = dict[str, np.ndarray]
@@ -22,7 +22,7 @@ LeafSize = Annotated[int, Field(ge=1, le=1_000_000)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
-class Machine:
+class Estimator:
     """A fitted method. It answers with each class's probability, or one standardised number."""
 
     def answer(self, rows: Encoded) -> Floats:
@@ -48,7 +48,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FitData:
     train: Labelled
     """Every class has a row in it."""
     validation: Labelled | None
@@ -81,9 +81,9 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Fitted:
-    machine: Machine
+    estimator: Estimator
     original: Callable[[Encoded], Floats]
-    """The answers of the object that was fitted, which `machine` must match."""
+    """The answers of the object that was fitted, which `estimator` must match."""
     chosen: dict[str, Any] = field(default_factory=dict)
     """The params that the data settled."""
 
@@ -99,10 +99,10 @@ class Method:
     time_weight: ClassVar[float] = 2.0
     """Its claim on a comparison's time limit. A network's is 6."""
 
-    def fit(self, lesson: Lesson, params: Any) -> Fitted:
+    def fit(self, data: FitData, params: Any) -> Fitted:
         raise NotImplementedError
 
-    def load(self, arrays: Arrays) -> Machine:
+    def load(self, arrays: Arrays) -> Estimator:
         raise NotImplementedError
 
     @property

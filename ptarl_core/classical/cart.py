@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from ptarl_core.classical.base import Fitted, Lesson, as_answers
+from ptarl_core.classical.base import FitData, Fitted, as_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, Tree
 from ptarl_core.classical.single_tree import (
@@ -19,22 +19,22 @@ class CART(SingleTree):
 
     Params = TreeParams
 
-    def fit(self, lesson: Lesson, params: TreeParams) -> Fitted:
+    def fit(self, data: FitData, params: TreeParams) -> Fitted:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-        design = Design.for_thresholds(lesson)
-        matrix = design.matrix(lesson.train.x)
-        kind = DecisionTreeClassifier if lesson.has_classes else DecisionTreeRegressor
+        design = Design.for_thresholds(data)
+        matrix = design.matrix(data.train.x)
+        kind = DecisionTreeClassifier if data.has_classes else DecisionTreeRegressor
 
         def grow(size: int) -> Fitted:
-            tree = kind(max_depth=params.max_depth, min_samples_leaf=size, random_state=lesson.seed)
-            round_thresholds(tree.fit(matrix, lesson.train.y, lesson.train.weights), matrix)
+            tree = kind(max_depth=params.max_depth, min_samples_leaf=size, random_state=data.seed)
+            round_thresholds(tree.fit(matrix, data.train.y, data.train.weights), matrix)
             return Fitted(
                 Forest.of([Tree.of_sklearn(tree)], design),
                 lambda rows: sklearn_answers(tree, design.matrix(rows)),
             )
 
-        return with_best_leaf_size(lesson, params.min_samples_leaf, grow)
+        return with_best_leaf_size(data, params.min_samples_leaf, grow)
 
 
 def round_thresholds(estimator: Any, matrix: np.ndarray) -> None:

@@ -5,18 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ptarl_core.classical.base import (
-    Arrays,
-    Count,
-    Fitted,
-    Lesson,
-    Machine,
-    Method,
-    as_answers,
-)
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
-from ptarl_core.tables.features import Encoded
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import Arrays, Count, Estimator, FitData, Fitted, Method, as_answers
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 
 
@@ -30,7 +22,7 @@ class CatBoostParams(Record):
     l2: float | None = Field(None, ge=0, le=1e6)
 
 
-class CatBoostMachine(Machine):
+class CatBoostEstimator(Estimator):
     """Stored in CatBoost's own binary format."""
 
     def __init__(self, arrays: Arrays) -> None:
@@ -55,17 +47,17 @@ class CatBoost(Method):
         "l2": Range(0.3, 30.0, log=True),
     }
 
-    def fit(self, lesson: Lesson, params: CatBoostParams) -> Fitted:
+    def fit(self, data: FitData, params: CatBoostParams) -> Fitted:
         import catboost
 
-        train, held, raised = lesson.train, lesson.validation, []
-        loss = {1: "RMSE", 2: "Logloss"}.get(lesson.n_outputs, "MultiClass")
+        train, held, raised = data.train, data.validation, []
+        loss = {1: "RMSE", 2: "Logloss"}.get(data.n_outputs, "MultiClass")
 
         class Pace:
             def after_iteration(self, info: Any) -> bool:
                 value = info.metrics["validation"][loss][-1] if held else None
                 try:
-                    return lesson.goes_on(info.iteration, params.n_estimators, value)
+                    return data.goes_on(info.iteration, params.n_estimators, value)
                 except BaseException as error:  # CatBoost would turn it into an error of its own
                     raised.append(error)
                     return False
@@ -76,12 +68,12 @@ class CatBoost(Method):
             "learning_rate": params.learning_rate,
             "depth": params.max_depth,
             "l2_leaf_reg": params.l2,
-            "random_seed": lesson.seed,
-            "thread_count": lesson.n_threads,
+            "random_seed": data.seed,
+            "thread_count": data.n_threads,
             "allow_writing_files": False,
             "logging_level": "Silent",
         }
-        kind = catboost.CatBoostClassifier if lesson.has_classes else catboost.CatBoostRegressor
+        kind = catboost.CatBoostClassifier if data.has_classes else catboost.CatBoostRegressor
         model = kind(**settings).fit(
             _pool(train.x, label=train.y, weight=train.weights),
             eval_set=_pool(held.x, label=held.y, weight=held.weights) if held else None,
@@ -94,13 +86,13 @@ class CatBoost(Method):
             model.save_model(path := str(Path(folder) / "model"))
             stored = np.fromfile(path, np.uint8)
         return Fitted(
-            self.load({"catboost": stored, "has_classes": np.array([lesson.has_classes])}),
-            lambda rows: _answers(model, rows, lesson.has_classes),
+            self.load({"catboost": stored, "has_classes": np.array([data.has_classes])}),
+            lambda rows: _answers(model, rows, data.has_classes),
             {"n_estimators": model.tree_count_, "learning_rate": model.learning_rate_},
         )
 
-    def load(self, arrays: Arrays) -> Machine:
-        return CatBoostMachine(arrays)
+    def load(self, arrays: Arrays) -> Estimator:
+        return CatBoostEstimator(arrays)
 
 
 def _pool(rows: Encoded, **labels: Any) -> Any:

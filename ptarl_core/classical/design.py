@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from ptarl_core.classical.base import Arrays, Lesson
-from ptarl_core.tables.features import OTHER, Encoded
+from ptarl_core.classical.base import Arrays, FitData
+from ptarl_core.preprocessing.encoder import OTHER, Encoded
 
 _MAX_INDICATORS = 12
 _MAX_BRANCHES = 64
@@ -33,24 +33,24 @@ class Design:
         )
 
     @classmethod
-    def for_thresholds(cls, lesson: Lesson, *, ranked: bool = True) -> "Design":
+    def for_thresholds(cls, data: FitData, *, ranked: bool = True) -> "Design":
         """Indicators of the commonest categories, and the categories ranked by their outcome."""
         columns = []
-        for source, size in enumerate(lesson.cardinalities):
-            codes = lesson.train.x.categories[:, source]
+        for source, size in enumerate(data.cardinalities):
+            codes = data.train.x.categories[:, source]
             counts = np.bincount(codes, minlength=size)
             n_seen = int(np.count_nonzero(counts))
             commonest = np.argsort(-counts, kind="stable")[: min(n_seen, _MAX_INDICATORS)]
             distinct = commonest[1:] if n_seen == 2 else commonest
             columns += [(source, np.arange(size) == code) for code in distinct]
             if ranked and n_seen > 3:
-                columns.append((source, _ranks(codes, counts, lesson)))
+                columns.append((source, _ranks(codes, counts, data)))
         return cls.of(columns)
 
     @classmethod
-    def for_branches(cls, lesson: Lesson) -> "Design":
+    def for_branches(cls, data: FitData) -> "Design":
         """The codes themselves, which run from common to rare; the rarest count as one."""
-        codes = [np.arange(size) for size in lesson.cardinalities]
+        codes = [np.arange(size) for size in data.cardinalities]
         return cls.of([(i, np.where(c < _MAX_BRANCHES, c, OTHER)) for i, c in enumerate(codes)])
 
     @classmethod
@@ -68,11 +68,11 @@ class Design:
         return self.tables[self.starts[added] : self.starts[added + 1]]
 
 
-def _ranks(codes: np.ndarray, counts: np.ndarray, lesson: Lesson) -> np.ndarray:
+def _ranks(codes: np.ndarray, counts: np.ndarray, data: FitData) -> np.ndarray:
     """By smoothed mean outcome; with many classes, along the way in which they differ most."""
-    y = lesson.train.y
-    if lesson.has_classes:
-        shape = len(counts), lesson.n_outputs
+    y = data.train.y
+    if data.has_classes:
+        shape = len(counts), data.n_outputs
         sums = coo_array((np.ones(len(y)), (codes, y)), shape).toarray()
     else:
         sums = np.bincount(codes, y, len(counts))[:, None]

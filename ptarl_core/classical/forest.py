@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.special import softmax
 
-from ptarl_core.classical.base import Arrays, Machine, Method
+from ptarl_core.classical.base import Arrays, Estimator, Method
 from ptarl_core.classical.design import Design
-from ptarl_core.tables.features import Encoded
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 
 _WALKS_AT_ONCE = 2**16
@@ -78,7 +78,7 @@ class Tree:
         return cls.binary(tree.children_left < 0, nodes)
 
 
-class Forest(Machine):
+class Forest(Estimator):
     def __init__(self, arrays: Arrays) -> None:
         self._arrays, self.design = arrays, Design.load(arrays)
         self.features, self.thresholds, self.starts, self.branches = map(
@@ -192,5 +192,5 @@ class Forest(Machine):
 
 
 class ForestMethod(Method):
-    def load(self, arrays: Arrays) -> Machine:
+    def load(self, arrays: Arrays) -> Estimator:
         return Forest(arrays)

@@ -3,11 +3,11 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from ptarl_core.classical.base import BOOSTING_SPACE, BoostingParams, Fitted, LeafSize, Lesson
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import BOOSTING_SPACE, BoostingParams, FitData, Fitted, LeafSize
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Link, Tree
-from ptarl_core.search_space import Range, SearchSpace
 
 
 class LeafwiseParams(BoostingParams):
@@ -15,8 +15,8 @@ class LeafwiseParams(BoostingParams):
     min_samples_leaf: LeafSize | None = None
     """If left out 20, or fewer on a small table."""
 
-    def leaf_size(self, lesson: Lesson) -> int:
-        return self.min_samples_leaf or min(20, max(1, len(lesson.train.y) // 20))
+    def leaf_size(self, data: FitData) -> int:
+        return self.min_samples_leaf or min(20, max(1, len(data.train.y) // 20))
 
 
 LEAFWISE_SPACE: SearchSpace = BOOSTING_SPACE | {
@@ -31,22 +31,20 @@ class GradientBoosting(ForestMethod):
     Params = LeafwiseParams
     search_space: ClassVar[SearchSpace] = LEAFWISE_SPACE
 
-    def fit(self, lesson: Lesson, params: LeafwiseParams) -> Fitted:
+    def fit(self, data: FitData, params: LeafwiseParams) -> Fitted:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        design, train, held = Design.for_thresholds(lesson), lesson.train, lesson.validation
-        kind = (
-            HistGradientBoostingClassifier if lesson.has_classes else HistGradientBoostingRegressor
-        )
+        design, train, held = Design.for_thresholds(data), data.train, data.validation
+        kind = HistGradientBoostingClassifier if data.has_classes else HistGradientBoostingRegressor
         model = kind(
             learning_rate=params.learning_rate,
             max_leaf_nodes=params.max_leaves,
-            min_samples_leaf=params.leaf_size(lesson),
+            min_samples_leaf=params.leaf_size(data),
             l2_regularization=params.l2,
             max_features=params.max_features,
             early_stopping=held is not None,
             n_iter_no_change=params.patience,
-            random_state=lesson.seed,
+            random_state=data.seed,
             warm_start=True,
         )
         matrix, extras = design.matrix(train.x), {}
@@ -59,17 +57,17 @@ class GradientBoosting(ForestMethod):
         # It has no callback, so it is fitted in legs. Each replays the last, so they grow.
         model.max_iter = 0
         while model.max_iter < params.n_estimators:
-            leg = max(2, 40 // lesson.n_outputs, model.max_iter // 3)
+            leg = max(2, 40 // data.n_outputs, model.max_iter // 3)
             model.max_iter = min(params.n_estimators, model.max_iter + leg)
             model.fit(matrix, train.y, train.weights, **extras)
-            if not lesson.goes_on(model.n_iter_, params.n_estimators):
+            if not data.goes_on(model.n_iter_, params.n_estimators):
                 break
             if model.n_iter_ < model.max_iter:
                 break
         if held:
             del model._predictors[max(1, int(model.validation_score_.argmax())) :]
         return Fitted(
-            _as_forest(model, design, lesson.n_outputs),
+            _as_forest(model, design, data.n_outputs),
             lambda rows: sklearn_answers(model, design.matrix(rows)),
             {"n_estimators": model.n_iter_},
         )

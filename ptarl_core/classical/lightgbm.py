@@ -3,10 +3,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ptarl_core.classical.base import Arrays, Fitted, Lesson, Machine, Method, Share, as_answers
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import Arrays, Estimator, FitData, Fitted, Method, Share, as_answers
 from ptarl_core.classical.gradient_boosting import LEAFWISE_SPACE, LeafwiseParams
-from ptarl_core.search_space import Range, SearchSpace
-from ptarl_core.tables.features import Encoded
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 
 _MAX_TEXT_BYTES = 2**31
@@ -17,7 +17,7 @@ class LightGBMParams(LeafwiseParams):
     """The share of the rows that a tree sees."""
 
 
-class LightGBMMachine(Machine):
+class LightGBMEstimator(Estimator):
     """Stored as LightGBM's own text, deflated."""
 
     def __init__(self, arrays: Arrays) -> None:
@@ -39,60 +39,60 @@ class LightGBM(Method):
     Params = LightGBMParams
     search_space: ClassVar[SearchSpace] = LEAFWISE_SPACE | {"max_samples": Range(0.5, 1.0)}
 
-    def fit(self, lesson: Lesson, params: LightGBMParams) -> Fitted:
+    def fit(self, data: FitData, params: LightGBMParams) -> Fitted:
         import lightgbm
 
-        train, held, losses = lesson.train, lesson.validation, list[float]()
+        train, held, losses = data.train, data.validation, list[float]()
 
         def pace(state: Any) -> None:
             losses.extend(result[2] for result in state.evaluation_result_list or [])
             best = int(np.argmin(losses)) if losses else state.iteration
             n_done = state.iteration + 1
-            goes_on = lesson.goes_on(n_done, params.n_estimators, losses[-1] if losses else None)
+            goes_on = data.goes_on(n_done, params.n_estimators, losses[-1] if losses else None)
             is_last = n_done == params.n_estimators or state.iteration - best >= params.patience
             if is_last or not goes_on:
                 raise lightgbm.EarlyStopException(best, [])
 
         objective, metric = {1: ("l2", "rmse"), 2: ("binary", "binary_logloss")}.get(
-            lesson.n_outputs, ("multiclass", "multi_logloss")
+            data.n_outputs, ("multiclass", "multi_logloss")
         )
         settings = {
             "objective": objective,
             "metric": metric,
-            "num_class": lesson.n_outputs if lesson.n_outputs > 2 else 1,
+            "num_class": data.n_outputs if data.n_outputs > 2 else 1,
             "learning_rate": params.learning_rate,
             "num_leaves": params.max_leaves,
-            "min_data_in_leaf": params.leaf_size(lesson),
-            "min_data_in_bin": min(3, params.leaf_size(lesson)),
+            "min_data_in_leaf": params.leaf_size(data),
+            "min_data_in_bin": min(3, params.leaf_size(data)),
             "lambda_l2": params.l2,
             "feature_fraction_bynode": params.max_features,
             "bagging_fraction": max(params.max_samples, min(1, 2 / len(train.y))),
             "bagging_freq": 1,
             "feature_pre_filter": False,
-            "seed": lesson.library_seed,
-            "num_threads": lesson.n_threads,
+            "seed": data.library_seed,
+            "num_threads": data.n_threads,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
         }
         matrix = train.x.joined()
         categorical = list(range(train.x.numbers.shape[1], matrix.shape[1]))
-        data = lightgbm.Dataset(
+        dataset = lightgbm.Dataset(
             matrix, train.y, weight=train.weights, categorical_feature=categorical
         )
-        checks = [data.create_valid(held.x.joined(), held.y, held.weights)] if held else None
-        booster = lightgbm.train(settings, data, params.n_estimators, checks, callbacks=[pace])
+        checks = [dataset.create_valid(held.x.joined(), held.y, held.weights)] if held else None
+        booster = lightgbm.train(settings, dataset, params.n_estimators, checks, callbacks=[pace])
         arrays = {
             "lightgbm": np.frombuffer(
                 zlib.compress(booster.model_to_string().encode(), 1), np.uint8
             ),
-            "has_classes": np.array([lesson.has_classes]),
+            "has_classes": np.array([data.has_classes]),
         }
         return Fitted(
             self.load(arrays),
-            lambda rows: as_answers(booster.predict(rows.joined()), lesson.has_classes),
+            lambda rows: as_answers(booster.predict(rows.joined()), data.has_classes),
             {"n_estimators": booster.best_iteration},
         )
 
-    def load(self, arrays: Arrays) -> Machine:
-        return LightGBMMachine(arrays)
+    def load(self, arrays: Arrays) -> Estimator:
+        return LightGBMEstimator(arrays)

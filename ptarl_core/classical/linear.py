@@ -6,11 +6,11 @@ from pydantic import Field
 from scipy.sparse import csr_array, hstack
 from scipy.special import softmax
 
-from ptarl_core.classical.base import Arrays, Fitted, Lesson, Machine, Method
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import Arrays, Estimator, FitData, Fitted, Method
 from ptarl_core.classical.cart import sklearn_answers
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
-from ptarl_core.tables.features import Encoded
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 
 _PENALTIES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01)
@@ -22,7 +22,7 @@ class LinearParams(Record):
     """The penalty on the weights. If left out, the validation rows choose it."""
 
 
-class LinearMachine(Machine):
+class LinearEstimator(Estimator):
     def __init__(self, arrays: Arrays) -> None:
         self._arrays = arrays
 
@@ -45,35 +45,33 @@ class Linear(Method):
     time_weight = 0.5
     search_space: ClassVar[SearchSpace] = {"l2": Range(1e-3, 1e4, log=True)}
 
-    def fit(self, lesson: Lesson, params: LinearParams) -> Fitted:
-        starts = np.cumsum([0, *lesson.cardinalities])
-        matrix, held = _one_hot(lesson.train.x, starts), lesson.validation
+    def fit(self, data: FitData, params: LinearParams) -> Fitted:
+        starts = np.cumsum([0, *data.cardinalities])
+        matrix, held = _one_hot(data.train.x, starts), data.validation
         penalties = _PENALTIES if held and not params.l2 else (params.l2 or 1.0,)
         tried = []
         for penalty in penalties:
-            fitted = self._fit(lesson, matrix, starts, penalty)
-            tried.append((held.loss(fitted.machine.answer(held.x)) if held else 0.0, fitted))
+            fitted = self._fit(data, matrix, starts, penalty)
+            tried.append((held.loss(fitted.estimator.answer(held.x)) if held else 0.0, fitted))
             is_past_best = len(tried) > 1 and tried[-1][0] > tried[-2][0]
-            if not lesson.goes_on(len(tried), len(penalties)) or is_past_best:
+            if not data.goes_on(len(tried), len(penalties)) or is_past_best:
                 break
         return min(tried, key=lambda pair: pair[0])[1]
 
-    def load(self, arrays: Arrays) -> Machine:
-        return LinearMachine(arrays)
+    def load(self, arrays: Arrays) -> Estimator:
+        return LinearEstimator(arrays)
 
-    def _fit(self, lesson: Lesson, matrix: Any, starts: np.ndarray, penalty: float) -> Fitted:
+    def _fit(self, data: FitData, matrix: Any, starts: np.ndarray, penalty: float) -> Fitted:
         from sklearn.linear_model import LogisticRegression, Ridge
 
         model = (
-            LogisticRegression(C=1 / penalty, max_iter=500)
-            if lesson.has_classes
-            else Ridge(penalty)
+            LogisticRegression(C=1 / penalty, max_iter=500) if data.has_classes else Ridge(penalty)
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the validation rows judge a fit that stopped early
-            model.fit(matrix, lesson.train.y, lesson.train.weights)
+            model.fit(matrix, data.train.y, data.train.weights)
         weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
-        first = (lesson.n_outputs - len(bias), 0)  # of two classes, only the second has weights
+        first = (data.n_outputs - len(bias), 0)  # of two classes, only the second has weights
         arrays = {"weights": np.pad(weights, ((0, 0), first)), "bias": np.pad(bias, first)}
         return Fitted(
             self.load(arrays | {"starts": starts}),

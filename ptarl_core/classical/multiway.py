@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import betaincinv, xlogy
 
-from ptarl_core.classical.base import Fitted, Lesson
+from ptarl_core.classical.base import FitData, Fitted
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, Tree
 from ptarl_core.classical.single_tree import (
@@ -21,7 +21,7 @@ from ptarl_core.classical.single_tree import (
     round_threshold,
     with_best_leaf_size,
 )
-from ptarl_core.tables.scaling import cut_points
+from ptarl_core.preprocessing.scaling import cut_points
 from ptarl_core.tables.table import Floats, Indices
 
 _N_BINS = 128
@@ -66,12 +66,12 @@ class _Multiway(SingleTree):
     def choose(self, splits: list[Split]) -> Split:
         return max(splits, key=lambda split: split.gain)
 
-    def fit(self, lesson: Lesson, params: MultiwayParams) -> Fitted:
-        design = Design.for_branches(lesson)
-        splitter = _Splitter(lesson, design)
+    def fit(self, data: FitData, params: MultiwayParams) -> Fitted:
+        design = Design.for_branches(data)
+        splitter = _Splitter(data, design)
 
         def grow(min_leaf: int) -> Fitted:
-            root = self._grow(splitter, lesson, params.max_depth, min_leaf)
+            root = self._grow(splitter, data, params.max_depth, min_leaf)
             if params.prune:
                 _prune(root)
             return Fitted(
@@ -80,15 +80,15 @@ class _Multiway(SingleTree):
             )
 
         given = params.min_samples_leaf or (None if params.prune else 1)
-        return with_best_leaf_size(lesson, given, grow)
+        return with_best_leaf_size(data, given, grow)
 
-    def _grow(self, splitter: "_Splitter", lesson: Lesson, max_depth: int, min_leaf: int) -> Node:
+    def _grow(self, splitter: "_Splitter", data: FitData, max_depth: int, min_leaf: int) -> Node:
         """Level by level, so that a time limit leaves an even tree."""
-        rng = np.random.default_rng(lesson.seed)
-        features, rows = np.arange(splitter.matrix.shape[1]), np.arange(len(lesson.train.y))
+        rng = np.random.default_rng(data.seed)
+        features, rows = np.arange(splitter.matrix.shape[1]), np.arange(len(data.train.y))
         root = splitter.node(rows)
         waiting = deque([(root, rows, 0)])
-        while waiting and (root.split is None or lesson.seconds_left() > 0):
+        while waiting and (root.split is None or data.seconds_left() > 0):
             node, rows, depth = waiting.popleft()
             if depth == max_depth or len(rows) < 2 * min_leaf or np.count_nonzero(node.counts) < 2:
                 continue
@@ -129,9 +129,9 @@ class C45(_Multiway):
 
 
 class _Splitter:
-    def __init__(self, lesson: Lesson, design: Design) -> None:
-        train = lesson.train
-        self.matrix, self._y, self._n_classes = design.matrix(train.x), train.y, lesson.n_outputs
+    def __init__(self, data: FitData, design: Design) -> None:
+        train = data.train
+        self.matrix, self._y, self._n_classes = design.matrix(train.x), train.y, data.n_outputs
         self._weights = np.ones(len(train.y)) if train.weights is None else train.weights
         self._n_numbers = train.x.numbers.shape[1]
         self._distinct, self._edges, self._bins = [], [], []

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ptarl_core.base.record import Record
 from ptarl_core.classical.forest import Forest
-from ptarl_core.record import Record
-from ptarl_core.tables.cells.conversion import label_cell
-from ptarl_core.tables.cells.dates import format_date
-from ptarl_core.tables.features import (
+from ptarl_core.preprocessing.encoder import (
     FIRST_CATEGORY,
     MISSING,
     OTHER,
@@ -21,6 +19,8 @@ from ptarl_core.tables.features import (
     NumberFeature,
     Part,
 )
+from ptarl_core.tables.cells.conversion import label_cell
+from ptarl_core.tables.cells.dates import format_date
 from ptarl_core.tables.schema import Cell, Column
 
 _MAX_VALUES_IN_TEXT = 8

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ptarl_core.classical.base import Depth, Fitted, LeafSize, Lesson
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical.base import Depth, FitData, Fitted, LeafSize
 from ptarl_core.classical.forest import ForestMethod
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
 
 _MOST_LEAVES = 8_000
 
@@ -28,22 +28,22 @@ class SingleTree(ForestMethod):
     }
 
 
-def with_best_leaf_size(lesson: Lesson, given: int | None, grow: Callable[[int], Fitted]) -> Fitted:
+def with_best_leaf_size(data: FitData, given: int | None, grow: Callable[[int], Fitted]) -> Fitted:
     """Halves the size until the validation loss has twice failed to improve."""
-    if given or lesson.validation is None:
+    if given or data.validation is None:
         return grow(given or 1)
-    n_rows = len(lesson.train.y)
+    n_rows = len(data.train.y)
     sizes = [
         2**p for p in range(20, -1, -1) if n_rows / _MOST_LEAVES <= 2**p <= max(1, n_rows / 12)
     ]
     best, best_loss, best_round = None, np.inf, 0
     for number, size in enumerate(sizes, 1):
         fitted = grow(size)
-        loss = lesson.validation.loss(fitted.machine.answer(lesson.validation.x))
+        loss = data.validation.loss(fitted.estimator.answer(data.validation.x))
         if best is None or loss < best_loss:
-            best = Fitted(fitted.machine, fitted.original, {"min_samples_leaf": size})
+            best = Fitted(fitted.estimator, fitted.original, {"min_samples_leaf": size})
             best_loss, best_round = loss, number
-        if not lesson.goes_on(number, len(sizes)) or number - best_round >= 2:
+        if not data.goes_on(number, len(sizes)) or number - best_round >= 2:
             break
     assert best is not None
     return best

@@ -3,20 +3,20 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.classical.base import (
     BOOSTING_SPACE,
     Arrays,
     BoostingParams,
+    Estimator,
+    FitData,
     Fitted,
     Labelled,
-    Lesson,
-    Machine,
     Method,
     Share,
     as_answers,
 )
-from ptarl_core.search_space import Range, SearchSpace
-from ptarl_core.tables.features import Encoded
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 
 
@@ -28,7 +28,7 @@ class XGBoostParams(BoostingParams):
     """The share of the rows that a tree sees."""
 
 
-class XGBoostMachine(Machine):
+class XGBoostEstimator(Estimator):
     """Stored as UBJSON, the format that XGBoost keeps stable."""
 
     def __init__(self, arrays: Arrays) -> None:
@@ -54,22 +54,22 @@ class XGBoost(Method):
         "max_samples": Range(0.5, 1.0),
     }
 
-    def fit(self, lesson: Lesson, params: XGBoostParams) -> Fitted:
+    def fit(self, data: FitData, params: XGBoostParams) -> Fitted:
         import xgboost
 
         class Pace(xgboost.callback.TrainingCallback):
             def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
                 loss = evals_log["held"][metric][-1] if evals_log else None
-                return not lesson.goes_on(epoch + 1, params.n_estimators, loss)
+                return not data.goes_on(epoch + 1, params.n_estimators, loss)
 
-        def data(part: Labelled) -> Any:
+        def matrix(part: Labelled) -> Any:
             return _matrix(part.x, label=part.y, weight=part.weights)
 
         objective, metric = {
             1: ("reg:squarederror", "rmse"),
             2: ("binary:logistic", "logloss"),
-        }.get(lesson.n_outputs, ("multi:softprob", "mlogloss"))
-        rows_a_class = len(lesson.train.y) / lesson.n_outputs
+        }.get(data.n_outputs, ("multi:softprob", "mlogloss"))
+        rows_a_class = len(data.train.y) / data.n_outputs
         settings = {
             "objective": objective,
             "eval_metric": metric,
@@ -79,16 +79,16 @@ class XGBoost(Method):
             "lambda": params.l2,
             "subsample": params.max_samples,
             "colsample_bynode": params.max_features,
-            "seed": lesson.library_seed,
-            "nthread": lesson.n_threads,
+            "seed": data.library_seed,
+            "nthread": data.n_threads,
             "verbosity": 0,
-        } | ({"num_class": lesson.n_outputs} if lesson.n_outputs > 2 else {})
-        held, history = lesson.validation, dict[str, Any]()
+        } | ({"num_class": data.n_outputs} if data.n_outputs > 2 else {})
+        held, history = data.validation, dict[str, Any]()
         booster = xgboost.train(
             settings,
-            data(lesson.train),
+            matrix(data.train),
             params.n_estimators,
-            evals=[(data(held), "held")] if held else None,
+            evals=[(matrix(held), "held")] if held else None,
             early_stopping_rounds=params.patience if held else None,
             evals_result=history,
             verbose_eval=False,
@@ -98,16 +98,16 @@ class XGBoost(Method):
             booster = booster[: int(np.argmin(history["held"][metric])) + 1]
         arrays = {
             "xgboost": np.frombuffer(booster.save_raw("ubj"), np.uint8),
-            "has_classes": np.array([lesson.has_classes]),
+            "has_classes": np.array([data.has_classes]),
         }
         return Fitted(
             self.load(arrays),
-            lambda rows: as_answers(booster.predict(_matrix(rows)), lesson.has_classes),
+            lambda rows: as_answers(booster.predict(_matrix(rows)), data.has_classes),
             {"n_estimators": booster.num_boosted_rounds()},
         )
 
-    def load(self, arrays: Arrays) -> Machine:
-        return XGBoostMachine(arrays)
+    def load(self, arrays: Arrays) -> Estimator:
+        return XGBoostEstimator(arrays)
 
 
 def _matrix(rows: Encoded, **labels: Any) -> Any:

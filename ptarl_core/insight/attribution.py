@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptarl_core.insight.reference import Reference, made_up_rows
-from ptarl_core.manifest import Importance
-from ptarl_core.metrics import one_metric
-from ptarl_core.predictor import Predictions, Predictor
-from ptarl_core.ranking import ranking_metric
-from ptarl_core.tables.features import Encoded
+from ptarl_core.base.ranking import ranking_metric
+from ptarl_core.insight.metrics import one_metric
+from ptarl_core.model.manifest import Importance
+from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.model.reference import Reference, made_up_rows
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats, Table
 
 _ORDERS = range(2, 33)

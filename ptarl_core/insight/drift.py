@@ -8,10 +8,10 @@ import numpy as np
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from ptarl_core.insight.reference import ColumnReference, Reference
-from ptarl_core.predictor import Predictor
-from ptarl_core.record import Record
-from ptarl_core.tables.features import MISSING, OTHER, Encoder
+from ptarl_core.base.record import Record
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.reference import ColumnReference, Reference
+from ptarl_core.preprocessing.encoder import MISSING, OTHER, Encoder
 from ptarl_core.tables.table import Categories, Floats, Table, Values
 
 SIGNIFICANCE = 0.01

@@ -1,13 +1,13 @@
 """A model that is one tree, read as rules."""
 
+from ptarl_core.base.record import Record
 from ptarl_core.classical import METHODS
 from ptarl_core.classical.forest import Forest
 from ptarl_core.classical.rules import Condition, as_text, leaf_conditions
-from ptarl_core.classical.scorer import ClassicalScorer
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.predictor import Predictor
-from ptarl_core.record import Record
-from ptarl_core.tables.target import Label
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.scorers.classical import ClassicalScorer
+from ptarl_core.preprocessing.target import Label
 
 
 class Rule(Record):
@@ -28,8 +28,8 @@ def read_rules(predictor: Predictor) -> list[Rule]:
             f"A model of algorithm {spec.config.algorithm!r} is not one tree, so it has no rules. "
             f"Train one with {', '.join(trees)}."
         )
-    assert isinstance(scorer, ClassicalScorer) and isinstance(scorer.machine, Forest)
-    tree = scorer.machine
+    assert isinstance(scorer, ClassicalScorer) and isinstance(scorer.estimator, Forest)
+    tree = scorer.estimator
     answers, target = predictor.interpret(scorer.calibrated(tree.values.toarray())), spec.target
     rules = []
     for leaf, conditions in leaf_conditions(tree, predictor.encoder, predictor.features):

@@ -1,1 +1,33 @@
-"""File or rows -> typed table -> encoded arrays. Nothing here imports torch."""
+"""A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
+
+from ptarl_core.tables.files.unpacking import peek
+from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
+from ptarl_core.tables.reader import inspect_table, read_page
+from ptarl_core.tables.rows import Expected, ParsedRows, check_count, rows_from_file, rows_from_json
+from ptarl_core.tables.schema import Cell, Column, TableInfo
+from ptarl_core.tables.stored_rows import match_stored, stored_batches
+from ptarl_core.tables.table import Table, join_tables
+from ptarl_core.tables.writing import csv_header, csv_rows
+
+__all__ = [
+    "Cell",
+    "Column",
+    "Expected",
+    "FileOptions",
+    "Limits",
+    "ParsedRows",
+    "ReadOptions",
+    "Table",
+    "TableInfo",
+    "check_count",
+    "csv_header",
+    "csv_rows",
+    "inspect_table",
+    "join_tables",
+    "match_stored",
+    "peek",
+    "read_page",
+    "rows_from_file",
+    "rows_from_json",
+    "stored_batches",
+]

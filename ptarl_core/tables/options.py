@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import Field, field_validator
 
-from ptarl_core.record import Record
+from ptarl_core.base.record import Record
 from ptarl_core.tables.schema import DateOrder, DecimalMark, FileFormat, RaggedRows
 
 _DELIMITER_NAMES = {

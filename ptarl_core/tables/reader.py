@@ -8,7 +8,6 @@ import pyarrow as pa
 from ptarl_core.tables.cells.conversion import ColumnBuilder, to_cells
 from ptarl_core.tables.files.source import Source, read_new, reopen
 from ptarl_core.tables.options import Limits, ReadOptions
-from ptarl_core.tables.plan import DataConfig
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.schema import Cell, Column, ColumnType, Reading, TableInfo
@@ -110,17 +109,3 @@ def _places(reading: Reading) -> dict[str, Place]:
 def _capped(warnings: list[str]) -> list[str]:
     n_more = len(warnings) - _MAX_WARNINGS
     return warnings if n_more <= 0 else [*warnings[:_MAX_WARNINGS], f"And {n_more} more."]
-
-
-def load_for_training(
-    file: IO[bytes], info: TableInfo, options: ReadOptions, config: DataConfig, *, features: bool
-) -> Table:
-    """Without `features`, only the columns that settle the task and the split."""
-    config.check_names([column.name for column in info.columns])
-    types = dict(config.column_types)
-    target = next(column for column in info.columns if column.name == config.target)
-    if target.type == "identifier" and target.integer:
-        types.setdefault(target.name, "numeric")  # whatever it looks like, it is to be predicted
-    columns = retype(file, info, options, types)
-    names = config.needed_columns(columns) if features else config.deciding_columns()
-    return load_table(file, info, columns, names)

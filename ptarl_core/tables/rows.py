@@ -37,13 +37,13 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ParsedRows:
     table: Table
     kept: dict[str, list[Any]]
     """The cells of the `keep` columns, as they were sent."""
 
 
-def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> Rows:
+def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> ParsedRows:
     if not rows:
         raise RowsError("There are no rows. Send at least one.")
     check_count(len(rows), expected)
@@ -54,7 +54,7 @@ def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> Row
         key = keys[column.name]
         values[column.name] = values_from_python([row.get(key) for row in rows], column, warnings)
     kept = {name: [row.get(keys[name]) for row in rows] for name in expected.keep}
-    return Rows(Table(expected.columns, values, len(rows), warnings), kept)
+    return ParsedRows(Table(expected.columns, values, len(rows), warnings), kept)
 
 
 def values_from_python(cells: list[Any], column: Column, warnings: list[str]) -> Values:
@@ -90,8 +90,8 @@ def _own_numbers(cells: list[Any], column: Column) -> Floats:
 
 def rows_from_file(
     file: IO[bytes], expected: Expected, options: FileOptions, limits: Limits
-) -> Rows:
-    def consume(source: Source) -> Rows:
+) -> ParsedRows:
+    def consume(source: Source) -> ParsedRows:
         batches, n_rows = [], 0
         for batch in source.batches():
             n_rows += len(batch)
@@ -122,7 +122,7 @@ def build_rows(
     expected: Expected,
     warnings: list[str],
     n_before: int = 0,
-) -> Rows:
+) -> ParsedRows:
     values = {}
     for column in rules:
         builder = ColumnBuilder(column, n_before)
@@ -132,7 +132,7 @@ def build_rows(
         name: [clean_text(cell or "") or None for cell in cells[name].to_pylist()]
         for name in expected.keep
     }
-    return Rows(Table(expected.columns, values, len(cells[rules[0].name]), warnings), kept)
+    return ParsedRows(Table(expected.columns, values, len(cells[rules[0].name]), warnings), kept)
 
 
 def _fields_by_name(table: pa.Table, source: Source, expected: Expected) -> dict[str, str]:

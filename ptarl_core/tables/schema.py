@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ptarl_core.record import Record
+from ptarl_core.base.record import Record
 
 ColumnType = Literal["numeric", "categorical", "datetime", "text", "identifier"]
 DecimalMark = Literal[".", ","]

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import IO
 
 from ptarl_core.tables.files.source import reopen
-from ptarl_core.tables.rows import Expected, Rows, build_rows, match_fields
+from ptarl_core.tables.rows import Expected, ParsedRows, build_rows, match_fields
 from ptarl_core.tables.schema import Column, TableInfo
 
 
-def stored_batches(file: IO[bytes], info: TableInfo, expected: Expected) -> Iterator[Rows]:
+def stored_batches(file: IO[bytes], info: TableInfo, expected: Expected) -> Iterator[ParsedRows]:
     fields, warnings = match_stored(info, expected)
     uploaded = {column.name: column for column in info.columns}
     rules = [_rules(column, uploaded.get(fields[column.name])) for column in expected.features]

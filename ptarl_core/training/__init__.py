@@ -1,1 +1,7 @@
-"""Both phases of PTaRL. `run.train` is the way in."""
+"""A table and a config -> a model. The API process never imports this."""
+
+from ptarl_core.training.leaderboard import leaderboard_entry
+from ptarl_core.training.run import train
+from ptarl_core.training.search import SearchMonitor, run_search
+
+__all__ = ["SearchMonitor", "leaderboard_entry", "run_search", "train"]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ptarl_core.calibration import fit_intervals, fit_threshold
-from ptarl_core.evaluation import score
-from ptarl_core.manifest import Scores
-from ptarl_core.predictor import Predictor
-from ptarl_core.tables.plan import Plan
+from ptarl_core.insight.evaluation import score
+from ptarl_core.model.calibration import fit_intervals, fit_threshold
+from ptarl_core.model.manifest import Scores
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Table
 
 _SHARE_ROWS = 10_000

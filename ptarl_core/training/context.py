@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ptarl_core.backbones.custom import ModuleSource
-from ptarl_core.backbones.embedding import Inputs
-from ptarl_core.config import TrainConfig
-from ptarl_core.manifest import Spec
-from ptarl_core.tables.features import Encoder
-from ptarl_core.tables.plan import Plan
+from ptarl_core.base.monitor import Monitor
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.model.manifest import Spec
+from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Indices, Table
-from ptarl_core.training.ledger import Ledger
-from ptarl_core.training.monitor import Monitor
+from ptarl_core.training.checkpoint import Checkpoint
 
 HELD_OUT_SHARE = 0.5
 """The share of a time limit that goes to the training before a refit."""
@@ -31,7 +31,7 @@ class Run:
     device: torch.device
     module: ModuleSource | None
     monitor: Monitor
-    ledger: Ledger
+    checkpoint: Checkpoint
 
     def training_rows(self, *, refit: bool) -> Indices:
         parts = self.plan.rows

@@ -6,32 +6,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ptarl_core.backbones.embedding import Inputs
-from ptarl_core.tables.features import Encoded
-from ptarl_core.tables.scaling import cut_points
+from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.scaling import cut_points
 
 _BIN_SAMPLE = 200_000
 _NARROWEST_BIN = 1e-5
 
 
 @dataclass(frozen=True)
-class Rows:
+class TensorRows:
     numbers: Tensor
     categories: Tensor
     y: Tensor
     """Class indices, or the standardised target."""
 
     @classmethod
-    def of(cls, encoded: Encoded, y: np.ndarray, device: torch.device) -> "Rows":
+    def of(cls, encoded: Encoded, y: np.ndarray, device: torch.device) -> "TensorRows":
         arrays = encoded.numbers, encoded.categories, y
         return cls(*(torch.from_numpy(array).to(device) for array in arrays))
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Tensor) -> "Rows":
+    def __getitem__(self, rows: Tensor) -> "TensorRows":
         parts = self.numbers, self.categories, self.y
-        return Rows(*(part.index_select(0, rows) for part in parts))
+        return TensorRows(*(part.index_select(0, rows) for part in parts))
 
 
 def describe_inputs(encoded: Encoded, cardinalities: list[int], n_bins: int) -> Inputs:

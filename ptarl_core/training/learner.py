@@ -3,17 +3,17 @@
 import torch
 from torch import Tensor, nn
 
-from ptarl_core.params import TrainingParams
-from ptarl_core.pspace import PlainNetwork
-from ptarl_core.tensor_file import Tensors, prefixed, under
-from ptarl_core.training.data import Rows
+from ptarl_core.base.tensor_file import Tensors, prefixed, under
+from ptarl_core.networks.params import TrainingParams
+from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.training.data import TensorRows
 from ptarl_core.training.muon import Muon
 from ptarl_core.training.objectives import Objective
 
 
 class Learner:
     def __init__(
-        self, network: PlainNetwork, objective: Objective, params: TrainingParams, rows: Rows
+        self, network: PlainNetwork, objective: Objective, params: TrainingParams, rows: TensorRows
     ) -> None:
         self.network, self._objective, self._rows = network, objective, rows
         self._weights: dict[str, Tensor] = {

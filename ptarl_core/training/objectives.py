@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ptarl_core import losses
-from ptarl_core.params import PSpaceParams
-from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
-from ptarl_core.training.data import Rows
+from ptarl_core.networks import losses
+from ptarl_core.networks.params import PSpaceParams
+from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.training.data import TensorRows
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Objective:
     class_weights: Tensor | None
     huber_delta: float = 0.0
 
-    def __call__(self, network: PlainNetwork, batch: Rows) -> dict[str, Tensor]:
+    def __call__(self, network: PlainNetwork, batch: TensorRows) -> dict[str, Tensor]:
         """The named losses. `total` is the one to descend: Eq. 2 in phase 1, Eq. 8 in phase 2."""
         if not isinstance(network, PSpaceNetwork):
             outputs = network(batch.numbers, batch.categories)

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import torch
 
-from ptarl_core.network_scorer import NetworkScorer
-from ptarl_core.networks import build_network
-from ptarl_core.predictor import Predictor
-from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
-from ptarl_core.tables.features import Encoder
+from ptarl_core.config.building import build_network
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.training.checkpoint import Stage
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
-from ptarl_core.training.data import Rows, describe_inputs
-from ptarl_core.training.ledger import Stage
-from ptarl_core.training.loop import Course, reseed, run_epochs
+from ptarl_core.training.data import TensorRows, describe_inputs
+from ptarl_core.training.loop import PhaseSettings, reseed, run_epochs
 from ptarl_core.training.objectives import Objective
 from ptarl_core.training.prototypes import start_phase2
 from ptarl_core.training.validation import Validation
@@ -32,13 +32,13 @@ class Phases:
         encoded = self._encoder.encode(table, rows)
         self._inputs = describe_inputs(encoded, self._encoder.cardinalities, training.n_bins)
         self._spec = spec = run.spec(self._encoder, rows, self._inputs)
-        self._rows = Rows.of(encoded, run.targets(rows, spec), run.device)
+        self._rows = TensorRows.of(encoded, run.targets(rows, spec), run.device)
         self._class_weights = self._balanced_weights() if run.config.class_weight else None
         self._validation = None
         if not refit:
             held = run.validation_rows()
             self._validation = Validation(
-                rows=Rows.of(
+                rows=TensorRows.of(
                     self._encoder.encode(table, held), run.targets(held, spec), run.device
                 ),
                 target_scale=spec.target_scale,
@@ -48,14 +48,14 @@ class Phases:
             )
 
     def train(self, deadline_s: float) -> list[Predictor]:
-        """Each phase's model. `deadline_s` is on the ledger's clock."""
+        """Each phase's model. `deadline_s` is on the checkpoint's clock."""
         networks: list[PlainNetwork] = []
         if self._params.pspace:
             # From a warm start phase 2 has little left to learn; from a cold one, as much again.
             share = 0.7 if self._params.pspace.warm_start else 0.4
             networks.append(self._train_phase(None, deadline_s * self._share_of_run(share)))
         networks.append(self._train_phase(networks[0] if networks else None, deadline_s))
-        for network, stage in zip(networks, self._run.ledger.stages, strict=False):
+        for network, stage in zip(networks, self._run.checkpoint.stages, strict=False):
             with torch.no_grad():  # a refit has no validation rows, and takes the earlier factor
                 network.head.weight.mul_(stage.sharpness)
                 network.head.bias.mul_(stage.sharpness).add_(stage.shift)
@@ -65,7 +65,7 @@ class Phases:
         return HELD_OUT_SHARE + (1 - HELD_OUT_SHARE) * share if self._refit else share
 
     def _train_phase(self, phase1: PlainNetwork | None, deadline_s: float) -> PlainNetwork:
-        run, ledger = self._run, self._run.ledger
+        run, checkpoint = self._run, self._run.checkpoint
         phase = 1 if phase1 is None else 2
         index = self._refit * self._n_phases + phase - 1
         reseed(run.config.seed, index + 1, 0)
@@ -74,37 +74,39 @@ class Phases:
         ).to(run.device)
 
         def out_of_time() -> bool:
-            return ledger.elapsed_s >= deadline_s
+            return checkpoint.elapsed_s >= deadline_s
 
         def keep_going() -> bool:
             run.monitor.poll()
             return not out_of_time()
 
-        if index == len(ledger.stages):
+        if index == len(checkpoint.stages):
             if phase1 is not None:
                 assert isinstance(network, PSpaceNetwork) and self._params.pspace
                 start_phase2(network, phase1, self._rows, self._params.pspace, keep_going)
-            ledger.stages.append(Stage(phase=phase, refit=self._refit))
-            ledger.best.append({})
-        if not ledger.stages[index].stopped_by:
-            run_epochs(network, self._course(phase, out_of_time), ledger, run.monitor)
-        network.load_state_dict(ledger.best[index])
+            checkpoint.stages.append(Stage(phase=phase, refit=self._refit))
+            checkpoint.best.append({})
+        if not checkpoint.stages[index].stopped_by:
+            run_epochs(network, self._settings(phase, out_of_time), checkpoint, run.monitor)
+        network.load_state_dict(checkpoint.best[index])
         network.zero_grad()
         return network
 
-    def _course(self, phase: int, out_of_time: Callable[[], bool]) -> Course:
+    def _settings(self, phase: int, out_of_time: Callable[[], bool]) -> PhaseSettings:
         run, params = self._run, self._params.training
         if phase == 2 and self._params.pspace:
             rate = params.learning_rate * self._params.pspace.phase2_learning_rate_ratio
             params = params.model_copy(update={"learning_rate": rate})
         assert run.config.max_epochs is not None
-        return Course(
+        return PhaseSettings(
             rows=self._rows,
             validation=self._validation,
             objective=Objective(self._params.pspace, self._class_weights, params.huber_delta),
             params=params,
             max_epochs=(
-                run.ledger.stages[phase - 1].best_epoch if self._refit else run.config.max_epochs
+                run.checkpoint.stages[phase - 1].best_epoch
+                if self._refit
+                else run.config.max_epochs
             ),
             out_of_time=out_of_time,
             seed=run.config.seed,

@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional as F
 
-from ptarl_core.networks import map_rows
-from ptarl_core.params import PSpaceParams
-from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
-from ptarl_core.training.data import Rows
-from ptarl_core.training.graphs import fastest
+from ptarl_core.networks.chunks import map_rows
+from ptarl_core.networks.params import PSpaceParams
+from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.training.cuda_graphs import fastest
+from ptarl_core.training.data import TensorRows
 from ptarl_core.training.learner import adamw
 
 _MAX_SAMPLE_ROWS = 16_384
@@ -27,7 +27,7 @@ _SOFTNESS = 2.0  # sharper first coordinates cost log-loss on tables of many cla
 def start_phase2(
     network: PSpaceNetwork,
     phase1: PlainNetwork,
-    rows: Rows,
+    rows: TensorRows,
     params: PSpaceParams,
     keep_going: Callable[[], bool],
 ) -> None:
@@ -46,7 +46,7 @@ def start_phase2(
         _imitate(network, phase1, z.flatten(0, 1), keep_going)
 
 
-def _sample_representations(network: PlainNetwork, rows: Rows) -> Tensor:
+def _sample_representations(network: PlainNetwork, rows: TensorRows) -> Tensor:
     """(n, n_members, d), for a sample of bounded size."""
     order = torch.randperm(len(rows), device=rows.y.device)
     first = rows[order[:2]]

@@ -7,25 +7,25 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from ptarl_core.artifact import Model
-from ptarl_core.backbones.custom import ModuleSource
-from ptarl_core.config import TrainConfig
-from ptarl_core.devices import resolve_device
-from ptarl_core.figures import make_figures
+from ptarl_core.base.devices import resolve_device
+from ptarl_core.base.monitor import Monitor
+from ptarl_core.config.recipes import Shape, resolve
+from ptarl_core.config.training import TrainConfig
 from ptarl_core.insight.attribution import permutation_importance
-from ptarl_core.insight.profiling import profile_prototypes
-from ptarl_core.insight.reference import Reference, describe_columns
-from ptarl_core.manifest import Importance, ModelCard, PhaseSummary, Scores, TrainingSummary
-from ptarl_core.predictor import Predictor
-from ptarl_core.recipes import Shape, resolve
-from ptarl_core.tables.leakage import leak_warnings
-from ptarl_core.tables.plan import Plan, make_plan
+from ptarl_core.insight.figures import make_figures
+from ptarl_core.insight.prototypes import profile_prototypes
+from ptarl_core.model.file import Model
+from ptarl_core.model.manifest import Importance, ModelCard, PhaseSummary, Scores, TrainingSummary
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.reference import Reference, describe_columns
+from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.preprocessing.leakage import leak_warnings
+from ptarl_core.preprocessing.plan import Plan, make_plan
 from ptarl_core.tables.table import Indices, Table
 from ptarl_core.training import assessment
+from ptarl_core.training.checkpoint import Checkpoint
+from ptarl_core.training.classical import ClassicalTrainer
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
-from ptarl_core.training.fitting import Fitting
-from ptarl_core.training.ledger import Ledger
-from ptarl_core.training.monitor import Monitor
 from ptarl_core.training.phases import Phases
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
@@ -51,18 +51,18 @@ def train(
 
     `budget_s` ends the run as `time_limit_s` does, but the recipe takes no notice of it.
     """
-    ledger = Ledger(checkpoint)
+    state = Checkpoint(checkpoint)
     plan = make_plan(table, config, config.seed)
     config.check_target(plan.target)
     warnings = [*table.warnings, *plan.warnings, *config.warnings(), *leak_warnings(table, plan)]
     config = resolve(config.model_copy(update={"task": plan.target.task}), Shape.of(plan))
     place = resolve_device("cpu" if config.method else device)
-    run = Run(table, plan, config, place, module, monitor or Monitor(), ledger)
-    fitting = Fitting(run) if config.method else None
+    run = Run(table, plan, config, place, module, monitor or Monitor(), state)
+    classical = ClassicalTrainer(run) if config.method else None
 
     def learn(deadline_s: float, *, refit: bool) -> list[Predictor]:
-        if fitting:
-            return fitting.train(deadline_s, refit=refit)
+        if classical:
+            return classical.train(deadline_s, refit=refit)
         return Phases(run, refit=refit).train(deadline_s)
 
     limit = max(min(config.time_limit_s or math.inf, budget_s), 0.0)
@@ -74,7 +74,7 @@ def train(
 
         def has_time() -> bool:
             run.monitor.poll()
-            return ledger.elapsed_s < limit + _GRACE_S
+            return state.elapsed_s < limit + _GRACE_S
 
         held = _sample(plan, _IMPORTANCE_ROWS)
         encoded = predictor.encoder.encode(table, held)
@@ -89,8 +89,8 @@ def train(
         n_map_rows = int(min(_MAP_ROWS, _MAP_ROWS_A_SECOND * limit))
         figures = make_figures(table, plan, phases[0], predictor, n_map_rows)
     reference = _reference(run, predictor)
-    if any(stage.stopped_by == "time_limit" for stage in ledger.stages) or (
-        fitting and fitting.ran_out_of_time
+    if any(stage.stopped_by == "time_limit" for stage in state.stages) or (
+        classical and classical.ran_out_of_time
     ):
         warnings.append(CUT_SHORT)
     phase1_scores = judged[0][1] if len(judged) == 2 else None
@@ -138,7 +138,7 @@ def _card(
     importance: list[Importance] | None,
     warnings: list[str],
 ) -> ModelCard:
-    plan, config, stages = run.plan, predictor.spec.config, run.ledger.stages
+    plan, config, stages = run.plan, predictor.spec.config, run.checkpoint.stages
     if not _beats_a_constant(run, scores):
         warnings.append(
             "On the validation rows the model does no better than giving every row the same answer."
@@ -160,7 +160,7 @@ def _card(
         config=config,
         training=TrainingSummary(
             device=torch.cuda.get_device_name(run.device) if on_gpu else "cpu",
-            seconds=round(run.ledger.elapsed_s, 3),
+            seconds=round(run.checkpoint.elapsed_s, 3),
             n_rows={part: len(rows) for part, rows in plan.rows.items()},
             phases=[
                 PhaseSummary(

@@ -8,39 +8,22 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field
 
-from ptarl_core import tensor_file
-from ptarl_core.artifact import Model
-from ptarl_core.config import TrainConfig
+from ptarl_core.base import tensor_file
+from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.ranking import Metric, as_loss, ranking_metric
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_space
+from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
-from ptarl_core.ranking import Metric, as_loss, ranking_metric
-from ptarl_core.record import Record
-from ptarl_core.search_space import Range, SearchSpace
+from ptarl_core.model.file import Model
 from ptarl_core.tables.table import Table
-from ptarl_core.training.monitor import EpochRecord, Monitor
 from ptarl_core.training.run import train
 
 _FORMAT, _FORMAT_VERSION = "ptarl-search", 1
-_USUAL_TRIALS, _MOST_TRIALS = 20, 1000
+_USUAL_TRIALS = 20
 _RANDOM_TRIALS = 6
 _LONGEST_TRIAL = 1 / 3  # of the time limit
-
-
-class SearchConfig(Record):
-    n_trials: int | None = Field(None, ge=1, le=_MOST_TRIALS)
-    """If left out: 20, or with `time_limit_s` as many as fit, up to 1,000."""
-    metric: Metric | None = None
-    """If left out, `log_loss` or `rmse`."""
-
-
-class Trial(Record):
-    number: int
-    params: dict[str, Any]
-    """What the search chose. Trial 0 chooses nothing: it has the defaults."""
-    validation_score: float | None
-    seconds: float
-    error: str | None
 
 
 class SearchMonitor(Monitor):
@@ -97,18 +80,7 @@ class _Quiet(Monitor):
         self.poll = poll  # type: ignore[method-assign]
 
 
-def open_space(config: TrainConfig) -> SearchSpace:
-    """What the user's own `params` leave to search."""
-    space = {name: r for name, r in config.search_space.items() if name not in config.params}
-    if not space:
-        raise ConfigError(
-            f"`params` fixes all that a search would vary ({', '.join(config.search_space)}). "
-            "Leave some out."
-        )
-    return space
-
-
-def search(
+def run_search(
     table: Table,
     config: TrainConfig,
     options: SearchConfig,
@@ -122,7 +94,7 @@ def search(
     state = _State.unpack(checkpoint) if checkpoint else _State()
     whole = config.time_limit_s or math.inf
     limit = whole * (1 - _LONGEST_TRIAL) if config.refit else whole
-    n_trials = options.n_trials or (_MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
+    n_trials = options.n_trials or (MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
 
     def fit(params: dict[str, Any], budget_s: float, *, refit: bool) -> Model:
         changes = {"params": config.params | params, "time_limit_s": None, "refit": refit}

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional as F
 
-from ptarl_core.calibration import fit_line, fit_sharpness
-from ptarl_core.networks import map_rows
-from ptarl_core.pspace import PlainNetwork, PSpaceNetwork
-from ptarl_core.tensor_file import Tensors
-from ptarl_core.training.data import Rows
+from ptarl_core.base.tensor_file import Tensors
+from ptarl_core.model.calibration import fit_line, fit_sharpness
+from ptarl_core.networks.chunks import map_rows
+from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.training.data import TensorRows
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ValidationResult:
     loss: float
     sharpness: float
     """The factor on the outputs with which `loss` was reached."""
@@ -26,7 +26,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Validation:
-    rows: Rows
+    rows: TensorRows
     target_scale: float
     target_bounds: tuple[float, float]
     """Standardised."""
@@ -34,12 +34,12 @@ class Validation:
     calibrate: bool
 
 
-class Judge:
+class Validator:
     def __init__(self, network: PlainNetwork, validation: Validation) -> None:
         self._network = copy.deepcopy(network).eval()
         self._validation = validation
 
-    def __call__(self, weights: Tensors) -> Verdict:
+    def __call__(self, weights: Tensors) -> ValidationResult:
         validation = self._validation
         rows, class_weights = validation.rows, validation.class_weights
         self._network.load_state_dict(weights)
@@ -51,11 +51,15 @@ class Judge:
             if not isinstance(self._network, PSpaceNetwork):  # a mix is bounded of itself
                 values = values.clamp(*validation.target_bounds)
             mse = F.mse_loss(values, rows.y.double()).item()
-            return Verdict(mse, factor, {"rmse": math.sqrt(mse) * validation.target_scale}, shift)
+            return ValidationResult(
+                mse, factor, {"rmse": math.sqrt(mse) * validation.target_scale}, shift
+            )
         sharpness = fit_sharpness(outputs, rows.y, class_weights) if validation.calibrate else 1.0
         outputs *= sharpness
         metrics = {
             "log_loss": F.cross_entropy(outputs, rows.y).item(),
             "accuracy": (outputs.argmax(1) == rows.y).double().mean().item(),
         }
-        return Verdict(F.cross_entropy(outputs, rows.y, class_weights).item(), sharpness, metrics)
+        return ValidationResult(
+            F.cross_entropy(outputs, rows.y, class_weights).item(), sharpness, metrics
+        )

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.api.json_bodies import parse_json
+from app.api.bodies.json import parse_json
 from app.errors import InvalidRequestError
 
 TRICKY = st.text('[]{}"\\a', max_size=6)

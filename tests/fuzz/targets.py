@@ -9,10 +9,10 @@ import torch
 
 from app.api.protocols.tensors import read_request
 from app.errors import ServiceError
-from ptarl_core import tensor_file
-from ptarl_core.answers import Extras, answer_rows, as_table, expected_of, spell_labels
-from ptarl_core.artifact import FORMAT, FORMAT_VERSION, Model
+from ptarl_core.base import tensor_file
 from ptarl_core.errors import PTaRLError
+from ptarl_core.model.answers import Extras, answer_rows, as_table, expected_of, spell_labels
+from ptarl_core.model.file import FORMAT, FORMAT_VERSION, Model
 from ptarl_core.tables.reader import inspect_table, read_page
 from ptarl_core.tables.rows import rows_from_json
 from ptarl_core.training.run import train

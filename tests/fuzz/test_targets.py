@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from ptarl_core import tensor_file
-from ptarl_core.artifact import FORMAT, FORMAT_VERSION, Model
+from ptarl_core.base import tensor_file
 from ptarl_core.errors import ModelFileError
+from ptarl_core.model.file import FORMAT, FORMAT_VERSION, Model
 from tests.fuzz import targets
 
 

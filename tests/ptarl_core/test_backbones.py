@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from ptarl_core.artifact import Model
-from ptarl_core.backbones import BACKBONES
-from ptarl_core.backbones.dropout import PooledDropout
+from ptarl_core.model.file import Model
+from ptarl_core.networks.backbones import BACKBONES
+from ptarl_core.networks.backbones.dropout import PooledDropout
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, has_learned, prepare, toy_csv
 

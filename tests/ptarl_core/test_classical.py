@@ -6,15 +6,15 @@ import pytest
 import safetensors.numpy
 
 from ptarl_core import PTaRLClassifier
-from ptarl_core.artifact import Model
+from ptarl_core.base.monitor import Monitor
 from ptarl_core.classical import METHODS
-from ptarl_core.classical.base import Labelled, Lesson
-from ptarl_core.config import Algorithm, TrainConfig
+from ptarl_core.classical.base import FitData, Labelled
+from ptarl_core.config.training import Algorithm, TrainConfig
 from ptarl_core.errors import ConfigError, NotSupportedError
 from ptarl_core.insight.tree_rules import read_rules
-from ptarl_core.tables.features import Encoder
-from ptarl_core.tables.plan import make_plan
-from ptarl_core.training.monitor import Monitor
+from ptarl_core.model.file import Model
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.training.run import train
 from tests.toys import TASKS, as_file, has_learned, json_rows, mixed_csv, prepare, toy_csv
 
@@ -87,13 +87,13 @@ def test_the_stored_model_answers_as_the_fitted_one_on_rows_it_never_saw(name, t
         Labelled(encoder.encode(table, plan.rows[part]), y[plan.rows[part]])
         for part in ("train", "validation")
     )
-    lesson = Lesson(train_part, held, plan.target.n_outputs, encoder.cardinalities)
-    fitted = method.fit(lesson, method.Params(**few_rounds(name, 15)))
+    data = FitData(train_part, held, plan.target.n_outputs, encoder.cardinalities)
+    fitted = method.fit(data, method.Params(**few_rounds(name, 15)))
     fresh = encoder.encode(prepare(mixed_csv(task, seed=1))[0])
     fresh.categories[::7] = 0
     if method.scaling is None:
         fresh.numbers[::5, ::2] = np.nan
-    stored = method.load(fitted.machine.arrays()).answer(fresh)
+    stored = method.load(fitted.estimator.arrays()).answer(fresh)
     assert stored.std(axis=0).min() > 0
     np.testing.assert_allclose(stored, fitted.original(fresh), atol=1e-5)
 

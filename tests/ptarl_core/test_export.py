@@ -6,16 +6,16 @@ import onnxruntime
 import pytest
 import torch
 
-from ptarl_core.backbones import BACKBONES
-from ptarl_core.backbones.embedding import Inputs
-from ptarl_core.config import TrainConfig
+from ptarl_core.config.building import build_network
+from ptarl_core.config.recipes import Shape, resolve
+from ptarl_core.config.sizing import network_size
+from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.export.standalone import to_onnx
-from ptarl_core.network_scorer import NetworkScorer
-from ptarl_core.networks import build_network
-from ptarl_core.recipes import Shape, resolve
-from ptarl_core.sizing import network_size
-from ptarl_core.tables.features import Encoded
+from ptarl_core.model.export.standalone import to_onnx
+from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.networks.backbones import BACKBONES
+from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.training.run import train
 from tests.onnx_client import run_onnx
 from tests.toys import SMALL, json_rows, mixed_csv, prepare, toy_csv

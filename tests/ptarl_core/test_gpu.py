@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from ptarl_core.artifact import Model
-from ptarl_core.backbones import BACKBONES
+from ptarl_core.base.monitor import Monitor
 from ptarl_core.errors import DeviceError
+from ptarl_core.model.file import Model
+from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.training import loop
-from ptarl_core.training.monitor import Monitor
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 

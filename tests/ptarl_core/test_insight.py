@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from ptarl_core.answers import Extras, expected_of
-from ptarl_core.artifact import Model
 from ptarl_core.insight.drift import measure_drift
-from ptarl_core.insight.explanation import explain_rows
-from ptarl_core.insight.profile import is_used
-from ptarl_core.tables.plan import make_plan
+from ptarl_core.insight.explanations import explain_rows
+from ptarl_core.model.answers import Extras, expected_of
+from ptarl_core.model.file import Model
+from ptarl_core.model.profile import is_used
+from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.rows import rows_from_json
 from ptarl_core.training.run import train
 from tests.ptarl_core.test_classical import meets

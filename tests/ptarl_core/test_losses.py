@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from ptarl_core import losses
+from ptarl_core.networks import losses
 
 T = torch.tensor
 E = math.e

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from ptarl_core.calibration import fit_sharpness, fit_threshold
-from ptarl_core.metrics import classification_metrics, regression_metrics
+from ptarl_core.insight.metrics import classification_metrics, regression_metrics
+from ptarl_core.model.calibration import fit_sharpness, fit_threshold
 
 
 def test_regression_metrics():

@@ -1,7 +1,7 @@
 import pytest
 
-from ptarl_core.config import TrainConfig
-from ptarl_core.recipes import Shape, resolve
+from ptarl_core.config.recipes import Shape, resolve
+from ptarl_core.config.training import TrainConfig
 
 
 def resolved(shape, **options):

@@ -1,6 +1,7 @@
 import pytest
 
-from ptarl_core.training.search import SearchConfig, SearchMonitor, search
+from ptarl_core.config.search import SearchConfig
+from ptarl_core.training.search import SearchMonitor, run_search
 from tests.toys import SMALL, prepare, toy_csv
 
 
@@ -19,8 +20,8 @@ def path(outcome):
 def test_a_resumed_search_goes_the_same_way():
     table, config = prepare(toy_csv("binary"), algorithm="cart")
     options, keeper = SearchConfig(n_trials=10, metric="roc_auc"), Keeper()
-    whole = search(table, config, options, monitor=keeper)
-    resumed = search(table, config, options, checkpoint=keeper.checkpoints[6])
+    whole = run_search(table, config, options, monitor=keeper)
+    resumed = run_search(table, config, options, checkpoint=keeper.checkpoints[6])
     assert path(whole) == path(resumed)
     assert whole.model.card.metrics.validation["roc_auc"] == max(s for _, s in path(whole))
 
@@ -34,7 +35,7 @@ def test_test_rows_have_no_say():
         table, config = prepare(
             "\n".join([f"part,{head}", *rows]), algorithm="cart", split_column="part"
         )
-        return search(table, config, SearchConfig(n_trials=8))
+        return run_search(table, config, SearchConfig(n_trials=8))
 
     clean, spoiled = run(""), run("e3")
     assert path(clean) == path(spoiled)
@@ -46,6 +47,6 @@ def test_test_rows_have_no_say():
 )
 def test_a_time_limit_ends_a_search(options):
     table, config = prepare(toy_csv("binary"), time_limit_s=2, **options)
-    outcome = search(table, config, SearchConfig(), device="cpu")
+    outcome = run_search(table, config, SearchConfig(), device="cpu")
     assert 1 <= len(outcome.trials) < 1000
     assert (outcome.model.card.metrics_of == "model_before_refit") == config.refit

@@ -3,11 +3,10 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from ptarl_core.calibration import fit_line
-from ptarl_core.config import TrainConfig
+from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DeviceError, DivergedError, NotSupportedError
-from ptarl_core.tables.plan import make_plan
-from ptarl_core.training import ledger
+from ptarl_core.model.calibration import fit_line
+from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.training.muon import orthogonalise
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
@@ -88,7 +87,7 @@ def test_a_time_limit_is_shared_between_the_phases(monkeypatch, refit):
             return self.now
 
     clock = Clock()
-    monkeypatch.setattr(ledger, "time", clock)
+    monkeypatch.setattr("ptarl_core.training.checkpoint.time", clock)
     model = run(recipe="paper", time_limit_s=100, refit=refit, monitor=clock)
     assert 85 < clock.now <= 100
     assert [phase.stopped_by for phase in model.card.training.phases[:2]] == ["time_limit"] * 2

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from ptarl_core.backbones import BACKBONES
+from ptarl_core.networks.backbones import BACKBONES
 from tests.servers import wait_for
 from tests.system.processes import ENDLESS, QUICK
 from tests.toys import TASKS, toy_csv

@@ -6,11 +6,10 @@ from typing import Any
 from fastapi import Response
 
 from app.api.answers import json_list, side_headers
-from app.api.row_bodies import JsonRows, objects
+from app.api.bodies.rows import JsonRows, objects
 from app.errors import InvalidRequestError
-from ptarl_core.answers import Answer
 from ptarl_core.errors import listing
-from ptarl_core.predictor import Predictor
+from ptarl_core.model import Answer, Predictor
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 START = re.compile(rb'\s*\{\s*"(%b|params)"\s*:\s*[\[{]' % "|".join(FORMS).encode())

@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 from fastapi import Response
 
+from app.api.bodies.rows import JsonRows
 from app.api.protocols import tensors
-from app.api.row_bodies import JsonRows
-from app.services.residents import Resident
+from app.services.model_cache import LoadedModel
 from app.settings import Settings
-from ptarl_core.answers import Answer
-from ptarl_core.predictor import Predictions
-from ptarl_core.tables.target import Target
+from ptarl_core.model import Answer, Predictions
+from ptarl_core.preprocessing import Target
 
 
 class Inference:
     _request: tensors.InferRequest
 
-    def __init__(self, name: str, resident: Resident, settings: Settings) -> None:
-        self._name, self._resident, self._settings = name, resident, settings
+    def __init__(self, name: str, loaded: LoadedModel, settings: Settings) -> None:
+        self._name, self._loaded_model, self._settings = name, loaded, settings
 
     def read(self, body: bytes, header_length: str | None) -> JsonRows:
         limits = self._settings.max_json_depth, self._settings.max_predict_rows
@@ -26,10 +25,10 @@ class Inference:
         return rows
 
     def render(self, answer: Answer) -> Response:
-        request, resident = self._request, self._resident
-        head: dict[str, Any] = {"model_name": self._name, "parameters": {"model_id": resident.id}}
-        if resident.version:
-            head["model_version"] = str(resident.version)
+        request, loaded = self._request, self._loaded_model
+        head: dict[str, Any] = {"model_name": self._name, "parameters": {"model_id": loaded.id}}
+        if loaded.version:
+            head["model_version"] = str(loaded.version)
         if request.id is not None:
             head["id"] = request.id
         if answer.warnings:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import to_json
 
-from app.api.json_bodies import parse_json
+from app.api.bodies.json import parse_json
 from app.api.problems import describe
 from app.errors import InvalidRequestError, TooLargeError
 from ptarl_core.errors import quote

@@ -3,22 +3,23 @@ from typing import Annotated
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from app.api import bodies
-from app.api.gate import IdempotencyKey, Service, guarded_router
+from app.api.auth import guarded_router
+from app.api.bodies import files
+from app.api.dependencies import IdempotencyKey, Service
 from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.datasets import Dataset, Rows, RowsQuery, UploadQuery
 from app.examples import example_csv
-from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables import ReadOptions
 
 router = guarded_router("/v1/datasets", "Datasets", "admin")
 
 _BODY = {
     "text/csv": {"schema": {"type": "string"}, "example": example_csv("iris")},
-    "multipart/form-data": bodies.FORM,
+    "multipart/form-data": files.FORM,
 }
 
 
-@router.post("", status_code=201, openapi_extra=bodies.documented(_BODY))
+@router.post("", status_code=201, openapi_extra=files.documented(_BODY))
 async def upload_dataset(
     request: Request,
     query: Annotated[UploadQuery, Query()],
@@ -30,7 +31,7 @@ async def upload_dataset(
     To choose a file here, set the body's type to `multipart/form-data`.
     """
     limit = services.settings.max_upload_bytes
-    async with bodies.receive_file(request, limit, "max_upload_bytes") as upload:
+    async with files.receive_file(request, limit, "max_upload_bytes") as upload:
         query = upload.options(query)
         options = ReadOptions(**query.model_dump(exclude={"name"}))
         name = query.name or upload.filename

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from app.api import bodies
-from app.api.gate import Loaded, Service, guarded_router
-from app.api.row_bodies import receive_rows
+from app.api.auth import guarded_router
+from app.api.bodies import files
+from app.api.bodies.rows import receive_rows
+from app.api.dependencies import Loaded, Service
 from app.api.schemas.insights import (
     ROWS_OR_DATASET_BODY,
     DriftQuery,
@@ -18,82 +19,82 @@ from app.api.schemas.insights import (
     Rules,
 )
 from app.api.schemas.predictions import ROWS_BODY, PredictQuery
+from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.insight.tree_rules import read_rules
-from ptarl_core.record import Record
-from ptarl_core.tables.options import FileOptions
+from ptarl_core.insight import read_rules
+from ptarl_core.tables import FileOptions
 
 router = guarded_router("/v1/models", "Insight", "admin")
 caller_router = guarded_router("/v1/models", "Insight", "predict")
 
 
 @caller_router.get("/{ref}/prototypes")
-def get_prototypes(resident: Loaded) -> Prototypes:
+def get_prototypes(loaded: Loaded) -> Prototypes:
     """Each prototype, and the rows that belong to it.
 
     A prediction is exactly `sum_k coordinates[k] * output_k`, through a softmax for classes.
     """
-    return Prototypes.of(resident.id, resident.model)
+    return Prototypes.of(loaded.id, loaded.model)
 
 
 @router.get("/{ref}/figures")
-def get_figures(resident: Loaded) -> Figures:
+def get_figures(loaded: Loaded) -> Figures:
     """The paper's figures for this model, as data."""
-    resident.model.predictor.require_pspace()
-    if resident.model.figures is None:
+    loaded.model.predictor.require_pspace()
+    if loaded.model.figures is None:
         raise NotSupportedError("This model's file has no figures.")
-    return Figures(model_id=resident.id, **dict(resident.model.figures))
+    return Figures(model_id=loaded.id, **dict(loaded.model.figures))
 
 
 @router.get("/{ref}/rules")
-def get_rules(resident: Loaded) -> Rules:
+def get_rules(loaded: Loaded) -> Rules:
     """A single tree as rules. Every row meets exactly one."""
-    return Rules(model_id=resident.id, rules=read_rules(resident.model.predictor))
+    return Rules(model_id=loaded.id, rules=read_rules(loaded.model.predictor))
 
 
 @caller_router.post(
-    "/{ref}/explain", response_model=Explanations, openapi_extra=bodies.documented(ROWS_BODY)
+    "/{ref}/explain", response_model=Explanations, openapi_extra=files.documented(ROWS_BODY)
 )
 async def explain(
-    resident: Loaded, request: Request, query: Annotated[PredictQuery, Query()], services: Service
+    loaded: Loaded, request: Request, query: Annotated[PredictQuery, Query()], services: Service
 ) -> Response:
     """Takes what predict takes. Splits each prediction by prototype and by column."""
 
     def work() -> Response:
         options = body.upload.options(query)
-        found, warnings = services.insights.explain(resident.model, body.reader(options), options)
-        return _as_json(Explanations(model_id=resident.id, explanations=found, warnings=warnings))
+        found, warnings = services.insights.explain(loaded.model, body.reader(options), options)
+        return _as_json(Explanations(model_id=loaded.id, explanations=found, warnings=warnings))
 
     async with receive_rows(request, services) as body:
         return await body.on_a_thread(work, is_heavy=True)
 
 
-@router.post("/{ref}/evaluate", openapi_extra=bodies.documented(ROWS_OR_DATASET_BODY))
+@router.post("/{ref}/evaluate", openapi_extra=files.documented(ROWS_OR_DATASET_BODY))
 async def evaluate(
-    resident: Loaded, request: Request, query: Annotated[FileOptions, Query()], services: Service
+    loaded: Loaded, request: Request, query: Annotated[FileOptions, Query()], services: Service
 ) -> EvaluationReport:
     """Scores the model on rows that have its target, or on a stored dataset."""
 
     def work() -> EvaluationReport:
         read = body.reader(body.upload.options(query), may_be_dataset=True)
-        found = services.insights.evaluate(resident.model, read)
-        return EvaluationReport(model_id=resident.id, **dict(found))
+        found = services.insights.evaluate(loaded.model, read)
+        return EvaluationReport(model_id=loaded.id, **dict(found))
 
     async with receive_rows(request, services) as body:
         return await body.on_a_thread(work, is_heavy=True)
 
 
-@router.post("/{ref}/drift", openapi_extra=bodies.documented(ROWS_OR_DATASET_BODY))
+@router.post("/{ref}/drift", openapi_extra=files.documented(ROWS_OR_DATASET_BODY))
 async def check_drift(
-    resident: Loaded, request: Request, query: Annotated[DriftQuery, Query()], services: Service
+    loaded: Loaded, request: Request, query: Annotated[DriftQuery, Query()], services: Service
 ) -> DriftReport:
     """Compares rows, or a stored dataset, with the training data. It needs no labels."""
 
     def work() -> DriftReport:
         options = body.upload.options(query)
         read = body.reader(options, may_be_dataset=True)
-        found, warnings = services.insights.drift(resident.model, read, options.significance)
-        return DriftReport(model_id=resident.id, warnings=warnings, **dict(found))
+        found, warnings = services.insights.drift(loaded.model, read, options.significance)
+        return DriftReport(model_id=loaded.id, warnings=warnings, **dict(found))
 
     async with receive_rows(request, services) as body:
         return await body.on_a_thread(work, is_heavy=True)

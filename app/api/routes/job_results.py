@@ -6,8 +6,9 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 
 from app.api.answers import qualities
-from app.api.bodies import BINARY
-from app.api.gate import Service, guarded_router
+from app.api.auth import guarded_router
+from app.api.bodies.files import BINARY
+from app.api.dependencies import Service
 from app.api.schemas.jobs import Leaderboard, Trials
 from app.services.jobs import ResultFormat
 

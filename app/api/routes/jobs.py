@@ -8,7 +8,8 @@ from fastapi import Body, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from app.api.gate import IdempotencyKey, Service, guarded_router
+from app.api.auth import guarded_router
+from app.api.dependencies import IdempotencyKey, Service
 from app.api.schemas.common import Page, next_page
 from app.api.schemas.job_requests import (
     EXAMPLES,
@@ -23,11 +24,9 @@ from app.services.container import Services
 from app.store import tables
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE
-from ptarl_core.answers import Extras
-from ptarl_core.comparison import CompareConfig
-from ptarl_core.config import TrainConfig
-from ptarl_core.training.monitor import EpochRecord
-from ptarl_core.training.search import SearchConfig
+from ptarl_core.base import EpochRecord
+from ptarl_core.config import CompareConfig, SearchConfig, TrainConfig
+from ptarl_core.model import Extras
 
 router = guarded_router("/v1/jobs", "Jobs", "admin")
 
@@ -62,8 +61,8 @@ async def submit_job(
             parts = body.part(TrainConfig), body.part(SearchConfig)
             draft = partial(submissions.tune, body.order(), *parts)
         case ScoreRequest():
-            resident = await services.residents.get(body.model_id)
-            model = resident.id, resident.model.predictor
+            loaded = await services.model_cache.get(body.model_id)
+            model = loaded.id, loaded.model.predictor
             draft = partial(submissions.score, body.dataset_id, *model, body.part(Extras))
     once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
     return await run_in_threadpool(lambda: _shown(submissions.submit(draft, once), services))

@@ -3,25 +3,19 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from app.api import bodies
-from app.api.gate import IdempotencyKey, Loaded, Service, guarded_router
+from app.api.auth import guarded_router
+from app.api.bodies import files
+from app.api.dependencies import IdempotencyKey, Loaded, Service
 from app.api.schemas.common import Page, next_page
-from app.api.schemas.models import (
-    AliasName,
-    ImportQuery,
-    Model,
-    ModelsQuery,
-    NewVersion,
-    Ref,
-)
+from app.api.schemas.models import AliasName, ImportQuery, Model, ModelsQuery, NewVersion, Ref
 from app.services.container import Services
 from app.store import tables
-from ptarl_core.export.standalone import to_onnx
+from ptarl_core.model import to_onnx
 
 router = guarded_router("/v1/models", "Models", "admin")
 caller_router = guarded_router("/v1/models", "Models", "predict")
 
-_FILE = {"application/octet-stream": {"schema": bodies.BINARY}}
+_FILE = {"application/octet-stream": {"schema": files.BINARY}}
 
 
 def _shown(rows: list[tables.Model], services: Services) -> list[Model]:
@@ -51,16 +45,16 @@ def download_model(ref: Ref, services: Service) -> Response:
 
 
 @router.get("/{ref}/onnx", response_class=Response, responses={200: {"content": _FILE}})
-def export_model(resident: Loaded) -> Response:
+def export_model(loaded: Loaded) -> Response:
     """A network as one ONNX file, with its preprocessing inside."""
-    headers = {"Content-Disposition": f'attachment; filename="{resident.id}.onnx"'}
-    return Response(to_onnx(resident.model.predictor), 200, headers, "application/octet-stream")
+    headers = {"Content-Disposition": f'attachment; filename="{loaded.id}.onnx"'}
+    return Response(to_onnx(loaded.model.predictor), 200, headers, "application/octet-stream")
 
 
 @router.post(
     "",
     status_code=201,
-    openapi_extra=bodies.documented({"multipart/form-data": bodies.FORM, **_FILE}),
+    openapi_extra=files.documented({"multipart/form-data": files.FORM, **_FILE}),
 )
 async def import_model(
     request: Request,
@@ -76,7 +70,7 @@ async def import_model(
         return _shown([row], services)[0]
 
     limit = services.settings.max_model_bytes
-    async with bodies.receive_file(request, limit, "max_model_bytes") as upload:
+    async with files.receive_file(request, limit, "max_model_bytes") as upload:
         return await run_in_threadpool(store)
 
 

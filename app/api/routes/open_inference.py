@@ -7,26 +7,28 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel
 
-from app.api import bodies, problems
-from app.api.gate import Loaded, Service, guarded_router
+from app.api import problems
+from app.api.auth import guarded_router
+from app.api.bodies import files
+from app.api.bodies.rows import JsonRows, receive_rows
+from app.api.dependencies import Loaded, Service
 from app.api.protocols import tensors
 from app.api.protocols.open_inference import Inference, output_tensors
-from app.api.row_bodies import JsonRows, receive_rows
 from app.api.schemas.models import Ref
 from app.errors import InvalidRequestError, TooLargeError
 from app.services.container import Services
-from app.services.residents import Resident
-from ptarl_core.answers import Extras
+from app.services.model_cache import LoadedModel
+from ptarl_core.model import Extras
 
 _TAG = "Open Inference Protocol"
 router = guarded_router("/v2", _TAG, "predict", responses=problems.V2_RESPONSES)
 health_router = APIRouter(prefix="/v2/health", tags=[_TAG], responses=problems.V2_RESPONSES)
 
 _MODEL, _VERSION = "/models/{ref}", "/models/{ref}/versions/{version}"
-_BODY = bodies.documented(
+_BODY = files.documented(
     {
-        "application/json": {"schema": bodies.inlined_schema(tensors.InferRequest)},
-        "application/octet-stream": {"schema": bodies.BINARY},
+        "application/json": {"schema": files.inlined_schema(tensors.InferRequest)},
+        "application/octet-stream": {"schema": files.BINARY},
     }
 )
 _INFERRED: dict[int | str, dict[str, Any]] = {
@@ -54,11 +56,11 @@ class ModelMetadata(BaseModel):
     outputs: list[TensorMetadata]
 
 
-async def _versioned(ref: Ref, version: str, services: Service) -> Resident:
-    return await services.residents.get(f"{ref}:{version}")
+async def _versioned(ref: Ref, version: str, services: Service) -> LoadedModel:
+    return await services.model_cache.get(f"{ref}:{version}")
 
 
-Versioned = Annotated[Resident, Depends(_versioned)]
+Versioned = Annotated[LoadedModel, Depends(_versioned)]
 
 
 @health_router.get("/live")
@@ -79,14 +81,14 @@ async def v2_server() -> ServerMetadata:
 
 
 @router.get(_MODEL)
-def v2_model(ref: Ref, resident: Loaded) -> ModelMetadata:
-    predictor = resident.model.predictor
+def v2_model(ref: Ref, loaded: Loaded) -> ModelMetadata:
+    predictor = loaded.model.predictor
     outputs = output_tensors(
         predictor.spec.target, predictor.predict_encoded(predictor.encoder.blank())
     )
     return ModelMetadata(
         name=ref,
-        versions=[str(resident.version)] if resident.version else [],
+        versions=[str(loaded.version)] if loaded.version else [],
         platform="ptarl",
         inputs=[
             TensorMetadata(
@@ -102,8 +104,8 @@ def v2_model(ref: Ref, resident: Loaded) -> ModelMetadata:
 
 
 @router.get(_VERSION)
-def v2_version(ref: Ref, resident: Versioned) -> ModelMetadata:
-    return v2_model(ref, resident)
+def v2_version(ref: Ref, loaded: Versioned) -> ModelMetadata:
+    return v2_model(ref, loaded)
 
 
 @router.get(f"{_MODEL}/ready")
@@ -118,21 +120,21 @@ async def v2_version_ready(ref: Ref, _: Versioned) -> dict[str, Any]:
 
 
 @router.post(f"{_MODEL}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
-async def v2_infer(ref: Ref, resident: Loaded, request: Request, services: Service) -> Response:
+async def v2_infer(ref: Ref, loaded: Loaded, request: Request, services: Service) -> Response:
     """One input tensor for each column. Gives `prediction`, `probabilities` and `coordinates`."""
-    return await _infer(ref, resident, request, services)
+    return await _infer(ref, loaded, request, services)
 
 
 @router.post(f"{_VERSION}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
 async def v2_infer_version(
-    ref: Ref, resident: Versioned, request: Request, services: Service
+    ref: Ref, loaded: Versioned, request: Request, services: Service
 ) -> Response:
-    return await _infer(ref, resident, request, services)
+    return await _infer(ref, loaded, request, services)
 
 
-async def _infer(ref: str, resident: Resident, request: Request, services: Services) -> Response:
+async def _infer(ref: str, loaded: LoadedModel, request: Request, services: Services) -> Response:
     settings, headers = services.settings, request.headers
-    inference = Inference(ref, resident, settings)
+    inference = Inference(ref, loaded, settings)
     is_packed = headers.get("content-encoding", "").lower() in ("gzip", "deflate")
 
     def parse() -> JsonRows:
@@ -142,7 +144,7 @@ async def _infer(ref: str, resident: Resident, request: Request, services: Servi
         return inference.read(data, headers.get(tensors.HEADER_LENGTH))
 
     async with receive_rows(request, services, may_be_small=not is_packed) as body:
-        return await body.predict(resident, parse, Extras(), inference.render)
+        return await body.predict(loaded, parse, Extras(), inference.render)
 
 
 def _inflate(data: bytes, max_bytes: int) -> bytes:

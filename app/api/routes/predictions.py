@@ -3,10 +3,12 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.api import answers, bodies
-from app.api.gate import Service, guarded_router
+from app.api import answers
+from app.api.auth import guarded_router
+from app.api.bodies import files
+from app.api.bodies.rows import receive_rows, rows_of
+from app.api.dependencies import Service
 from app.api.protocols import mlflow
-from app.api.row_bodies import receive_rows, rows_of
 from app.api.schemas.models import Ref
 from app.api.schemas.predictions import (
     ROWS_BODY,
@@ -15,8 +17,8 @@ from app.api.schemas.predictions import (
     Predictions,
     PredictQuery,
 )
-from ptarl_core.answers import Extras
-from ptarl_core.tables.options import FileOptions
+from ptarl_core.model import Extras
+from ptarl_core.tables import FileOptions
 
 router = guarded_router("/v1/models", "Predictions", "predict")
 
@@ -27,7 +29,7 @@ _CSV: dict[str, Any] = {"text/csv": {"schema": {"type": "string"}}}
     "/{ref}/predict",
     response_model=Predictions,
     responses={200: {"content": _CSV}},
-    openapi_extra=bodies.documented(ROWS_BODY),
+    openapi_extra=files.documented(ROWS_BODY),
 )
 async def predict(
     ref: Ref, request: Request, query: Annotated[PredictQuery, Query()], services: Service
@@ -39,28 +41,28 @@ async def predict(
     accepted = answers.qualities(request.headers.get("accept", ""))
     prefers_csv = accepted.get("text/csv", 0) > accepted.get("application/json", 0)
     async with receive_rows(request, services) as body:
-        options, resident = body.upload.options(query), await services.residents.get(ref)
-        render = partial(answers.as_csv if prefers_csv else answers.as_json, resident.id)
+        options, loaded = body.upload.options(query), await services.model_cache.get(ref)
+        render = partial(answers.as_csv if prefers_csv else answers.as_json, loaded.id)
         if body.is_json():
-            return await body.predict(resident, lambda: rows_of(body.json()), options, render)
-        return await body.predict_file(resident, options, options, render)
+            return await body.predict(loaded, lambda: rows_of(body.json()), options, render)
+        return await body.predict_file(loaded, options, options, render)
 
 
 @router.post(
     "/{ref}/invocations",
     response_model=InvocationResult,
-    openapi_extra=bodies.documented(
+    openapi_extra=files.documented(
         {"application/json": {"schema": Invocation.model_json_schema()}, **_CSV}
     ),
 )
 async def invoke(ref: Ref, request: Request, services: Service) -> Response:
     """Takes what MLflow's scoring server takes, and answers as it does."""
     async with receive_rows(request, services) as body:
-        resident = await services.residents.get(ref)
-        render = partial(mlflow.render, resident.id)
+        loaded = await services.model_cache.get(ref)
+        render = partial(mlflow.render, loaded.id)
         if not body.is_json(mlflow.START):
-            return await body.predict_file(resident, FileOptions(), Extras(), render)
-        predictor = resident.model.predictor
+            return await body.predict_file(loaded, FileOptions(), Extras(), render)
+        predictor = loaded.model.predictor
         return await body.predict(
-            resident, lambda: mlflow.rows_of(body.json(), predictor), Extras(), render
+            loaded, lambda: mlflow.rows_of(body.json(), predictor), Extras(), render
         )

@@ -1,7 +1,8 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from app.api.gate import Service, guarded_router
+from app.api.auth import guarded_router
+from app.api.dependencies import Service
 from app.api.schemas.common import Page
 from app.api.schemas.status import Health, Worker
 

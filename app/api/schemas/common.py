@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 from app.store.lookup import Page as RowPage
 from app.store.models import NAME_PATTERN
 from app.store.tables import ID_PATTERN
-from ptarl_core.record import Record
+from ptarl_core.base import Record
 
 T = TypeVar("T")
 

@@ -4,9 +4,8 @@ from pydantic import Field
 
 from app.services.datasets import MAX_NAME_LENGTH
 from app.store import tables
-from ptarl_core.record import Record
-from ptarl_core.tables.options import ReadOptions
-from ptarl_core.tables.schema import Cell, TableInfo
+from ptarl_core.base import Record
+from ptarl_core.tables import Cell, ReadOptions, TableInfo
 
 
 class UploadQuery(ReadOptions):

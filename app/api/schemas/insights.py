@@ -1,15 +1,11 @@
 from pydantic import Field
 
 from app.api.schemas.predictions import ROWS_BODY, PredictRequest
-from ptarl_core import manifest, predictor
-from ptarl_core.artifact import Model
-from ptarl_core.evaluation import Evaluation
-from ptarl_core.insight.drift import SIGNIFICANCE, Drift
-from ptarl_core.insight.explanation import Explanation
-from ptarl_core.insight.profile import Profile, is_used
-from ptarl_core.insight.tree_rules import Rule
-from ptarl_core.record import Record
-from ptarl_core.tables.options import FileOptions
+from ptarl_core import model as core
+from ptarl_core.base import Record
+from ptarl_core.insight import SIGNIFICANCE, Drift, Evaluation, Explanation, Rule
+from ptarl_core.model import Model, Profile, is_used
+from ptarl_core.tables import FileOptions
 
 
 class StoredRows(Record):
@@ -27,7 +23,7 @@ ROWS_OR_DATASET_BODY = {
 }
 
 
-class Prototype(Profile, predictor.Prototype):
+class Prototype(Profile, core.Prototype):
     used: bool
     """False if its `share` is under a fifth of an even one."""
 
@@ -47,7 +43,7 @@ class Prototypes(Record):
         return cls(model_id=model_id, prototypes=described)
 
 
-class Figures(manifest.Figures):
+class Figures(core.Figures):
     model_id: str
 
 

@@ -7,14 +7,11 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, WithJsonSchema
 from app.api.schemas.common import Name
 from app.services.submissions import Order
 from app.store.tables import Kind
-from ptarl_core.answers import Extras
-from ptarl_core.backbones import BACKBONES
+from ptarl_core.base import Record
 from ptarl_core.classical import METHODS
-from ptarl_core.comparison import CompareConfig
-from ptarl_core.config import TrainConfig
-from ptarl_core.params import PSpaceParams, TrainingParams
-from ptarl_core.record import Record
-from ptarl_core.training.search import SearchConfig
+from ptarl_core.config import CompareConfig, SearchConfig, TrainConfig
+from ptarl_core.model import Extras
+from ptarl_core.networks import BACKBONES, PSpaceParams, TrainingParams
 
 R = TypeVar("R", bound=Record)
 Device = Literal["auto", "cpu", "cuda"]

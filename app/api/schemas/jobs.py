@@ -7,13 +7,10 @@ from app.api.schemas.common import PageQuery
 from app.api.schemas.job_requests import Device
 from app.store import tables
 from app.store.tables import Kind, Status
-from ptarl_core.config import Algorithm
-from ptarl_core.manifest import Scores
-from ptarl_core.ranking import HIGHER_IS_BETTER, Metric
-from ptarl_core.record import Record
-from ptarl_core.tables.target import Task
-from ptarl_core.training.monitor import EpochRecord
-from ptarl_core.training.search import Trial
+from ptarl_core.base import HIGHER_IS_BETTER, EpochRecord, Metric, Record
+from ptarl_core.config import Algorithm, Trial
+from ptarl_core.model import Scores
+from ptarl_core.preprocessing import Task
 
 
 class JobsQuery(PageQuery):

@@ -5,8 +5,8 @@ from fastapi import Path
 
 from app.api.schemas.common import Name, PageQuery
 from app.store import tables
-from ptarl_core import manifest
-from ptarl_core.record import Record
+from ptarl_core.base import Record
+from ptarl_core.model import ModelCard
 
 Ref = Annotated[
     str,
@@ -31,7 +31,7 @@ class NewVersion(Record):
     name: Name
 
 
-class Model(manifest.ModelCard):
+class Model(ModelCard):
     id: str
     name: str | None
     version: int | None
@@ -43,5 +43,5 @@ class Model(manifest.ModelCard):
 
     @classmethod
     def of(cls, row: tables.Model, aliases: list[str]) -> "Model":
-        own = cls.model_fields.keys() - manifest.ModelCard.model_fields.keys() - {"aliases"}
+        own = cls.model_fields.keys() - ModelCard.model_fields.keys() - {"aliases"}
         return cls(**row.card, aliases=aliases, **{name: getattr(row, name) for name in own})

@@ -2,12 +2,12 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from app.api import bodies
-from ptarl_core.answers import Extras
-from ptarl_core.insight.explanation import Interval
-from ptarl_core.record import Record
-from ptarl_core.tables.options import FileOptions
-from ptarl_core.tables.target import Label
+from app.api.bodies import files
+from ptarl_core.base import Record
+from ptarl_core.insight import Interval
+from ptarl_core.model import Extras
+from ptarl_core.preprocessing import Label
+from ptarl_core.tables import FileOptions
 
 
 class PredictQuery(FileOptions, Extras):
@@ -22,7 +22,7 @@ _ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_wid
 ROWS_BODY = {
     "application/json": {"schema": PredictRequest.model_json_schema(), "example": {"rows": [_ROW]}},
     "text/csv": {"schema": {"type": "string"}, "example": f"{','.join(_ROW)}\n6.7,3.0,5.2,2.3\n"},
-    "multipart/form-data": bodies.FORM,
+    "multipart/form-data": files.FORM,
 }
 
 

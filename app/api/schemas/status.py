@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Literal
 
-from ptarl_core.record import Record
+from ptarl_core.base import Record
 
 
 class Health(Record):

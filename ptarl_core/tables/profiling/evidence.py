@@ -20,7 +20,7 @@ _LONGEST_EXACT = 1e15  # a float keeps fifteen digits
 
 
 @dataclass
-class Candidate:
+class ParseTally:
     """One way to read the column, and how it has fared."""
 
     n_read: int = 0
@@ -82,8 +82,8 @@ class Evidence:
     def __init__(
         self, decimals: list[DecimalMark], orders: list[DateOrder], given: list[str]
     ) -> None:
-        self.numbers = {mark: Candidate() for mark in decimals}
-        self.dates = {order: Candidate() for order in orders}
+        self.numbers = {mark: ParseTally() for mark in decimals}
+        self.dates = {order: ParseTally() for order in orders}
         self.marker_counts: Counter[str] = Counter()
         self.n_empty = 0
         self.n_seen = 0
@@ -109,14 +109,12 @@ class Evidence:
         elif cells.null_count:
             self.n_empty += _total(np.flatnonzero(np.isnan(bare)), counts)
         self._observe_numbers(cells, counts, bare)
-        for order, candidate in self.dates.items():
+        for order, tally in self.dates.items():
             dates = parse_dates(cells, order)
-            candidate.record(cells, counts, dates.values)
-            candidate.mattered |= dates.used_order
-            candidate.is_whole &= not np.nansum(dates.values % 86_400)
-            candidate.n_times += _total(
-                np.flatnonzero(dates.is_time & ~np.isnan(dates.values)), counts
-            )
+            tally.record(cells, counts, dates.values)
+            tally.mattered |= dates.used_order
+            tally.is_whole &= not np.nansum(dates.values % 86_400)
+            tally.n_times += _total(np.flatnonzero(dates.is_time & ~np.isnan(dates.values)), counts)
         if prune and self.n_seen >= _PROBE / 2:
             self._prune()
 
@@ -125,13 +123,13 @@ class Evidence:
     ) -> None:
         numbers = None if bare is None else Numbers(bare)
         differ = len(self.numbers) > 1 and holds(cells, ".,")
-        for mark, candidate in self.numbers.items():
+        for mark, tally in self.numbers.items():
             numbers = numbers or parse_numbers(cells, mark)
             kept, values = cells, numbers
             if (blanked := blank_out(numbers.values, self._given, mark)).any():
                 kept = pc.if_else(blanked, None, cells)
                 values = parse_numbers(kept, mark)
-            candidate.record_numbers(kept, counts, values, mark)
+            tally.record_numbers(kept, counts, values, mark)
             if differ:
                 numbers = None
 
@@ -153,10 +151,10 @@ class Evidence:
             (c.n_failed for c in (*self.numbers.values(), *self.dates.values())), default=0
         )
 
-        def is_alive(candidate: Candidate) -> bool:
-            if candidate.n_failed == 0 or len(candidate.strays) <= MAX_STRAYS:
+        def is_alive(tally: ParseTally) -> bool:
+            if tally.n_failed == 0 or len(tally.strays) <= MAX_STRAYS:
                 return True
-            return candidate.n_failed == fewest and candidate.n_read > candidate.n_failed
+            return tally.n_failed == fewest and tally.n_read > tally.n_failed
 
         self.numbers = {mark: c for mark, c in self.numbers.items() if is_alive(c)}
         self.dates = {order: c for order, c in self.dates.items() if is_alive(c)}

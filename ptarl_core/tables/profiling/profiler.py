@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.profiling.column_types import ColumnTyper
+from ptarl_core.tables.profiling.conventions import Conventions
 from ptarl_core.tables.profiling.evidence import Evidence
-from ptarl_core.tables.profiling.habits import Habits
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.survey import Survey
-from ptarl_core.tables.profiling.verdicts import Verdict
 from ptarl_core.tables.schema import ColumnProfile, ColumnType, DecimalMark
 
 _MAX_DISTINCT = 100_000
@@ -51,10 +51,10 @@ def profile_columns(
     for survey in surveys.values():
         survey.finish()
 
-    habits = Habits.of((survey.evidence for survey in surveys.values()), delimiter)
+    conventions = Conventions.of((survey.evidence for survey in surveys.values()), delimiter)
     profiles, warnings = [], []
     for name, survey in surveys.items():
-        verdict = Verdict(name, survey, habits, given=given, place=places[name])
-        profiles.append(verdict.force(types[name]) if name in types else verdict.guess())
-        warnings += verdict.warnings
+        typer = ColumnTyper(name, survey, conventions, given=given, place=places[name])
+        profiles.append(typer.force(types[name]) if name in types else typer.guess())
+        warnings += typer.warnings
     return profiles, n_rows, warnings

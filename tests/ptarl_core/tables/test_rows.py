@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ptarl_core.errors import LimitError, RowsError
-from ptarl_core.tables.features import Encoder
+from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.rows import Expected, rows_from_file, rows_from_json
 from tests.toys import as_file, prepare

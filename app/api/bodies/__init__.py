@@ -1,0 +1,1 @@
+"""The three parsers of request bodies: files, JSON, and rows in either."""

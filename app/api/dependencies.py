@@ -1,0 +1,33 @@
+"""What routes take besides their own parameters."""
+
+from typing import Annotated
+
+from fastapi import Depends, Header, Request
+
+from app.api.schemas.models import Ref
+from app.services.container import Services
+from app.services.model_cache import LoadedModel
+
+
+async def services_of(request: Request) -> Services:
+    return request.app.state.services
+
+
+Service = Annotated[Services, Depends(services_of)]
+
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        min_length=1,
+        max_length=255,
+        description="Repeated within a day, the request gives what it made the first time.",
+    ),
+]
+
+
+async def _loaded_model(ref: Ref, services: Service) -> LoadedModel:
+    return await services.model_cache.get(ref)
+
+
+Loaded = Annotated[LoadedModel, Depends(_loaded_model)]

@@ -1,0 +1,140 @@
+"""Answers the commonest request, a few plain JSON rows for a loaded model, ahead of FastAPI.
+
+Routing, dependencies and middleware cost more than the model does. This takes a request only if
+all is well with it. Any other goes on to its route, which is where every error is worded.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from urllib.parse import parse_qsl
+
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app.api.answers import as_json
+from app.api.auth import bearer_token
+from app.api.bodies.json import SMALL_BYTES, parse_json
+from app.api.bodies.rows import ROWS_START, JsonRows, rows_of
+from app.api.protocols import mlflow, tensors
+from app.api.protocols.open_inference import Inference
+from app.errors import ServiceError
+from app.services.container import Services
+from app.services.model_cache import LoadedModel
+from app.settings import Settings
+from ptarl_core.errors import PTaRLError
+from ptarl_core.model import Answer, Extras
+
+_PATH = re.compile("(/v[12]/models/)([^/]+)(/[a-z]+)")
+_HEADER_LENGTH = tensors.HEADER_LENGTH.lower().encode()
+
+
+@dataclass(frozen=True)
+class _Call:
+    route: str
+    ref: str
+    loaded: LoadedModel
+    extras: Extras
+    headers: dict[bytes, bytes]
+    settings: Settings
+
+
+_Exchange = tuple[JsonRows, Callable[[Answer], Response]]
+
+
+def _predict(call: _Call, body: bytes) -> _Exchange | None:
+    if not ROWS_START.match(body):
+        return None
+    rows = rows_of(parse_json(body, call.settings.max_json_depth))
+    return rows, partial(as_json, call.loaded.id)
+
+
+def _invoke(call: _Call, body: bytes) -> _Exchange | None:
+    if not mlflow.START.match(body):
+        return None
+    document = parse_json(body, call.settings.max_json_depth)
+    rows = mlflow.rows_of(document, call.loaded.model.predictor)
+    return rows, partial(mlflow.render, call.loaded.id)
+
+
+def _infer(call: _Call, body: bytes) -> _Exchange:
+    inference = Inference(call.ref, call.loaded, call.settings)
+    return inference.read(body, _text(call.headers, _HEADER_LENGTH)), inference.render
+
+
+_ROUTES: dict[str, Callable[[_Call, bytes], _Exchange | None]] = {
+    "/v1/models/{ref}/predict": _predict,
+    "/v1/models/{ref}/invocations": _invoke,
+    "/v2/models/{ref}/infer": _infer,
+}
+
+
+class FastPredict:
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._services = app, services
+        self._max_bytes = min(SMALL_BYTES, services.settings.max_predict_bytes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or not (call := self._admit(scope)):
+            return await self._app(scope, receive, send)
+        messages = [await receive()]
+        while messages[-1].get("more_body"):
+            messages.append(await receive())
+        if response := await self._answer(call, b"".join([m.get("body", b"") for m in messages])):
+            scope["route_name"] = call.route
+            return await response(scope, receive, send)
+
+        async def again() -> Message:
+            return messages.pop(0) if messages else await receive()
+
+        await self._app(scope, again, send)
+
+    def _admit(self, scope: Scope) -> _Call | None:
+        path = _PATH.fullmatch(scope["path"])
+        if not path or (route := f"{path[1]}{{ref}}{path[3]}") not in _ROUTES:
+            return None
+        headers: dict[bytes, bytes] = dict(reversed(scope["headers"]))  # of twins, the first counts
+        length, query = headers.get(b"content-length", b""), scope["query_string"]
+        if (
+            not length.isdigit()
+            or int(length) > self._max_bytes
+            or b"content-encoding" in headers
+            or b"csv" in headers.get(b"accept", b"").lower()
+            or b"multipart" in headers.get(b"content-type", b"").lower()
+            or (query and _ROUTES[route] is not _predict)
+            or (extras := _extras(query)) is None
+        ):
+            return None
+        services, secret = self._services, bearer_token(_text(headers, b"authorization") or "")
+        try:
+            services.access.check(
+                "predict", secret, _text(headers, b"host") or "", _text(headers, b"origin")
+            )
+        except ServiceError:
+            return None
+        if loaded := services.model_cache.at_hand(path[2]):
+            return _Call(route, path[2], loaded, extras, headers, services.settings)
+        return None
+
+    async def _answer(self, call: _Call, body: bytes) -> Response | None:
+        try:
+            if (exchange := _ROUTES[call.route](call, body)) is None:
+                return None
+            rows, render = exchange
+            answer = await self._services.predictions.answer_fast(call.loaded, rows, call.extras)
+            return None if answer is None else render(answer)
+        except (ServiceError, PTaRLError):
+            return None
+
+
+def _text(headers: dict[bytes, bytes], name: bytes) -> str | None:
+    return headers[name].decode("latin-1") if name in headers else None
+
+
+@lru_cache(maxsize=256)
+def _extras(query: bytes) -> Extras | None:
+    try:
+        return Extras.model_validate(dict(parse_qsl(query.decode(), keep_blank_values=True)))
+    except ValueError:
+        return None

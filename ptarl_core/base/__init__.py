@@ -1,0 +1,18 @@
+"""What every other folder stands on. Importing it does not load torch."""
+
+from ptarl_core.base.devices import resolve_device
+from ptarl_core.base.monitor import EpochRecord
+from ptarl_core.base.progress import ProgressBar
+from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, as_loss, ranking_metric
+from ptarl_core.base.record import Record
+
+__all__ = [
+    "HIGHER_IS_BETTER",
+    "EpochRecord",
+    "Metric",
+    "ProgressBar",
+    "Record",
+    "as_loss",
+    "ranking_metric",
+    "resolve_device",
+]

@@ -1,0 +1,70 @@
+"""Which algorithms a comparison trains, and with what."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from ptarl_core.base.ranking import Metric
+from ptarl_core.classical import METHODS
+from ptarl_core.config.training import Algorithm, Recipe, TrainConfig
+from ptarl_core.errors import ConfigError, explain, listing
+from ptarl_core.networks.params import PSpaceParams
+from ptarl_core.preprocessing.plan import DataConfig
+from ptarl_core.preprocessing.target import Target
+
+_NETWORKS: list[Algorithm] = ["backbone", "ptarl"]
+_FOR_NETWORKS = {"recipe", "backbone", "max_epochs"}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    config: TrainConfig
+    time_weight: float
+    """Its claim on a time limit, beside the others'."""
+
+
+class CompareConfig(DataConfig):
+    algorithms: list[Algorithm] | None = Field(None, min_length=1, max_length=50)
+    """If left out, every one that suits the task and is installed."""
+    metric: Metric | None = None
+    """What to rank by. If left out, `log_loss` or `rmse`."""
+    time_limit_s: float | None = Field(None, gt=0, le=30 * 86_400)
+    """Seconds for all candidates together, from when the first starts."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    recipe: Recipe = "default"
+    """For the networks, as are `backbone` and `max_epochs`."""
+    backbone: str | None = None
+    max_epochs: int | None = Field(None, ge=1, le=100_000)
+    refit: bool = False
+    class_weight: Literal["balanced"] | None = None
+    tune_threshold: bool = False
+    params: dict[Algorithm, dict[str, Any]] = {}
+    """Hyper-parameters, by algorithm. `backbone` takes `ptarl`'s unless it has its own."""
+
+    def candidates(self, target: Target) -> list[Candidate]:
+        """The quickest first, so that the time they leave over goes to the networks."""
+        able = [
+            name
+            for name, method in METHODS.items()
+            if method.is_installed and (method.does_regression or target.classes)
+        ]
+        wanted = {*(self.algorithms or ())} or {*able, *_NETWORKS}
+        if idle := [name for name in self.params if name not in wanted]:
+            raise ConfigError(f"`params` has {listing(idle)}, which is not among the candidates.")
+        configs = [self._config(name) for name in (*METHODS, *_NETWORKS) if name in wanted]
+        for config in configs:
+            config.check_target(target)
+        return [Candidate(c, c.method.time_weight if c.method else 6.0) for c in configs]
+
+    def _config(self, algorithm: Any) -> TrainConfig:
+        own = {"algorithms", "metric", "time_limit_s", "params"}
+        shared = self.model_dump(exclude=own | _FOR_NETWORKS if algorithm in METHODS else own)
+        params = self.params.get(algorithm)
+        if algorithm == "backbone" and params is None:
+            of_ptarl = self.params.get("ptarl", {}).items()
+            params = {name: x for name, x in of_ptarl if name not in PSpaceParams.model_fields}
+        try:
+            return TrainConfig(**shared, algorithm=algorithm, params=params or {})
+        except ValidationError as error:
+            raise ConfigError(f"For {algorithm}: {explain(error)}") from None

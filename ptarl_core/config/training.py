@@ -1,0 +1,166 @@
+"""What a user may ask of a training run."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from ptarl_core.base.record import Record
+from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.classical import METHODS
+from ptarl_core.classical.base import Method
+from ptarl_core.errors import ConfigError, explain, quote, suggestion
+from ptarl_core.networks.backbones import BACKBONES
+from ptarl_core.networks.backbones.custom import CustomParams
+from ptarl_core.networks.params import PSpaceParams, TrainingParams
+from ptarl_core.preprocessing.plan import DataConfig
+from ptarl_core.preprocessing.target import Target
+
+Algorithm = Literal[
+    "ptarl", "backbone", "linear", "cart", "cls", "id3", "c45", "lightgbm", "xgboost",
+    "gradient_boosting", "random_forest", "bagging", "adaboost", "catboost",
+]  # fmt: skip
+Recipe = Literal["default", "paper"]
+
+CUSTOM_BACKBONE = "custom"
+_RECIPE_BACKBONES = {"default": "tabm", "paper": "mlp"}
+_NETWORK_SPACE: SearchSpace = {
+    "learning_rate": Range(3e-4, 1e-2, log=True),
+    "weight_decay": Range(1e-3, 0.5, log=True),
+    "n_bins": [0, 16, 48, 128, 256],
+    "n_blocks": Range(1, 4),
+    "d_block": [64, 128, 192, 256],
+    "dropout": Range(0.0, 0.35),
+    "projection_weight": Range(1e-3, 0.1, log=True),
+    "diversity_weight": Range(1e-3, 0.1, log=True),
+}
+
+
+@dataclass(frozen=True)
+class Params:
+    """A flat `params`, checked and sorted by who reads it."""
+
+    training: TrainingParams
+    pspace: PSpaceParams | None
+    architecture: Record
+
+    def flat(self) -> dict[str, Any]:
+        groups = (self.architecture, self.training, self.pspace)
+        return {name: value for group in groups if group for name, value in group}
+
+
+class TrainConfig(DataConfig):
+    algorithm: Algorithm = "ptarl"
+    """`backbone` is phase 1 alone: the plain network. Only `ptarl` has coordinates."""
+    recipe: Recipe | None = "default"
+    """For networks. `default` is tuned for accuracy; `paper` follows Ye et al. 2024."""
+    backbone: str | None = None
+    """If left out: `tabm` in the default recipe, `mlp` in the paper's."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    max_epochs: int | None = Field(None, ge=1, le=100_000)
+    """The most epochs of each phase."""
+    time_limit_s: float | None = Field(None, gt=0, le=30 * 86_400)
+    """Seconds for the whole run, which then ends with the best model so far."""
+    refit: bool = False
+    """End by training again on all labelled rows, for the epochs that validation chose."""
+    class_weight: Literal["balanced"] | None = None
+    """`balanced` weighs each class alike in the loss, however few its rows."""
+    tune_threshold: bool = False
+    """For two classes: choose the decision threshold with the best validation `f1_macro`."""
+    prototype_examples: int = Field(0, ge=0, le=20)
+    """Real training rows to store with each prototype. Whoever may call the model can read them."""
+    params: dict[str, Any] = {}
+    """Hyper-parameters that replace the recipe's."""
+
+    @model_validator(mode="after")
+    def _params_are_known(self) -> Self:
+        if self.method:
+            self._refuse_unknown(list(self.method.Params.model_fields), "")
+            try:
+                self.method.Params(**self.params)
+            except ValidationError as error:
+                raise ConfigError(explain(error, "params")) from None
+        else:
+            self.sort_params({})
+        return self
+
+    @property
+    def method(self) -> Method | None:
+        """None for a network."""
+        return METHODS.get(self.algorithm)
+
+    @property
+    def search_space(self) -> SearchSpace:
+        if self.method:
+            return self.method.search_space
+        known = self.sort_params({}).flat()
+        return {name: allowed for name, allowed in _NETWORK_SPACE.items() if name in known}
+
+    @property
+    def backbone_name(self) -> str:
+        usual = _RECIPE_BACKBONES[self.recipe or "default"]
+        return usual if self.backbone is None else self.backbone
+
+    def sort_params(self, defaults: dict[str, Any]) -> Params:
+        """`params` over `defaults`, of which those that do not apply are passed over."""
+        architecture = architecture_params(self.backbone_name)
+        groups: list[type[Record]] = [TrainingParams, architecture]
+        if self.algorithm == "ptarl":
+            groups.append(PSpaceParams)
+        known = [name for group in groups for name in group.model_fields]
+        self._refuse_unknown(known, f" on backbone {self.backbone_name}")
+        given = defaults | self.params
+
+        def pick(group: type[Record]) -> dict[str, Any]:
+            return {name: given[name] for name in group.model_fields if name in given}
+
+        try:
+            return Params(
+                TrainingParams(**pick(TrainingParams)),
+                PSpaceParams(**pick(PSpaceParams)) if PSpaceParams in groups else None,
+                architecture(**pick(architecture)),
+            )
+        except ValidationError as error:
+            raise ConfigError(explain(error, "params")) from None
+
+    def _refuse_unknown(self, known: list[str], where: str) -> None:
+        if unknown := [name for name in self.params if name not in known]:
+            raise ConfigError(
+                f"params: {quote(unknown[0])} is no hyper-parameter of algorithm {self.algorithm}"
+                f"{where}. {suggestion(unknown[0], known)}"
+            )
+
+    def warnings(self) -> list[str]:
+        given = {
+            "recipe": self.recipe == "paper",
+            "backbone": self.backbone,
+            "max_epochs": self.max_epochs,
+        }
+        unused = [name for name, value in given.items() if value and self.method]
+        return [f"`{name}` is for networks, and {self.algorithm} ignores it." for name in unused]
+
+    def check_target(self, target: Target) -> None:
+        if self.method and not self.method.is_installed:
+            raise ConfigError(
+                f"Algorithm {self.algorithm} is an extra. Install it for the API and the workers "
+                f"with: pip install 'ptarl[{self.method.optional_package}]'"
+            )
+        if self.method and not self.method.does_regression and not target.classes:
+            raise ConfigError(
+                f"Algorithm {self.algorithm} splits by information gain, which needs classes, and "
+                "the task is regression. Use `cart`."
+            )
+        if self.class_weight and not target.classes:
+            raise ConfigError("`class_weight` needs classes, and the task is regression.")
+        if self.tune_threshold and target.task != "binary":
+            raise ConfigError(f"`tune_threshold` needs a binary task, not {target.task}.")
+
+
+def architecture_params(backbone: str) -> type[Record]:
+    if backbone == CUSTOM_BACKBONE:
+        return CustomParams
+    if backbone not in BACKBONES:
+        raise ConfigError(
+            f"backbone: {quote(backbone)} is unknown. {suggestion(backbone, BACKBONES)}"
+        )
+    return BACKBONES[backbone].Params

@@ -1,0 +1,141 @@
+"""How a model does on labelled rows."""
+
+import numpy as np
+
+from ptarl_core.base.record import Record
+from ptarl_core.errors import RowsError, listing, quote
+from ptarl_core.insight.metrics import Metrics, classification_metrics, regression_metrics
+from ptarl_core.model.calibration import highest_level
+from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.preprocessing.encoder import meaning
+from ptarl_core.preprocessing.target import Label, Target
+from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
+
+_REPORTED_LEVEL = 0.9
+_MAX_MATRIX_CLASSES = 1000
+_RESIDUAL_LEVELS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
+_N_RESIDUAL_BINS = 10
+
+
+class ClassScores(Record):
+    label: Label
+    n_rows: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+class ResidualBin(Record):
+    n_rows: int
+    mean_prediction: float
+    mean_residual: float
+    rmse: float
+
+
+class Residuals(Record):
+    """True values less predictions."""
+
+    mean: float
+    std: float
+    quantiles: dict[str, float]
+    by_prediction: list[ResidualBin]
+    """In tenths, from the lowest predictions to the highest."""
+
+
+class Evaluation(Record):
+    n_rows: int
+    metrics: dict[str, float | None]
+    classes: list[Label] | None = None
+    per_class: list[ClassScores] | None = None
+    confusion_matrix: list[list[int]] | None = None
+    """`[i][j]` rows of class i were predicted as class j. Null beyond 1,000 classes."""
+    residuals: Residuals | None = None
+    warnings: list[str]
+
+
+def score(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> Metrics:
+    values = predictions.values
+    if predictions.probabilities is not None:
+        return classification_metrics(y, values, predictions.probabilities)
+    coverage = None
+    if predictor.spec.intervals and highest_level(predictor.spec.intervals) >= _REPORTED_LEVEL:
+        low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
+        coverage = float(np.mean((low <= y) & (y <= high)))
+    return regression_metrics(y, values) | {"coverage_90": coverage}
+
+
+def evaluate(predictor: Predictor, table: Table) -> Evaluation:
+    """`table` has the model's features and its target."""
+    target = predictor.spec.target
+    values = table.values[target.name]
+    rows = np.flatnonzero(~is_missing(values))
+    if not len(rows):
+        raise RowsError(f"No row has a value of the target {quote(target.name)}.")
+    warnings = [*table.warnings, *predictor.encoder.news(table)]
+    if n_unlabelled := table.n_rows - len(rows):
+        warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
+    y: np.ndarray = (
+        _class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
+    )
+    predictions = predictor.predict(table, rows)
+    common = {"n_rows": len(y), "metrics": score(predictor, y, predictions), "warnings": warnings}
+    if not target.classes:
+        return Evaluation(**common, residuals=_residuals(y, predictions.values))
+    n, predicted = len(target.classes), predictions.values
+    sizes, guesses, hits = (np.bincount(c, minlength=n) for c in (y, predicted, y[y == predicted]))
+    matrix = None
+    if n <= _MAX_MATRIX_CLASSES:
+        matrix = np.bincount(y * n + predicted, minlength=n * n).reshape(n, n).tolist()
+    per_class = [
+        ClassScores(
+            label=label,
+            n_rows=size,
+            precision=hit / guessed if guessed else None,
+            recall=hit / size if size else None,
+            f1=2 * hit / (size + guessed) if size + guessed else None,
+        )
+        for label, size, guessed, hit in zip(target.classes, sizes, guesses, hits, strict=True)
+    ]
+    return Evaluation(
+        **common, classes=target.classes, per_class=per_class, confusion_matrix=matrix
+    )
+
+
+def _class_indices(target: Target, values: Values) -> Indices:
+    assert target.spellings
+    if isinstance(values, Categories):
+        used, codes = np.unique(values.codes, return_inverse=True)
+        labels = [values.labels[code] for code in used]
+    else:
+        distinct, codes = np.unique(values, return_inverse=True)
+        labels = [str(value) for value in distinct.tolist()]
+    exact = {spelling: index for index, spelling in enumerate(target.spellings)}
+    alike = {meaning(spelling): index for spelling, index in exact.items()}
+    found = np.array([exact.get(label, alike.get(meaning(label), -1)) for label in labels])
+    if unknown := [label for label, index in zip(labels, found, strict=True) if index < 0]:
+        raise RowsError(
+            f"The target {quote(target.name)} has {listing(unknown)}, and the model knows only "
+            f"{listing(target.spellings)}. Correct those rows or leave them out, or train again."
+        )
+    return found[codes]
+
+
+def _residuals(y: Floats, predicted: Floats) -> Residuals:
+    scale = float(max(np.abs(y).max(), np.abs(predicted).max())) or 1.0  # squares stay finite
+    errors = y / scale - predicted / scale
+    quantiles = np.quantile(errors, _RESIDUAL_LEVELS) * scale
+    bins = np.array_split(np.argsort(predicted), min(_N_RESIDUAL_BINS, len(y)))
+    return Residuals(
+        mean=errors.mean() * scale,
+        std=errors.std() * scale,
+        quantiles=dict(zip(map(str, _RESIDUAL_LEVELS), quantiles, strict=True)),
+        by_prediction=[
+            ResidualBin(
+                n_rows=len(rows),
+                mean_prediction=(predicted[rows] / scale).mean() * scale,
+                mean_residual=errors[rows].mean() * scale,
+                rmse=np.square(errors[rows]).mean() ** 0.5 * scale,
+            )
+            for rows in bins
+        ],
+    )

@@ -1,0 +1,85 @@
+"""Why a row got its prediction: by prototype, exactly, and by column."""
+
+from typing import Any
+
+from ptarl_core.base.record import Record
+from ptarl_core.insight.attribution import shapley_values
+from ptarl_core.model.answers import Extras, answer_rows
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.reference import Reference
+from ptarl_core.preprocessing.target import Label
+from ptarl_core.tables.cells.conversion import shown_cells
+from ptarl_core.tables.rows import ParsedRows
+from ptarl_core.tables.schema import Cell
+
+
+class Interval(Record):
+    lower: float
+    upper: float
+
+
+class PrototypePart(Record):
+    index: int
+    coordinate: float
+    contribution: list[float]
+    """`coordinate` times the prototype's `output`. They add up to the prediction, or the logits."""
+
+
+class FeaturePart(Record):
+    name: str
+    value: Cell
+    attribution: float
+    """Its Shapley value: in the target's units, or in the predicted class's probability."""
+
+
+class Explanation(Record):
+    prediction: Label
+    probabilities: dict[str, float] | None
+    prototypes: list[PrototypePart] | None
+    """Null for a model with no P-Space."""
+    baseline: float
+    """With the attributions it adds up to the prediction, or to its probability."""
+    features: list[FeaturePart]
+    """The largest in size first."""
+    interval: Interval | None
+    keep: dict[str, Any] | None
+
+
+def explain_rows(
+    predictor: Predictor, reference: Reference, rows: ParsedRows, extras: Extras
+) -> tuple[list[Explanation], list[str]]:
+    """The explanations, and warnings about the rows."""
+    answer, table = answer_rows(predictor, rows, extras), rows.table
+    predicted, outputs = answer.predictions, predictor.prototype_outputs
+    found = shapley_values(predictor, reference, predictor.encoder.encode(table), predicted)
+    cells = {c.name: shown_cells(table.values[c.name], c) for c in predictor.features}
+    explanations = []
+    for row, label in enumerate(answer.labels()):
+        probabilities = prototypes = interval = None
+        if answer.target.spellings and predicted.probabilities is not None:
+            probabilities = dict(
+                zip(answer.target.spellings, predicted.probabilities[row], strict=True)
+            )
+        if outputs is not None and predicted.coordinates is not None:
+            prototypes = [
+                PrototypePart(index=k, coordinate=r, contribution=(r * outputs[k]).tolist())
+                for k, r in enumerate(predicted.coordinates[row])
+            ]
+        if answer.intervals is not None:
+            interval = Interval(lower=answer.intervals[row, 0], upper=answer.intervals[row, 1])
+        features = [
+            FeaturePart(name=name, value=cells[name][row], attribution=value)
+            for name, value in zip(cells, found.values[row], strict=True)
+        ]
+        explanations.append(
+            Explanation(
+                prediction=label,
+                probabilities=probabilities,
+                prototypes=prototypes,
+                baseline=found.baselines[row],
+                features=sorted(features, key=lambda part: -abs(part.attribution)),
+                interval=interval,
+                keep={name: kept[row] for name, kept in answer.kept.items()} or None,
+            )
+        )
+    return explanations, answer.warnings

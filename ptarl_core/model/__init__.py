@@ -1,0 +1,36 @@
+"""A trained model of any algorithm: its file, its predictions and its export."""
+
+from ptarl_core.model.answers import (
+    Answer,
+    Extras,
+    answer_rows,
+    as_table,
+    expected_of,
+    spell_labels,
+    with_extras,
+)
+from ptarl_core.model.export.standalone import to_onnx
+from ptarl_core.model.file import Model
+from ptarl_core.model.manifest import Figures, ModelCard, Scores
+from ptarl_core.model.predictor import Predictions, Predictor, Prototype
+from ptarl_core.model.profile import Profile, is_used
+
+__all__ = [
+    "Answer",
+    "Extras",
+    "Figures",
+    "Model",
+    "ModelCard",
+    "Predictions",
+    "Predictor",
+    "Profile",
+    "Prototype",
+    "Scores",
+    "answer_rows",
+    "as_table",
+    "expected_of",
+    "is_used",
+    "spell_labels",
+    "to_onnx",
+    "with_extras",
+]

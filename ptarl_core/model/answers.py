@@ -1,0 +1,121 @@
+"""Predictions with the extras that a caller asked for, and their form as a table."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from ptarl_core.base.record import Record
+from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.preprocessing.target import Target
+from ptarl_core.tables.cells.text import as_text
+from ptarl_core.tables.rows import Expected, ParsedRows
+from ptarl_core.tables.table import Floats
+
+_LABELS = b"ptarl_labels"
+
+
+class Extras(Record):
+    coordinates: bool = Field(False, json_schema_extra={"example": True})
+    """Return each row's coordinates in P-Space."""
+    interval: float | None = Field(None, gt=0, lt=1)
+    """For regression: return bounds that hold the true value for this share of rows."""
+    keep: list[str] | None = None
+    """Columns to pass through to the output, such as ids, separated by commas."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    target: Target
+    predictions: Predictions
+    coordinates: Floats | None
+    intervals: Floats | None
+    kept: dict[str, list[Any]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.predictions.values)
+
+    def __getitem__(self, rows: slice) -> "Answer":
+        return Answer(
+            self.target,
+            self.predictions[rows],
+            None if self.coordinates is None else self.coordinates[rows],
+            None if self.intervals is None else self.intervals[rows],
+            {name: cells[rows] for name, cells in self.kept.items()},
+        )
+
+    def labels(self) -> list[Any]:
+        values, classes = self.predictions.values.tolist(), self.target.classes
+        return [classes[index] for index in values] if classes else values
+
+
+def expected_of(predictor: Predictor, extras: Extras, max_rows: int | None = None) -> Expected:
+    if extras.coordinates:
+        predictor.require_pspace()
+    names = {column.name for column in predictor.spec.columns}  # a name may itself hold a comma
+    keep = [
+        part
+        for text in extras.keep or []
+        for part in ([text] if text in names else text.split(","))
+    ]
+    keep = list(dict.fromkeys(filter(None, map(str.strip, keep))))
+    return Expected(predictor.spec.columns, predictor.features, keep, max_rows)
+
+
+def answer_rows(
+    predictor: Predictor, rows: ParsedRows, extras: Extras, n_before: int = 0
+) -> Answer:
+    warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table, n_before)]
+    return with_extras(predictor, predictor.predict(rows.table), extras, rows.kept, warnings)
+
+
+def with_extras(
+    predictor: Predictor,
+    predictions: Predictions,
+    extras: Extras,
+    kept: dict[str, list[Any]],
+    warnings: list[str],
+) -> Answer:
+    return Answer(
+        target=predictor.spec.target,
+        predictions=predictions,
+        coordinates=predictions.coordinates if extras.coordinates else None,
+        intervals=predictor.intervals(predictions, extras.interval) if extras.interval else None,
+        kept=kept,
+        warnings=warnings,
+    )
+
+
+def as_table(answer: Answer) -> pa.Table:
+    """Labels have their own type; `spell_labels` gives them the training table's spelling."""
+    target, predictions = answer.target, answer.predictions
+    columns: dict[str, Any] = {"prediction": predictions.values}
+    metadata = None
+    if target.spellings and predictions.probabilities is not None:
+        labels = pa.array(target.label_array())
+        columns["prediction"] = labels.take(predictions.values)
+        names = (f"probability_{label}" for label in target.spellings)
+        columns |= zip(names, predictions.probabilities.T, strict=True)
+        metadata = {_LABELS: json.dumps([labels.to_pylist(), target.spellings])}
+    if answer.intervals is not None:
+        columns |= zip(("interval_lower", "interval_upper"), answer.intervals.T, strict=True)
+    if answer.coordinates is not None:
+        columns |= {f"coordinate_{k}": r for k, r in enumerate(answer.coordinates.T)}
+    kept = {}
+    for name, cells in answer.kept.items():
+        while name in columns or name in kept:
+            name = f"keep_{name}"
+        kept[name] = pa.array(map(as_text, cells), pa.string())
+    return pa.table(kept | columns, metadata=metadata)
+
+
+def spell_labels(table: pa.Table) -> pa.Table:
+    if _LABELS not in (table.schema.metadata or {}):
+        return table
+    labels, spellings = json.loads(table.schema.metadata[_LABELS])
+    spelled = pa.array(spellings).take(pc.index_in(table["prediction"], pa.array(labels)))
+    return table.set_column(table.column_names.index("prediction"), "prediction", spelled)

@@ -1,0 +1,112 @@
+"""The model file: safetensors, with all else as JSON in its header. See docs/model-file.md."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from ptarl_core.base import tensor_file
+from ptarl_core.base.tensor_file import Tensors
+from ptarl_core.config.building import build_network
+from ptarl_core.config.sizing import network_size
+from ptarl_core.config.training import CUSTOM_BACKBONE
+from ptarl_core.errors import ModelFileError, NotSupportedError
+from ptarl_core.model.manifest import Figures, Manifest, ModelCard, Spec
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.profile import Profile
+from ptarl_core.model.reference import Reference
+from ptarl_core.model.scorers.base import Scorer
+from ptarl_core.model.scorers.classical import ClassicalScorer
+from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.scaling import Knots
+
+FORMAT = "ptarl-model"
+FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Model:
+    predictor: Predictor
+    card: ModelCard
+    figures: Figures | None = None
+    profiles: list[Profile] | None = None
+    reference: Reference | None = None
+
+    def to_bytes(self) -> bytes:
+        parts = {name: value for name, value in vars(self).items() if name != "predictor"}
+        manifest = Manifest(spec=self.predictor.spec, **parts)
+        tensors = self.predictor.scorer.tensors()
+        for index, knots in enumerate(self.predictor.encoder.knots):
+            tensors[f"knots/{index}"] = torch.stack([torch.from_numpy(axis) for axis in knots])
+        return tensor_file.pack(FORMAT, FORMAT_VERSION, manifest.model_dump(mode="json"), tensors)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, *, backbone: ModuleSource | None = None) -> "Model":
+        """The model has answered once when this returns, so it is ready and known to work."""
+        content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
+        try:
+            parts = dict(Manifest.model_validate(content))
+            spec: Spec = parts.pop("spec")
+            knots = [Knots(*tensors[f"knots/{i}"].numpy()) for i in range(len(spec.numbers))]
+            is_scaled = not spec.config.method or spec.config.method.scaling is not None
+            encoder = Encoder(spec.numbers, knots, spec.categories, is_scaled=is_scaled)
+            predictor = Predictor(spec, encoder, _load_scorer(spec, tensors, backbone))
+            _try_out(predictor)
+        except (ModelFileError, MemoryError):
+            raise
+        except Exception as error:  # each library has its own, and all mean the same here
+            cause = " ".join(str(error).split())[:200]
+            raise ModelFileError(f"The model file does not fit together: {cause}") from error
+        return cls(predictor, **parts)
+
+    def require_reference(self) -> Reference:
+        if self.reference is None:
+            raise NotSupportedError(
+                "This model's file has no summary of its training rows. Train it again."
+            )
+        return self.reference
+
+
+def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) -> Scorer:
+    config, n_outputs = spec.config, spec.target.n_outputs
+    if config.method:
+        if not config.method.is_installed:
+            raise ModelFileError(
+                f"This model needs an extra: pip install 'ptarl[{config.method.optional_package}]'"
+            )
+        return ClassicalScorer.load(config.method, tensors)
+    assert spec.inputs is not None
+    if config.backbone != CUSTOM_BACKBONE:
+        held = sum(tensor.nbytes for tensor in tensors.values())
+        if network_size(config, spec.inputs, n_outputs).weight_bytes > 4 * held + 2**24:
+            raise ModelFileError("The model file describes a larger network than it holds.")
+    elif backbone is None:
+        raise ModelFileError(
+            "This model has a custom backbone, whose code is not in the file. It loads "
+            "only in ptarl_core, with that module passed as `backbone`."
+        )
+    with torch.random.fork_rng(devices=[]):
+        network = build_network(config, spec.inputs, n_outputs, phase=2, module=backbone)
+    network.load_state_dict(tensor_file.under("network", tensors))
+    return NetworkScorer(network)
+
+
+def _try_out(predictor: Predictor) -> None:
+    spec, row = predictor.spec, predictor.encoder.blank()
+    row.categories[0] = np.array(predictor.encoder.cardinalities) - 1
+    with np.errstate(all="ignore"):
+        answer = predictor.predict_encoded(row)
+    outputs = answer.values[:, None] if answer.probabilities is None else answer.probabilities
+    if outputs.shape != (1, spec.target.n_outputs) or not np.isfinite(outputs).all():
+        raise ValueError("it gives no finite answer")
+    if len(spec.target.spellings or []) != len(spec.target.classes or []):
+        raise ValueError("its classes and their spellings differ in number")
+    types = {column.name: column.type for column in predictor.features}
+    if any(types.get(feature.column) != "categorical" for feature in spec.categories) or any(
+        types.get(feature.column) not in ("numeric", "datetime") for feature in spec.numbers
+    ):
+        raise ValueError("its features and its columns disagree")
+    if any(knots.x.ndim != 1 or len(knots.x) < 1 for knots in predictor.encoder.knots):
+        raise ValueError("a scaling has no knots")

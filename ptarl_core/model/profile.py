@@ -1,0 +1,61 @@
+"""What is stored about each prototype's rows."""
+
+from typing import Literal
+
+from ptarl_core.base.record import Record
+from ptarl_core.classical.rules import Condition
+from ptarl_core.tables.schema import Cell
+
+
+class Outcome(Record):
+    """The true targets of the prototype's rows. What does not suit the task is null."""
+
+    mean: float | None = None
+    low: float | None = None
+    """A tenth of the rows lie below it."""
+    high: float | None = None
+    """A tenth lie above it."""
+    classes: dict[str, float] | None = None
+    """The shares of the commonest classes, the largest first."""
+
+
+class Trait(Record):
+    name: str
+    value: Cell
+    """The median of its rows, or the category that they have most in excess."""
+    overall: Cell
+    """The median, or the commonest category, of all rows."""
+    share: float | None = None
+    """For a category or a missing cell: the share of its rows that have it."""
+    overall_share: float | None = None
+    strength: float
+    """From 0 to 1: how well this column alone tells its rows from the others."""
+
+
+class PrototypeRule(Record):
+    text: str
+    conditions: list[Condition]
+    precision: float | None
+    """Of the validation rows that meet the rule, the share that are the prototype's."""
+    coverage: float | None
+    """Of the prototype's validation rows, the share that meet the rule."""
+
+
+class Profile(Record):
+    row_share: float | None = None
+    """The share of training rows whose largest coordinate is this one."""
+    described_rows: Literal["largest_coordinate", "highest_on_it"] | None = None
+    """Whom the fields below describe: those rows, or if they are too few, the rows that score
+    highest on it. Null, like those fields, for an unused prototype."""
+    outcome: Outcome | None = None
+    features: list[Trait] = []
+    """What sets its rows apart, the strongest first."""
+    rule: PrototypeRule | None = None
+    typical_row: dict[str, Cell] | None = None
+    """Medians and modes; no real row."""
+    examples: list[dict[str, Cell]] = []
+    """Real training rows, only if the job set `prototype_examples`."""
+
+
+def is_used(share: float, n_prototypes: int) -> bool:
+    return share >= 0.2 / n_prototypes

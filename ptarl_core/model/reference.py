@@ -1,0 +1,68 @@
+"""A summary of the training rows, column by column. It holds none of the rows."""
+
+import numpy as np
+
+from ptarl_core.base.record import Record
+from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, MISSING, OTHER, Encoder
+from ptarl_core.preprocessing.scaling import cut_points
+from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
+
+_N_CUTS = 100
+
+
+class ColumnReference(Record):
+    name: str
+    n_missing: int
+    cuts: list[float] | None
+    """Values of a numeric or datetime column, rising. Null for a categorical one."""
+    counts: list[int]
+    """Rows up to each cut and above the one before; or rows of each category's code."""
+
+
+class Reference(Record):
+    columns: list[ColumnReference]
+    coordinates: list[list[float]] | None
+    """Of a sample of validation rows, which the model has not learned by heart."""
+
+
+def describe_columns(
+    table: Table, rows: Indices, names: list[str], encoder: Encoder
+) -> list[ColumnReference]:
+    references = []
+    for name in names:
+        values = table.values[name][rows]
+        if isinstance(values, Categories):
+            counts = encoder.count_codes(name, values)
+            cuts, n_missing = None, int(counts[MISSING])
+        else:
+            known = values[~np.isnan(values)]
+            cuts, n_missing = cut_points(known, _N_CUTS).tolist(), len(values) - len(known)
+            counts = np.bincount(np.searchsorted(cuts, known))
+        references.append(
+            ColumnReference(name=name, n_missing=n_missing, cuts=cuts, counts=counts.tolist())
+        )
+    return references
+
+
+def made_up_rows(reference: Reference, encoder: Encoder, n_rows: int) -> dict[str, Values]:
+    """Each column spread evenly over its training distribution, and shuffled on its own."""
+    rng = np.random.default_rng(0)
+    labels = {feature.column: feature.categories for feature in encoder.categories}
+    values: dict[str, Values] = {}
+    for column in reference.columns:
+        levels = (rng.permutation(n_rows) + 0.5) / n_rows
+        if column.cuts is not None:
+            places = _places([*column.counts, column.n_missing], levels)
+            values[column.name] = np.array([*column.cuts, np.nan])[places]
+            continue
+        codes, known = _places(column.counts, levels), labels[column.name]
+        positions = np.select(
+            [codes == OTHER, codes == MISSING], [len(known), -1], codes - FIRST_CATEGORY
+        )
+        # No category is the empty text, so it stands for the rare ones.
+        values[column.name] = Categories(positions.astype(np.int32), [*known, ""])
+    return values
+
+
+def _places(counts: list[int], levels: Floats) -> Indices:
+    return np.searchsorted(np.cumsum(counts) / sum(counts), levels)

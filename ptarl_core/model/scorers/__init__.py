@@ -1,0 +1,1 @@
+"""Encoded rows -> scores: one class for networks, and one for the other algorithms."""

@@ -1,0 +1,20 @@
+"""The one thing that every algorithm leaves behind."""
+
+from ptarl_core.base.tensor_file import Tensors
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.tables.table import Floats
+
+
+class Scorer:
+    """A fitted function of encoded rows. Several threads may call it at once."""
+
+    prototype_outputs: Floats | None = None
+    """(K, n_outputs), if the model has a P-Space."""
+
+    def score(self, rows: Encoded) -> Floats:
+        """Coordinates if there are prototypes; else logits, or the standardised target."""
+        raise NotImplementedError
+
+    def tensors(self) -> Tensors:
+        """All that the model file needs to make this again."""
+        raise NotImplementedError

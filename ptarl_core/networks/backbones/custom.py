@@ -1,0 +1,46 @@
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ptarl_core.base.record import Record
+from ptarl_core.errors import ConfigError
+from ptarl_core.networks.backbones.base import Backbone
+from ptarl_core.networks.backbones.embedding import Inputs
+
+ModuleSource = nn.Module | Callable[[int], nn.Module]
+"""A module, or a function from the input's width to one."""
+
+
+class CustomParams(Record):
+    pass
+
+
+class Custom(Backbone):
+    """The user's own module: (batch, d_in) -> (batch, d_out). It is copied, never changed.
+
+    Its input is the scaled numbers, followed by the categories one-hot.
+    """
+
+    Params = CustomParams
+
+    def __init__(self, *, inputs: Inputs, params: ModuleSource) -> None:
+        super().__init__(inputs=inputs, params=params)
+        self.cardinalities = inputs.cardinalities
+        d_in = inputs.n_numbers + sum(inputs.cardinalities)
+        self.body = (copy.deepcopy(params) if isinstance(params, nn.Module) else params(d_in)).cpu()
+        contract = f"The backbone must take (batch, {d_in}) and give (batch, width)"
+        try:
+            with torch.no_grad():
+                z = self.body.eval()(torch.zeros(2, d_in))
+        except RuntimeError as error:
+            raise ConfigError(f"{contract}, but it failed: {error}") from error
+        if z.ndim != 2:
+            raise ConfigError(f"{contract}, but it gave {tuple(z.shape)}.")
+        self.d_out = z.shape[1]
+
+    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        one_hot = [F.one_hot(categories[:, i], n) for i, n in enumerate(self.cardinalities)]
+        return self.body(torch.cat([numbers, *one_hot], dim=1))[:, None]

@@ -1,0 +1,23 @@
+"""Loads the columns of a file that a training run needs."""
+
+from typing import IO
+
+from ptarl_core.preprocessing.plan import DataConfig
+from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.reader import load_table, retype
+from ptarl_core.tables.schema import TableInfo
+from ptarl_core.tables.table import Table
+
+
+def load_for_training(
+    file: IO[bytes], info: TableInfo, options: ReadOptions, config: DataConfig, *, features: bool
+) -> Table:
+    """Without `features`, only the columns that settle the task and the split."""
+    config.check_names([column.name for column in info.columns])
+    types = dict(config.column_types)
+    target = next(column for column in info.columns if column.name == config.target)
+    if target.type == "identifier" and target.integer:
+        types.setdefault(target.name, "numeric")  # whatever it looks like, it is to be predicted
+    columns = retype(file, info, options, types)
+    names = config.needed_columns(columns) if features else config.deciding_columns()
+    return load_table(file, info, columns, names)

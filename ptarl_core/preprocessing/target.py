@@ -1,0 +1,122 @@
+"""The target column: which task it poses, and its values as a network learns them."""
+
+from typing import Literal
+
+import numpy as np
+
+from ptarl_core.base.record import Record
+from ptarl_core.errors import ConfigError, listing, quote
+from ptarl_core.tables.schema import Column
+from ptarl_core.tables.table import Categories, Floats, Indices, Values
+
+Task = Literal["binary", "multiclass", "regression"]
+Label = bool | int | float | str
+
+MAX_CLASSES = 10_000
+_FEW_VALUES = 10
+
+
+class Target(Record):
+    name: str
+    task: Task
+    classes: list[Label] | None = None
+    spellings: list[str] | None = None
+    """Each class as text, the way the table writes it."""
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) if self.classes else 1
+
+    def label_array(self) -> np.ndarray:
+        """The classes in their own type; as text (dtype object) if no machine type holds them."""
+        labels = np.array(self.classes)
+        is_exact = labels.dtype.kind in "bif" and labels.tolist() == self.classes
+        return labels if is_exact else np.array(self.spellings, object)
+
+
+def read_target(
+    column: Column, values: Values, task: Task | None
+) -> tuple[Target, Floats | Indices, list[str]]:
+    """The target, each row's number or class index, and warnings. `values` has none missing."""
+    name = quote(column.name)
+    if column.type == "datetime":
+        raise ConfigError(f"The target {name} holds dates. Choose a column of numbers or classes.")
+    if isinstance(values, Categories):
+        if task == "regression":
+            raise ConfigError(
+                f"Regression needs numbers, and the target {name} is {column.type}, with values "
+                f"such as {listing(values.labels, 3)}. Leave `task` out, or set its type to "
+                "numeric in `column_types`."
+            )
+        classes, spellings, y = _text_classes(column, values)
+    else:
+        distinct, y, counts = np.unique(values, return_inverse=True, return_counts=True)
+        if len(distinct) > 1 and (task or _task_of_numbers(distinct, counts)) == "regression":
+            return Target(name=column.name, task="regression"), values, []
+        classes = [int(value) if column.integer else float(value) for value in distinct]
+        spellings = [str(label) for label in classes]
+
+    counts = np.bincount(y)
+    _check_classes(name, spellings, len(y), task)
+    warnings = []
+    if task is None and column.type == "numeric" and len(classes) > 2:
+        warnings.append(
+            f"The target {name} holds {len(classes)} whole numbers, which were taken as classes. "
+            'If they are quantities, set `task` to "regression".'
+        )
+    if lone := [spellings[index] for index in np.flatnonzero(counts == 1)]:
+        warnings.append(f"These classes have one row each, too few to learn well: {listing(lone)}.")
+    if task is None and "NA" in spellings:
+        warnings.append(
+            f"'NA' is a class of the target {name}. If it means no value, upload the file with "
+            "`missing_values=NA`."
+        )
+    task = task or ("binary" if len(classes) == 2 else "multiclass")
+    return Target(name=column.name, task=task, classes=classes, spellings=spellings), y, warnings
+
+
+def _text_classes(column: Column, values: Categories) -> tuple[list[Label], list[str], Indices]:
+    def label_of(text: str) -> Label:
+        if column.boolean:
+            return text.lower() == "true"
+        return int(text) if column.integer else text
+
+    used = np.flatnonzero(values.counts())
+    labels = [label_of(values.labels[code]) for code in used]
+    spelling = dict(zip(labels, (values.labels[code] for code in used), strict=True))
+    classes = sorted(spelling)
+    position = {label: index for index, label in enumerate(classes)}
+    class_of_code = np.zeros(len(values.labels), np.int64)
+    class_of_code[used] = [position[label] for label in labels]
+    return classes, [spelling[label] for label in classes], class_of_code[values.codes]
+
+
+def _task_of_numbers(distinct: Floats, counts: Indices) -> Task:
+    if len(distinct) == 2:
+        return "binary"
+    if (distinct != np.round(distinct)).any() or counts.mean() < 3:
+        return "regression"
+    # Many classes numbered 0, 1, 2, ... give themselves away by their even sizes.
+    numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    even = counts.min() >= 5 and counts.max() <= 1.1 * counts.min()
+    return "multiclass" if len(distinct) <= _FEW_VALUES or (numbered and even) else "regression"
+
+
+def _check_classes(name: str, spellings: list[str], n_rows: int, task: Task | None) -> None:
+    n_classes = len(spellings)
+    if n_classes == 1:
+        raise ConfigError(
+            f"The target {name} has only one value, {quote(spellings[0])}. "
+            "A model needs rows of at least two classes or values."
+        )
+    if task == "binary" and n_classes != 2:
+        raise ConfigError(
+            f"A binary task needs two classes, and the target {name} has {n_classes}: "
+            f"{listing(spellings)}. Leave `task` out, or choose another."
+        )
+    if n_classes > min(MAX_CLASSES, 0.8 * n_rows):
+        raise ConfigError(
+            f"The target {name} has {n_classes} different values in {n_rows} rows, too many to be "
+            f"classes (classes must repeat, and there can be {MAX_CLASSES} at most). If they are "
+            'numbers, set its type to numeric in `column_types` and `task` to "regression".'
+        )

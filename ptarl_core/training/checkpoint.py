@@ -1,0 +1,58 @@
+"""All that a run has done so far. Packed, it is the checkpoint."""
+
+import time
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from ptarl_core.base import tensor_file
+from ptarl_core.base.tensor_file import Tensors, prefixed, under
+from ptarl_core.model.manifest import StopReason
+
+_FORMAT = "ptarl-checkpoint"
+_FORMAT_VERSION = 1
+
+
+class Stage(BaseModel):
+    """One phase of the run, or of its refit."""
+
+    phase: int
+    refit: bool
+    epoch: int = 0
+    n_steps: int = 0
+    best_epoch: int = 0
+    best_loss: float | None = None
+    sharpness: float = 1.0
+    shift: float = 0.0
+    stopped_by: StopReason | None = None
+
+
+class Checkpoint:
+    def __init__(self, checkpoint: bytes | None) -> None:
+        self.stages: list[Stage] = []
+        self.best: list[Tensors] = []
+        """The best weights of each stage."""
+        self.learner_state: Tensors = {}
+        """Of the last stage, if the checkpoint was taken inside it."""
+        self._started = time.monotonic()
+        if checkpoint is not None:
+            content, tensors = tensor_file.unpack(_FORMAT, _FORMAT_VERSION, checkpoint)
+            self._started -= content["elapsed_s"]
+            self.stages = [Stage(**stage) for stage in content["stages"]]
+            self.best = [under(f"best{index}", tensors) for index in range(len(self.stages))]
+            self.learner_state = under("learner", tensors)
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._started
+
+    def packer(self, learner_state: Callable[[], Tensors]) -> Callable[[], bytes]:
+        def pack() -> bytes:
+            tensors = prefixed("learner", learner_state())
+            for index, weights in enumerate(self.best):
+                tensors |= prefixed(f"best{index}", weights)
+            stages = [stage.model_dump() for stage in self.stages]
+            content = {"elapsed_s": self.elapsed_s, "stages": stages}
+            return tensor_file.pack(_FORMAT, _FORMAT_VERSION, content, tensors)
+
+        return pack

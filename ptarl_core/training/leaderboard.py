@@ -1,0 +1,48 @@
+"""What a leaderboard shows of a model beyond its card."""
+
+import time
+
+import numpy as np
+
+from ptarl_core.base.ranking import Metric
+from ptarl_core.base.record import Record
+from ptarl_core.insight.metrics import bootstrap_interval
+from ptarl_core.model.file import Model
+from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.tables.table import Table
+from ptarl_core.training.run import CUT_SHORT
+
+_TIMED_CALLS = 21
+
+
+class LeaderboardEntry(Record):
+    test_interval: tuple[float, float] | None
+    """Holds 95% of the test scores over test rows drawn with replacement."""
+    training_seconds: float
+    cut_short: bool
+    latency_ms: float
+    """The model's median time for one encoded row on one thread, with no HTTP."""
+
+
+def leaderboard_entry(model: Model, table: Table, metric: Metric) -> LeaderboardEntry:
+    predictor, config = model.predictor, model.card.config
+    plan = make_plan(table, config, config.seed)
+    interval = None
+    # A refitted model has seen the test rows, and the model that had not is gone.
+    if len(rows := plan.rows["test"]) and not config.refit:
+        predicted = predictor.predict(table, rows)
+        interval = bootstrap_interval(
+            metric, plan.y[rows], predicted.values, predicted.probabilities
+        )
+    encoded = predictor.encoder.encode(table, np.resize(plan.rows["validation"], _TIMED_CALLS))
+    seconds = []
+    for row in range(_TIMED_CALLS):
+        started = time.perf_counter()
+        predictor.predict_encoded(encoded[row : row + 1])
+        seconds.append(time.perf_counter() - started)
+    return LeaderboardEntry(
+        test_interval=interval,
+        training_seconds=model.card.training.seconds,
+        cut_short=CUT_SHORT in model.card.warnings,
+        latency_ms=round(1000 * float(np.median(seconds)), 4),
+    )

@@ -1,0 +1,147 @@
+"""What each kind of job does. Each returns the step that stores its result."""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import pyarrow.parquet as pq
+
+from app.errors import TooLargeError
+from app.settings import Settings
+from app.store import blobs, datasets, models
+from app.store.attempts import Attempt
+from ptarl_core.base import EpochRecord
+from ptarl_core.config import SearchConfig, TrainConfig
+from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
+from ptarl_core.preprocessing import load_for_training
+from ptarl_core.tables import ParsedRows, ReadOptions, Table, TableInfo, stored_batches
+from ptarl_core.training import leaderboard_entry, run_search
+from ptarl_core.training import train as train_model
+from worker.heartbeat import Heartbeat
+from worker.retry import with_retry
+
+Store = Callable[[], None]
+
+_CELLS_AT_ONCE = 500_000  # of answers: a thousand classes make a wide one
+_MAX_WARNINGS = 50
+
+
+@dataclass(frozen=True)
+class JobContext:
+    attempt: Attempt
+    heartbeat: Heartbeat
+    settings: Settings
+    device: str
+    resources: ExitStack
+    """Closed once the result is stored."""
+
+    def read_blob(self, blob_id: str) -> bytes:
+        return with_retry(lambda: blobs.read_blob(self.attempt.database, blob_id))
+
+    def checkpoint(self) -> bytes | None:
+        blob_id = self.attempt.job.checkpoint_blob_id
+        return self.read_blob(blob_id) if blob_id else None
+
+    def open_dataset(self) -> tuple[IO[bytes], TableInfo, ReadOptions]:
+        database, dataset_id = self.attempt.database, self.attempt.job.dataset_id
+        dataset = with_retry(lambda: datasets.get(database, dataset_id))
+        file = self.resources.enter_context(blobs.open_blob(database, dataset.blob_id, with_retry))
+        return file, TableInfo(**dataset.info), ReadOptions(**dataset.options)
+
+    def table(self, config: TrainConfig) -> Table:
+        return load_for_training(*self.open_dataset(), config, features=True)
+
+    def storing(self, model: Model, more: dict[str, Any]) -> Store:
+        data, most = model.to_bytes(), self.settings.max_model_bytes
+        if len(data) > most:
+            raise TooLargeError(
+                f"The model takes {len(data)} bytes, over the limit of {most} (max_model_bytes). "
+                "Ask for a smaller one: fewer or shallower trees, or a narrower network."
+            )
+        return partial(self.attempt.succeed, data, model.card.model_dump(mode="json"), more)
+
+
+def train(context: JobContext) -> Store:
+    started, job = time.monotonic(), context.attempt.job
+    config = TrainConfig(**job.config)
+    table, checkpoint = context.table(config), context.checkpoint()
+    budget_s = math.inf if job.budget_s is None else job.budget_s - (time.monotonic() - started)
+    model = train_model(
+        table,
+        config,
+        device=context.device,
+        monitor=context.heartbeat,
+        checkpoint=checkpoint,
+        budget_s=budget_s,
+    )
+    if (parent := context.attempt.parent) is None:
+        return context.storing(model, {})
+    metric = parent.config["metric"]
+    return context.storing(
+        model, {"metric": metric, **dict(leaderboard_entry(model, table, metric))}
+    )
+
+
+def tune(context: JobContext) -> Store:
+    fields = dict(context.attempt.job.config)
+    options = SearchConfig(**{name: fields.pop(name) for name in SearchConfig.model_fields})
+    config = TrainConfig(**fields)
+    found = run_search(
+        context.table(config),
+        config,
+        options,
+        device=context.device,
+        monitor=context.heartbeat,
+        checkpoint=context.checkpoint(),
+    )
+    context.heartbeat.trial_ended(found.trials)
+    best = {"best_trial": found.best_trial, "params": found.trials[found.best_trial].params}
+    return context.storing(found.model, {"metric": found.metric, **best})
+
+
+def score(context: JobContext) -> Store:
+    """A batch at a time, into a Parquet file that has no name and so cannot be left behind."""
+    job = context.attempt.job
+    row = with_retry(lambda: models.get(context.attempt.database, job.model_id or ""))
+    predictor, extras = (
+        Model.from_bytes(context.read_blob(row.blob_id)).predictor,
+        Extras(**job.config),
+    )
+    file, info, _ = context.open_dataset()
+    output = context.resources.enter_context(TemporaryFile())  # noqa: SIM115
+    n_outputs = predictor.spec.target.n_outputs + (row.card["n_prototypes"] or 0)
+    size = max(1, min(16_384, _CELLS_AT_ONCE // n_outputs))
+    n_done, writer, warnings = 0, None, dict[str, str]()
+    with ExitStack() as writing:
+        for batch in stored_batches(file, info, expected_of(predictor, extras)):
+            for start in range(0, batch.table.n_rows, size):
+                context.heartbeat.poll()
+                started = time.monotonic()
+                answer = answer_rows(
+                    predictor, _part(batch, slice(start, start + size)), extras, n_done
+                )
+                table = as_table(answer)
+                writer = writer or writing.enter_context(pq.ParquetWriter(output, table.schema))
+                writer.write_table(table)
+                n_done += len(answer)
+                for warning in answer.warnings:  # one of each kind, from where it first arose
+                    if len(warnings) < _MAX_WARNINGS:
+                        warnings.setdefault(warning.partition(": ")[2] or warning, warning)
+                seconds = time.monotonic() - started
+                context.heartbeat.epoch_ended(EpochRecord.of_round(n_done, info.n_rows, seconds))
+    return partial(context.attempt.succeed_with_output, output, n_done, list(warnings.values()))
+
+
+KINDS: dict[str, Callable[[JobContext], Store]] = {"train": train, "tune": tune, "score": score}
+
+
+def _part(batch: ParsedRows, rows: slice) -> ParsedRows:
+    table = batch.table
+    values = {name: column[rows] for name, column in table.values.items()}
+    part = Table(table.columns, values, len(range(table.n_rows)[rows]), table.warnings)
+    return ParsedRows(part, {name: cells[rows] for name, cells in batch.kept.items()})
