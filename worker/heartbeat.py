@@ -14,6 +14,7 @@ from app.store.tables import Document
 from ptarl_core.base import EpochRecord
 from ptarl_core.config import Trial
 from ptarl_core.training import SearchMonitor
+from worker.retry import with_retry
 
 _BEAT_S = 0.5
 _WAIT_FOR_EPOCH_S = 4
@@ -67,6 +68,10 @@ class Heartbeat(Periodic, SearchMonitor):
 
     def trial_ended(self, trials: list[Trial]) -> None:
         self._trials = {"items": [trial.model_dump(mode="json") for trial in trials]}
+
+    def started_over(self) -> None:
+        with_retry(self._attempt.start_over)
+        self._n_epochs, self._latest = 0, None
 
     def poll(self) -> None:
         if self._stop_with:

@@ -19,7 +19,7 @@ from ptarl_core.base import EpochRecord
 from ptarl_core.config import SearchConfig, TrainConfig
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
 from ptarl_core.preprocessing import load_for_training
-from ptarl_core.tables import ParsedRows, ReadOptions, Table, TableInfo, stored_batches
+from ptarl_core.tables import ReadOptions, Table, TableInfo, stored_batches
 from ptarl_core.training import leaderboard_entry, run_search
 from ptarl_core.training import train as train_model
 from worker.heartbeat import Heartbeat
@@ -122,9 +122,7 @@ def score(context: JobContext) -> Store:
             for start in range(0, batch.table.n_rows, size):
                 context.heartbeat.poll()
                 started = time.monotonic()
-                answer = answer_rows(
-                    predictor, _part(batch, slice(start, start + size)), extras, n_done
-                )
+                answer = answer_rows(predictor, batch[start : start + size], extras, n_done)
                 table = as_table(answer)
                 writer = writer or writing.enter_context(pq.ParquetWriter(output, table.schema))
                 writer.write_table(table)
@@ -138,10 +136,3 @@ def score(context: JobContext) -> Store:
 
 
 KINDS: dict[str, Callable[[JobContext], Store]] = {"train": train, "tune": tune, "score": score}
-
-
-def _part(batch: ParsedRows, rows: slice) -> ParsedRows:
-    table = batch.table
-    values = {name: column[rows] for name, column in table.values.items()}
-    part = Table(table.columns, values, len(range(table.n_rows)[rows]), table.warnings)
-    return ParsedRows(part, {name: cells[rows] for name, cells in batch.kept.items()})

@@ -101,6 +101,14 @@ class Attempt:
             job.n_losses = 0
             blobs.remove(session, earlier)
 
+    def start_over(self) -> None:
+        """Forgets the checkpoint, and the epochs that led to it."""
+        with self._fenced() as (session, job):
+            earlier, job.checkpoint_blob_id = job.checkpoint_blob_id, None
+            job.checkpoint = job.progress = job.resumed_from = None
+            session.execute(delete(Epoch).where(Epoch.job_id == job.id))
+            blobs.remove(session, earlier)
+
     def succeed(self, model_file: bytes, card: Document, more: Document | None = None) -> None:
         """The model, its metrics and the job's end commit together."""
         with (
@@ -134,8 +142,7 @@ class Attempt:
     def _fenced(self) -> Iterator[tuple[Session, Job]]:
         ours = Job.id == self.job.id, Job.attempt == self.job.attempt, Job.status == "running"
         with self.database.write() as session:
-            if self.parent:  # the order of `transitions.lock`
-                session.execute(select(Job.id).where(Job.id == self.parent.id).with_for_update())
+            transitions.lock_parent(session, self.job)
             job = session.scalar(select(Job).where(*ours).with_for_update())
             if job is None:
                 raise FencedError

@@ -65,8 +65,7 @@ def _requeue_lost(database: Database, is_lost: ColumnElement[bool]) -> None:
         lost = session.scalars(query).all()
     for seen in lost:
         with database.write() as session:
-            parent = select(Job.id).where(Job.id == seen.parent_id)
-            if seen.parent_id and not session.scalar(parent.with_for_update(skip_locked=True)):
+            if not transitions.lock_parent(session, seen, wait=False):
                 continue
             if job := session.scalar(
                 query.where(Job.id == seen.id).with_for_update(skip_locked=True)

@@ -16,10 +16,17 @@ _LEAST_S = 2.0  # a light candidate needs this much to load its library
 
 
 def lock(session: Session, job_id: str) -> Job:
-    """A parent is always locked first, so that no two transactions wait for each other."""
-    if parent_id := lookup.find(session, Job, job_id).parent_id:
-        session.execute(select(Job.id).where(Job.id == parent_id).with_for_update())
+    lock_parent(session, lookup.find(session, Job, job_id))
     return lookup.find(session, Job, job_id, lock=True)
+
+
+def lock_parent(session: Session, job: Job, *, wait: bool = True) -> bool:
+    """Call it before locking `job`, so that no two transactions wait for each other.
+
+    False if another holds the lock and we would not wait.
+    """
+    parent = select(Job.id).where(Job.id == job.parent_id).with_for_update(skip_locked=not wait)
+    return job.parent_id is None or session.scalar(parent) is not None
 
 
 def children(session: Session, job_id: str) -> list[Job]:

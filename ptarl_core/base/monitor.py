@@ -46,6 +46,9 @@ class Monitor:
     def poll(self) -> None:
         """Called at every step, so it must be quick."""
 
+    def started_over(self) -> None:
+        """Called first, if the checkpoint that was given is of another release or config."""
+
     def epoch_ended(self, record: EpochRecord) -> None:
         pass
 

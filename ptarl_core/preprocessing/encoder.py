@@ -102,7 +102,7 @@ class Encoder:
         return [FIRST_CATEGORY + len(feature.categories) for feature in self.categories]
 
     def encode(self, table: Table, rows: Indices | slice = slice(None)) -> Encoded:
-        n_rows = len(range(table.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        n_rows = table.count(rows)
         numbers = np.empty((n_rows, len(self.numbers)), np.float32)
         for i, (feature, knots) in enumerate(zip(self.numbers, self.knots, strict=True)):
             values = table.values[feature.column][rows]

@@ -42,6 +42,10 @@ class ParsedRows:
     kept: dict[str, list[Any]]
     """The cells of the `keep` columns, as they were sent."""
 
+    def __getitem__(self, rows: slice) -> "ParsedRows":
+        kept = {name: cells[rows] for name, cells in self.kept.items()}
+        return ParsedRows(self.table.take(rows), kept)
+
 
 def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> ParsedRows:
     if not rows:

@@ -48,9 +48,12 @@ class Table:
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)
 
-    def take(self, rows: Indices) -> "Table":
+    def take(self, rows: Indices | slice) -> "Table":
         values = {name: column[rows] for name, column in self.values.items()}
-        return Table(self.columns, values, len(rows))
+        return Table(self.columns, values, self.count(rows), self.warnings)
+
+    def count(self, rows: Indices | slice) -> int:
+        return len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
 
 
 def join_tables(tables: list[Table]) -> Table:
