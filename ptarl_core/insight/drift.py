@@ -6,6 +6,7 @@ chance of any false alarm, over all of them together, to `significance`.
 
 import numpy as np
 from scipy import stats
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ptarl_core.base.record import Record
@@ -171,11 +172,12 @@ def _holm(p_values: Floats) -> list[float]:
 
 def _transport(before: Floats, after: Floats) -> tuple[float, Floats]:
     """The earth mover's distance, and the net mass that it takes from each prototype to each."""
-    import ot
-
+    # Repeated to one size, the two sets are best moved by a matching, row to row.
+    smaller, larger = sorted(map(len, (before, after)))
+    size = larger // smaller * smaller
+    before, after = (rows[np.arange(size) % len(rows)] for rows in (before, after))
     costs = cdist(before, after, "cityblock") / 2
-    plan = ot.emd(ot.unif(len(before)), ot.unif(len(after)), costs, numItermax=1_000_000)
-    i, j = np.nonzero(plan * costs)
-    change = after[j] - before[i]
-    flows = ((-change).clip(0) * (plan[i, j] / costs[i, j])[:, None]).T @ change.clip(0)
-    return float((plan * costs).sum()), (flows - flows.T).clip(0)
+    i, j = linear_sum_assignment(costs)
+    change, moved = after[j] - before[i], costs[i, j]
+    flows = ((-change).clip(0) / moved.clip(1e-12)[:, None]).T @ change.clip(0) / size
+    return float(moved.mean()), (flows - flows.T).clip(0)

@@ -3,13 +3,18 @@
 import csv
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec, module_from_spec
 from typing import IO, Any, NamedTuple
 
 from ptarl_core.errors import LimitError, TableError
 
 MAX_RECORD_LENGTH = 32 * 2**20
 
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_LENGTH))
+# The limit on a field is the state of the module, so we raise it in an instance of our own.
+_spec: Any = find_spec("_csv")
+own_csv: Any = module_from_spec(_spec)
+_spec.loader.exec_module(own_csv)
+own_csv.field_size_limit(2 * MAX_RECORD_LENGTH)
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Dialect:
     escape: str | None = None
 
     def reader(self, lines: Iterator[str] | list[str], *, strict: bool = False) -> Any:
-        return csv.reader(
+        return own_csv.reader(
             lines,
             delimiter=self.delimiter,
             quotechar=self.quote,
@@ -78,6 +83,6 @@ def read_records(text: IO[str], dialect: Dialect, first_line: int = 1) -> Iterat
 def _is_well_quoted(lines: list[str], dialect: Dialect) -> bool:
     try:
         list(dialect.reader(lines, strict=True))
-    except csv.Error:
+    except own_csv.Error:
         return False
     return True

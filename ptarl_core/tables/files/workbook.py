@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from ptarl_core.errors import PTaRLError, TableError, listing, quote, suggestion
 from ptarl_core.tables.cells.text import as_text
+from ptarl_core.tables.files.records import own_csv
 from ptarl_core.tables.files.typed import check_width
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
@@ -68,6 +69,6 @@ def _write(sheet: Any, limits: Limits) -> IO[bytes]:
             check_unpacked_size(max(n_bytes, n_rows * width), limits)
         unpadded.seek(0)
         padded = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115
-        rows = (row and row + [""] * (width - len(row)) for row in csv.reader(unpadded))
+        rows = (row and row + [""] * (width - len(row)) for row in own_csv.reader(unpadded))
         csv.writer(padded).writerows(rows)
         return padded.detach()
