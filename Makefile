@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install run test lint up lock
+.PHONY: install run check test lint up lock
 
 install: .venv/.installed
 
@@ -22,6 +22,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The quick check: all but the tests that start a server.
+check: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not server'
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

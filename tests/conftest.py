@@ -12,3 +12,12 @@ os.environ["OMP_NUM_THREADS"] = "1"
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
+        on_postgres = any(isinstance(x, str) and x == "postgres" for x in parameters or ())
+        if item.path.parent.name == "system" or on_postgres or "postgres" in item.fixturenames:
+            item.add_marker("server")

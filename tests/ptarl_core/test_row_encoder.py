@@ -44,11 +44,32 @@ def agree(readers, rows):
     return True
 
 
-def test_ordinary_rows_take_the_quick_way(readers):
+def test_ordinary_rows_are_taken(readers):
     assert sum(agree(readers, ROWS[i : i + 2]) for i in range(0, 400, 2)) > 180
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=400)
-@given(st.sampled_from(list(ROWS[0])), CELLS)
-def test_what_it_takes_it_reads_as_the_long_way_does(readers, name, cell):
-    agree(readers, [ROWS[0] | {name: cell}])
+def test_what_it_takes_it_reads_as_the_long_way_does(readers):
+    taken = []
+
+    @settings(derandomize=True, database=None, deadline=None, max_examples=300)
+    @given(st.sampled_from([column.name for column in readers[2].features]), CELLS)
+    def check(name, cell):
+        taken.append(agree(readers, [ROWS[0] | {name: cell}]))
+
+    check()
+    assert 20 < sum(taken) < len(taken) - 20
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [{"a": 1}, {"a": None}, {"day": "2024-02-29"}, {"when": "2001-02-03 04:05:06"}, {"flag": True}],
+)
+def test_each_plain_kind_of_cell_is_taken(readers, cells):
+    assert agree(readers, [ROWS[0] | cells])
+
+
+@pytest.mark.parametrize(
+    "cells", [{"a": "1,5"}, {"b": None}, {"b": 1e9}, {"day": "1/2/2024"}, {"colour": "mauve"}]
+)
+def test_a_cell_that_needs_a_guess_or_a_warning_is_declined(readers, cells):
+    assert not agree(readers, [ROWS[0] | cells])

@@ -65,6 +65,7 @@ def copy_to_postgres(sqlite_url, postgres_url):
 
 
 @each_format
+@pytest.mark.server
 @pytest.mark.parametrize("engine", ["sqlite", "postgres"])
 def test_a_database_is_migrated_and_answers_as_it_did(folder, engine, tmp_path, request):
     then, file = recorded(folder), tmp_path / "ptarl-data" / "ptarl.sqlite"

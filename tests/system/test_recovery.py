@@ -235,11 +235,20 @@ def test_cancel_reaches_inside_long_work(cluster, options):
     api.finish(api.submit(TOY, algorithm="linear"))
 
 
-def test_sigterm_checkpoints_and_hands_the_job_back(cluster):
-    api, worker = cluster.api, cluster.worker
-    worker.stop()
-    worker.env |= {"PTARL_CHECKPOINT_INTERVAL_S": "1000"}  # so only the signal can cause one
-    worker.start()
+@pytest.fixture
+def worker_that_never_checkpoints(cluster):
+    """It stands in for the cluster's own for one test."""
+    own = cluster.worker
+    own.stop(signal.SIGTERM)
+    env = own.env | {"PTARL_CHECKPOINT_INTERVAL_S": "1000"}
+    with Process(own.command, cluster.folder, env) as worker:
+        yield worker
+        worker.stop(signal.SIGTERM)
+    own.start()
+
+
+def test_sigterm_checkpoints_and_hands_the_job_back(cluster, worker_that_never_checkpoints):
+    api, worker = cluster.api, worker_that_never_checkpoints
     job = api.submit(TOY, **ENDLESS)
     api.reach(job, 1, 3)
     worker.process.terminate()

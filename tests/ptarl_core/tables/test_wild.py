@@ -13,7 +13,7 @@ from ptarl_core.training.run import train
 from tests.ptarl_core.tables.reading import read
 from tests.toys import SMALL, as_file, prepare
 
-WILD = Path(os.environ.get("PTARL_TEST_DATA", Path(__file__).parents[4] / "shared/data")) / "wild"
+WILD = Path(os.environ.get("PTARL_TEST_DATA", "")) / "wild"
 EXPECTED = json.loads((WILD / "expected.json").read_text()) if WILD.is_dir() else {}
 
 

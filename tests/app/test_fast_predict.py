@@ -1,0 +1,43 @@
+"""Plain JSON rows are answered ahead of FastAPI, and as their route would answer them."""
+
+import pytest
+
+from app.api.bodies.rows import RowsBody
+from tests.toys import json_rows, toy_csv
+
+ROW = json_rows(toy_csv("regression"))[0]
+TENSORS = [
+    {"name": k, "shape": [1], "datatype": "BYTES" if isinstance(x, str) else "FP64", "data": [x]}
+    for k, x in ROW.items()
+]
+
+
+@pytest.fixture
+def routed(api, trained, monkeypatch):
+    """Grows by one with each request that reaches a route."""
+    api.predict(trained("regression")["name"], toy_csv("regression", 1))  # loads it
+    calls, predict = [], RowsBody.predict
+    monkeypatch.setattr(RowsBody, "predict", lambda *given: calls.append(1) or predict(*given))
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/models/toy-regression/predict?coordinates=true&interval=0.8", {"rows": [ROW]}),
+        ("/v1/models/toy-regression/invocations", {"dataframe_records": [ROW]}),
+        ("/v2/models/toy-regression/infer", {"inputs": TENSORS}),
+    ],
+)
+def test_plain_rows_never_reach_a_route_and_get_its_answer(api, routed, path, body):
+    fast = api.ok("POST", path, json=body)
+    assert not routed
+    assert api.ok("POST", path, json=body, headers={"Content-Encoding": "identity"}) == fast
+    assert len(routed) == 1
+
+
+def test_a_row_that_earns_a_warning_goes_to_its_route(api, routed):
+    rows = [ROW | {"colour": "mauve"}]
+    reply = api.ok("POST", "/v1/models/toy-regression/predict", json={"rows": rows})
+    assert len(routed) == 1
+    assert "'mauve'" in reply["warnings"][0]
