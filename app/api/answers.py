@@ -25,7 +25,7 @@ def json_list(answer: Answer, items: Callable[[Answer], list[Any]]) -> bytes:
 
 
 def as_json(model_id: str, answer: Answer) -> Response:
-    parts = model_id.encode(), json_list(answer, _rows), to_json(answer.warnings)
+    parts = model_id.encode(), json_list(answer, json_rows), to_json(answer.warnings)
     body = b'{"model_id":"%b","predictions":%b,"warnings":%b}' % parts
     return Response(body, media_type="application/json")
 
@@ -49,7 +49,7 @@ def qualities(accept: str) -> dict[str, float]:
     return found
 
 
-def _rows(answer: Answer) -> list[dict[str, Any]]:
+def json_rows(answer: Answer) -> list[dict[str, Any]]:
     spellings, probabilities = answer.target.spellings, answer.predictions.probabilities
     absent = [None] * len(answer)
     columns: dict[str, list[Any]] = {"prediction": answer.labels(), "probabilities": absent}
@@ -58,6 +58,8 @@ def _rows(answer: Answer) -> list[dict[str, Any]]:
     columns["coordinates"] = absent if answer.coordinates is None else answer.coordinates.tolist()
     if answer.intervals is not None:
         columns["interval"] = _objects(["lower", "upper"], answer.intervals.tolist())
+    if segments := answer.segments():
+        columns["segment"] = segments
     if answer.kept:
         columns["keep"] = _objects(list(answer.kept), zip(*answer.kept.values(), strict=True))
     return _objects(list(columns), zip(*columns.values(), strict=True))

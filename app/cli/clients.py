@@ -160,6 +160,9 @@ def predict(
     coordinates: Annotated[
         bool, typer.Option("--coordinates", help="Add P-Space coordinates.")
     ] = False,
+    segment: Annotated[
+        bool, typer.Option("--segment", help="Add the prototype that leads on each row.")
+    ] = False,
     interval: Annotated[
         float | None, typer.Option(help="Add regression intervals, such as 0.9.")
     ] = None,
@@ -170,7 +173,7 @@ def predict(
     api_key: ApiKey = None,
 ) -> None:
     """Predict the rows of FILE, and write CSV."""
-    wanted = {"coordinates": coordinates, "interval": interval, "keep": keep}
+    wanted = {"coordinates": coordinates, "segment": segment, "interval": interval, "keep": keep}
     options = [*((name, value) for name, value in wanted.items() if value), *_pairs(read)]
     path = f"/v1/models/{quote(model, safe=':@')}/predict"
     with closing(Connection(url, api_key)) as service:

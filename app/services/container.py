@@ -5,6 +5,7 @@ from app.services.insights import Insights
 from app.services.jobs import Jobs
 from app.services.model_cache import ModelCache
 from app.services.models import Models
+from app.services.neighbours import NeighbourSearch
 from app.services.predictions import Predictions
 from app.services.rows import Readers
 from app.services.status import Status
@@ -31,6 +32,7 @@ class Services:
         self.readers = Readers(database, settings)
         self.predictions = Predictions(settings, self.telemetry)
         self.insights = Insights(settings)
+        self.neighbours = NeighbourSearch(database, settings)
         self.status = Status(database, self.model_cache)
         self.is_closing = False
         """Tells requests that wait on a job to answer now."""

@@ -25,8 +25,6 @@ class Predictions:
             or (cells := batcher.encoder.read(rows)) is None
         ):
             return None
-        if extras.coordinates:
-            predictor.require_pspace()
         answer = with_extras(predictor, await batcher.predict(cells, len(rows)), extras, {}, [])
         self._telemetry.rows.inc(len(rows))
         return answer

@@ -20,7 +20,7 @@ from ptarl_core.config import (
     check_size,
     open_space,
 )
-from ptarl_core.model import Extras, Predictor, expected_of
+from ptarl_core.model import Extras, Predictor, check_extras, expected_of
 from ptarl_core.preprocessing import Plan, load_for_training, make_plan
 from ptarl_core.tables import Column, ReadOptions, TableInfo, match_stored
 
@@ -91,7 +91,7 @@ class Submissions:
         self, dataset_ref: str, model_id: str, predictor: Predictor, extras: Extras
     ) -> Drafts:
         dataset = datasets.get_by_id_or_name(self._database, dataset_ref)
-        predictor.check_extras(coordinates=extras.coordinates, interval=extras.interval)
+        check_extras(predictor, extras)
         warnings = match_stored(TableInfo(**dataset.info), expected_of(predictor, extras))[1]
         task, stored = predictor.spec.target.task, extras.model_dump(mode="json")
         return Draft("score", dataset.id, "cpu", stored, task, warnings, model_id=model_id), ()

@@ -29,9 +29,13 @@ class Attributions:
 
 
 def shapley_values(
-    predictor: Predictor, reference: Reference, rows: Encoded, predictions: Predictions
+    predictor: Predictor,
+    reference: Reference,
+    rows: Encoded,
+    predictions: Predictions,
+    classes: np.ndarray,
 ) -> Attributions:
-    """Of the predicted number, or of the predicted class's probability.
+    """Of the predicted number, or of the probability of each row's one of `classes`.
 
     By sampled orders (Strumbelj and Kononenko 2014), each walked both ways: from a background row,
     the columns take the row's values one by one, and each is credited with the step that it makes.
@@ -51,8 +55,8 @@ def shapley_values(
     baselines, values = [], []
     for row in range(len(rows)):
         path = np.empty((len(turns), n_features + 1))
-        path[:, 0] = np.tile(_answer(starts, predictions.values[row]), 2)
-        path[:, -1] = _answer(predictions[row : row + 1], predictions.values[row])
+        path[:, 0] = np.tile(_answer(starts, classes[row]), 2)
+        path[:, -1] = _answer(predictions[row : row + 1], classes[row])
         for first in range(0, len(walks), size):
             walk, step = walks[first : first + size], steps[first : first + size]
             is_ours, theirs = turns[walk] <= step[:, None], background[walk % n_orders]
@@ -60,9 +64,7 @@ def shapley_values(
                 np.where(is_ours[:, number_owners], rows.numbers[row], theirs.numbers),
                 np.where(is_ours[:, category_owners], rows.categories[row], theirs.categories),
             )
-            path[walk, step + 1] = _answer(
-                predictor.predict_encoded(mixed), predictions.values[row]
-            )
+            path[walk, step + 1] = _answer(predictor.predict_encoded(mixed), classes[row])
         baselines.append(path[:, 0].mean())
         values.append(np.take_along_axis(np.diff(path), turns, axis=1).mean(axis=0))
     return Attributions(np.array(baselines), np.array(values))

@@ -1,5 +1,7 @@
 """How a model does on labelled rows."""
 
+from typing import Any
+
 import numpy as np
 
 from ptarl_core.base.record import Record
@@ -7,7 +9,7 @@ from ptarl_core.errors import RowsError, listing, quote
 from ptarl_core.insight.metrics import Metrics, classification_metrics, regression_metrics
 from ptarl_core.model.calibration import highest_level
 from ptarl_core.model.predictor import Predictions, Predictor
-from ptarl_core.preprocessing.encoder import meaning
+from ptarl_core.model.profile import Outcome
 from ptarl_core.preprocessing.target import Label, Target
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 
@@ -42,6 +44,20 @@ class Residuals(Record):
     """In tenths, from the lowest predictions to the highest."""
 
 
+class PrototypeScores(Record):
+    """Of the rows that have their largest coordinate on it. All null if there are none."""
+
+    index: int
+    name: str
+    n_rows: int
+    outcome: Outcome | None = None
+    predicted: Outcome | None = None
+    """The same of the predictions; for classes, the mean probabilities."""
+    error: float | None = None
+    """RMSE, or the share of rows that got a wrong class."""
+    metrics: dict[str, float | None] | None = None
+
+
 class Evaluation(Record):
     n_rows: int
     metrics: dict[str, float | None]
@@ -50,6 +66,8 @@ class Evaluation(Record):
     confusion_matrix: list[list[int]] | None = None
     """`[i][j]` rows of class i were predicted as class j. Null beyond 1,000 classes."""
     residuals: Residuals | None = None
+    per_prototype: list[PrototypeScores] | None = None
+    """Null for a model with no P-Space."""
     warnings: list[str]
 
 
@@ -79,6 +97,8 @@ def evaluate(predictor: Predictor, table: Table) -> Evaluation:
     )
     predictions = predictor.predict(table, rows)
     common = {"n_rows": len(y), "metrics": score(predictor, y, predictions), "warnings": warnings}
+    if predictions.coordinates is not None:
+        common["per_prototype"] = _per_prototype(predictor, y, predictions)
     if not target.classes:
         return Evaluation(**common, residuals=_residuals(y, predictions.values))
     n, predicted = len(target.classes), predictions.values
@@ -101,6 +121,31 @@ def evaluate(predictor: Predictor, table: Table) -> Evaluation:
     )
 
 
+def _per_prototype(
+    predictor: Predictor, y: np.ndarray, predictions: Predictions
+) -> list[PrototypeScores]:
+    target, leads, found = predictor.spec.target, predictions.leads(), []
+    for index, name in enumerate(predictor.prototype_names):
+        rows, figures = np.flatnonzero(leads == index), dict[str, Any]()
+        if len(rows):
+            own = predictions[rows]
+            metrics = score(predictor, y[rows], own)
+            if own.probabilities is None:
+                predicted, error = Outcome.of(target, own.values), metrics["rmse"]
+            else:
+                predicted = Outcome.of_shares(target, own.probabilities.mean(axis=0))
+                error = float(np.mean(own.values != y[rows]))
+            outcome = Outcome.of(target, y[rows])
+            figures = {
+                "outcome": outcome,
+                "predicted": predicted,
+                "error": error,
+                "metrics": metrics,
+            }
+        found.append(PrototypeScores(index=index, name=name, n_rows=len(rows), **figures))
+    return found
+
+
 def _class_indices(target: Target, values: Values) -> Indices:
     assert target.spellings
     if isinstance(values, Categories):
@@ -109,15 +154,13 @@ def _class_indices(target: Target, values: Values) -> Indices:
     else:
         distinct, codes = np.unique(values, return_inverse=True)
         labels = [str(value) for value in distinct.tolist()]
-    exact = {spelling: index for index, spelling in enumerate(target.spellings)}
-    alike = {meaning(spelling): index for spelling, index in exact.items()}
-    found = np.array([exact.get(label, alike.get(meaning(label), -1)) for label in labels])
-    if unknown := [label for label, index in zip(labels, found, strict=True) if index < 0]:
+    found = [target.class_index(label) for label in labels]
+    if unknown := [label for label, index in zip(labels, found, strict=True) if index is None]:
         raise RowsError(
             f"The target {quote(target.name)} has {listing(unknown)}, and the model knows only "
             f"{listing(target.spellings)}. Correct those rows or leave them out, or train again."
         )
-    return found[codes]
+    return np.array(found)[codes]
 
 
 def _residuals(y: Floats, predicted: Floats) -> Residuals:

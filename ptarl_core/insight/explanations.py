@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ptarl_core.base.record import Record
+from ptarl_core.errors import NotSupportedError, PTaRLError, quote, suggestion
 from ptarl_core.insight.attribution import shapley_values
-from ptarl_core.model.answers import Extras, answer_rows
+from ptarl_core.model.answers import Extras, Segment, answer_rows
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import Reference
-from ptarl_core.preprocessing.target import Label
+from ptarl_core.preprocessing.target import Label, Target
 from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Cell
@@ -20,6 +23,7 @@ class Interval(Record):
 
 class PrototypePart(Record):
     index: int
+    name: str
     coordinate: float
     contribution: list[float]
     """`coordinate` times the prototype's `output`. They add up to the prediction, or the logits."""
@@ -29,7 +33,7 @@ class FeaturePart(Record):
     name: str
     value: Cell
     attribution: float
-    """Its Shapley value: in the target's units, or in the predicted class's probability."""
+    """Its Shapley value: in the target's units, or in the explained class's probability."""
 
 
 class Explanation(Record):
@@ -37,21 +41,35 @@ class Explanation(Record):
     probabilities: dict[str, float] | None
     prototypes: list[PrototypePart] | None
     """Null for a model with no P-Space."""
+    explained_class: Label | None
+    """The class whose probability is split: `for_class`, or else the predicted one."""
     baseline: float
-    """With the attributions it adds up to the prediction, or to its probability."""
+    """With the attributions it adds up to the prediction, or to that class's probability."""
     features: list[FeaturePart]
     """The largest in size first."""
     interval: Interval | None
+    segment: Segment | None
     keep: dict[str, Any] | None
 
 
 def explain_rows(
-    predictor: Predictor, reference: Reference, rows: ParsedRows, extras: Extras
+    predictor: Predictor,
+    reference: Reference,
+    rows: ParsedRows,
+    extras: Extras,
+    for_class: str | None = None,
 ) -> tuple[list[Explanation], list[str]]:
     """The explanations, and warnings about the rows."""
+    chosen = None if for_class is None else _class_to_explain(predictor.spec.target, for_class)
     answer, table = answer_rows(predictor, rows, extras), rows.table
     predicted, outputs = answer.predictions, predictor.prototype_outputs
-    found = shapley_values(predictor, reference, predictor.encoder.encode(table), predicted)
+    explained = predicted.values if chosen is None else np.full(len(answer), chosen)
+    encoded, classes, segments = (
+        predictor.encoder.encode(table),
+        answer.target.classes,
+        answer.segments(),
+    )
+    found = shapley_values(predictor, reference, encoded, predicted, explained)
     cells = {c.name: shown_cells(table.values[c.name], c) for c in predictor.features}
     explanations = []
     for row, label in enumerate(answer.labels()):
@@ -62,7 +80,12 @@ def explain_rows(
             )
         if outputs is not None and predicted.coordinates is not None:
             prototypes = [
-                PrototypePart(index=k, coordinate=r, contribution=(r * outputs[k]).tolist())
+                PrototypePart(
+                    index=k,
+                    name=predictor.prototype_names[k],
+                    coordinate=r,
+                    contribution=(r * outputs[k]).tolist(),
+                )
                 for k, r in enumerate(predicted.coordinates[row])
             ]
         if answer.intervals is not None:
@@ -76,10 +99,23 @@ def explain_rows(
                 prediction=label,
                 probabilities=probabilities,
                 prototypes=prototypes,
+                explained_class=classes[explained[row]] if classes else None,
                 baseline=found.baselines[row],
                 features=sorted(features, key=lambda part: -abs(part.attribution)),
                 interval=interval,
+                segment=segments[row] if segments else None,
                 keep={name: kept[row] for name, kept in answer.kept.items()} or None,
             )
         )
     return explanations, answer.warnings
+
+
+def _class_to_explain(target: Target, label: str) -> int:
+    if not target.spellings:
+        raise NotSupportedError("`for_class` needs classes, and the task is regression.")
+    if (index := target.class_index(label)) is None:
+        raise PTaRLError(
+            f"`for_class`: the model has no class {quote(label)}. "
+            + suggestion(label, target.spellings)
+        )
+    return index

@@ -16,7 +16,6 @@ from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.profile import Outcome, Profile, PrototypeRule, Trait, is_used
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.plan import Plan
-from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.cells.conversion import float_cell, label_cell, to_cells
 from ptarl_core.tables.schema import Cell, Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
@@ -26,7 +25,6 @@ _MAX_CELLS = 20_000_000  # rows, times columns, times prototypes
 _FEWEST_ROWS = 5
 _N_TRAITS = 5
 _N_RULE_COLUMNS = 8
-_N_CLASSES = 5
 
 
 def profile_prototypes(
@@ -66,7 +64,7 @@ def profile_prototypes(
             Profile(
                 row_share=row_share,
                 described_rows=described,
-                outcome=_outcome(plan.target, plan.y[rows[inside]]),
+                outcome=Outcome.of(plan.target, plan.y[rows[inside]]),
                 features=[trait for trait in strongest[:_N_TRAITS] if trait.strength],
                 rule=rules.find(inside, held_inside, {t.name for t in strongest[:_N_RULE_COLUMNS]}),
                 typical_row={reader.column.name: reader.typical(inside) for reader in readers},
@@ -77,15 +75,6 @@ def profile_prototypes(
             )
         )
     return profiles
-
-
-def _outcome(target: Target, y: np.ndarray) -> Outcome:
-    if not target.spellings:
-        low, high = np.quantile(y, [0.1, 0.9], method="nearest")
-        return Outcome(mean=(y / len(y)).sum(), low=low, high=high)
-    shares = np.bincount(y) / len(y)
-    commonest = np.argsort(-shares, kind="stable")[:_N_CLASSES]
-    return Outcome(classes={target.spellings[c]: shares[c] for c in commonest if shares[c]})
 
 
 class _ColumnReader:

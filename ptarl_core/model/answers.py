@@ -21,10 +21,21 @@ _LABELS = b"ptarl_labels"
 class Extras(Record):
     coordinates: bool = Field(False, json_schema_extra={"example": True})
     """Return each row's coordinates in P-Space."""
+    segment: bool = False
+    """Return the index and name of the prototype on which each row has its largest coordinate."""
     interval: float | None = Field(None, gt=0, lt=1)
     """For regression: return bounds that hold the true value for this share of rows."""
     keep: list[str] | None = None
     """Columns to pass through to the output, such as ids, separated by commas."""
+
+    @property
+    def needs_pspace(self) -> bool:
+        return self.coordinates or self.segment
+
+
+class Segment(Record):
+    index: int
+    name: str
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Answer:
     intervals: Floats | None
     kept: dict[str, list[Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    segment_names: list[str] | None = None
+    """Of every prototype, if segments were asked for."""
 
     def __len__(self) -> int:
         return len(self.predictions.values)
@@ -46,15 +59,26 @@ class Answer:
             None if self.coordinates is None else self.coordinates[rows],
             None if self.intervals is None else self.intervals[rows],
             {name: cells[rows] for name, cells in self.kept.items()},
+            segment_names=self.segment_names,
         )
 
     def labels(self) -> list[Any]:
         values, classes = self.predictions.values.tolist(), self.target.classes
         return [classes[index] for index in values] if classes else values
 
+    def segments(self) -> list[dict[str, Any]] | None:
+        if (names := self.segment_names) is None:
+            return None
+        return [{"index": k, "name": names[k]} for k in self.predictions.leads().tolist()]
+
+
+def check_extras(predictor: Predictor, extras: Extras) -> None:
+    """Refuses what this model cannot add to a prediction."""
+    with_extras(predictor, predictor.predict_encoded(predictor.encoder.blank()), extras, {}, [])
+
 
 def expected_of(predictor: Predictor, extras: Extras, max_rows: int | None = None) -> Expected:
-    if extras.coordinates:
+    if extras.needs_pspace:
         predictor.require_pspace()
     names = {column.name for column in predictor.spec.columns}  # a name may itself hold a comma
     keep = [
@@ -80,6 +104,8 @@ def with_extras(
     kept: dict[str, list[Any]],
     warnings: list[str],
 ) -> Answer:
+    if extras.needs_pspace:
+        predictor.require_pspace()
     return Answer(
         target=predictor.spec.target,
         predictions=predictions,
@@ -87,6 +113,7 @@ def with_extras(
         intervals=predictor.intervals(predictions, extras.interval) if extras.interval else None,
         kept=kept,
         warnings=warnings,
+        segment_names=predictor.prototype_names if extras.segment else None,
     )
 
 
@@ -103,6 +130,9 @@ def as_table(answer: Answer) -> pa.Table:
         metadata = {_LABELS: json.dumps([labels.to_pylist(), target.spellings])}
     if answer.intervals is not None:
         columns |= zip(("interval_lower", "interval_upper"), answer.intervals.T, strict=True)
+    if answer.segment_names is not None:
+        columns["segment_index"] = leads = predictions.leads()
+        columns["segment_name"] = pa.array(answer.segment_names).take(leads)
     if answer.coordinates is not None:
         columns |= {f"coordinate_{k}": r for k, r in enumerate(answer.coordinates.T)}
     kept = {}

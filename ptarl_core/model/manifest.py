@@ -124,6 +124,7 @@ class Spec(Record):
     intervals: Intervals | None = None
     shares: list[float] | None = None
     """Each prototype's mean coordinate over training rows."""
+    prototype_names: list[str] | None = None
 
 
 class Manifest(Record):

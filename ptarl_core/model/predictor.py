@@ -16,6 +16,8 @@ from ptarl_core.tables.table import Floats, Indices, Table
 
 class Prototype(Record):
     index: int
+    name: str
+    """Made from its rule, in the table's own words and units."""
     vector: list[float]
     output: list[float]
     """One number in the target's units, or one logit for each of the model's `classes`."""
@@ -37,6 +39,11 @@ class Predictions:
             None if self.coordinates is None else self.coordinates[rows],
         )
 
+    def leads(self) -> Indices:
+        """The prototype on which each row has its largest coordinate."""
+        assert self.coordinates is not None
+        return self.coordinates.argmax(axis=1)
+
 
 class Predictor:
     def __init__(self, spec: Spec, encoder: Encoder, scorer: Scorer) -> None:
@@ -46,6 +53,8 @@ class Predictor:
         self.features = [column for column in spec.columns if column.name in used]
         outputs = scorer.prototype_outputs
         self.prototype_outputs = None if outputs is None else self._in_units(outputs)
+        numbered = [] if outputs is None else [f"prototype {k}" for k in range(len(outputs))]
+        self.prototype_names = spec.prototype_names or numbered
 
     def predict(self, table: Table, rows: Indices | slice = slice(None)) -> Predictions:
         return self.predict_encoded(self.encoder.encode(table, rows))
@@ -81,21 +90,14 @@ class Predictor:
         radius = interval_radius(self.spec.intervals, predictions.coordinates, level)
         return np.stack([predictions.values - radius, predictions.values + radius], axis=1)
 
-    def check_extras(self, *, coordinates: bool, interval: float | None) -> None:
-        """Refuses what this model cannot add to a prediction."""
-        if coordinates:
-            self.require_pspace()
-        if interval:
-            self.intervals(self.predict_encoded(self.encoder.blank()), interval)
-
     def prototypes(self) -> list[Prototype]:
         outputs = self.require_pspace()
         assert isinstance(self.scorer, NetworkScorer) and self.spec.shares is not None
         vectors = self.scorer.network.get_parameter("prototypes")
-        parts = vectors.tolist(), outputs.tolist(), self.spec.shares
+        parts = self.prototype_names, vectors.tolist(), outputs.tolist(), self.spec.shares
         return [
-            Prototype(index=index, vector=vector, output=output, share=share)
-            for index, (vector, output, share) in enumerate(zip(*parts, strict=True))
+            Prototype(index=index, name=name, vector=vector, output=output, share=share)
+            for index, (name, vector, output, share) in enumerate(zip(*parts, strict=True))
         ]
 
     def require_pspace(self) -> Floats:

@@ -2,9 +2,15 @@
 
 from typing import Literal
 
+import numpy as np
+
 from ptarl_core.base.record import Record
 from ptarl_core.classical.rules import Condition
+from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.schema import Cell
+from ptarl_core.tables.table import Floats
+
+_N_CLASSES = 5
 
 
 class Outcome(Record):
@@ -17,6 +23,19 @@ class Outcome(Record):
     """A tenth lie above it."""
     classes: dict[str, float] | None = None
     """The shares of the commonest classes, the largest first."""
+
+    @classmethod
+    def of(cls, target: Target, y: np.ndarray) -> "Outcome":
+        if target.classes:
+            return cls.of_shares(target, np.bincount(y) / len(y))
+        low, high = np.quantile(y, [0.1, 0.9], method="nearest")
+        return cls(mean=(y / len(y)).sum(), low=low, high=high)
+
+    @classmethod
+    def of_shares(cls, target: Target, shares: Floats) -> "Outcome":
+        assert target.spellings
+        commonest = np.argsort(-shares, kind="stable")[:_N_CLASSES]
+        return cls(classes={target.spellings[c]: shares[c] for c in commonest if shares[c]})
 
 
 class Trait(Record):

@@ -123,10 +123,15 @@ class Encoder:
         numbers = np.zeros((1, len(self.numbers)), np.float32)
         return Encoded(numbers, np.zeros((1, len(self.categories)), np.int64))
 
+    def codes_in(self, name: str, values: Categories) -> Indices:
+        return self._codes_of(self._place(name), values)
+
     def count_codes(self, name: str, values: Categories) -> Indices:
-        i = next(i for i, feature in enumerate(self.categories) if feature.column == name)
-        n_codes = FIRST_CATEGORY + len(self.categories[i].categories)
-        return np.bincount(self._codes_of(i, values), minlength=n_codes)
+        n_codes = self.cardinalities[self._place(name)]
+        return np.bincount(self.codes_in(name, values), minlength=n_codes)
+
+    def _place(self, name: str) -> int:
+        return next(i for i, feature in enumerate(self.categories) if feature.column == name)
 
     def news(self, table: Table, n_before: int = 0) -> Iterator[str]:
         """Warnings for what these rows hold and the training rows did not."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import ConfigError, listing, quote
+from ptarl_core.preprocessing.encoder import meaning
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Values
 
@@ -26,6 +27,14 @@ class Target(Record):
     @property
     def n_outputs(self) -> int:
         return len(self.classes) if self.classes else 1
+
+    def class_index(self, label: str) -> int | None:
+        """The class that is spelled so, or else means the same, as 3.0 does 3."""
+        spellings = self.spellings or []
+        if label in spellings:
+            return spellings.index(label)
+        wanted = meaning(label)
+        return next((i for i, text in enumerate(spellings) if meaning(text) == wanted), None)
 
     def label_array(self) -> np.ndarray:
         """The classes in their own type; as text (dtype object) if no machine type holds them."""

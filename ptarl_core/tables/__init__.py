@@ -1,8 +1,9 @@
 """A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
 
+from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
-from ptarl_core.tables.reader import inspect_table, read_page
+from ptarl_core.tables.reader import inspect_table, read_page, read_rows
 from ptarl_core.tables.rows import Expected, ParsedRows, check_count, rows_from_file, rows_from_json
 from ptarl_core.tables.schema import Cell, Column, TableInfo
 from ptarl_core.tables.stored_rows import match_stored, stored_batches
@@ -24,9 +25,11 @@ __all__ = [
     "csv_rows",
     "inspect_table",
     "join_tables",
+    "match_names",
     "match_stored",
     "peek",
     "read_page",
+    "read_rows",
     "rows_from_file",
     "rows_from_json",
     "stored_batches",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 
 from ptarl_core.tables.cells.conversion import ColumnBuilder, to_cells
@@ -11,7 +12,7 @@ from ptarl_core.tables.options import Limits, ReadOptions
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.schema import Cell, Column, ColumnType, Reading, TableInfo
-from ptarl_core.tables.table import Table, Values
+from ptarl_core.tables.table import Indices, Table, Values
 
 _MAX_WARNINGS = 50
 
@@ -70,17 +71,23 @@ def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: l
 
 
 def read_page(file: IO[bytes], info: TableInfo, offset: int, limit: int) -> list[dict[str, Cell]]:
-    """Rows as they were understood. It reads the file up to them."""
-    if offset >= info.n_rows:
+    return read_rows(
+        file, info, np.arange(min(offset, info.n_rows), min(offset + limit, info.n_rows))
+    )
+
+
+def read_rows(file: IO[bytes], info: TableInfo, positions: Indices) -> list[dict[str, Cell]]:
+    """Rows as they were understood. `positions` rise, and it reads the file up to the last."""
+    if not len(positions):
         return []
     slices, start = [], 0
     with reopen(file, info.reading) as source:
         for batch in source.batches():
-            if start + len(batch) > offset:
-                first = max(offset - start, 0)
-                slices.append(batch.slice(first, offset + limit - start - first))
+            first, last = np.searchsorted(positions, [start, start + len(batch)])
+            if last > first:
+                slices.append(batch.take(positions[first:last] - start))
             start += len(batch)
-            if start >= offset + limit:
+            if last == len(positions):
                 break
     values = build_values(slices, list(info.columns))
     cells = [to_cells(values[column.name], column) for column in info.columns]

@@ -13,12 +13,17 @@ from app.api.schemas.insights import (
     DriftQuery,
     DriftReport,
     EvaluationReport,
+    ExplainQuery,
     Explanations,
     Figures,
+    NeighboursQuery,
     Prototypes,
     Rules,
+    WhatIf,
+    WhatIfQuery,
 )
-from app.api.schemas.predictions import ROWS_BODY, PredictQuery
+from app.api.schemas.predictions import ROWS_BODY
+from app.services.neighbours import Neighbours
 from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.insight import read_rules
@@ -56,14 +61,54 @@ def get_rules(loaded: Loaded) -> Rules:
     "/{ref}/explain", response_model=Explanations, openapi_extra=files.documented(ROWS_BODY)
 )
 async def explain(
-    loaded: Loaded, request: Request, query: Annotated[PredictQuery, Query()], services: Service
+    loaded: Loaded, request: Request, query: Annotated[ExplainQuery, Query()], services: Service
 ) -> Response:
     """Takes what predict takes. Splits each prediction by prototype and by column."""
 
     def work() -> Response:
         options = body.upload.options(query)
-        found, warnings = services.insights.explain(loaded.model, body.reader(options), options)
+        found, warnings = services.insights.explain(
+            loaded.model, body.reader(options), options, options.for_class
+        )
         return _as_json(Explanations(model_id=loaded.id, explanations=found, warnings=warnings))
+
+    async with receive_rows(request, services) as body:
+        return await body.on_a_thread(work, is_heavy=True)
+
+
+@caller_router.post(
+    "/{ref}/what-if", response_model=WhatIf, openapi_extra=files.documented(ROWS_BODY)
+)
+async def what_if(
+    loaded: Loaded, request: Request, query: Annotated[WhatIfQuery, Query()], services: Service
+) -> Response:
+    """Takes what predict takes. Predicts each row as one column runs over its training values."""
+
+    def work() -> Response:
+        options = body.upload.options(query)
+        sweep = services.insights.what_if(
+            loaded.model, body.reader(options), options, options.column, options.n_points
+        )
+        return _as_json(WhatIf.of(loaded.id, sweep))
+
+    async with receive_rows(request, services) as body:
+        return await body.on_a_thread(work, is_heavy=True)
+
+
+@router.post(
+    "/{ref}/neighbours", response_model=Neighbours, openapi_extra=files.documented(ROWS_BODY)
+)
+async def find_neighbours(
+    loaded: Loaded, request: Request, query: Annotated[NeighboursQuery, Query()], services: Service
+) -> Response:
+    """Takes what predict takes. Gives the nearest rows of a dataset, with their true targets."""
+
+    def work() -> Response:
+        options = body.upload.options(query)
+        read = body.reader(options)
+        return _as_json(
+            services.neighbours.find(loaded, read, options, options.dataset_id, options.k)
+        )
 
     async with receive_rows(request, services) as body:
         return await body.on_a_thread(work, is_heavy=True)

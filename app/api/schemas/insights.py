@@ -1,11 +1,21 @@
 from pydantic import Field
 
-from app.api.schemas.predictions import ROWS_BODY, PredictRequest
+from app.api.answers import json_rows
+from app.api.schemas.predictions import ROWS_BODY, Prediction, PredictQuery, PredictRequest
 from ptarl_core import model as core
 from ptarl_core.base import Record
-from ptarl_core.insight import SIGNIFICANCE, Drift, Evaluation, Explanation, Rule
-from ptarl_core.model import Model, Profile, is_used
-from ptarl_core.tables import FileOptions
+from ptarl_core.insight import (
+    N_NEIGHBOURS,
+    N_POINTS,
+    SIGNIFICANCE,
+    Drift,
+    Evaluation,
+    Explanation,
+    Rule,
+    Sweep,
+)
+from ptarl_core.model import Answer, Model, Profile, is_used
+from ptarl_core.tables import Cell, FileOptions
 
 
 class StoredRows(Record):
@@ -52,10 +62,53 @@ class Rules(Record):
     rules: list[Rule]
 
 
+class ExplainQuery(PredictQuery):
+    for_class: str | None = None
+    """The class whose probability to explain. If left out, each row's predicted one."""
+
+
 class Explanations(Record):
     model_id: str
     explanations: list[Explanation]
     warnings: list[str]
+
+
+class NeighboursQuery(PredictQuery):
+    dataset_id: str | None = None
+    """A dataset's id or name. If left out, the one that the model was trained on."""
+    k: int = Field(N_NEIGHBOURS, ge=1, le=100)
+
+
+class WhatIfQuery(PredictQuery):
+    column: str = Field(json_schema_extra={"example": "petal_length"})
+    """The feature to vary."""
+    n_points: int = Field(N_POINTS, ge=2, le=1000)
+    """The most values to try, besides a missing cell."""
+
+
+class Point(Prediction):
+    value: Cell
+
+
+class Curve(Record):
+    points: list[Point]
+
+
+class WhatIf(Record):
+    model_id: str
+    column: str
+    curves: list[Curve]
+    """One for each row that was sent."""
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, model_id: str, sweep: Sweep) -> "WhatIf":
+        def curve(answer: Answer) -> Curve:
+            pairs = zip(sweep.values, json_rows(answer), strict=True)
+            return Curve(points=[Point(value=value, **fields) for value, fields in pairs])
+
+        curves = [curve(answer) for answer in sweep.curves]
+        return cls(model_id=model_id, column=sweep.column, curves=curves, warnings=sweep.warnings)
 
 
 class EvaluationReport(Evaluation):

@@ -1,0 +1,75 @@
+"""A row's answer as one of its columns runs over the values that training saw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptarl_core.errors import PTaRLError, quote, suggestion
+from ptarl_core.model.answers import Answer, Extras, with_extras
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.reference import ColumnReference, Reference
+from ptarl_core.tables.cells.conversion import to_cells
+from ptarl_core.tables.files.names import match_names
+from ptarl_core.tables.rows import ParsedRows
+from ptarl_core.tables.schema import Cell
+from ptarl_core.tables.table import Categories, Values
+
+N_POINTS = 50
+
+
+@dataclass(frozen=True)
+class Sweep:
+    column: str
+    values: list[Cell]
+    curves: list[Answer]
+    """One for each row, with an answer for each of the values."""
+    warnings: list[str]
+
+
+def sweep_column(
+    predictor: Predictor,
+    reference: Reference,
+    rows: ParsedRows,
+    column: str,
+    extras: Extras,
+    n_points: int = N_POINTS,
+) -> Sweep:
+    """The other columns stay as they are, even where they would change with this one."""
+    known = {item.name: item for item in reference.columns}
+    if (name := match_names([column], known).get(column)) is None:
+        raise PTaRLError(
+            f"`column`: the model has no feature {quote(column)}. {suggestion(column, known)}"
+        )
+    table = rows.table
+    warnings = [*table.warnings, *predictor.encoder.news(table)]
+    grid = _grid(predictor, known[name], n_points, warnings)
+    extras, curves = (
+        extras.model_copy(
+            update={"coordinates": bool(predictor.prototype_names) or extras.coordinates}
+        ),
+        [],
+    )
+    for row in range(table.n_rows):
+        varied = table.take(np.full(len(grid), row))
+        varied.values[name] = grid
+        kept = {key: [cells[row]] * len(grid) for key, cells in rows.kept.items()}
+        curves.append(with_extras(predictor, predictor.predict(varied), extras, kept, []))
+    return Sweep(name, to_cells(grid, table.column(name)), curves, warnings)
+
+
+def _grid(
+    predictor: Predictor, column: ColumnReference, n_points: int, warnings: list[str]
+) -> Values:
+    """Numbers from the least to the greatest, or the commonest categories; then a missing cell."""
+    n_blanks = int(column.n_missing > 0)
+    if column.cuts is not None:
+        places = np.unique(np.linspace(0, len(column.cuts) - 1, n_points).round()).astype(int)
+        return np.append(np.array(column.cuts)[places], [np.nan] * n_blanks)
+    labels = next(f.categories for f in predictor.encoder.categories if f.column == column.name)
+    if len(labels) > n_points:
+        warnings.append(
+            f"Column {quote(column.name)} has {len(labels)} categories, and these are the "
+            f"{n_points} commonest. Raise `n_points` for more."
+        )
+    codes = [*range(min(len(labels), n_points)), *[-1] * n_blanks]
+    return Categories(np.array(codes, np.int32), labels[:n_points])
