@@ -20,8 +20,7 @@ from ptarl_core.config import SearchConfig, TrainConfig
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
 from ptarl_core.preprocessing import load_for_training
 from ptarl_core.tables import ReadOptions, Table, TableInfo, stored_batches
-from ptarl_core.training import leaderboard_entry, run_search
-from ptarl_core.training import train as train_model
+from ptarl_core.training import describe, fit, leaderboard_entry, run_search
 from worker.heartbeat import Heartbeat
 from worker.retry import with_retry
 
@@ -71,7 +70,7 @@ def train(context: JobContext) -> Store:
     config = TrainConfig(**job.config)
     table, checkpoint = context.table(config), context.checkpoint()
     budget_s = math.inf if job.budget_s is None else job.budget_s - (time.monotonic() - started)
-    model = train_model(
+    fitted = fit(
         table,
         config,
         device=context.device,
@@ -79,11 +78,12 @@ def train(context: JobContext) -> Store:
         checkpoint=checkpoint,
         budget_s=budget_s,
     )
+    model = describe(fitted)
     if (parent := context.attempt.parent) is None:
         return context.storing(model, {})
     metric = parent.config["metric"]
     return context.storing(
-        model, {"metric": metric, **dict(leaderboard_entry(model, table, metric))}
+        model, {"metric": metric, **dict(leaderboard_entry(fitted, model, metric))}
     )
 
 

@@ -105,7 +105,7 @@ class Attempt:
         """Forgets the checkpoint, and the epochs that led to it."""
         with self._fenced() as (session, job):
             earlier, job.checkpoint_blob_id = job.checkpoint_blob_id, None
-            job.checkpoint = job.progress = job.resumed_from = None
+            job.checkpoint = job.progress = job.resumed_from = job.trials = None
             session.execute(delete(Epoch).where(Epoch.job_id == job.id))
             blobs.remove(session, earlier)
 

@@ -47,7 +47,7 @@ class Monitor:
         """Called at every step, so it must be quick."""
 
     def started_over(self) -> None:
-        """Called first, if the checkpoint that was given is of another release or config."""
+        """Called first, if the checkpoint that was given is of another release."""
 
     def epoch_ended(self, record: EpochRecord) -> None:
         pass

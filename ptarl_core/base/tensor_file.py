@@ -19,7 +19,7 @@ def pack(kind: str, version: int, content: dict[str, Any], tensors: Tensors) -> 
     return safetensors.torch.save(copies, {"ptarl": document, "sha256": _digest(document, copies)})
 
 
-def unpack(kind: str, version: int, data: bytes) -> tuple[dict[str, Any], Tensors]:
+def unpack(kind: str, version: int, data: bytes, oldest: int = 1) -> tuple[dict[str, Any], Tensors]:
     try:
         tensors = safetensors.torch.load(data)
         metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
@@ -42,6 +42,8 @@ def unpack(kind: str, version: int, data: bytes) -> tuple[dict[str, Any], Tensor
             f"The file has format version {found_version}, and this ptarl reads up to {version}. "
             "Upgrade ptarl."
         )
+    if found_version < oldest:
+        raise ModelFileError(f"The file has format version {found_version}, which is too old.")
     if not is_whole:
         raise ModelFileError("The file is damaged: it does not match its checksum. Copy it again.")
     return content, tensors

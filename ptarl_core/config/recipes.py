@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ptarl_core.config.resolved import ResolvedConfig
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.params import TrainingParams
@@ -33,17 +34,18 @@ class Shape:
         return cls(len(plan.rows["train"]), len(plan.features), plan.target.n_outputs)
 
 
-def resolve(config: TrainConfig, shape: Shape) -> TrainConfig:
+def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
     """The config with nothing left open, but what a method's validation rows will choose."""
     if config.method:
         params_of_method = config.method.Params(**config.params).model_dump()
         unused = dict.fromkeys(("recipe", "backbone", "max_epochs"))
-        return config.model_copy(update=unused | {"params": params_of_method})
+        return ResolvedConfig(**dict(config) | unused | {"params": params_of_method})
     defaults = _paper(shape, config) if config.recipe == "paper" else _default(shape, config)
     given = {name: value for name, value in config.params.items() if value is not None}
     params = config.model_copy(update={"params": given}).sort_params(defaults)
-    return config.model_copy(
-        update={
+    return ResolvedConfig(
+        **dict(config)
+        | {
             "recipe": config.recipe or "default",
             "backbone": config.backbone_name,
             "max_epochs": config.max_epochs or defaults["max_epochs"],

@@ -1,7 +1,7 @@
 """What a user may ask of a training run."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -21,6 +21,8 @@ Algorithm = Literal[
     "gradient_boosting", "random_forest", "bagging", "adaboost", "catboost",
 ]  # fmt: skip
 Recipe = Literal["default", "paper"]
+
+R = TypeVar("R", bound=Record)
 
 CUSTOM_BACKBONE = "custom"
 _RECIPE_BACKBONES = {"default": "tabm", "paper": "mlp"}
@@ -74,6 +76,10 @@ class TrainConfig(DataConfig):
 
     @model_validator(mode="after")
     def _params_are_known(self) -> Self:
+        self._check_params()
+        return self
+
+    def _check_params(self) -> None:
         if self.method:
             self._refuse_unknown(list(self.method.Params.model_fields), "")
             try:
@@ -82,7 +88,6 @@ class TrainConfig(DataConfig):
                 raise ConfigError(explain(error, "params")) from None
         else:
             self.sort_params({})
-        return self
 
     @property
     def method(self) -> Method | None:
@@ -111,17 +116,17 @@ class TrainConfig(DataConfig):
         self._refuse_unknown(known, f" on backbone {self.backbone_name}")
         given = defaults | self.params
 
-        def pick(group: type[Record]) -> dict[str, Any]:
-            return {name: given[name] for name in group.model_fields if name in given}
+        def pick(group: type[R]) -> R:
+            return self._checked(group, {k: given[k] for k in group.model_fields if k in given})
 
         try:
-            return Params(
-                TrainingParams(**pick(TrainingParams)),
-                PSpaceParams(**pick(PSpaceParams)) if PSpaceParams in groups else None,
-                architecture(**pick(architecture)),
-            )
+            pspace = pick(PSpaceParams) if PSpaceParams in groups else None
+            return Params(pick(TrainingParams), pspace, pick(architecture))
         except ValidationError as error:
             raise ConfigError(explain(error, "params")) from None
+
+    def _checked(self, group: type[R], values: dict[str, Any]) -> R:
+        return group(**values)
 
     def _refuse_unknown(self, known: list[str], where: str) -> None:
         if unknown := [name for name in self.params if name not in known]:

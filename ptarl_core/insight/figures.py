@@ -14,29 +14,32 @@ from ptarl_core.preprocessing.target import Label
 from ptarl_core.tables.table import Floats, Indices, Table
 
 _MEAN_ROWS = 20_000
-_FEWEST_MAP_ROWS = 8
+_MAP_ROWS, _FEWEST_MAP_ROWS = 400, 8
 _TARGET_BINS = 8
 
 
-def make_figures(
-    table: Table, plan: Plan, before: Predictor, after: Predictor, n_map_rows: int
-) -> Figures:
-    assert isinstance(before.scorer, NetworkScorer) and isinstance(after.scorer, NetworkScorer)
+def map_representations(phase1: Predictor, table: Table, plan: Plan) -> Floats:
+    """z of the rows that the map may show."""
+    assert isinstance(phase1.scorer, NetworkScorer)
+    encoded = phase1.encoder.encode(table, plan.sample("validation", _MAP_ROWS))
+    inputs = torch.from_numpy(encoded.numbers), torch.from_numpy(encoded.categories)
+    return map_rows(phase1.scorer.network.backbone, *inputs).mean(1).double().numpy()
+
+
+def make_figures(table: Table, plan: Plan, phase1_z: Floats, after: Predictor) -> Figures:
+    assert isinstance(after.scorer, NetworkScorer)
     prototypes = after.scorer.network.get_parameter("prototypes").detach()
-    rows = np.random.default_rng(0).permutation(plan.rows["validation"])[:_MEAN_ROWS]
+    rows = plan.sample("validation", _MEAN_ROWS)
     coordinates = after.predict(table, rows).coordinates
     assert coordinates is not None
     classes = plan.target.classes
 
-    sample, points = rows[:n_map_rows], None
+    sample, points = rows[: len(phase1_z)], None
     if len(sample) >= _FEWEST_MAP_ROWS:
-        encoded = before.encoder.encode(table, sample)
-        inputs = torch.from_numpy(encoded.numbers), torch.from_numpy(encoded.categories)
-        z = map_rows(before.scorer.network.backbone, *inputs).mean(1)
         targets = plan.y[sample].tolist()
         points = RepresentationMap(
             targets=[classes[index] for index in targets] if classes else targets,
-            before=_tsne(z.double().numpy()),
+            before=_tsne(phase1_z),
             after=_tsne(coordinates[: len(sample)] @ prototypes.double().numpy()),
         )
     return Figures(

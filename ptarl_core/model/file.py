@@ -12,8 +12,8 @@ from ptarl_core.config.sizing import network_size
 from ptarl_core.config.training import CUSTOM_BACKBONE
 from ptarl_core.errors import ModelFileError, NotSupportedError
 from ptarl_core.model.manifest import Figures, Manifest, ModelCard, Spec
-from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.profile import Profile
+from ptarl_core.model.predictor import Predictor, Prototype
+from ptarl_core.model.profile import Profile, is_used
 from ptarl_core.model.reference import Reference
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.model.scorers.classical import ClassicalScorer
@@ -24,6 +24,11 @@ from ptarl_core.preprocessing.scaling import Knots
 
 FORMAT = "ptarl-model"
 FORMAT_VERSION = 2
+
+
+class PrototypeCard(Profile, Prototype):
+    used: bool
+    """False if next to no row has weight on it. It is then not described."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,17 @@ class Model:
             raise ModelFileError(f"The model file does not fit together: {cause}") from error
         return cls(predictor, **parts)
 
+    def prototype_cards(self) -> list[PrototypeCard]:
+        plain = self.predictor.prototypes()
+        return [
+            PrototypeCard(
+                **dict(own),
+                **dict(profile),
+                used=profile.described_rows is not None or is_used(own.share, len(plain)),
+            )
+            for own, profile in zip(plain, self.profiles or [Profile()] * len(plain), strict=True)
+        ]
+
     def require_reference(self) -> Reference:
         if self.reference is None:
             raise NotSupportedError(
@@ -79,9 +95,7 @@ def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) ->
         return ClassicalScorer.load(config.method, tensors)
     assert spec.inputs is not None
     if config.backbone != CUSTOM_BACKBONE:
-        held = sum(tensor.nbytes for tensor in tensors.values())
-        if network_size(config, spec.inputs, n_outputs).weight_bytes > 4 * held + 2**24:
-            raise ModelFileError("The model file describes a larger network than it holds.")
+        _check_size(spec, tensors)
     elif backbone is None:
         raise ModelFileError(
             "This model has a custom backbone, whose code is not in the file. It loads "
@@ -91,6 +105,17 @@ def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) ->
         network = build_network(config, spec.inputs, n_outputs, phase=2, module=backbone)
     network.load_state_dict(tensor_file.under("network", tensors))
     return NetworkScorer(network)
+
+
+def _check_size(spec: Spec, tensors: Tensors) -> None:
+    """No bound holds a stored config, so the file itself must bear it out."""
+    assert spec.inputs is not None
+    sizes = {k: x for k, x in spec.config.sort_params({}).architecture if isinstance(x, int)}
+    n_layers = sizes.get("n_blocks", 0) + sizes.get("n_cross_layers", 0)
+    n_bytes = network_size(spec.config, spec.inputs, spec.target.n_outputs).weight_bytes
+    held = sum(tensor.nbytes for tensor in tensors.values())
+    if min(sizes.values()) < 1 or n_layers > len(tensors) or n_bytes > 4 * held + 2**24:
+        raise ModelFileError("The model file describes a larger network than it holds.")
 
 
 def _try_out(predictor: Predictor) -> None:

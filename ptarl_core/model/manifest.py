@@ -3,7 +3,8 @@
 from typing import Literal
 
 from ptarl_core.base.record import Record
-from ptarl_core.config.training import Algorithm, TrainConfig
+from ptarl_core.config.resolved import StoredConfig
+from ptarl_core.config.training import Algorithm
 from ptarl_core.model.profile import Profile
 from ptarl_core.model.reference import Reference
 from ptarl_core.networks.backbones.embedding import Inputs
@@ -64,7 +65,7 @@ class ModelCard(Record):
     """A refitted model has seen every row, so its scores are those of the model before it."""
     feature_importance: list[Importance] | None = None
     """Permutation importance, the largest first. Null if the time limit left no room for it."""
-    config: TrainConfig
+    config: StoredConfig
     """The request, with all that the recipe decided filled in."""
     training: TrainingSummary
     warnings: list[str]
@@ -108,7 +109,7 @@ class Figures(Record):
 class Spec(Record):
     """What it takes, with the tensors, to predict."""
 
-    config: TrainConfig
+    config: StoredConfig
     target: Target
     columns: list[Column]
     """Every column of the training table, in its order."""

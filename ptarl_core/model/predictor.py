@@ -1,6 +1,7 @@
 """A trained model of any algorithm, on the CPU: typed rows in, predictions and coordinates out."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,10 @@ class Predictor:
         numbered = [] if outputs is None else [f"prototype {k}" for k in range(len(outputs))]
         self.prototype_names = spec.prototype_names or numbered
 
+    def amended(self, **changes: Any) -> "Predictor":
+        """The same with other fields in its spec."""
+        return Predictor(self.spec.model_copy(update=changes), self.encoder, self.scorer)
+
     def predict(self, table: Table, rows: Indices | slice = slice(None)) -> Predictions:
         return self.predict_encoded(self.encoder.encode(table, rows))
 
@@ -103,11 +108,15 @@ class Predictor:
     def require_pspace(self) -> Floats:
         """The prototypes' outputs."""
         if self.prototype_outputs is None:
-            raise NotSupportedError(
-                f"A model of algorithm {self.spec.config.algorithm!r} has no prototypes or "
-                "coordinates. Train one with algorithm 'ptarl'."
-            )
+            raise NotSupportedError(no_pspace(self.spec.config.algorithm))
         return self.prototype_outputs
 
     def _in_units(self, outputs: Floats) -> Floats:
         return outputs * self.spec.target_scale + self.spec.target_mean
+
+
+def no_pspace(algorithm: str) -> str:
+    return (
+        f"A model of algorithm {algorithm!r} has no prototypes or coordinates. Train one with "
+        "algorithm 'ptarl'."
+    )

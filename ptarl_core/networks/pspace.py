@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ptarl_core.networks.backbones.base import Backbone
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit, mean_of_members
 from ptarl_core.networks.params import PSpaceParams
 
 
@@ -28,11 +30,15 @@ class CoordinateEstimator(nn.Module):
         self.linear = nn.Linear(d_in, n_prototypes, bias=False) if warm_start else None
 
     def forward(self, z: Tensor) -> Tensor:
-        rows = z.flatten(0, -2)
-        logits = self.output(self.hidden(rows))
-        if self.linear is not None:
-            logits = logits + self.linear(rows)
-        return logits.softmax(dim=-1).unflatten(0, z.shape[:-1])
+        return self.logits(z.flatten(0, -2)).softmax(dim=-1).unflatten(0, z.shape[:-1])
+
+    def logits(self, z: Tensor) -> Tensor:
+        logits = self.output(self.hidden(z))
+        return logits if self.linear is None else logits + self.linear(z)
+
+    def emit_logits(self, z: Value) -> Value:
+        logits = emit(self.output, emit(self.hidden, z))
+        return logits if self.linear is None else logits + emit(self.linear, z)
 
 
 class PlainNetwork(nn.Module):
@@ -46,6 +52,21 @@ class PlainNetwork(nn.Module):
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         """(batch, n_members, n_outputs)"""
         return self.head(self.backbone(numbers, categories))
+
+    def prototype_outputs(self) -> Tensor | None:
+        """(K, n_outputs), if the network has a P-Space."""
+        return None
+
+    def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        """What is served, (batch, width): coordinates if there is a P-Space, else outputs."""
+        return self(numbers, categories).mean(1)
+
+    def emit_scores(self, numbers: Value | None, categories: Value | None) -> Value:
+        outputs = emit(self.head, self._emit_z(numbers, categories))
+        return mean_of_members(outputs, self.backbone.n_members, self.head.out_features)
+
+    def _emit_z(self, numbers: Value | None, categories: Value | None) -> Value:
+        return self.backbone.emit(self.backbone.embedding.emit(numbers, categories))
 
 
 class PSpaceNetwork(PlainNetwork):
@@ -67,7 +88,17 @@ class PSpaceNetwork(PlainNetwork):
         return self.estimator(self.backbone(numbers, categories))
 
     def mix(self, coordinates: Tensor) -> Tensor:
-        return coordinates @ self.head(self.prototypes)
+        return coordinates @ self.prototype_outputs()
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         return self.mix(self.coordinates(numbers, categories))
+
+    def prototype_outputs(self) -> Tensor:
+        return self.head(self.prototypes)
+
+    def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        return self.coordinates(numbers, categories).mean(1)
+
+    def emit_scores(self, numbers: Value | None, categories: Value | None) -> Value:
+        coordinates = self.estimator.emit_logits(self._emit_z(numbers, categories)).op("Softmax")
+        return mean_of_members(coordinates, self.backbone.n_members, len(self.prototypes))

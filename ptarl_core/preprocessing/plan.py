@@ -102,6 +102,13 @@ class Plan:
     ignored: list[IgnoredColumn]
     warnings: list[str]
 
+    def training_rows(self, *, refit: bool) -> Indices:
+        return np.sort(np.concatenate(list(self.rows.values()))) if refit else self.rows["train"]
+
+    def sample(self, part: str, n_rows: int) -> Indices:
+        """Always in one order, so that a smaller sample is the start of a larger one."""
+        return np.random.default_rng(0).permutation(self.rows[part])[:n_rows]
+
 
 def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     """Raises ConfigError for whatever would keep this table from training.

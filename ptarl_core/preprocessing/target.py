@@ -127,5 +127,5 @@ def _check_classes(name: str, spellings: list[str], n_rows: int, task: Task | No
         raise ConfigError(
             f"The target {name} has {n_classes} different values in {n_rows} rows, too many to be "
             f"classes (classes must repeat, and there can be {MAX_CLASSES} at most). If they are "
-            'numbers, set its type to numeric in `column_types` and `task` to "regression".'
+            'continuous, set its type to numeric in `column_types` and `task` to "regression".'
         )

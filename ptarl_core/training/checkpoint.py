@@ -2,15 +2,34 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 from pydantic import BaseModel
 
 from ptarl_core.base import tensor_file
+from ptarl_core.base.monitor import Monitor
 from ptarl_core.base.tensor_file import Tensors, prefixed, under
+from ptarl_core.errors import ModelFileError
 from ptarl_core.model.manifest import StopReason
 
 _FORMAT = "ptarl-checkpoint"
-_FORMAT_VERSION = 1
+# Raise it when a recipe or a network changes. Runs and searches then start over.
+_FORMAT_VERSION = 2
+
+
+def pack_state(kind: str, content: dict[str, Any], tensors: Tensors) -> bytes:
+    return tensor_file.pack(kind, _FORMAT_VERSION, content, tensors)
+
+
+def unpack_state(
+    kind: str, data: bytes | None, monitor: Monitor
+) -> tuple[dict[str, Any], Tensors] | None:
+    """None if there is nothing that this release can go on from."""
+    try:
+        return tensor_file.unpack(kind, _FORMAT_VERSION, data, _FORMAT_VERSION) if data else None
+    except ModelFileError:
+        monitor.started_over()
+        return None
 
 
 class Stage(BaseModel):
@@ -28,15 +47,15 @@ class Stage(BaseModel):
 
 
 class Checkpoint:
-    def __init__(self, checkpoint: bytes | None) -> None:
+    def __init__(self, data: bytes | None, monitor: Monitor) -> None:
         self.stages: list[Stage] = []
         self.best: list[Tensors] = []
         """The best weights of each stage."""
         self.learner_state: Tensors = {}
         """Of the last stage, if the checkpoint was taken inside it."""
         self._started = time.monotonic()
-        if checkpoint is not None:
-            content, tensors = tensor_file.unpack(_FORMAT, _FORMAT_VERSION, checkpoint)
+        if saved := unpack_state(_FORMAT, data, monitor):
+            content, tensors = saved
             self._started -= content["elapsed_s"]
             self.stages = [Stage(**stage) for stage in content["stages"]]
             self.best = [under(f"best{index}", tensors) for index in range(len(self.stages))]
@@ -53,6 +72,6 @@ class Checkpoint:
                 tensors |= prefixed(f"best{index}", weights)
             stages = [stage.model_dump() for stage in self.stages]
             content = {"elapsed_s": self.elapsed_s, "stages": stages}
-            return tensor_file.pack(_FORMAT, _FORMAT_VERSION, content, tensors)
+            return pack_state(_FORMAT, content, tensors)
 
         return pack

@@ -1,4 +1,4 @@
-"""Fits one of the algorithms that are no networks, as `Phases` trains those that are."""
+"""Fits one of the algorithms that are no networks, as Algorithm 1 trains those that are."""
 
 import time
 
@@ -32,7 +32,7 @@ class ClassicalTrainer:
         self.ran_out_of_time = False
 
     def train(self, deadline_s: float, *, refit: bool) -> list[Predictor]:
-        run, rows = self._run, self._run.training_rows(refit=refit)
+        run, rows = self._run, self._run.plan.training_rows(refit=refit)
         encoder = Encoder.fit(run.table, run.plan.features, rows, self._method.scaling)
         spec = run.spec(encoder, rows, None)
         learned = np.empty(0, np.int64)

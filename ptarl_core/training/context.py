@@ -33,13 +33,8 @@ class Run:
     monitor: Monitor
     checkpoint: Checkpoint
 
-    def training_rows(self, *, refit: bool) -> Indices:
-        parts = self.plan.rows
-        return np.sort(np.concatenate(list(parts.values()))) if refit else parts["train"]
-
     def validation_rows(self) -> Indices:
-        held = np.random.default_rng(0).permutation(self.plan.rows["validation"])
-        return np.sort(held[:_MAX_VALIDATION_ROWS])
+        return np.sort(self.plan.sample("validation", _MAX_VALIDATION_ROWS))
 
     def spec(self, encoder: Encoder, rows: Indices, inputs: Inputs | None) -> Spec:
         mean, scale, bounds = 0.0, 1.0, None

@@ -8,8 +8,7 @@ from ptarl_core.base.ranking import Metric
 from ptarl_core.base.record import Record
 from ptarl_core.insight.metrics import bootstrap_interval
 from ptarl_core.model.file import Model
-from ptarl_core.preprocessing.plan import make_plan
-from ptarl_core.tables.table import Table
+from ptarl_core.training.description import Fit
 from ptarl_core.training.run import CUT_SHORT
 
 _TIMED_CALLS = 21
@@ -24,13 +23,12 @@ class LeaderboardEntry(Record):
     """The model's median time for one encoded row on one thread, with no HTTP."""
 
 
-def leaderboard_entry(model: Model, table: Table, metric: Metric) -> LeaderboardEntry:
-    predictor, config = model.predictor, model.card.config
-    plan = make_plan(table, config, config.seed)
-    interval = None
-    # A refitted model has seen the test rows, and the model that had not is gone.
-    if len(rows := plan.rows["test"]) and not config.refit:
-        predicted = predictor.predict(table, rows)
+def leaderboard_entry(fit: Fit, model: Model, metric: Metric) -> LeaderboardEntry:
+    """`model` is the fit's, described."""
+    predictor, table, plan, interval = model.predictor, fit.table, fit.plan, None
+    # A refitted model has seen the test rows, so their scores are not its own.
+    if (predicted := fit.test_predictions) and not model.card.config.refit:
+        rows = plan.rows["test"]
         interval = bootstrap_interval(
             metric, plan.y[rows], predicted.values, predicted.probabilities
         )

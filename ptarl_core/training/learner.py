@@ -1,5 +1,7 @@
 """A network with its optimisers and the moving average of its weights."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -8,12 +10,15 @@ from ptarl_core.networks.params import TrainingParams
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.muon import Muon
-from ptarl_core.training.objectives import Objective
+
+Losses = dict[str, Tensor]
+"""By name. `total` is the one to descend."""
+Objective = Callable[[TensorRows], Losses]
 
 
 class Learner:
     def __init__(
-        self, network: PlainNetwork, objective: Objective, params: TrainingParams, rows: TensorRows
+        self, network: nn.Module, objective: Objective, params: TrainingParams, rows: TensorRows
     ) -> None:
         self.network, self._objective, self._rows = network, objective, rows
         self._weights: dict[str, Tensor] = {
@@ -28,7 +33,7 @@ class Learner:
         self._loss_sums: Tensor | None = None
 
     def step(self, row_numbers: Tensor) -> None:
-        losses = self._objective(self.network, self._rows[row_numbers])
+        losses = self._objective(self._rows[row_numbers])
         for weight in self._weights.values():
             weight.grad = None
         losses["total"].backward()
@@ -79,9 +84,9 @@ class Learner:
             optimizer.load_state_dict(optimizer.state_dict() | {"state": states})
 
 
-def make_optimizers(network: PlainNetwork, params: TrainingParams) -> list[torch.optim.Optimizer]:
+def make_optimizers(network: nn.Module, params: TrainingParams) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = []
-    if params.optimizer == "muon":
+    if params.optimizer == "muon" and isinstance(network, PlainNetwork):
         layers = (layer for layer in network.backbone.modules() if isinstance(layer, nn.Linear))
         matrices = [layer.weight for layer in layers if layer.weight.requires_grad]
     taken = {id(matrix) for matrix in matrices}

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import nn
 
 from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.tensor_file import Tensors
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import StopReason
 from ptarl_core.networks.params import TrainingParams
-from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.training.checkpoint import Checkpoint, Stage
 from ptarl_core.training.cuda_graphs import fastest
 from ptarl_core.training.data import TensorRows
-from ptarl_core.training.learner import Learner
-from ptarl_core.training.objectives import Objective
-from ptarl_core.training.validation import Validation, Validator
+from ptarl_core.training.learner import Learner, Objective
+from ptarl_core.training.validation import ValidationResult
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class PhaseSettings:
     """What a phase trains on, and for how long."""
 
     rows: TensorRows
-    validation: Validation | None
+    validate: Callable[[Tensors], ValidationResult] | None
     """None in a refit, which keeps its last weights."""
     objective: Objective
     params: TrainingParams
@@ -34,6 +34,8 @@ class PhaseSettings:
     out_of_time: Callable[[], bool]
     seed: int
     use_graphs: bool
+    is_warm: bool = False
+    """Whether the weights are worth keeping before the first epoch."""
 
 
 def reseed(*keys: int) -> None:
@@ -42,12 +44,11 @@ def reseed(*keys: int) -> None:
 
 
 def run_epochs(
-    network: PlainNetwork, settings: PhaseSettings, checkpoint: Checkpoint, monitor: Monitor
+    network: nn.Module, settings: PhaseSettings, checkpoint: Checkpoint, monitor: Monitor
 ) -> None:
     """Takes the checkpoint's last stage to its end."""
     stage = checkpoint.stages[-1]
     learner = Learner(network.train(), settings.objective, settings.params, settings.rows)
-    validator = Validator(network, settings.validation) if settings.validation else None
     device = settings.rows.y.device
     step = fastest(learner.step, device) if settings.use_graphs else learner.step
     # Batches of one size: no lone last row, and one shape for the graph.
@@ -58,10 +59,10 @@ def run_epochs(
 
     def keep_if_best() -> dict[str, float] | None:
         weights = learner.current_weights(stage.n_steps)
-        if validator is None:
+        if settings.validate is None:
             checkpoint.best[-1], stage.best_epoch = weights, stage.epoch
             return None
-        result = validator(weights)
+        result = settings.validate(weights)
         _require_finite(result.loss, stage)
         if stage.best_loss is None or result.loss < stage.best_loss:
             checkpoint.best[-1], stage.best_epoch = weights, stage.epoch
@@ -71,7 +72,7 @@ def run_epochs(
 
     if stage.epoch:
         learner.restore(checkpoint.learner_state)
-    elif stage.phase == 2 and settings.objective.pspace and settings.objective.pspace.warm_start:
+    elif settings.is_warm:
         keep_if_best()
 
     while not (reason := _reason_to_stop(stage, settings, has_weights=bool(checkpoint.best[-1]))):

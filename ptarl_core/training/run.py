@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,33 +12,33 @@ from ptarl_core.base.devices import resolve_device
 from ptarl_core.base.monitor import Monitor
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
-from ptarl_core.insight.attribution import permutation_importance
-from ptarl_core.insight.figures import make_figures
-from ptarl_core.insight.prototypes import profile_prototypes
+from ptarl_core.insight.figures import map_representations
 from ptarl_core.model.file import Model
-from ptarl_core.model.manifest import Importance, ModelCard, PhaseSummary, Scores, TrainingSummary
+from ptarl_core.model.manifest import ModelCard, PhaseSummary, Scores, TrainingSummary
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.reference import Reference, describe_columns
 from ptarl_core.networks.backbones.custom import ModuleSource
 from ptarl_core.preprocessing.leakage import leak_warnings
-from ptarl_core.preprocessing.plan import Plan, make_plan
-from ptarl_core.tables.table import Indices, Table
-from ptarl_core.training import assessment
+from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.tables.table import Table
+from ptarl_core.training.algorithm import train_networks
+from ptarl_core.training.assessment import assess, inherit, with_shares
 from ptarl_core.training.checkpoint import Checkpoint
 from ptarl_core.training.classical import ClassicalTrainer
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
-from ptarl_core.training.phases import Phases
+from ptarl_core.training.description import Fit, describe
+from ptarl_core.training.trainer import Trainer
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
 
-_MAP_ROWS = 400
-_MAP_ROWS_A_SECOND = 20
-_IMPORTANCE_ROWS = 1000
-_REFERENCE_ROWS, _REFERENCE_CELLS = 1000, 50_000
-_GRACE_S = 2  # past the time limit, for what describes the model
+GRACE_S = 2  # past the time limit, for what describes the model
 
 
-def train(
+def train(table: Table, config: TrainConfig, **options: Any) -> Model:
+    """The model with all that describes it. The options are those of `fit`."""
+    return describe(fit(table, config, **options))
+
+
+def fit(
     table: Table,
     config: TrainConfig,
     *,
@@ -46,71 +47,56 @@ def train(
     checkpoint: bytes | None = None,
     module: ModuleSource | None = None,
     budget_s: float = math.inf,
-) -> Model:
+) -> Fit:
     """`checkpoint` resumes a run of the same table and config. `module` is a custom backbone.
 
     `budget_s` ends the run as `time_limit_s` does, but the recipe takes no notice of it.
     """
-    state = Checkpoint(checkpoint)
+    monitor = monitor or Monitor()
+    state = Checkpoint(checkpoint, monitor)
     plan = make_plan(table, config, config.seed)
     config.check_target(plan.target)
     warnings = [*table.warnings, *plan.warnings, *config.warnings(), *leak_warnings(table, plan)]
     config = resolve(config.model_copy(update={"task": plan.target.task}), Shape.of(plan))
     place = resolve_device("cpu" if config.method else device)
-    run = Run(table, plan, config, place, module, monitor or Monitor(), state)
+    run = Run(table, plan, config, place, module, monitor, state)
     classical = ClassicalTrainer(run) if config.method else None
 
     def learn(deadline_s: float, *, refit: bool) -> list[Predictor]:
         if classical:
             return classical.train(deadline_s, refit=refit)
-        return Phases(run, refit=refit).train(deadline_s)
+        trainer = Trainer(run, deadline_s, refit=refit)
+        return [trainer.predictor(network) for network in train_networks(trainer)]
 
     limit = max(min(config.time_limit_s or math.inf, budget_s), 0.0)
     deadline = max(0.7 * limit, 0.95 * limit - 3)  # the rest is for scores and descriptions
     with _torch_state(run.device):
         phases = learn(deadline * (HELD_OUT_SHARE if config.refit else 1), refit=False)
-        judged = [assessment.assess(predictor, table, plan) for predictor in phases]
-        predictor, scores = judged[-1]
-
-        def has_time() -> bool:
-            run.monitor.poll()
-            return state.elapsed_s < limit + _GRACE_S
-
-        held = _sample(plan, _IMPORTANCE_ROWS)
-        encoded = predictor.encoder.encode(table, held)
-        importance = permutation_importance(predictor, encoded, plan.y[held], has_time)
+        *earlier, assessed = (assess(predictor, table, plan) for predictor in phases)
+        predictor = assessed.predictor
         if config.refit:
             phases = learn(deadline, refit=True)
-            predictor = assessment.inherit(phases[-1], predictor, table, plan)
-    figures = profiles = None
-    if len(phases) == 2:
-        predictor = assessment.with_shares(predictor, table, plan)
-        profiles = profile_prototypes(predictor, table, plan, has_time)
-        n_map_rows = int(min(_MAP_ROWS, _MAP_ROWS_A_SECOND * limit))
-        figures = make_figures(table, plan, phases[0], predictor, n_map_rows)
-    reference = _reference(run, predictor)
+            predictor = inherit(phases[-1], predictor, table, plan)
+    if earlier:
+        predictor = with_shares(predictor, table, plan)
     if any(stage.stopped_by == "time_limit" for stage in state.stages) or (
         classical and classical.ran_out_of_time
     ):
         warnings.append(CUT_SHORT)
-    phase1_scores = judged[0][1] if len(judged) == 2 else None
-    card = _card(run, predictor, scores, phase1_scores, importance, warnings)
-    return Model(predictor, card, figures, profiles, reference)
 
+    def seconds_left() -> float:
+        monitor.poll()
+        return limit + GRACE_S - state.elapsed_s
 
-def _sample(plan: Plan, n_rows: int) -> Indices:
-    return np.random.default_rng(0).permutation(plan.rows["validation"])[:n_rows]
-
-
-def _reference(run: Run, predictor: Predictor) -> Reference:
-    names, rows = [c.name for c in predictor.features], run.training_rows(refit=run.config.refit)
-    coordinates = None
-    if predictor.prototype_outputs is not None:
-        n_rows = min(_REFERENCE_ROWS, _REFERENCE_CELLS // len(predictor.prototype_outputs))
-        coordinates = predictor.predict(run.table, _sample(run.plan, n_rows)).coordinates
-    return Reference(
-        columns=describe_columns(run.table, rows, names, predictor.encoder),
-        coordinates=None if coordinates is None else coordinates.round(6).tolist(),
+    card = _card(run, predictor, assessed.scores, earlier[0].scores if earlier else None, warnings)
+    return Fit(
+        model=Model(predictor, card),
+        table=table,
+        plan=plan,
+        before_refit=assessed.predictor,
+        test_predictions=assessed.test_predictions,
+        phase1_z=map_representations(phases[0], table, plan) if earlier else None,
+        seconds_left=seconds_left,
     )
 
 
@@ -135,7 +121,6 @@ def _card(
     predictor: Predictor,
     scores: Scores,
     phase1: Scores | None,
-    importance: list[Importance] | None,
     warnings: list[str],
 ) -> ModelCard:
     plan, config, stages = run.plan, predictor.spec.config, run.checkpoint.stages
@@ -156,7 +141,6 @@ def _card(
         metrics=scores,
         phase1_metrics=phase1,
         metrics_of="model_before_refit" if config.refit else "this_model",
-        feature_importance=importance,
         config=config,
         training=TrainingSummary(
             device=torch.cuda.get_device_name(run.device) if on_gpu else "cpu",

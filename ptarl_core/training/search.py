@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from ptarl_core.base import tensor_file
 from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.base.ranking import Metric, as_loss, ranking_metric
 from ptarl_core.base.search_space import Range, SearchSpace
@@ -17,10 +16,13 @@ from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_spac
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
 from ptarl_core.model.file import Model
-from ptarl_core.tables.table import Table
-from ptarl_core.training.run import train
+from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.tables.table import Floats, Table
+from ptarl_core.training.checkpoint import pack_state, unpack_state
+from ptarl_core.training.description import Fit, describe
+from ptarl_core.training.run import GRACE_S, fit
 
-_FORMAT, _FORMAT_VERSION = "ptarl-search", 1
+_FORMAT = "ptarl-search"
 _USUAL_TRIALS = 20
 _RANDOM_TRIALS = 6
 _LONGEST_TRIAL = 1 / 3  # of the time limit
@@ -43,15 +45,20 @@ class Outcome:
 class _State:
     trials: list[Trial] = field(default_factory=list)
     best: Model | None = None
+    """Not yet described."""
+    phase1_z: Floats | None = None
     best_trial: int = 0
     started: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def unpack(cls, checkpoint: bytes) -> "_State":
-        content, tensors = tensor_file.unpack(_FORMAT, _FORMAT_VERSION, checkpoint)
+    def unpack(cls, checkpoint: bytes | None, monitor: Monitor) -> "_State":
+        if not (saved := unpack_state(_FORMAT, checkpoint, monitor)):
+            return cls()
+        content, tensors = saved
         return cls(
             [Trial(**trial) for trial in content["trials"]],
             Model.from_bytes(tensors["best"].numpy().tobytes()) if tensors else None,
+            tensors["phase1_z"].numpy() if "phase1_z" in tensors else None,
             content["best_trial"],
             time.monotonic() - content["elapsed_s"],
         )
@@ -62,11 +69,10 @@ class _State:
             "best_trial": self.best_trial,
             "elapsed_s": self.elapsed_s,
         }
-        files = {"best": self.best.to_bytes()} if self.best else {}
-        tensors = {
-            name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in files.items()
-        }
-        return tensor_file.pack(_FORMAT, _FORMAT_VERSION, content, tensors)
+        best = np.frombuffer(self.best.to_bytes(), np.uint8) if self.best else None
+        arrays = {"best": best, "phase1_z": self.phase1_z}
+        tensors = {name: torch.tensor(x) for name, x in arrays.items() if x is not None}
+        return pack_state(_FORMAT, content, tensors)
 
     @property
     def elapsed_s(self) -> float:
@@ -91,15 +97,15 @@ def run_search(
 ) -> Outcome:
     """`config.time_limit_s` is for the whole search, and `config.refit` for its best trial."""
     monitor, space = monitor or SearchMonitor(), open_space(config)
-    state = _State.unpack(checkpoint) if checkpoint else _State()
+    state = _State.unpack(checkpoint, monitor)
     whole = config.time_limit_s or math.inf
     limit = whole * (1 - _LONGEST_TRIAL) if config.refit else whole
     n_trials = options.n_trials or (MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
 
-    def fit(params: dict[str, Any], budget_s: float, *, refit: bool) -> Model:
+    def try_out(params: dict[str, Any], budget_s: float, *, refit: bool) -> Fit:
         changes = {"params": config.params | params, "time_limit_s": None, "refit": refit}
         own = config.model_copy(update=changes)
-        return train(table, own, device=device, monitor=_Quiet(monitor.poll), budget_s=budget_s)
+        return fit(table, own, device=device, monitor=_Quiet(monitor.poll), budget_s=budget_s)
 
     while len(state.trials) < n_trials:
         left = limit - state.elapsed_s
@@ -109,15 +115,16 @@ def run_search(
         params = _suggest(space, state.trials, metric, config.seed) if state.trials else {}
         started, score, error = time.monotonic(), None, None
         try:
-            model = fit(params, min(left, whole * _LONGEST_TRIAL), refit=False)
+            tried = try_out(params, min(left, whole * _LONGEST_TRIAL), refit=False)
         except (DivergedError, ConfigError) as failure:
             error = str(failure)
         else:
-            metric = ranking_metric(options.metric, model.card.task)
-            score = model.card.metrics.validation[metric]
+            metric = ranking_metric(options.metric, tried.model.card.task)
+            score = tried.model.card.metrics.validation[metric]
             best = state.best.card.metrics.validation[metric] if state.best else None
             if state.best is None or as_loss(metric, score) < as_loss(metric, best):
-                state.best, state.best_trial = model, len(state.trials)
+                state.best, state.phase1_z = tried.model, tried.phase1_z
+                state.best_trial = len(state.trials)
         number, seconds = len(state.trials), time.monotonic() - started
         state.trials.append(
             Trial(
@@ -133,9 +140,17 @@ def run_search(
 
     if state.best is None:
         raise ConfigError(f"Every trial failed. The first: {state.trials[0].error}")
-    model = state.best
+
+    def seconds_left() -> float:
+        monitor.poll()
+        return whole + GRACE_S - state.elapsed_s
+
     if config.refit:
-        model = fit(state.trials[state.best_trial].params, whole - state.elapsed_s, refit=True)
+        kept = try_out(state.trials[state.best_trial].params, whole - state.elapsed_s, refit=True)
+    else:
+        plan, predictor = make_plan(table, config, config.seed), state.best.predictor
+        kept = Fit(state.best, table, plan, predictor, None, state.phase1_z, seconds_left)
+    model = describe(kept)
     metric = ranking_metric(options.metric, model.card.task)
     return Outcome(model, metric, state.trials, state.best_trial)
 

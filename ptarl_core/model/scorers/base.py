@@ -1,5 +1,7 @@
 """The one thing that every algorithm leaves behind."""
 
+from torch import nn
+
 from ptarl_core.base.tensor_file import Tensors
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
@@ -10,6 +12,8 @@ class Scorer:
 
     prototype_outputs: Floats | None = None
     """(K, n_outputs), if the model has a P-Space."""
+    custom_module: nn.Module | None = None
+    """The user's own backbone, whose code no file holds."""
 
     def score(self, rows: Encoded) -> Floats:
         """Coordinates if there are prototypes; else logits, or the standardised target."""

@@ -7,6 +7,8 @@ from torch.nn import functional as F
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import attend, emit
 
 
 class AutoIntParams(Record):
@@ -43,6 +45,12 @@ class InteractingLayer(nn.Module):
         return (attended.transpose(1, 2).flatten(2) + residual).relu()
 
 
+@emit.register(InteractingLayer)
+def _interacting_layer(layer: InteractingLayer, x: Value) -> Value:
+    *parts, residual = (x @ weight.T for weight in layer.projection.weight.chunk(4))
+    return (attend(parts, layer.n_heads) + residual).op("Relu")
+
+
 class AutoInt(Backbone):
     """AutoInt (Song et al. 2019). z joins the vectors of all features.
 
@@ -68,3 +76,6 @@ class AutoInt(Backbone):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded).flatten(1)
+
+    def emit(self, embedded: Value) -> Value:
+        return emit(self.body, embedded).op("Flatten")

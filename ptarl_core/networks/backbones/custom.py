@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError
+from ptarl_core.errors import ConfigError, NotSupportedError
 from ptarl_core.networks.backbones.base import Backbone
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.onnx.graph import Value
 
 ModuleSource = nn.Module | Callable[[int], nn.Module]
 """A module, or a function from the input's width to one."""
@@ -28,7 +29,6 @@ class Custom(Backbone):
 
     def __init__(self, *, inputs: Inputs, params: ModuleSource) -> None:
         super().__init__(inputs=inputs, params=params)
-        self.cardinalities = inputs.cardinalities
         d_in = inputs.n_numbers + sum(inputs.cardinalities)
         self.body = (copy.deepcopy(params) if isinstance(params, nn.Module) else params(d_in)).cpu()
         contract = f"The backbone must take (batch, {d_in}) and give (batch, width)"
@@ -42,5 +42,11 @@ class Custom(Backbone):
         self.d_out = z.shape[1]
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        one_hot = [F.one_hot(categories[:, i], n) for i, n in enumerate(self.cardinalities)]
-        return self.body(torch.cat([numbers, *one_hot], dim=1))[:, None]
+        one_hot = [F.one_hot(categories[:, i], n) for i, n in enumerate(self.inputs.cardinalities)]
+        return self.represent(torch.cat([numbers, *one_hot], dim=1))[:, None]
+
+    def represent(self, embedded: Tensor) -> Tensor:
+        return self.body(embedded)
+
+    def emit(self, embedded: Value) -> Value:
+        raise NotSupportedError("A custom backbone has no ONNX form.")

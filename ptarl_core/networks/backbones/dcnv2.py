@@ -4,6 +4,8 @@ from torch import Tensor, nn
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit
 
 _MAX_FULL_RANK = 1024
 
@@ -56,3 +58,9 @@ class DCNv2(Backbone):
         for layer in self.cross:
             x = embedded * layer(x) + x
         return self.deep(x)
+
+    def emit(self, embedded: Value) -> Value:
+        x = embedded
+        for layer in self.cross:
+            x = embedded * emit(layer, x) + x
+        return emit(self.deep, x)

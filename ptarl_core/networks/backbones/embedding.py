@@ -8,6 +8,8 @@ from rtdl_num_embeddings import LinearEmbeddings, PiecewiseLinearEmbeddings
 from torch import Tensor, nn
 
 from ptarl_core.base.record import Record
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit
 
 
 class Inputs(Record):
@@ -73,3 +75,14 @@ class FeatureEmbedding(nn.Module):
         if not self.tokens:
             parts = [part.flatten(1) for part in parts]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def emit(self, numbers: Value | None, categories: Value | None) -> Value:
+        parts = []
+        if numbers is not None:
+            parts.append(numbers if self.numbers is None else emit(self.numbers, numbers))
+        if categories is not None and self.categories is not None:
+            codes = categories + self.offsets
+            parts.append(codes.graph.op("Gather", self.categories.weight, codes))
+        if not self.tokens:
+            parts = [part.op("Flatten") for part in parts]
+        return parts[0].graph.concat(parts, axis=1)

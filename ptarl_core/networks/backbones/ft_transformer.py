@@ -1,5 +1,6 @@
 from typing import ClassVar, Self
 
+import numpy as np
 import torch
 from pydantic import Field, model_validator
 from rtdl_revisiting_models import FTTransformerBackbone
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Cost, Depth, Rate
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import attend, emit
 
 
 class FTTransformerParams(Record):
@@ -63,3 +66,25 @@ class FTTransformer(Backbone):
     def represent(self, embedded: Tensor) -> Tensor:
         tokens = torch.cat([self.cls.expand(len(embedded), 1, -1), embedded], dim=1)
         return self.normalization(self.body(tokens)).relu()
+
+    def emit(self, embedded: Value) -> Value:
+        cls = embedded.slice(1, 0, 1) * np.float32(0) + self.cls
+        x = embedded.graph.concat([cls, embedded], axis=1)
+        for block in self.body.blocks:
+            attention, ffn = block["attention"], block["ffn"]
+            keys = x
+            if "attention_normalization" in block:
+                keys = emit(block["attention_normalization"], x)
+            queries = keys
+            if block is self.body.blocks[-1]:  # only [CLS] is read after it
+                x, queries = x.slice(1, 0, 1), keys.slice(1, 0, 1)
+            scale = np.float32((self.d_out // attention._n_heads) ** -0.5)
+            query = emit(attention.W_q, queries) * scale
+            parts = [query, emit(attention.W_k, keys), emit(attention.W_v, keys)]
+            attended = attend(parts, attention._n_heads)
+            x = x + (attended if attention.W_out is None else emit(attention.W_out, attended))
+            hidden = emit(ffn.linear1, emit(block["ffn_normalization"], x))
+            half = ffn.linear2.in_features
+            gated = hidden.slice(2, 0, half) * hidden.slice(2, half, 2 * half).op("Relu")
+            x = x + emit(ffn.linear2, gated)
+        return emit(self.normalization, x.op("Flatten")).op("Relu")

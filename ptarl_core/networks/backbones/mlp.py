@@ -4,6 +4,8 @@ from torch import Tensor
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit
 
 
 class MLPParams(Record):
@@ -35,3 +37,6 @@ class MLP(Backbone):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded)
+
+    def emit(self, embedded: Value) -> Value:
+        return emit(self.body, embedded)

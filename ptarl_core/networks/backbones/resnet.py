@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit
 
 
 class ResNetParams(Record):
@@ -51,3 +53,9 @@ class ResNet(Backbone):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.normalization(self.body(embedded)).relu()
+
+    def emit(self, embedded: Value) -> Value:
+        x = emit(self.body.input_projection, embedded)
+        for block in self.body.blocks:
+            x = x + emit(block, x)
+        return emit(self.normalization, x).op("Relu")

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit
 
 
 class SNNParams(Record):
@@ -36,3 +38,6 @@ class SNN(Backbone):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded)
+
+    def emit(self, embedded: Value) -> Value:
+        return emit(self.body, embedded)

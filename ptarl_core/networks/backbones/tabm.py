@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
 from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.onnx.layers import emit
 
 
 class TabMParams(Record):
@@ -48,3 +50,8 @@ class TabM(Backbone):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded[:, None].expand(-1, self.n_members, -1)) * self.output_scale
+
+    def emit(self, embedded: Value) -> Value:
+        x = (embedded.reshape(0, 1, -1) * self.body.affine.weight).reshape(-1, self.embedding.d_out)
+        z = emit(self.body.blocks, x).reshape(-1, self.n_members, self.d_out)
+        return (z * self.output_scale).reshape(-1, self.d_out)

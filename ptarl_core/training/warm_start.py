@@ -1,71 +1,27 @@
-"""Between the phases: K-Means prototypes (Eq. 3), and the warm start of phase 2."""
+"""Starts the learned phase 2 from phase 1's weights and answers, not afresh."""
 
-import warnings
 from collections.abc import Callable
 
 import torch
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional as F
 
-from ptarl_core.networks.chunks import map_rows
-from ptarl_core.networks.params import PSpaceParams
 from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
 from ptarl_core.training.cuda_graphs import fastest
-from ptarl_core.training.data import TensorRows
 from ptarl_core.training.learner import adamw
 
-_MAX_SAMPLE_ROWS = 16_384
-_MAX_SAMPLE_FLOATS = 2**25
 _IMITATION_BATCH = 256
 _IMITATION_RATE = 3e-3
 _SOFTNESS = 2.0  # sharper first coordinates cost log-loss on tables of many classes
 
 
-def start_phase2(
-    network: PSpaceNetwork,
-    phase1: PlainNetwork,
-    rows: TensorRows,
-    params: PSpaceParams,
-    keep_going: Callable[[], bool],
+def warm_start(
+    network: PSpaceNetwork, phase1: PlainNetwork, z: Tensor, keep_going: Callable[[], bool]
 ) -> None:
-    """Sets the prototypes of a fresh `network`; in a warm start, all its other weights too."""
-    z = _sample_representations(phase1.eval(), rows)
-    n_prototypes = len(network.prototypes)
-    if params.prototype_init == "kmeans":
-        centroids = _kmeans(z[:, 0] if z.shape[1] == 1 else z.flatten(0, 1), n_prototypes)
-    else:
-        centroids = torch.randn_like(network.prototypes) * z.square().mean().sqrt()
-    with torch.no_grad():
-        network.prototypes.copy_(centroids)
-    if params.warm_start:
-        network.backbone.load_state_dict(phase1.backbone.state_dict())
-        _place_at_centroids(network, phase1, centroids, z.flatten(0, 1))
-        _imitate(network, phase1, z.flatten(0, 1), keep_going)
-
-
-def _sample_representations(network: PlainNetwork, rows: TensorRows) -> Tensor:
-    """(n, n_members, d), for a sample of bounded size."""
-    order = torch.randperm(len(rows), device=rows.y.device)
-    first = rows[order[:2]]
-    floats_a_row = map_rows(network.backbone, first.numbers, first.categories)[0].numel()
-    sample = rows[order[: max(2, min(_MAX_SAMPLE_ROWS, _MAX_SAMPLE_FLOATS // floats_a_row))]]
-    return map_rows(network.backbone, sample.numbers, sample.categories)
-
-
-def _kmeans(z: Tensor, n_prototypes: int) -> Tensor:
-    points = z[torch.randperm(len(z), device=z.device)[:_MAX_SAMPLE_ROWS]]
-    points = points.repeat(-(-n_prototypes // len(points)), 1)
-    seed = int(torch.randint(2**31, ()))
-    # On several threads K-Means adds in an order that varies, and so would the model.
-    with warnings.catch_warnings(), threadpool_limits(1, "openmp"):
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        kmeans = KMeans(n_prototypes, n_init=1, max_iter=50, random_state=seed)
-        centroids = torch.from_numpy(kmeans.fit(points.cpu().numpy()).cluster_centers_).to(z)
-    # With fewer distinct rows than prototypes centroids coincide, and no gradient would part them.
-    return centroids + 1e-3 * (z.std() + 1e-3) * torch.randn_like(centroids)
+    """`network` has centroids of `z` for its prototypes."""
+    network.backbone.load_state_dict(phase1.backbone.state_dict())
+    _place_at_centroids(network, phase1, network.prototypes.detach().clone(), z.flatten(0, 1))
+    _imitate(network, phase1, z.flatten(0, 1), keep_going)
 
 
 @torch.no_grad()

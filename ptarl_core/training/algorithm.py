@@ -1,0 +1,85 @@
+"""Algorithm 1 of Ye et al. 2024 (appendix A.3), with the paper's line and equation numbers.
+
+`trainer.minimise` is the paper's "while not converged". Epochs, early stopping, checkpoints, time
+limits and refits are all behind it.
+"""
+
+import torch
+from torch import Tensor
+
+from ptarl_core.networks import losses
+from ptarl_core.networks.params import PSpaceParams
+from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.training.data import TensorRows
+from ptarl_core.training.kmeans import kmeans, sample_representations
+from ptarl_core.training.learner import Losses
+from ptarl_core.training.trainer import Trainer
+from ptarl_core.training.warm_start import warm_start
+
+
+def train_networks(trainer: Trainer) -> list[PlainNetwork]:
+    """The network of each phase."""
+    plain, params = phase1(trainer), trainer.params.pspace
+    return [plain] if params is None else [plain, phase2(trainer, plain, params)]
+
+
+def phase1(trainer: Trainer) -> PlainNetwork:
+    network, huber_delta = trainer.new_network(phase=1), trainer.params.training.huber_delta
+
+    def objective(batch: TensorRows) -> Losses:
+        outputs = network(batch.numbers, batch.categories)
+        task = losses.task_loss(outputs, batch.y, trainer.class_weights, huber_delta)  # Eq. 2
+        return {"total": task, "task": task}
+
+    trainer.minimise(network, objective)  # line 2
+    return network
+
+
+def phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> PSpaceNetwork:
+    network = trainer.new_network(phase=2)  # line 5: fresh weights
+    assert isinstance(network, PSpaceNetwork)
+
+    z = sample_representations(plain, trainer.rows)
+    if params.prototype_init == "kmeans":
+        centroids = kmeans(z, len(network.prototypes))  # line 3, Eq. 3
+    else:
+        centroids = torch.randn_like(network.prototypes) * z.square().mean().sqrt()
+    network.prototypes.data.copy_(centroids)
+    if params.warm_start:  # not in the paper
+        warm_start(network, plain, z, trainer.has_time)
+
+    def objective(batch: TensorRows) -> Losses:
+        z = network.backbone(batch.numbers, batch.categories)  # line 9
+        r = network.estimator(z)  # line 10
+        task = losses.task_loss(network.mix(r), batch.y, trainer.class_weights)  # line 15, Eq. 5
+        return _equation_8(task, z, r, network.prototypes, batch.y, params)
+
+    trainer.minimise(network, objective)  # lines 6 to 19
+    return network
+
+
+def _equation_8(
+    task: Tensor, z: Tensor, r: Tensor, prototypes: Tensor, y: Tensor, params: PSpaceParams
+) -> Losses:
+    # Lines 11 to 14, Eq. 4.
+    projection = losses.projection_loss(z, r, prototypes, params.distance)
+    # Line 16, Eq. 6. A batch is in random order, so its first half is a random one.
+    half = -(-len(y) // 2)
+    groups = losses.pair_groups(y)[:half]
+    diversity = losses.diversity_loss(r[:half].mean(1), groups, params.diversity_reduction)
+    # Line 17, Eq. 7.
+    orthogonality = losses.orthogonality_loss(prototypes)
+    # Line 18.
+    total = (
+        (params.task_weight * task)
+        .add(projection, alpha=params.projection_weight)
+        .add(diversity, alpha=params.diversity_weight)
+        .add(orthogonality, alpha=params.orthogonality_weight)
+    )
+    return {
+        "total": total,
+        "task": task,
+        "projection": projection,
+        "diversity": diversity,
+        "orthogonality": orthogonality,
+    }
