@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import closing
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -10,24 +11,46 @@ import numpy as np
 import pyarrow as pa
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from ptarl_core import legacy_pickles
 from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.base.progress import ProgressBar
 from ptarl_core.config.training import CUSTOM_BACKBONE, Algorithm, Recipe, TrainConfig
-from ptarl_core.errors import ConfigError, explain
-from ptarl_core.model.file import Model
-from ptarl_core.model.predictor import Predictions
+from ptarl_core.errors import ConfigError, NotSupportedError, explain
+from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
+from ptarl_core.insight.evaluation import Evaluation, evaluate
+from ptarl_core.insight.explanations import Explanation, explain_rows
+from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
+from ptarl_core.insight.what_if import N_POINTS, sweep_column
+from ptarl_core.model.answers import Extras, as_table
+from ptarl_core.model.file import Model, PrototypeCard
+from ptarl_core.model.predictor import Predictions, no_pspace
 from ptarl_core.networks.backbones.custom import ModuleSource
-from ptarl_core.preprocessing.target import Task
+from ptarl_core.preprocessing.plan import MIN_ROWS
+from ptarl_core.preprocessing.target import Label, Task
 from ptarl_core.tables import frames
+from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Column, ColumnType
 from ptarl_core.tables.table import Table, Values
 from ptarl_core.training.run import train
 
+_NESTED = "params__"
+_OF_THE_MODEL = (
+    "model_", "_inputs", "n_features_in_", "feature_names_in_", "metrics_", "phase1_metrics_",
+    "feature_importances_", "classes_", "prototypes_", "prototype_outputs_",
+)  # fmt: skip
+
+legacy_pickles.install()
+
 
 class PTaRLWarning(UserWarning):
     """What the service would put in `warnings`."""
+
+
+class _NoPSpaceError(NotSupportedError, AttributeError):
+    """To `hasattr`, a model with no coordinates is no transformer."""
 
 
 class _Recorder(Monitor):
@@ -46,7 +69,11 @@ class _Recorder(Monitor):
 
 
 class _PTaRL(TransformerMixin, BaseEstimator):
-    """The arguments are a job's fields, but for `backbone`, which may be your own module."""
+    """The arguments are a job's fields, but for `backbone`, which may be your own module.
+
+    `random_state`, if given, takes the place of `seed`. One of `params` is set, as in a grid
+    search, by the name `params__NAME`.
+    """
 
     def __init__(
         self,
@@ -61,7 +88,10 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         class_weight: Literal["balanced"] | None = None,
         tune_threshold: bool = False,
         column_types: dict[str, ColumnType] | None = None,
+        time_column: str | None = None,
+        group_column: str | None = None,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
         device: str = "auto",
         progress: bool = True,
     ) -> None:
@@ -75,14 +105,40 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         self.class_weight = class_weight
         self.tune_threshold = tune_threshold
         self.column_types = column_types
+        self.time_column = time_column
+        self.group_column = group_column
         self.seed = seed
+        self.random_state = random_state
         self.device = device
         self.progress = progress
 
+    def __getattribute__(self, name: str) -> Any:
+        # `available_if` would be lost under the wrapper of `set_output`.
+        if name in ("transform", "fit_transform") and self.algorithm != "ptarl":
+            raise _NoPSpaceError(no_pspace(self.algorithm))
+        return super().__getattribute__(name)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own = self.params if deep and isinstance(self.params, dict) else {}
+        return super().get_params(deep) | {_NESTED + name: x for name, x in own.items()}
+
+    def set_params(self, **given: Any) -> Self:
+        nested = {
+            k.removeprefix(_NESTED): given.pop(k) for k in list(given) if k.startswith(_NESTED)
+        }
+        super().set_params(**given)
+        if nested:
+            self.params = (self.params or {}) | nested
+        return self
+
     def fit(self, X: Any, y: Any, *, split: Any = None) -> Self:
         """`split` gives each row's part: train, validation or test. Else a fifth is validation."""
+        if y is None:
+            raise ConfigError("fit requires y to be passed, but the target y is None.")
         frame = frames.as_frame(X)
         table = frames.table_from_frame(frame, self.column_types or {}, named=frames.has_names(X))
+        if table.n_rows == 1:
+            raise ConfigError(f"X has 1 sample, and training needs at least {MIN_ROWS}.")
         name = _unused(getattr(y, "name", None), "target", table)
         column, values, task = self._read_target(name, _vector(y, "y", table))
         table = _with_column(table, column, values)
@@ -94,7 +150,11 @@ class _PTaRL(TransformerMixin, BaseEstimator):
 
         module = None if isinstance(self.backbone, str | None) else self.backbone
         options = self.get_params(deep=False)
-        del options["device"], options["progress"]
+        del options["device"], options["progress"], options["random_state"]
+        if isinstance(self.random_state, Integral):
+            options["seed"] = int(self.random_state)
+        elif self.random_state is not None:
+            options["seed"] = check_random_state(self.random_state).randint(2**31)
         options |= {"params": self.params or {}, "column_types": self.column_types or {}}
         options |= {"backbone": CUSTOM_BACKBONE} if module is not None else {}
         try:
@@ -115,13 +175,56 @@ class _PTaRL(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's coordinates in P-Space, (n_rows, n_prototypes)."""
-        coordinates = self._predict(X).coordinates
-        self.model_.predictor.require_pspace()
-        assert coordinates is not None
-        return coordinates
+        return self._coordinates(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        return np.array([f"coordinate_{k}" for k in range(len(self.prototypes_))], dtype=object)
+        check_is_fitted(self)
+        n_prototypes = len(self.model_.predictor.require_pspace())
+        return np.array([f"coordinate_{k}" for k in range(n_prototypes)], dtype=object)
+
+    def segment(self, X: Any) -> np.ndarray:
+        """The name of the prototype on which each row has its largest coordinate."""
+        leads = self._coordinates(X).argmax(axis=1)
+        return np.array(self.model_.predictor.prototype_names, dtype=object)[leads]
+
+    def describe_prototypes(self) -> list[PrototypeCard]:
+        """Each prototype's name, output, rule and rows, as the service's `/prototypes` has them."""
+        check_is_fitted(self)
+        return self.model_.prototype_cards()
+
+    def explain(self, X: Any, *, for_class: Label | None = None) -> list[Explanation]:
+        """Each row's prediction, split by prototype and by column."""
+        rows, model = ParsedRows(self._read(X), {}), self.model_
+        label = None if for_class is None else str(for_class)
+        return explain_rows(model.predictor, model.require_reference(), rows, Extras(), label)[0]
+
+    def what_if(self, X: Any, column: str, *, n_points: int = N_POINTS) -> list[dict[str, Any]]:
+        """A table for each row, by column: its answers as `column` runs over its values."""
+        rows, model = ParsedRows(self._read(X), {}), self.model_
+        reference = model.require_reference()
+        sweep = sweep_column(model.predictor, reference, rows, column, Extras(), n_points)
+        _warn(sweep.warnings[len(self._warnings(rows.table)) :])
+        return [{"value": sweep.values} | as_table(curve).to_pydict() for curve in sweep.curves]
+
+    def neighbours(
+        self, X: Any, among: Any, *, k: int = N_NEIGHBOURS
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Distances to the nearest rows of `among`, and their positions: (n_rows, k) each."""
+        rows = self._read(X)
+        nearest = find_neighbours(self.model_, rows, [self._read(among)], k)
+        return nearest.distances, nearest.positions
+
+    def evaluate(self, X: Any, y: Any) -> Evaluation:
+        """Scores, overall and by class and prototype."""
+        table = self._read(X)
+        name = self.model_.predictor.spec.target.name
+        column, values, _ = self._read_target(name, _vector(y, "y", table))
+        return evaluate(self.model_.predictor, _with_column(table, column, values))
+
+    def drift(self, X: Any, *, significance: float = SIGNIFICANCE) -> Drift:
+        """Whether these rows differ from the training rows, by column and by prototype."""
+        table, model = self._read(X), self.model_
+        return measure_drift(model.predictor, model.require_reference(), table, significance)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model file that the service serves."""
@@ -135,28 +238,66 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         Path(path).write_bytes(to_onnx(self.model_.predictor))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted model goes as its file's bytes, which every later release opens."""
+        state = {k: x for k, x in super().__getstate__().items() if k not in _OF_THE_MODEL}
+        if model := getattr(self, "model_", None):
+            state["model_file"] = model.to_bytes()
+            state["module"] = model.predictor.scorer.custom_module
+        if "history_" in state:
+            state["history_"] = [record.model_dump() for record in state["history_"]]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = legacy_pickles.upgrade(state) if "model_" in state else dict(state)
+        data, module = state.pop("model_file", None), state.pop("module", None)
+        # An argument that is newer than the pickle has its default.
+        self.__dict__.update(vars(_PTaRL()) | state)
+        if "history_" in state:
+            self.history_ = [EpochRecord(**record) for record in state["history_"]]
+        if data is not None:
+            self._adopt(Model.from_bytes(data, backbone=module))
+
     def _adopt(self, model: Model) -> Self:
+        for name in _OF_THE_MODEL:
+            self.__dict__.pop(name, None)
         self.model_ = model
-        spec = model.predictor.spec
+        spec, card = model.predictor.spec, model.card
         given = (spec.target.name, spec.config.split_column)
         self._inputs = [column for column in spec.columns if column.name not in given]
         self.n_features_in_ = len(self._inputs)
         self.feature_names_in_ = np.array([column.name for column in self._inputs], dtype=object)
-        self.metrics_, self.phase1_metrics_ = model.card.metrics, model.card.phase1_metrics
+        self.metrics_, self.phase1_metrics_ = card.metrics, card.phase1_metrics
+        if card.feature_importance is not None:
+            found = {item.name: item.importance for item in card.feature_importance}
+            self.feature_importances_ = np.array([found.get(c.name, 0.0) for c in self._inputs])
         if spec.target.classes:
             self.classes_ = np.array(spec.target.classes)
-        if model.card.n_prototypes:
+        if card.n_prototypes:
             prototypes = model.predictor.prototypes()
             self.prototypes_ = np.array([prototype.vector for prototype in prototypes])
             self.prototype_outputs_ = np.array([prototype.output for prototype in prototypes])
         return self
 
-    def _predict(self, X: Any) -> Predictions:
+    def _read(self, X: Any) -> Table:
         check_is_fitted(self)
-        predictor = self.model_.predictor
-        table = frames.rows_from_frame(X, self._inputs, predictor.features)
-        _warn([*table.warnings, *predictor.encoder.news(table)])
-        return predictor.predict(table)
+        features = self.model_.predictor.features
+        table = frames.rows_from_frame(X, self._inputs, features, type(self).__name__)
+        _warn(self._warnings(table))
+        return table
+
+    def _warnings(self, table: Table) -> list[str]:
+        return [*table.warnings, *self.model_.predictor.encoder.news(table)]
+
+    def _predict(self, X: Any) -> Predictions:
+        table = self._read(X)
+        return self.model_.predictor.predict(table)
+
+    def _coordinates(self, X: Any) -> np.ndarray:
+        coordinates = self._predict(X).coordinates
+        self.model_.predictor.require_pspace()
+        assert coordinates is not None
+        return coordinates
 
     def _read_target(self, name: str, y: pa.Array) -> tuple[Column, Values, Task]:
         raise NotImplementedError
@@ -164,11 +305,22 @@ class _PTaRL(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        if self.algorithm != "ptarl":
+            tags.transformer_tags = None
         return tags
 
 
 class PTaRLClassifier(ClassifierMixin, _PTaRL):
-    """`predict_proba(X)` is exactly `softmax(transform(X) @ prototype_outputs_)`."""
+    """`predict_proba(X)` is exactly `softmax(transform(X) @ prototype_outputs_)`.
+
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> model = PTaRLClassifier(max_epochs=10, progress=False).fit(X, y)
+    >>> model.predict(X[:2]).tolist()
+    [0, 0]
+    >>> model.transform(X[:2]).sum(axis=1).round(9).tolist()
+    [1.0, 1.0]
+    """
 
     def predict(self, X: Any) -> np.ndarray:
         chosen = self._predict(X).values
@@ -188,7 +340,14 @@ class PTaRLClassifier(ClassifierMixin, _PTaRL):
 
 
 class PTaRLRegressor(RegressorMixin, _PTaRL):
-    """`predict(X)` is exactly `transform(X) @ prototype_outputs_[:, 0]`."""
+    """`predict(X)` is exactly `transform(X) @ prototype_outputs_[:, 0]`.
+
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = PTaRLRegressor(max_epochs=3, progress=False).fit(X, y)
+    >>> np.allclose(model.transform(X) @ model.prototype_outputs_[:, 0], model.predict(X))
+    True
+    """
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predict(X).values
@@ -221,6 +380,8 @@ def load_model(
 
 
 def _vector(values: Any, what: str, table: Table) -> pa.Array:
+    if not hasattr(values, "__len__"):
+        values = np.asarray(values)
     array = frames.as_array(values if np.ndim(values) == 1 else column_or_1d(values, warn=True))
     if len(array) != table.n_rows:
         raise ConfigError(f"X has {table.n_rows} rows, and {what} has {len(array)}.")
@@ -241,4 +402,4 @@ def _with_column(table: Table, column: Column, values: Values) -> Table:
 
 def _warn(messages: list[str]) -> None:
     for message in messages:
-        warnings.warn(message, PTaRLWarning, stacklevel=3)
+        warnings.warn(message, PTaRLWarning, stacklevel=4)

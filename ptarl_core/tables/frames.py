@@ -39,12 +39,19 @@ def as_frame(data: Any) -> Frame:
     elif hasattr(data, "__arrow_c_stream__") and has_names(data):
         series = pa.table(data).columns
     else:
-        array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+        array = np.asarray(data, dtype=None if hasattr(data, "__array__") else object)
         if array.ndim != 2:
-            raise TableError(f"X must have two dimensions, rows and columns, not {array.ndim}.")
+            raise TableError(
+                f"X must have two dimensions, rows and columns, not {array.ndim}. Reshape your "
+                "data: one row is `[row]`."
+            )
         series = list(array.T)
-    if not series or not len(series[0]):
-        raise TableError("X has no rows or no columns.")
+    if not series:
+        raise TableError(
+            f"X has 0 feature(s) (shape=({len(data)}, 0)) while a minimum of 1 is required."
+        )
+    if not len(series[0]):
+        raise TableError("X has no rows.")
     written = [""] * len(series)
     if has_names(data):
         written = list(data.column_names if isinstance(data, pa.Table) else data.columns)
@@ -52,6 +59,8 @@ def as_frame(data: Any) -> Frame:
 
 
 def as_array(series: Any) -> pa.Array:
+    if getattr(getattr(series, "dtype", None), "kind", None) == "c":
+        raise TableError("Complex data not supported. Give each part a column of its own.")
     try:
         array = (
             series if isinstance(series, pa.ChunkedArray) else pa.array(series, from_pandas=True)
@@ -89,13 +98,16 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
     return Table([columns[name] for name in frame], values, n_rows, warnings)
 
 
-def rows_from_frame(data: Any, inputs: list[Column], features: list[Column]) -> Table:
+def rows_from_frame(
+    data: Any, inputs: list[Column], features: list[Column], model_name: str
+) -> Table:
     """By name where `data` has names; else by position among `inputs`."""
     frame = as_frame(data)
     if not has_names(data):
         if len(frame) != len(inputs):
             raise RowsError(
-                f"X has {len(frame)} columns, but the model was fitted on {len(inputs)}."
+                f"X has {len(frame)} features, but {model_name} is expecting {len(inputs)} "
+                "features as input."
             )
         frame = {column.name: array for column, array in zip(inputs, frame.values(), strict=True)}
     keys = match_names([column.name for column in inputs], frame)
