@@ -43,7 +43,7 @@ class Condition(Record):
 
 
 @dataclass(frozen=True)
-class _Span:
+class Span:
     above: float = -math.inf
     at_most: float = math.inf
     missing: bool = True
@@ -56,14 +56,14 @@ def leaf_conditions(
     by_name, n_numbers = {column.name: column for column in columns}, len(encoder.numbers)
     n_branches = tree.n_branches()
 
-    def describe(feature: int, limit: _Span | np.ndarray) -> Condition:
-        if isinstance(limit, _Span):
+    def describe(feature: int, limit: Span | np.ndarray) -> Condition:
+        if isinstance(limit, Span):
             number = encoder.numbers[feature]
-            return _on_number(number, by_name[number.column], limit)
+            return on_number(number, by_name[number.column], limit)
         category = encoder.categories[feature - n_numbers]
-        return _on_category(category, by_name[category.column], limit)
+        return on_category(category, by_name[category.column], limit)
 
-    waiting: list[tuple[int, dict[int, _Span | np.ndarray]]] = [(int(tree.roots[0]), {})]
+    waiting: list[tuple[int, dict[int, Span | np.ndarray]]] = [(int(tree.roots[0]), {})]
     while waiting:
         node, limits = waiting.pop()
         if node < 0:
@@ -74,8 +74,8 @@ def leaf_conditions(
         for child in reversed(dict.fromkeys(branches.tolist())):
             leads = branches == child
             if feature < n_numbers:
-                span = limits.get(feature, _Span())
-                assert isinstance(span, _Span)
+                span = limits.get(feature, Span())
+                assert isinstance(span, Span)
                 waiting.append((child, limits | {feature: _narrow(span, threshold, leads)}))
                 continue
             table = tree.design.table(feature - n_numbers)
@@ -89,7 +89,7 @@ def as_text(conditions: list[Condition]) -> str:
     return " and ".join(condition.text for condition in conditions) or "always"
 
 
-def _narrow(span: _Span, threshold: float, leads: np.ndarray) -> _Span:
+def _narrow(span: Span, threshold: float, leads: np.ndarray) -> Span:
     if not leads[0]:
         span = replace(span, above=max(span.above, threshold))
     if not leads[1]:
@@ -97,10 +97,10 @@ def _narrow(span: _Span, threshold: float, leads: np.ndarray) -> _Span:
     return replace(span, missing=span.missing and bool(leads[2]))
 
 
-def _on_number(feature: NumberFeature, column: Column, span: _Span) -> Condition:
+def on_number(feature: NumberFeature, column: Column, span: Span) -> Condition:
     name = column.name
     if feature.part == "is_missing":
-        span = _Span(missing=False) if span.at_most < 1 else _Span(math.inf)
+        span = Span(missing=False) if span.at_most < 1 else Span(math.inf)
     elif feature.part != "value":
         name = f"{feature.part.replace('_', ' ')} of {name}"
     common = {"column": column.name, "missing": span.missing}
@@ -123,13 +123,13 @@ def _bound(value: float, feature: NumberFeature, column: Column) -> float | str 
     if math.isinf(value):
         return None
     if column.type != "datetime" or feature.part != "value":
-        return float(str(np.float32(value)))
+        return float(str(np.float32(value))) if float(np.float32(value)) == value else value
     if column.resolution == "date":
         value = (value + _FLOAT32_SECONDS) // SECONDS_A_DAY * SECONDS_A_DAY
     return format_date(math.floor(value), column.resolution)
 
 
-def _on_category(feature: CategoryFeature, column: Column, allowed: np.ndarray) -> Condition:
+def on_category(feature: CategoryFeature, column: Column, allowed: np.ndarray) -> Condition:
     def labels(meets: np.ndarray) -> list[Cell]:
         return [label_cell(feature.categories[i], column) for i in np.flatnonzero(meets)]
 

@@ -9,12 +9,16 @@ from typing import Any
 
 from ptarl_core.config.resolved import ResolvedConfig
 from ptarl_core.config.training import TrainConfig
+from ptarl_core.errors import ConfigError
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.params import TrainingParams
 from ptarl_core.preprocessing.plan import Plan
 
 _SMALL_TABLE = 2_000
 _MAX_PROTOTYPES = 256
+_MAX_EXTREMES = 1024
+# Segments have no use for these, so whoever gives one means the learned P-Space.
+_OF_LEARNED = {"prototype_init", "warm_start", "orthogonality_weight"}
 # Multiply-adds a second on two CPU cores, and the work of a usual run. They turn a time limit
 # into members without a measurement, so that one request gives one size on any machine.
 _SPEED = 1.5e10
@@ -42,7 +46,9 @@ def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
         return ResolvedConfig(**dict(config) | unused | {"params": params_of_method})
     defaults = _paper(shape, config) if config.recipe == "paper" else _default(shape, config)
     given = {name: value for name, value in config.params.items() if value is not None}
-    params = config.model_copy(update={"params": given}).sort_params(defaults)
+    params = config.model_copy(update={"params": given}).sort_params(
+        defaults | _pspace(shape, config)
+    )
     return ResolvedConfig(
         **dict(config)
         | {
@@ -100,6 +106,26 @@ def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
     if config.time_limit_s:
         defaults["max_epochs"] *= 10
     return defaults
+
+
+def _pspace(shape: Shape, config: TrainConfig) -> dict[str, Any]:
+    """Segments need an extreme for each class."""
+    given = {name: value for name, value in config.params.items() if value is not None}
+    has_room = shape.n_outputs <= given.get("n_prototypes", _MAX_EXTREMES)
+    suits = has_room and config.recipe != "paper" and not _OF_LEARNED & given.keys()
+    if given.get("pspace", "segments" if suits else "learned") != "segments":
+        return {}
+    if not has_room:
+        raise ConfigError(
+            f"Segments (`params.pspace`) take a prototype for each of the {shape.n_outputs} "
+            f"classes, and {_MAX_EXTREMES} at most. Raise `n_prototypes`, or choose learned."
+        )
+    return {
+        "pspace": "segments",
+        "n_prototypes": None,
+        "phase2_learning_rate_ratio": 1.0,
+        "orthogonality_weight": 0.0,
+    }
 
 
 def _members_within(seconds: float, shape: Shape, defaults: dict[str, Any]) -> int:

@@ -30,7 +30,7 @@ def network_size(config: TrainConfig, inputs: Inputs, n_outputs: int) -> Size:
     n_embeddings = inputs.n_numbers * n_bins + sum(inputs.cardinalities)
     after = n_outputs
     if pspace := params.pspace:
-        after += 2 * (pspace.n_prototypes or 0) + 2 * pspace.d_estimator
+        after += 2 * (pspace.n_prototypes or n_outputs + 8) + 2 * pspace.d_estimator
     n_weights = cost.n_weights + n_embeddings * cost.d_embedding + cost.d_out * after
     a_row = cost.floats_a_row + inputs.n_numbers * n_bins + cost.n_members * after
     return Size(_FLOAT * n_weights, _FLOAT * a_row)

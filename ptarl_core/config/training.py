@@ -33,6 +33,8 @@ _NETWORK_SPACE: SearchSpace = {
     "n_blocks": Range(1, 4),
     "d_block": [64, 128, 192, 256],
     "dropout": Range(0.0, 0.35),
+}
+_LEARNED_SPACE: SearchSpace = {
     "projection_weight": Range(1e-3, 0.1, log=True),
     "diversity_weight": Range(1e-3, 0.1, log=True),
 }
@@ -99,7 +101,9 @@ class TrainConfig(DataConfig):
         if self.method:
             return self.method.search_space
         known = self.sort_params({}).flat()
-        return {name: allowed for name, allowed in _NETWORK_SPACE.items() if name in known}
+        is_learned = self.params.get("pspace") == "learned" or self.recipe == "paper"
+        space = _NETWORK_SPACE | (_LEARNED_SPACE if is_learned else {})
+        return {name: allowed for name, allowed in space.items() if name in known}
 
     @property
     def backbone_name(self) -> str:

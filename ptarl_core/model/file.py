@@ -23,7 +23,7 @@ from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.scaling import Knots
 
 FORMAT = "ptarl-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class PrototypeCard(Profile, Prototype):
@@ -102,7 +102,9 @@ def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) ->
             "only in ptarl_core, with that module passed as `backbone`."
         )
     with torch.random.fork_rng(devices=[]):
-        network = build_network(config, spec.inputs, n_outputs, phase=2, module=backbone)
+        network = build_network(
+            config, spec.inputs, n_outputs, phase=2, module=backbone, segments=spec.segments
+        )
     network.load_state_dict(tensor_file.under("network", tensors))
     return NetworkScorer(network)
 

@@ -8,6 +8,7 @@ from ptarl_core.config.training import Algorithm
 from ptarl_core.model.profile import Profile
 from ptarl_core.model.reference import Reference
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.segments import Segment
 from ptarl_core.preprocessing.encoder import CategoryFeature, NumberFeature
 from ptarl_core.preprocessing.plan import IgnoredColumn
 from ptarl_core.preprocessing.target import Label, Target, Task
@@ -125,6 +126,8 @@ class Spec(Record):
     intervals: Intervals | None = None
     shares: list[float] | None = None
     """Each prototype's mean coordinate over training rows."""
+    segments: list[Segment] | None = None
+    """The first prototypes, after which come the extremes. Null for a learned P-Space."""
     prototype_names: list[str] | None = None
 
 

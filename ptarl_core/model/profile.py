@@ -61,6 +61,8 @@ class PrototypeRule(Record):
 
 
 class Profile(Record):
+    kind: Literal["segment", "class", "extreme", "learned"] = "learned"
+    """Of a rule's rows, a predicted class's, the farthest answers, or whatever it learned."""
     row_share: float | None = None
     """The share of training rows whose largest coordinate is this one."""
     described_rows: Literal["largest_coordinate", "highest_on_it"] | None = None
@@ -70,6 +72,8 @@ class Profile(Record):
     features: list[Trait] = []
     """What sets its rows apart, the strongest first."""
     rule: PrototypeRule | None = None
+    note: str | None = None
+    """What a reader should know, such as why there is no rule."""
     typical_row: dict[str, Cell] | None = None
     """Medians and modes; no real row."""
     examples: list[dict[str, Cell]] = []

@@ -34,8 +34,11 @@ class TrainingParams(Record):
 
 
 class PSpaceParams(Record):
+    pspace: Literal["segments", "learned"] = "learned"
+    """`segments`: prototypes are groups of rows, and coordinates account for phase 1's answer.
+    `learned`: all is trained together, as in the paper."""
     n_prototypes: int | None = Field(None, ge=2, le=1024)
-    """K. The paper's is ceil(log2(number of features)), here at least 2."""
+    """K. The paper's is ceil(log2(number of features)), at least 2. Segments choose theirs."""
     prototype_init: Literal["kmeans", "random"] = "kmeans"
     distance: Distance = "ot"
     """The projection loss: optimal transport (Eq. 4), or a distance from z to its projection."""

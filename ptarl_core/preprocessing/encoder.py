@@ -107,7 +107,7 @@ class Encoder:
         for i, (feature, knots) in enumerate(zip(self.numbers, self.knots, strict=True)):
             values = table.values[feature.column][rows]
             assert not isinstance(values, Categories)
-            x = _part(values, feature.part)
+            x = part_of(values, feature.part)
             numbers[:, i] = np.interp(x, *knots) if self.is_scaled else x.clip(*knots.x)
         if self.is_scaled:
             numbers[np.isnan(numbers)] = 0.0  # the middle of every scaling
@@ -210,13 +210,13 @@ def _fit_categories(name: str, values: Categories) -> CategoryFeature:
 def _varying_parts(values: Floats, resolution: str | None) -> Iterator[tuple[Part, Floats]]:
     parts: tuple[Part, ...] = (*_PARTS[resolution], "is_missing")
     for part in parts:
-        derived = _part(values, part)
+        derived = part_of(values, part)
         known = derived[~np.isnan(derived)]
         if len(known) and known.min() < known.max():
             yield part, known
 
 
-def _part(values: Floats, part: Part) -> Floats:
+def part_of(values: Floats, part: Part) -> Floats:
     if part == "value":
         return values
     missing = np.isnan(values)

@@ -6,13 +6,16 @@ limits and refits are all behind it.
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ptarl_core.networks import losses
 from ptarl_core.networks.params import PSpaceParams
 from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.networks.segment_network import SegmentNetwork
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.kmeans import kmeans, sample_representations
 from ptarl_core.training.learner import Losses
+from ptarl_core.training.segments import close_hull, find_segments, place_prototypes, segment_of
 from ptarl_core.training.trainer import Trainer
 from ptarl_core.training.warm_start import warm_start
 
@@ -20,7 +23,12 @@ from ptarl_core.training.warm_start import warm_start
 def train_networks(trainer: Trainer) -> list[PlainNetwork]:
     """The network of each phase."""
     plain, params = phase1(trainer), trainer.params.pspace
-    return [plain] if params is None else [plain, phase2(trainer, plain, params)]
+    if params is None:
+        return [plain]
+    return [
+        plain,
+        (phase2 if params.pspace == "learned" else segment_phase2)(trainer, plain, params),
+    ]
 
 
 def phase1(trainer: Trainer) -> PlainNetwork:
@@ -55,6 +63,29 @@ def phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> PSpac
         return _equation_8(task, z, r, network.prototypes, batch.y, params)
 
     trainer.minimise(network, objective)  # lines 6 to 19
+    return network
+
+
+def segment_phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> SegmentNetwork:
+    """The default recipe's departure from lines 3 to 19. docs/method.md gives the reasons."""
+    sample, held_out = trainer.samples(plain)
+    segments = trainer.once(
+        lambda: find_segments(sample, trainer.splitter, params.n_prototypes, trainer.accuracy)
+    )
+    network = trainer.new_network(phase=2, segments=segments)
+    assert isinstance(network, SegmentNetwork)
+    place_prototypes(network, plain, sample, held_out, trainer.bounds)  # in place of line 3
+
+    def objective(batch: TensorRows) -> Losses:
+        z = batch.numbers  # line 9 is done, as the backbone is frozen
+        logits = network.estimator.logits(z)  # line 10
+        task = F.cross_entropy(logits, batch.y, label_smoothing=0.1)  # to name the row's segment
+        r, prototypes = logits.softmax(1), network.prototypes[: logits.shape[1]]
+        return _equation_8(task, z[:, None], r[:, None], prototypes, batch.y, params)
+
+    labels = segment_of(network, sample) if segments else torch.zeros_like(sample.rows.y).long()
+    trainer.minimise_estimator(network.estimator, objective, sample.z, labels)
+    close_hull(network, sample)  # line 15's sum then holds by `network.tilt`, not by training
     return network
 
 

@@ -11,6 +11,7 @@ from ptarl_core.base.monitor import Monitor
 from ptarl_core.base.tensor_file import Tensors, prefixed, under
 from ptarl_core.errors import ModelFileError
 from ptarl_core.model.manifest import StopReason
+from ptarl_core.networks.segments import Segment
 
 _FORMAT = "ptarl-checkpoint"
 # Raise it when a recipe or a network changes. Runs and searches then start over.
@@ -41,9 +42,11 @@ class Stage(BaseModel):
     n_steps: int = 0
     best_epoch: int = 0
     best_loss: float | None = None
+    best_metrics: dict[str, float] | None = None
     sharpness: float = 1.0
     shift: float = 0.0
     stopped_by: StopReason | None = None
+    segments: list[Segment] | None = None
 
 
 class Checkpoint:

@@ -29,9 +29,14 @@ class TensorRows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Tensor) -> "TensorRows":
+    def __getitem__(self, rows: Tensor | slice) -> "TensorRows":
         parts = self.numbers, self.categories, self.y
-        return TensorRows(*(part.index_select(0, rows) for part in parts))
+        return TensorRows(
+            *(
+                part[rows] if isinstance(rows, slice) else part.index_select(0, rows)
+                for part in parts
+            )
+        )
 
 
 def describe_inputs(encoded: Encoded, cardinalities: list[int], n_bins: int) -> Inputs:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.figures import make_figures
-from ptarl_core.insight.prototypes import profile_prototypes
+from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.reference import Reference, describe_columns
@@ -45,7 +45,8 @@ def describe(fit: Fit) -> Model:
 
     figures = profiles = None
     if fit.phase1_z is not None:
-        profiles = profile_prototypes(predictor, table, plan, has_time)
+        names, profiles = describe_prototypes(predictor, table, plan, has_time)
+        predictor = predictor.amended(prototype_names=names)
     held = plan.sample("validation", _IMPORTANCE_ROWS)
     encoded = fit.before_refit.encoder.encode(table, held)
     importance = permutation_importance(fit.before_refit, encoded, plan.y[held], has_time)

@@ -27,13 +27,15 @@ class PhaseSettings:
 
     rows: TensorRows
     validate: Callable[[Tensors], ValidationResult] | None
-    """None in a refit, which keeps its last weights."""
+    """With None, the last weights are kept."""
     objective: Objective
     params: TrainingParams
     max_epochs: int
     out_of_time: Callable[[], bool]
     seed: int
     use_graphs: bool
+    fixed_metrics: dict[str, float] | None = None
+    """What to report with no `validate`, where the epochs change no answer."""
     is_warm: bool = False
     """Whether the weights are worth keeping before the first epoch."""
 
@@ -61,12 +63,12 @@ def run_epochs(
         weights = learner.current_weights(stage.n_steps)
         if settings.validate is None:
             checkpoint.best[-1], stage.best_epoch = weights, stage.epoch
-            return None
+            return settings.fixed_metrics
         result = settings.validate(weights)
         _require_finite(result.loss, stage)
         if stage.best_loss is None or result.loss < stage.best_loss:
             checkpoint.best[-1], stage.best_epoch = weights, stage.epoch
-            stage.best_loss = result.loss
+            stage.best_loss, stage.best_metrics = result.loss, result.metrics
             stage.sharpness, stage.shift = result.sharpness, result.shift
         return result.metrics
 

@@ -30,6 +30,7 @@ from ptarl_core.training.trainer import Trainer
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
 
+_NOTABLE_COST, _SLIGHT_LOG_LOSS = 0.02, 0.01
 GRACE_S = 2  # past the time limit, for what describes the model
 
 
@@ -128,6 +129,11 @@ def _card(
         warnings.append(
             "On the validation rows the model does no better than giving every row the same answer."
         )
+    if phase1 and (cost := _cost_of_phase2(scores, phase1)) > _NOTABLE_COST:
+        warnings.append(
+            f"The coordinates cost accuracy here: the validation loss is {cost:.0%} above phase "
+            '1\'s. If you can do without them, train with `algorithm: "backbone"`.'
+        )
     on_gpu = run.device.type == "cuda"
     return ModelCard(
         algorithm=config.algorithm,
@@ -160,6 +166,14 @@ def _card(
         ),
         warnings=warnings,
     )
+
+
+def _cost_of_phase2(scores: Scores, phase1: Scores) -> float:
+    after, before = (
+        x.validation.get("log_loss") or x.validation.get("rmse") for x in (scores, phase1)
+    )
+    is_slight = "log_loss" in scores.validation and (after or 0) < _SLIGHT_LOG_LOSS
+    return after / before - 1 if after and before and not is_slight else 0.0
 
 
 def _beats_a_constant(run: Run, scores: Scores) -> bool:

@@ -48,6 +48,10 @@ class Value:
     def cast(self, dtype: type) -> "Value":
         return self.op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def sorted(self, width: int) -> "Value":
+        """Along the last axis, the largest first."""
+        return self.op("TopK", np.array([width]), n_outputs=2)
+
     def slice(self, axis: int, start: int, end: int) -> "Value":
         return self.op("Slice", *(np.array([n], np.int64) for n in (start, end, axis)))
 
@@ -72,10 +76,12 @@ class Graph:
         self._nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(_describe(name, dtype, row_shape))
 
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> Value:
+    def op(self, kind: str, *inputs: Any, n_outputs: int = 1, **attributes: Any) -> Value:
+        """Its first output."""
         names = [self._name_of(value) for value in inputs]
         name = f"{self._prefix}{kind}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [name], **attributes))
+        outputs = [name, *(f"{name}.{number}" for number in range(1, n_outputs))]
+        self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
         return Value(self, name)
 
     def concat(self, parts: list[Value], axis: int) -> Value:

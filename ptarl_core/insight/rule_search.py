@@ -1,0 +1,128 @@
+"""Rules from a splitter: a small tree's leaves, or the one rule that best picks out some rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptarl_core.insight.splitter import Found, Mask, Splitter, meets, simplified
+from ptarl_core.networks.segments import Split
+from ptarl_core.tables.table import Floats, Indices
+
+_MAX_LEAVES = 8
+_MAX_DEPTH = 4
+_SMALLEST_SHARE = 0.03
+_FEWEST_ROWS = 10
+_LEAST_GAIN = 0.03  # of the targets' variance, for each leaf
+_WEAK_SPLIT = 0.1  # of a node's variance
+_PAIR_CELLS = 30_000_000
+_LENGTH_COST = 0.03  # of F1, for each condition
+
+
+@dataclass
+class _Node:
+    rule: list[Split]
+    rows: Indices
+    gain: float = 0.0
+    children: tuple["_Node", ...] = ()
+
+
+def tree_rules(splitter: Splitter, targets: Floats, n_leaves: int | None) -> list[list[Split]]:
+    """Rules that part the rows by their targets, (n_rows, n_targets).
+
+    With `n_leaves`, that many if the rows can be parted so finely. Else as many as pay.
+    """
+    rows = np.arange(len(targets))
+    fewest = max(round(_SMALLEST_SHARE * len(rows)), min(_FEWEST_ROWS, len(rows) // 5), 1)
+    if n_leaves:
+        leaves = _best_first(
+            splitter, targets, n_leaves, max(1, min(fewest, len(rows) // (4 * n_leaves)))
+        )
+    else:
+        price = _LEAST_GAIN * _sum_of_squares(targets)
+        root = _grow(splitter, targets, _Node([], rows), fewest, price)
+        while len(leaves := _pruned(root, price)[1]) > _MAX_LEAVES:
+            price *= 1.1
+    return [simplified(leaf.rule, splitter.encoded) for leaf in leaves]
+
+
+def best_rule(splitter: Splitter, inside: Mask) -> list[Split]:
+    """Narrows down on the rows `inside`, and stops where precision and coverage balance best."""
+    node, best, best_score = _Node([], np.arange(len(inside))), list[Split](), 0.0
+    targets, fewest = inside[:, None].astype(np.float64), max(1, int(inside.sum()) // 10)
+    while len(node.rule) < _MAX_DEPTH:
+        if not (found := splitter.best(node.rows, targets[node.rows], fewest)):
+            break
+        node = max(_children(splitter, node, found), key=lambda child: inside[child.rows].mean())
+        f1 = 2 * inside[node.rows].sum() / (len(node.rows) + inside.sum())
+        if (score := f1 - _LENGTH_COST * len(node.rule)) > best_score or not best:
+            best, best_score = node.rule, score
+    return simplified(best, splitter.encoded)
+
+
+def _grow(splitter: Splitter, targets: Floats, node: _Node, fewest: int, price: float) -> _Node:
+    own = targets[node.rows]
+    if len(node.rule) == _MAX_DEPTH or (variance := _sum_of_squares(own)) <= price:
+        return node
+    found = splitter.best(node.rows, own, fewest)
+    if found and found.gain < _WEAK_SPLIT * variance and len(node.rule) < _MAX_DEPTH - 1:
+        pair = _first_of_a_pair(splitter, node.rows, own, fewest)
+        found = pair if pair and pair.gain > max(3 * found.gain, 2 * price) else found
+    if found:
+        children = _children(splitter, node, found)
+        node.gain = variance - sum(_sum_of_squares(targets[child.rows]) for child in children)
+        node.children = tuple(_grow(splitter, targets, c, fewest, price) for c in children)
+    return node
+
+
+def _first_of_a_pair(
+    splitter: Splitter, rows: Indices, targets: Floats, fewest: int
+) -> Found | None:
+    """Of two splits that tell nothing alone and much together, as on a chequerboard."""
+    if len(rows) * splitter.n_features**2 > _PAIR_CELLS:
+        return None
+    centred = targets - targets.mean(axis=0)
+
+    def partner(side: Mask) -> Found | None:
+        signs = (side - side.mean()) / (side.std() or 1)
+        return splitter.best(rows, centred * signs[:, None], fewest)
+
+    pairs = filter(None, map(partner, splitter.halves(rows).T))
+    found = max(pairs, key=lambda item: item.gain, default=None)
+    for _ in range(3):  # each in turn sharpens the other's cut
+        found = found and partner(meets([found.split], splitter.encoded[rows]))
+    return found
+
+
+def _pruned(node: _Node, price: float) -> tuple[float, list[_Node]]:
+    """The subtree with the most gain after the price of its splits: that gain, and its leaves."""
+    below = [_pruned(child, price) for child in node.children]
+    worth = node.gain - price + sum(gain for gain, _ in below)
+    return (
+        (worth, [x for _, leaves in below for x in leaves]) if below and worth > 0 else (0, [node])
+    )
+
+
+def _best_first(splitter: Splitter, targets: Floats, n_leaves: int, fewest: int) -> list[_Node]:
+    def with_split(node: _Node) -> tuple[_Node, Found | None]:
+        return node, splitter.best(node.rows, targets[node.rows], fewest)
+
+    leaves = [with_split(_Node([], np.arange(len(targets))))]
+    while len(leaves) < n_leaves:
+        place = int(np.argmax([found.gain if found else 0 for _, found in leaves]))
+        node, found = leaves[place]
+        if not found:
+            break
+        leaves[place : place + 1] = map(with_split, _children(splitter, node, found))
+    return [node for node, _ in leaves]
+
+
+def _children(splitter: Splitter, node: _Node, found: Found) -> list[_Node]:
+    passed = meets([found.split], splitter.encoded)[node.rows]
+    return [
+        _Node([*node.rule, found.split.opposite()], node.rows[~passed]),
+        _Node([*node.rule, found.split], node.rows[passed]),
+    ]
+
+
+def _sum_of_squares(targets: Floats) -> float:
+    return float(targets.var(axis=0).sum() * len(targets))

@@ -1,0 +1,85 @@
+"""A rule's splits as conditions in the user's own columns, and as a short name."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from ptarl_core.classical.rules import Condition, Span, on_category, on_number
+from ptarl_core.networks.segments import Split
+from ptarl_core.preprocessing.encoder import Encoder, meaning
+from ptarl_core.tables.schema import Column
+
+_LONGEST_WORD = 28
+_MOST_NAMED = 3
+_VAGUE = {"yes", "no", "none", "other", "unknown", "low", "medium", "high", "good", "bad"}
+
+
+class RuleWriter:
+    def __init__(self, encoder: Encoder, columns: list[Column]) -> None:
+        self._encoder, self._columns = encoder, {column.name: column for column in columns}
+        self._categories = {feature.column: feature for feature in encoder.categories}
+        self._n_uses = Counter(x for feature in encoder.categories for x in feature.categories)
+
+    def conditions(self, rule: list[Split]) -> list[Condition]:
+        """One for each feature, in the order in which the rule first tests them."""
+        encoder, spans, allowed = self._encoder, dict[int, Span](), dict[int, np.ndarray]()
+        for split in rule:
+            if split.codes is not None:
+                size = encoder.cardinalities[split.feature - len(encoder.numbers)]
+                passes = np.isin(range(size), split.codes) != split.negated
+                allowed[split.feature] = allowed.get(split.feature, True) & passes
+            else:
+                spans[split.feature] = _narrowed(spans.get(split.feature, Span()), split)
+        conditions = []
+        for index in dict.fromkeys(split.feature for split in rule):
+            if index in spans:
+                number = encoder.numbers[index]
+                conditions.append(on_number(number, self._columns[number.column], spans[index]))
+            else:
+                category = encoder.categories[index - len(encoder.numbers)]
+                conditions.append(
+                    on_category(category, self._columns[category.column], allowed[index])
+                )
+        return conditions
+
+    def name(self, conditions: list[Condition]) -> str:
+        """Such as: Month-to-month, Fiber optic, tenure <= 12."""
+        return ", ".join(map(self._phrase, conditions)) or "all rows"
+
+    def _phrase(self, condition: Condition) -> str:
+        column = _short(condition.column)
+        if (feature := self._categories.get(condition.column)) is None:
+            text = condition.text
+            if condition.missing and text.endswith(" or missing)"):
+                text = text[1:].removesuffix(" or missing)")
+            return text.replace(condition.column, column)
+        meant = {meaning(str(value)) for value in condition.values or []}
+        inside = [label for label in feature.categories if meaning(label) in meant]
+        outside = [label for label in feature.categories if meaning(label) not in meant]
+        if feature.has_missing:
+            (inside if condition.missing else outside).append("missing")
+        is_negated = 0 < len(outside) < len(inside) or not inside
+        labels = outside if is_negated else inside
+        words = " or ".join(map(_short, labels[:_MOST_NAMED]))
+        if len(labels) > _MOST_NAMED:
+            words += f" or {len(labels) - _MOST_NAMED} more"
+        words = f"not {words}" if is_negated else words
+        return words if all(map(self._speaks_for_itself, labels)) else f"{column} {words}"
+
+    def _speaks_for_itself(self, label: str) -> bool:
+        """As `Fiber optic` does, and `Yes`, `B` and `3` do not."""
+        is_word = isinstance(meaning(label), str) and sum(map(str.isalpha, label)) > 5
+        return is_word and self._n_uses[label] == 1 and label.lower() not in _VAGUE
+
+
+def _narrowed(span: Span, split: Split) -> Span:
+    assert split.cut is not None and split.threshold is not None
+    missing = span.missing and (split.threshold < 0) != split.negated  # it is encoded as 0
+    if split.negated:
+        return replace(span, at_most=min(span.at_most, split.cut), missing=missing)
+    return replace(span, above=max(span.above, split.cut), missing=missing)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 3] + "..."

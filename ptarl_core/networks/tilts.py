@@ -1,0 +1,83 @@
+"""Turns the estimator's shares of the segments into coordinates whose mix is phase 1's answer.
+
+Both tilts have a closed form, given once in torch and once as ONNX operators, in 64 bits. Shapes:
+shares q (batch, S), answers (batch, n_outputs), outputs (S + n_extremes, n_outputs), with the
+extremes last; coordinates (batch, S + n_extremes), not yet divided by their sum.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ptarl_core.networks.onnx.graph import Value
+
+_TINY = 1e-300
+
+
+class LineTilt:
+    """For a number, or the log-odds of two classes. The extremes are the line's two ends.
+
+    With d_k = o_k - answer, r_k = q_k (1 + mu |d_k|) for the prototypes on the side that q falls
+    short of, and q_k for the rest. sum_k r_k d_k = 0 is linear in mu.
+    """
+
+    def __init__(self, outputs: Tensor, extreme_prior: Tensor) -> None:
+        self._axis = outputs.new_tensor([[1.0]] if outputs.shape[1] == 1 else [[-1.0], [1.0]])
+        self._places = (outputs @ self._axis)[:, 0]
+        low, high = self._places[-2:]
+        self._bounds = low.lerp(high, 1e-9), high.lerp(low, 1e-9)  # so that an end lies beyond
+        self._spread = torch.eye(len(outputs) - 2, len(outputs)).to(outputs)
+        self._prior = torch.cat([outputs.new_zeros(len(outputs) - 2), extreme_prior.expand(2)])
+
+    def __call__(self, shares: Tensor | None, answers: Tensor) -> Tensor:
+        q = self._prior if shares is None else shares @ self._spread + self._prior
+        d = self._places - (answers @ self._axis).clamp(*self._bounds)
+        excess = (q * d).sum(1, keepdim=True)
+        far = (d * excess).clamp_max(0)
+        pulls = q * far
+        return q - pulls * (excess * excess / ((pulls * far).sum(1, keepdim=True) + _TINY))
+
+    def emit(self, shares: Value | None, answers: Value) -> Value:
+        q = self._prior if shares is None else shares @ self._spread + self._prior
+        d = answers.graph.op("Sub", self._places, (answers @ self._axis).op("Clip", *self._bounds))
+        ones = np.ones((len(self._places), 1))  # unlike ReduceSum, in one order for any batch
+        excess = (d * q) @ ones
+        far = (d * excess).op("Min", 0.0)
+        pulls = far * q
+        return d.graph.op("Sub", q, pulls * (excess * excess / ((pulls * far) @ ones + _TINY)))
+
+
+class SimplexTilt:
+    """For more classes. Extreme c has the logit 0 for class c, and -reach for every other.
+
+    The extremes are a simplex's corners, and sparsemax gives the answer's place among them, after
+    logits more than `floor` below the top one are raised to that. The segments then take as much
+    of that place as they can, in the proportions q, and the extremes keep the rest.
+    """
+
+    def __init__(self, outputs: Tensor, floor: Tensor) -> None:
+        n_classes = outputs.shape[1]
+        self._floor, self._reach = floor, -outputs[-1, 0]
+        segments = outputs[:-n_classes]
+        self._places = (segments - segments.mean(1, keepdim=True)) / self._reach + 1 / n_classes
+        self._counts = torch.arange(1, n_classes + 1).to(outputs)
+
+    def __call__(self, shares: Tensor | None, answers: Tensor) -> Tensor:
+        x = answers.maximum(answers.amax(1, keepdim=True) - self._floor) / self._reach
+        levels = (x.sort(1, descending=True).values.cumsum(1) - 1) / self._counts
+        place = (x - levels.amax(1, keepdim=True)).relu()
+        if shares is None:
+            return place
+        theirs = shares @ self._places
+        most = (place / theirs).amin(1, keepdim=True)
+        return torch.cat([most * shares, (place - most * theirs).relu()], dim=1)
+
+    def emit(self, shares: Value | None, answers: Value) -> Value:
+        x = answers.op("Max", answers.op("ReduceMax", axes=[1]) - self._floor) / self._reach
+        levels = (x.sorted(len(self._counts)).op("CumSum", np.int64(1)) - 1.0) / self._counts
+        place = (x - levels.op("ReduceMax", axes=[1])).op("Max", 0.0)
+        if shares is None:
+            return place
+        theirs = shares @ self._places
+        most = (place / theirs).op("ReduceMin", axes=[1])
+        return x.graph.concat([most * shares, (place - most * theirs).op("Max", 0.0)], axis=1)
