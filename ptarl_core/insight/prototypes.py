@@ -23,7 +23,7 @@ _FEWEST_ROWS = 5
 _N_TRAITS = 5
 _FITTING_RULE = 0.5  # the least precision, and the least coverage
 
-_EXTREME = "It lets the mix reach answers beyond every segment's, so few rows belong to it."
+_EXTREME = "It stands for an extreme, and lets the mix reach answers beyond the segments'."
 _SPARE = "The rows part into fewer segments than `n_prototypes` asks for."
 
 
@@ -96,9 +96,8 @@ class _Describer:
         place = k - len(self._spec.segments or [])
         if not target.spellings:
             return f"extreme: {('lowest', 'highest')[place]} {target.name}"
-        label = (
-            f"{target.name} {target.spellings[place if segment is None else segment.label or 0]}"
-        )
+        spelling = target.spellings[place if segment is None else segment.label or 0]
+        label = f"{target.name} = {spelling}"
         if profile.kind == "extreme":
             return f"extreme: likeliest {label}"
         return f"{label}: {ruled}" if ruled else label

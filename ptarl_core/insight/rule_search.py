@@ -13,6 +13,9 @@ _MAX_DEPTH = 4
 _SMALLEST_SHARE = 0.03
 _FEWEST_ROWS = 10
 _LEAST_GAIN = 0.03  # of the targets' variance, for each leaf
+_N_TREES = 3
+_N_REASONS, _REASONS_WEIGHT = 8, 0.75
+_CLEAR_GROUPS = 0.25  # the most of the variance that their leaves may leave unexplained
 _WEAK_SPLIT = 0.1  # of a node's variance
 _PAIR_CELLS = 30_000_000
 _LENGTH_COST = 0.03  # of F1, for each condition
@@ -38,10 +41,11 @@ def tree_rules(splitter: Splitter, targets: Floats, n_leaves: int | None) -> lis
             splitter, targets, n_leaves, max(1, min(fewest, len(rows) // (4 * n_leaves)))
         )
     else:
-        price = _LEAST_GAIN * _sum_of_squares(targets)
-        root = _grow(splitter, targets, _Node([], rows), fewest, price)
-        while len(leaves := _pruned(root, price)[1]) > _MAX_LEAVES:
-            price *= 1.1
+        leaves = _Grower(splitter, targets, fewest, with_reasons=True).leaves()
+        left = sum(_sum_of_squares(targets[leaf.rows]) for leaf in leaves)
+        # Where the rows fall into no clear groups, the plain tree varies less with the seed.
+        if left > _CLEAR_GROUPS * _sum_of_squares(targets):
+            leaves = _Grower(splitter, targets, fewest, with_reasons=False).leaves()
     return [simplified(leaf.rule, splitter.encoded) for leaf in leaves]
 
 
@@ -59,19 +63,66 @@ def best_rule(splitter: Splitter, inside: Mask) -> list[Split]:
     return simplified(best, splitter.encoded)
 
 
-def _grow(splitter: Splitter, targets: Floats, node: _Node, fewest: int, price: float) -> _Node:
-    own = targets[node.rows]
-    if len(node.rule) == _MAX_DEPTH or (variance := _sum_of_squares(own)) <= price:
-        return node
-    found = splitter.best(node.rows, own, fewest)
-    if found and found.gain < _WEAK_SPLIT * variance and len(node.rule) < _MAX_DEPTH - 1:
-        pair = _first_of_a_pair(splitter, node.rows, own, fewest)
-        found = pair if pair and pair.gain > max(3 * found.gain, 2 * price) else found
-    if found:
-        children = _children(splitter, node, found)
-        node.gain = variance - sum(_sum_of_squares(targets[child.rows]) for child in children)
-        node.children = tuple(_grow(splitter, targets, c, fewest, price) for c in children)
-    return node
+class _Grower:
+    """Grows a tree on the outcomes, and prunes it.
+
+    `with_reasons`, the columns that tell most about the outcomes are targets too. A split is then
+    the better for parting rows that differ in several of them at once, so that two kinds of row
+    with one outcome do not share a leaf.
+    """
+
+    def __init__(
+        self, splitter: Splitter, outcomes: Floats, fewest: int, *, with_reasons: bool
+    ) -> None:
+        self._splitter, self._outcomes, self._fewest = splitter, outcomes, fewest
+        self._root = _Node([], np.arange(len(outcomes)))
+        self._price = _LEAST_GAIN * _sum_of_squares(outcomes)
+        self._n_trees = _N_TREES if with_reasons else 1
+        telling = splitter.ranked(self._root.rows, outcomes, fewest, _N_REASONS * with_reasons)
+        telling = [found for found in telling if found.gain > self._price]
+        weights = np.sqrt([found.gain for found in telling])
+        variances = _REASONS_WEIGHT * outcomes.var(axis=0).sum() * weights / (weights.sum() or 1)
+        encoded, reasons = splitter.encoded, []
+        for (split, _), variance in zip(telling, variances, strict=True):
+            column = meets([split], encoded) if split.codes else encoded.numbers[:, split.feature]
+            reasons.append(column / column.std() * variance**0.5)
+        self._targets = np.column_stack([outcomes, *reasons])
+        self._owners = np.array([-1] * outcomes.shape[1] + [x.split.feature for x in telling])
+
+    def leaves(self) -> list[_Node]:
+        """Of trees that differ in their first split, the first that is about as good as any."""
+        firsts = self._splits(self._root, self._n_trees)
+        trees = [self._grown(self._root, found) for found in firsts] or [self._root]
+        price = self._price
+        while True:
+            pruned = [_pruned(tree, price) for tree in trees]
+            best = max(worth for worth, _ in pruned)
+            leaves = next(leaves for worth, leaves in pruned if worth >= best - price / 2)
+            if len(leaves) <= _MAX_LEAVES:
+                return leaves
+            price *= 1.1
+
+    def _splits(self, node: _Node, most: int) -> list[Found]:
+        if len(node.rule) == _MAX_DEPTH or _sum_of_squares(self._targets[node.rows]) <= self._price:
+            return []
+        splitter, rows, own = self._splitter, node.rows, self._outcomes[node.rows]
+        found = splitter.ranked(rows, self._targets[rows], self._fewest, most, self._owners)
+        if (
+            found
+            and found[0].gain < _WEAK_SPLIT * _sum_of_squares(own)
+            and len(node.rule) < _MAX_DEPTH - 1
+        ):
+            pair = _first_of_a_pair(splitter, rows, own, self._fewest)
+            if pair and pair.gain > max(3 * found[0].gain, 2 * self._price):
+                return [pair._replace(gain=0.0)]  # which shows in the splits below it
+        return found
+
+    def _grown(self, node: _Node, found: Found) -> _Node:
+        children = (
+            next((self._grown(child, split) for split in self._splits(child, 1)), child)
+            for child in _children(self._splitter, node, found)
+        )
+        return _Node(node.rule, node.rows, found.gain, tuple(children))
 
 
 def _first_of_a_pair(

@@ -59,13 +59,16 @@ class RuleWriter:
         outside = [label for label in feature.categories if meaning(label) not in meant]
         if feature.has_missing:
             (inside if condition.missing else outside).append("missing")
-        is_negated = 0 < len(outside) < len(inside) or not inside
+        is_negated = 0 < len(outside) < len(inside)
         labels = outside if is_negated else inside
-        words = " or ".join(map(_short, labels[:_MOST_NAMED]))
-        if len(labels) > _MOST_NAMED:
-            words += f" or {len(labels) - _MOST_NAMED} more"
-        words = f"not {words}" if is_negated else words
-        return words if all(map(self._speaks_for_itself, labels)) else f"{column} {words}"
+        words = [_short(label) for label in labels[:_MOST_NAMED]]
+        words += [f"{len(labels) - len(words)} more"] * (len(labels) > len(words))
+        text = " or ".join(words) or "rare"
+        if is_negated:
+            text = f"not {text}" if len(words) == 1 else f"neither {' nor '.join(words)}"
+        if labels and all(map(self._speaks_for_itself, labels)):
+            return text
+        return f"{column} {text}" if is_negated else f"{column} = {text}"
 
     def _speaks_for_itself(self, label: str) -> bool:
         """As `Fiber optic` does, and `Yes`, `B` and `3` do not."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csc_array
 
 from ptarl_core.insight.cuts import MAX_CUTS, round_cuts
 from ptarl_core.networks.segments import Split
@@ -70,26 +71,37 @@ class Splitter:
         self._bins = (np.stack(bins, axis=1) + np.arange(len(bins)) * _N_BINS).astype(np.int32)
 
     def best(self, rows: Indices, targets: Floats, fewest: int) -> Found | None:
-        """`targets` is (len(rows), n_targets). Each side has at least `fewest` rows."""
-        cells, shape = self._bins[rows].ravel(), (self.n_features, _N_BINS)
+        return next(iter(self.ranked(rows, targets, fewest, 1)), None)
 
-        def totals(weights: Floats | None) -> Floats:
-            repeated = None if weights is None else np.repeat(weights, self.n_features)
-            return np.bincount(cells, repeated, np.prod(shape)).reshape(shape).astype(np.float64)
+    def ranked(
+        self, rows: Indices, targets: Floats, fewest: int, most: int, owners: Indices | None = None
+    ) -> list[Found]:
+        """The best split of each of the `most` best features. Each side has `fewest` rows or more.
+
+        `targets` is (len(rows), n_targets). One that is a feature, by `owners`, counts only for the
+        splits of other features.
+        """
+        n_rows, n = len(rows), self._n_numbers
 
         def gains(sizes: Floats, sums: Floats) -> Floats:
-            fits = (sizes >= fewest) & (len(rows) - sizes >= fewest)
-            spread = np.where(fits, sizes * (len(rows) - sizes), np.inf)
-            return np.square(sums).sum(axis=-1) * len(rows) / spread
+            fits = (sizes >= fewest) & (n_rows - sizes >= fewest)
+            spread = np.where(fits, sizes * (n_rows - sizes), np.inf)
+            return np.square(sums).sum(axis=-1) * n_rows / spread
 
-        sizes = totals(None)
-        sums = np.stack([totals(column) for column in (targets - targets.mean(axis=0)).T], axis=-1)
-        n = self._n_numbers
+        cells = self._bins[rows].ravel()
+        members = csc_array(
+            (np.ones(len(cells)), cells, np.arange(n_rows + 1) * self.n_features),
+            (self.n_features * _N_BINS, n_rows),
+        )
+        totals = members @ np.column_stack([np.ones(n_rows), targets - targets.mean(axis=0)])
+        totals = totals.reshape(self.n_features, _N_BINS, -1)
+        sizes, sums = totals[..., 0], totals[..., 1:]
+        if owners is not None:
+            sums[owners[owners >= 0], :, owners >= 0] = 0
         of_numbers = gains(sizes[:n].cumsum(axis=1), sums[:n].cumsum(axis=1))
-        found = []
-        if n and of_numbers.max() > 0:
-            feature = int(of_numbers.max(axis=1).argmax())
-            found.append(self._roundest(feature, of_numbers[feature]))
+        peaks = of_numbers.max(axis=1)
+        likeliest = np.argsort(-peaks, kind="stable")[:most].tolist()
+        found = [self._roundest(i, of_numbers[i]) for i in likeliest if peaks[i] > 0]
         for feature in range(n, self.n_features):
             if len(sets := _category_sets(sizes[feature], sums[feature])):
                 own = gains(sets @ sizes[feature], sets @ sums[feature])
@@ -97,8 +109,7 @@ class Splitter:
                 chosen = near[np.lexsort([-own[near], sets[near].sum(axis=1)])[0]]
                 split = Split(feature=feature, codes=np.flatnonzero(sets[chosen]).tolist())
                 found.append(Found(split, own[chosen]))
-        best = max(found, key=lambda item: item.gain, default=None)
-        return best if best and best.gain > 0 else None
+        return sorted((x for x in found if x.gain > 0), key=lambda x: -x.gain)[:most]
 
     def halves(self, rows: Indices) -> Mask:
         """(len(rows), n_features): each feature's upper half, or its commonest category."""

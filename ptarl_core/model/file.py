@@ -1,5 +1,7 @@
 """The model file: safetensors, with all else as JSON in its header. See docs/model-file.md."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +53,7 @@ class Model:
     def from_bytes(cls, data: bytes, *, backbone: ModuleSource | None = None) -> "Model":
         """The model has answered once when this returns, so it is ready and known to work."""
         content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
-        try:
+        with blaming_the_file():
             parts = dict(Manifest.model_validate(content))
             spec: Spec = parts.pop("spec")
             knots = [Knots(*tensors[f"knots/{i}"].numpy()) for i in range(len(spec.numbers))]
@@ -59,11 +61,6 @@ class Model:
             encoder = Encoder(spec.numbers, knots, spec.categories, is_scaled=is_scaled)
             predictor = Predictor(spec, encoder, _load_scorer(spec, tensors, backbone))
             _try_out(predictor)
-        except (ModelFileError, MemoryError):
-            raise
-        except Exception as error:  # each library has its own, and all mean the same here
-            cause = " ".join(str(error).split())[:200]
-            raise ModelFileError(f"The model file does not fit together: {cause}") from error
         return cls(predictor, **parts)
 
     def prototype_cards(self) -> list[PrototypeCard]:
@@ -83,6 +80,17 @@ class Model:
                 "This model's file has no summary of its training rows. Train it again."
             )
         return self.reference
+
+
+@contextmanager
+def blaming_the_file() -> Iterator[None]:
+    try:
+        yield
+    except (ModelFileError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own, and all mean the same here
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise ModelFileError(f"The model file does not fit together: {cause}") from error
 
 
 def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) -> Scorer:

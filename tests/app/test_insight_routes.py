@@ -33,7 +33,7 @@ def test_a_segment_is_the_leading_prototype_by_every_way_of_asking(api, trained)
     answers = api.predict(model["id"], FRESH, coordinates=True, segment=True)["predictions"]
     leads = np.argmax([answer["coordinates"] for answer in answers], axis=1).tolist()
     expected = [{"index": k, "name": names[k]} for k in leads]
-    assert len(set(leads)) > 1
+    assert len(set(leads)) > 2
     assert [answer["segment"] for answer in answers] == expected
     for route, key in (("predict", "predictions"), ("explain", "explanations")):
         assert [a["segment"] for a in ask(api, model, route, segment=True)[key]] == expected[:3]

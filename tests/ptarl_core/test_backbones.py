@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
+from torch import nn
 
+from ptarl_core.errors import NotSupportedError
 from ptarl_core.model.file import Model
 from ptarl_core.networks.backbones import BACKBONES
+from ptarl_core.networks.backbones.base import Backbone
 from ptarl_core.networks.backbones.dropout import PooledDropout
+from ptarl_core.networks.backbones.mlp import MLP
 from ptarl_core.training.run import train
-from tests.toys import SMALL, TASKS, has_learned, prepare, toy_csv
+from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -54,3 +58,22 @@ def test_pooled_dropout_drops_each_unit_at_its_rate():
     assert masks.unique().tolist() == pytest.approx([0, 4 / 3])
     assert ((masks == 0).float().mean(0) - 0.25).abs().max() < 0.05
     assert torch.equal(dropout.eval()(ones), ones)
+
+
+class NoGraph(MLP):
+    emit = Backbone.emit
+
+
+class UnknownLayer(MLP):
+    def __init__(self, **given):
+        super().__init__(**given)
+        self.body = nn.Sequential(self.body, nn.Softsign())
+
+
+@pytest.mark.parametrize(("backbone", "cause"), [(NoGraph, "emit"), (UnknownLayer, "Softsign")])
+def test_a_backbone_with_no_graph_fails_before_its_first_epoch(monkeypatch, backbone, cause):
+    monkeypatch.setitem(BACKBONES, "new", backbone)
+    recorder = Recorder()
+    with pytest.raises((TypeError, NotSupportedError), match=cause):
+        train(*prepare(toy_csv("binary", 30), backbone="new"), device="cpu", monitor=recorder)
+    assert recorder.epochs == []

@@ -92,3 +92,67 @@ def test_the_stated_gradients_are_the_numerical_ones(loss, shapes):
     torch.manual_seed(0)
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     assert torch.autograd.gradcheck(lambda *given: 0.3 * loss(*given), inputs)
+
+
+def cosine(u, v):
+    return (u @ v) / (u.norm() * v.norm())
+
+
+def plain_task(outputs, y):
+    """Eq. 2 and 5, of numbers."""
+    errors = [(member[0] - y[i]) ** 2 for i, row in enumerate(outputs) for member in row]
+    return sum(errors) / len(errors)
+
+
+def plain_cross_entropy(outputs, y):
+    terms = [
+        member.exp().sum().log() - member[y[i]] for i, row in enumerate(outputs) for member in row
+    ]
+    return sum(terms) / len(terms)
+
+
+def plain_projection(z, r, prototypes):
+    """Eq. 4."""
+    costs = [
+        r[i, k] * (1 - cosine(z[i], b)) for i in range(len(z)) for k, b in enumerate(prototypes)
+    ]
+    return sum(costs) / len(z)
+
+
+def plain_diversity(r, groups):
+    """Eq. 6, as printed."""
+    pairs = [(i, j) for i in range(len(r)) for j in range(len(r))]
+    denominator = sum(cosine(r[i], r[j]).exp() for i, j in pairs)
+    return -sum(
+        (cosine(r[i], r[j]).exp() / denominator).log() for i, j in pairs if groups[i] == groups[j]
+    )
+
+
+def plain_orthogonality(prototypes):
+    """Eq. 7."""
+    m = [cosine(u, v).abs() for u in prototypes for v in prototypes]
+    return sum(m) / sum(x**2 for x in m) + (len(prototypes) - sum(m)).abs()
+
+
+GROUPS, NUMBERS = T([0, 1, 0, 2, 1]), T([0.5, -1, 2, 0, 1], dtype=torch.float64)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("ours", "plain", "shapes", "given"),
+    [
+        (losses.task_loss, plain_task, [(5, 2, 1)], [NUMBERS]),
+        (losses.task_loss, plain_cross_entropy, [(5, 2, 3)], [GROUPS]),
+        (losses.projection_loss, plain_projection, [(5, 6), (5, 3), (3, 6)], []),
+        (lambda *x: losses.diversity_loss(*x, "sum"), plain_diversity, [(5, 3)], [GROUPS]),
+        (losses.diversity_loss, lambda *x: plain_diversity(*x) / 9, [(5, 3)], [GROUPS]),
+        (losses.orthogonality_loss, plain_orthogonality, [(4, 6)], []),
+    ],
+    ids=["numbers", "classes", "projection", "diversity", "mean diversity", "orthogonality"],
+)
+def test_each_loss_and_its_gradients_are_the_papers_equation(ours, plain, shapes, given, seed):
+    generator = torch.Generator().manual_seed(seed)
+    leaves = [torch.randn(shape, generator=generator).double().requires_grad_() for shape in shapes]
+    one, other = ours(*leaves, *given), plain(*leaves, *given)
+    torch.testing.assert_close(one, other)
+    torch.testing.assert_close(torch.autograd.grad(one, leaves), torch.autograd.grad(other, leaves))

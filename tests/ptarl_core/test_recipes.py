@@ -2,6 +2,7 @@ import pytest
 
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
+from ptarl_core.errors import ConfigError
 
 
 def resolved(shape, **options):
@@ -25,11 +26,37 @@ def test_a_longer_time_limit_buys_members_and_epochs():
 @pytest.mark.parametrize(
     "shape", [Shape(960, 64, 100), Shape(60_000, 128, 1000), Shape(9, 2000, 2)]
 )
-def test_prototypes_have_room_to_be_orthogonal(shape):
-    params = resolved(shape).params
+def test_learned_prototypes_have_room_to_be_orthogonal(shape):
+    params = resolved(shape, params={"pspace": "learned"}).params
     assert params["n_prototypes"] <= params["d_block"]
 
 
 def test_the_users_params_win():
     config = resolved(Shape(600, 20, 2), params={"n_members": 3}, time_limit_s=900, max_epochs=7)
     assert (config.params["n_members"], config.max_epochs) == (3, 7)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "options", "pspace"),
+    [
+        (2, {}, "segments"),
+        (1000, {}, "segments"),
+        (5, {"params": {"n_prototypes": 5, "projection_weight": 1}}, "segments"),
+        (2, {"recipe": "paper", "params": {"pspace": "segments"}}, "segments"),
+        (2, {"recipe": "paper"}, "learned"),
+        (2, {"params": {"warm_start": True}}, "learned"),
+        (2, {"params": {"prototype_init": "random"}}, "learned"),
+        (5, {"params": {"n_prototypes": 4}}, "learned"),
+        (2000, {}, "learned"),
+    ],
+)
+def test_segments_are_the_default_wherever_they_can_be_had(n_classes, options, pspace):
+    config = resolved(Shape(9000, 9, n_classes), **options)
+    assert config.params["pspace"] == pspace
+    again = resolved(Shape(9000, 9, n_classes), **options | {"params": config.params})
+    assert again.params == config.params
+
+
+def test_segments_that_cannot_be_had_are_refused():
+    with pytest.raises(ConfigError, match="each of the 5 classes"):
+        resolved(Shape(9000, 9, 5), params={"pspace": "segments", "n_prototypes": 4})

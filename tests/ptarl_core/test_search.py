@@ -1,6 +1,7 @@
 import pytest
 
 from ptarl_core.config.search import SearchConfig
+from ptarl_core.training import describe, search
 from ptarl_core.training.search import SearchMonitor, run_search
 from tests.toys import SMALL, prepare, toy_csv
 
@@ -50,3 +51,15 @@ def test_a_time_limit_ends_a_search(options):
     outcome = run_search(table, config, SearchConfig(), device="cpu")
     assert 1 <= len(outcome.trials) < 1000
     assert (outcome.model.card.metrics_of == "model_before_refit") == config.refit
+
+
+def test_only_the_trial_that_is_kept_is_described_even_after_a_resume(monkeypatch):
+    described = []
+    monkeypatch.setattr(search, "describe", lambda fit: described.append(1) or describe(fit))
+    table, config = prepare(toy_csv("binary", 60), params=SMALL, max_epochs=1)
+    keeper, options = Keeper(), SearchConfig(n_trials=3)
+    whole = run_search(table, config, options, device="cpu", monitor=keeper).model
+    assert len(described) == 1
+    resumed = run_search(table, config, options, checkpoint=keeper.checkpoints[-1]).model
+    assert whole.figures.map and whole.profiles and whole.card.feature_importance
+    assert (resumed.figures, resumed.profiles) == (whole.figures, whole.profiles)

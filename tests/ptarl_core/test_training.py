@@ -152,8 +152,8 @@ def test_the_plain_backbone_is_phase_1():
         plain.predictor.prototypes()
 
 
-def test_the_default_recipe_spreads_over_orthogonal_prototypes():
-    model = run("multiclass", 500, max_epochs=15)
+def test_a_warm_start_spreads_over_orthogonal_prototypes():
+    model = run("multiclass", 500, {"pspace": "learned"}, max_epochs=15)
     shares, cosines = (
         np.array(model.predictor.spec.shares),
         np.array(model.figures.prototype_cosines),
