@@ -1,6 +1,7 @@
 """Celery, which only delivers: a message is a job's id, and the database holds the rest."""
 
 import logging
+import ssl
 from typing import Any
 
 from celery import Celery
@@ -11,6 +12,14 @@ QUEUES = ("gpu", "cpu")
 log = logging.getLogger(__name__)
 
 _PUBLISH_TIMEOUT_S = 2
+
+# Kombu only hides a message that it has delivered, and would keep it for ever.
+_DROP_DELIVERED = (
+    "PRAGMA auto_vacuum=FULL",
+    "VACUUM",
+    "CREATE TRIGGER IF NOT EXISTS drop_delivered AFTER UPDATE OF visible ON kombu_message "
+    "WHEN NOT new.visible BEGIN DELETE FROM kombu_message WHERE id = new.id; END",
+)
 
 
 def make_celery(url: str, *, publisher: bool, loader: type | None = None) -> Celery:
@@ -31,6 +40,9 @@ def make_celery(url: str, *, publisher: bool, loader: type | None = None) -> Cel
         task_publish_retry=False,
         task_default_queue="cpu",
     )
+    if url.lower().startswith("rediss://"):
+        # Kombu would check nothing. Any ssl_* option in the URL takes the place of this.
+        celery.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     return celery
 
 
@@ -47,12 +59,18 @@ class Broker:
         with self._celery.connection_for_write() as connection:
             for queue in QUEUES:
                 connection.default_channel.queue_declare(queue)
+            with connection.default_channel.session as session:
+                for statement in _DROP_DELIVERED:
+                    session.connection().exec_driver_sql(statement)
 
     def publish(self, job_id: str, queue: str) -> bool:
         try:
             self._celery.send_task(RUN_JOB, args=[job_id], queue=queue)
         except Exception as error:  # each transport raises its own, and the remedy is the same
-            log.warning("Job %s was not published (%s); will retry", job_id, type(error).__name__)
+            cause = f"{type(error).__name__}: {error}"
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                cause += " Name the server's CA with ?ssl_ca_certs=FILE in PTARL_BROKER_URL."
+            log.warning("Job %s was not published (%s); will retry", job_id, cause)
             return False
         return True
 

@@ -54,3 +54,4 @@ class Dispatcher(Periodic):
         blobs.sweep_abandoned(self._database)
         idempotency.sweep_expired(self._database)
         workers.sweep_dead(self._database)
+        self._database.release_space()

@@ -1,4 +1,4 @@
-"""Throwaway Postgres and Redis on free loopback ports."""
+"""Throwaway Postgres, PgBouncer and Redis on free loopback ports."""
 
 import os
 import secrets
@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -64,10 +65,10 @@ class Postgres(_Server):
         in_debian = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
         self.programs = Path(require("initdb", in_debian)).parent
         self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
-        self._as_owner = {"cwd": self.folder}
+        self.as_owner = {"cwd": self.folder}
         if os.geteuid() == 0:  # Postgres refuses to run as root
             shutil.chown(self.folder, "postgres")
-            self._as_owner["user"] = "postgres"
+            self.as_owner["user"] = "postgres"
         initdb = [
             self.programs / "initdb",
             "--no-sync",
@@ -79,7 +80,7 @@ class Postgres(_Server):
             "UTF8",
             "data",
         ]
-        subprocess.run(initdb, check=True, capture_output=True, **self._as_owner)
+        subprocess.run(initdb, check=True, capture_output=True, **self.as_owner)
 
     def __exit__(self, *_):
         self.stop()
@@ -88,7 +89,7 @@ class Postgres(_Server):
     def start(self):
         options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-F"]
         self.process = subprocess.Popen(
-            [self.programs / "postgres", *options], stderr=subprocess.DEVNULL, **self._as_owner
+            [self.programs / "postgres", *options], stderr=subprocess.DEVNULL, **self.as_owner
         )
         wait_for(lambda: self._psql("SELECT 1").returncode == 0, "Postgres")
 
@@ -99,16 +100,71 @@ class Postgres(_Server):
         self._psql(f"CREATE DATABASE {name} OWNER {user}").check_returncode()
         return f"postgresql://{user}@127.0.0.1:{self.port}/{name}"
 
+    def new_role(self, password):
+        """One that must give its password, which the others need not."""
+        name, rules = f"role_{secrets.token_hex(4)}", self.folder / "data/pg_hba.conf"
+        rules.write_text(f"host all {name} 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
+        self._psql(f"CREATE USER {name} PASSWORD '{password}'").check_returncode()
+        self._psql("SELECT pg_reload_conf()").check_returncode()
+        return name
+
+    @contextmanager
+    def frozen(self):
+        """Its kernel goes on accepting connections and acknowledging what is sent."""
+        self.process.send_signal(signal.SIGSTOP)
+        children = ["pgrep", "-P", str(self.process.pid)]
+        family = [*map(int, subprocess.check_output(children).split()), self.process.pid]
+
+        def send(number):
+            for pid in family:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+        send(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            send(signal.SIGCONT)
+
     def _psql(self, statement):
         url = f"postgresql://admin@127.0.0.1:{self.port}/postgres"
         return subprocess.run([self.programs / "psql", url, "-c", statement], capture_output=True)
 
 
+class PgBouncer(_Server):
+    """In transaction mode, with so few sessions that every client comes to share them."""
+
+    def __init__(self, postgres):
+        self._program = require("pgbouncer", shutil.which("pgbouncer", path="/usr/sbin"))
+        self._postgres, self.port = postgres, free_port()
+
+    def new_database(self):
+        return self._postgres.new_database().replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def start(self):
+        settings = self._postgres.folder / f"pgbouncer-{self.port}.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self._postgres.port} user=admin\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+            "server_round_robin = 1\n"
+        )
+        self.process = subprocess.Popen(
+            [self._program, settings], stderr=subprocess.DEVNULL, **self._postgres.as_owner
+        )
+        wait_for(lambda: accepts(self.port), "PgBouncer")
+
+    def stop(self):
+        self.process.kill()  # from 1.23, SIGTERM waits for its clients
+        self.process.wait(30)
+
+
 class Redis(_Server):
-    def __init__(self, *options):
+    def __init__(self, *options, tls=False):
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
-        own = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self.url = f"{'rediss' if tls else 'redis'}://127.0.0.1:{self.port}/0"
+        ports = ["--port", "0", "--tls-port"] if tls else ["--port"]
+        own = ["--bind", "127.0.0.1", *ports, str(self.port), "--save", ""]
         self._command = [require("redis-server"), *options, *own]
 
     def start(self):

@@ -12,7 +12,7 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from app.errors import DamagedBlobError, DatabaseUnavailableError, NotFoundError
-from app.store.database import Database, Now
+from app.store.database import DELETE_S, Database, Now, allow_slow
 from app.store.tables import Blob, BlobChunk, new_id
 
 Retry = Callable[[Callable[[], Any]], Any]
@@ -63,6 +63,7 @@ def staged(database: Database, file: IO[bytes]) -> Iterator[Staged]:
 def remove(session: Session, blob_id: str | None) -> None:
     if blob_id is not None:
         session.flush()  # its owner lets go first
+        allow_slow(session, DELETE_S)
         session.execute(delete(Blob).where(Blob.id == blob_id))
 
 

@@ -1,36 +1,25 @@
 """Connections and transactions, alike on Postgres and SQLite."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from sqlite3 import OperationalError as SQLiteError
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Double,
-    create_engine,
-    delete,
-    event,
-    exc,
-    make_url,
-    select,
-)
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import ColumnElement, Double, delete, exc, make_url, select
+from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
+from sqlalchemy.dialects.sqlite import Insert as SQLiteInsert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
 
 from app.errors import DatabaseUnavailableError, SetupError
+from app.store import postgres, sqlite
 
-# A server that vanishes without closing its sockets is noticed within half a minute.
-_POSTGRES_TIMEOUTS = {
-    "connect_timeout": 5,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
+log = logging.getLogger(__name__)
+
+DELETE_S = 900
+"""For a statement that may delete gigabytes."""
 
 
 class Now(FunctionElement[float]):
@@ -63,33 +52,25 @@ class Database:
             raise SetupError(
                 "PTARL_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME."
             )
-        is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.engine = create_engine(
-            parsed if is_sqlite else parsed.set(drivername="postgresql+psycopg"),
-            connect_args={"timeout": 30} if is_sqlite else _POSTGRES_TIMEOUTS,
-            pool_pre_ping=not is_sqlite,
-            max_overflow=20,
-            hide_parameters=True,
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.engine = (
+            sqlite.make_engine(parsed) if self.is_sqlite else postgres.make_engine(parsed, stall_s)
         )
-        if is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
-            event.listen(self.engine, "begin", _begin_sqlite)
-        else:
-            event.listen(self.engine, "begin", partial(_begin_postgres, stall_s))
         self.discarded_blob_ids: set[str] = set()
         """What this process gave up writing, and has not yet been able to delete."""
         self._writer = self.engine.execution_options(writes=True)
+        self._logged_cause: str | None = None
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with _translated(), Session(self.engine) as session:
+        with self._translated(), Session(self.engine) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """Commits when the block ends."""
         with (
-            _translated(),
+            self._translated(),
             Session(self._writer, expire_on_commit=False) as session,
             session.begin(),
         ):
@@ -101,51 +82,65 @@ class Database:
             if not session.scalar(select(select(table).where(condition).exists())):
                 return
         with self.write() as session:
+            allow_slow(session, DELETE_S)
             session.execute(delete(table).where(condition))
 
     def ping(self) -> None:
         with self.read() as session:
             session.execute(select(1))
 
+    def require_reachable(self) -> None:
+        """For a process's start. It gives the cause, which a reply to a caller must not."""
+        try:
+            self.engine.connect().close()
+        except exc.DBAPIError as error:
+            remedy = "its folder and its disk" if self.is_sqlite else "PTARL_DATABASE_URL"
+            raise SetupError(
+                f"The database cannot be reached: {self._cause(error)}. Check {remedy}."
+            ) from None
+
+    def release_space(self) -> None:
+        """Shrinks SQLite's file after deletions. Postgres vacuums by itself."""
+        if self.is_sqlite:
+            with self._translated():
+                sqlite.vacuum(self.engine)
+
     def close(self) -> None:
         self.engine.dispose()
 
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.DBAPIError, exc.TimeoutError, SQLiteError) as error:
+            if isinstance(error, exc.DBAPIError):
+                is_lost = isinstance(error, exc.OperationalError | exc.InterfaceError)
+                if not is_lost and not error.connection_invalidated:
+                    raise
+                # A statement's error may quote a user's data; a connection's does not.
+                if error.statement is None and (cause := self._cause(error)) != self._logged_cause:
+                    self._logged_cause = cause
+                    log.warning("The database cannot be reached: %s", cause)
+            raise DatabaseUnavailableError(
+                "The database cannot be reached, is busy or is full. Try again shortly."
+            ) from error
+        self._logged_cause = None
 
-def upsert(session: Session, table: type[Any]) -> postgresql.Insert | sqlite.Insert:
+    def _cause(self, error: exc.DBAPIError) -> str:
+        url = self.engine.url
+        if not self.is_sqlite and "@" in f"{url.host}{url.database}{url.query}":
+            # The driver would quote the rest of the password as the host's name.
+            return "its URL has a second @, which in a password must be written %40"
+        return " ".join(str(error.orig).partition("\n")[0].split()).rstrip(".")
+
+
+def allow_slow(session: Session, seconds: float) -> None:
+    """Raises the time limit of this transaction's later statements. SQLite's have none."""
+    if session.get_bind().dialect.name == "postgresql":
+        postgres.limit_statements(session.connection(), seconds)
+
+
+def upsert(session: Session, table: type[Any]) -> PostgresInsert | SQLiteInsert:
     """An insert that can say what to do on a conflict."""
-    dialect = sqlite if session.get_bind().dialect.name == "sqlite" else postgresql
-    return dialect.insert(table)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except (exc.DBAPIError, exc.TimeoutError) as error:
-        is_lost = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
-        if not is_lost and not getattr(error, "connection_invalidated", False):
-            raise
-        raise DatabaseUnavailableError(
-            "The database cannot be reached, is busy or is full. Try again shortly."
-        ) from error
-
-
-def _configure_sqlite(connection: Any, _: Any) -> None:
-    connection.isolation_level = None  # we say BEGIN ourselves
-    connection.execute("PRAGMA journal_mode=WAL")
-    connection.execute("PRAGMA foreign_keys=ON")
-
-
-def _begin_sqlite(connection: Connection) -> None:
-    # A reader that turns writer fails at once if another has written; IMMEDIATE waits its turn.
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
-
-
-def _begin_postgres(stall_s: float, connection: Connection) -> None:
-    # A process frozen while it holds a job's row would else keep that job from every other.
-    if connection.get_execution_options().get("writes"):
-        milliseconds = int(1000 * max(stall_s, 3))
-        connection.exec_driver_sql(
-            f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds}"
-        )
+    is_sqlite = session.get_bind().dialect.name == "sqlite"
+    return SQLiteInsert(table) if is_sqlite else PostgresInsert(table)

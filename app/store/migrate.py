@@ -9,9 +9,11 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
 from app.errors import SetupError
-from app.store.database import Database
+from app.store import sqlite
+from app.store.database import Database, allow_slow
 
 _ADVISORY_LOCK = 0x7074_6172
+_MIGRATION_S = 3600
 
 
 def alembic_config() -> Config:
@@ -26,15 +28,20 @@ def alembic_config() -> Config:
 def migrate(database: Database) -> None:
     """In one transaction, and one process at a time."""
     config = alembic_config()
+    database.require_reachable()
     with database.write() as session:
+        allow_slow(session, _MIGRATION_S)
         connection = config.attributes["connection"] = session.connection()
         if connection.dialect.name == "postgresql":
             connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
         if not _is_current(connection):
             command.upgrade(config, "head")
+    if database.is_sqlite:
+        sqlite.enable_vacuum(database.engine)
 
 
 def require_migrated(database: Database) -> None:
+    database.require_reachable()
     with database.read() as session:
         if not _is_current(session.connection()):
             raise SetupError(

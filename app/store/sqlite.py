@@ -1,0 +1,88 @@
+"""The engine for SQLite, and giving its file's free pages back to the disk."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+
+log = logging.getLogger(__name__)
+
+_BUSY_S = 30
+_LOG_BYTES = 4 * 2**20
+_INCREMENTAL = 2
+_PAGES_AT_ONCE = 256  # 1 MiB
+_VACUUM_S = 0.5
+
+
+def make_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url,
+        connect_args={"timeout": _BUSY_S},
+        pool_timeout=_BUSY_S,
+        max_overflow=20,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _configure)
+    event.listen(engine, "begin", _begin)
+    return engine
+
+
+def enable_vacuum(engine: Engine) -> None:
+    """Rewrites the file, once: SQLite has no other way to change this mode."""
+    with _outside_transaction(engine) as connection:
+        if _pragma(connection, "auto_vacuum") == _INCREMENTAL:
+            return
+        if _pragma(connection, "page_count") > _PAGES_AT_ONCE:
+            log.info("Rewriting the database once, so that deletions give space back")
+        try:
+            connection.executescript(f"PRAGMA auto_vacuum={_INCREMENTAL}; VACUUM")
+        except sqlite3.OperationalError as error:
+            log.warning(
+                "The database could not be rewritten (%s), so it reuses free space but does not "
+                "shrink. The next start tries again, and needs twice its size free.",
+                error,
+            )
+        _pragma(connection, "wal_checkpoint(PASSIVE)")
+
+
+def vacuum(engine: Engine) -> None:
+    """A little at each call, so that other writers never wait long."""
+    deadline = time.monotonic() + _VACUUM_S
+    with _outside_transaction(engine) as connection:
+        if _pragma(connection, "auto_vacuum") != _INCREMENTAL:
+            return
+        while _pragma(connection, "freelist_count") >= _PAGES_AT_ONCE:
+            # `execute` would stop after the first page.
+            connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
+            if time.monotonic() > deadline:
+                break
+        _pragma(connection, "wal_checkpoint(PASSIVE)")  # which is when the file is cut
+
+
+@contextmanager
+def _outside_transaction(engine: Engine) -> Iterator[sqlite3.Connection]:
+    with engine.connect() as connection:
+        raw = connection.connection.driver_connection
+        assert isinstance(raw, sqlite3.Connection)
+        yield raw
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchall()[0][0])
+
+
+def _configure(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # we say BEGIN ourselves
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _begin(connection: Connection) -> None:
+    # A reader that turns writer fails at once if another has written; IMMEDIATE waits its turn.
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
