@@ -1,6 +1,8 @@
 """Runs a claimed job to its end."""
 
 import logging
+import os
+import re
 from contextlib import ExitStack, suppress
 
 import torch
@@ -8,6 +10,7 @@ import torch
 from app.errors import DatabaseUnavailableError, ServiceError, StorageFullError, is_disk_full
 from app.settings import Settings
 from app.store.attempts import Attempt, FencedError, GiveUpError
+from ptarl_core.base import first_line
 from ptarl_core.errors import DeviceError, PTaRLError
 from worker.heartbeat import Heartbeat
 from worker.kinds import KINDS, JobContext
@@ -26,17 +29,25 @@ def run_attempt(attempt: Attempt, settings: Settings, worker_device: str) -> Non
     log.info("Job %s: attempt %d started", job.id, job.attempt)
     heartbeat = Heartbeat(attempt, settings)
     heartbeat.start()
+    device = "cpu" if job.device == "cpu" else worker_device
+    gpu_errors: list[Exception] = []
     try:
         with suppress(FencedError), ExitStack() as resources:
-            device = "cpu" if job.device == "cpu" else worker_device
-            _conclude(JobContext(attempt, heartbeat, settings, device, resources))
+            _conclude(JobContext(attempt, heartbeat, settings, device, resources), gpu_errors)
     finally:
         heartbeat.stop()
-        torch.cuda.empty_cache()
+        try:
+            torch.cuda.empty_cache()
+        except RuntimeError as error:
+            gpu_errors.append(error)
+        if gpu_errors:
+            # After most CUDA errors every later call fails too. Celery starts another process.
+            log.warning("Job %s met a CUDA error; replacing the training process", job.id)
+            os._exit(1)
     log.info("Job %s: attempt %d ended", job.id, job.attempt)
 
 
-def _conclude(context: JobContext) -> None:
+def _conclude(context: JobContext, gpu_errors: list[Exception]) -> None:
     attempt, heartbeat = context.attempt, context.heartbeat
     try:
         if attempt.job.device == "cuda" and context.device == "cpu":
@@ -54,11 +65,20 @@ def _conclude(context: JobContext) -> None:
         raise  # the job is another's, or will be when its lease ends
     except (PTaRLError, ServiceError) as error:
         code, detail = error.code, str(error)
+        if isinstance(error, DeviceError) and context.device != "cpu":
+            gpu_errors.append(error)
     except Exception as error:
         log.exception("Job %s failed", attempt.job.id)
         code, detail = _diagnose(error)
+        if _is_from_cuda(error):
+            gpu_errors.append(error)
     with_retry(heartbeat.beat)
     with_retry(lambda: attempt.fail(code, detail))
+
+
+def _is_from_cuda(error: Exception) -> bool:
+    """cuBLAS, cuDNN and the allocator raise no class of their own."""
+    return isinstance(error, RuntimeError) and bool(re.search("CUDA|CUBLAS|CUDNN", str(error)))
 
 
 def _diagnose(error: Exception) -> tuple[str, str]:
@@ -67,6 +87,11 @@ def _diagnose(error: Exception) -> tuple[str, str]:
         "allocate memory" in words or "bad_alloc" in words
     ):
         return "out_of_memory", _OUT_OF_MEMORY
+    if _is_from_cuda(error):
+        return DeviceError.code, (
+            f"The GPU failed ({first_line(error)}). The worker starts afresh, so submit the job "
+            "again, or with device cpu."
+        )
     if is_disk_full(error):
         return StorageFullError.code, "The worker's temporary folder is full. Make room in it."
     return (

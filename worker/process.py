@@ -1,11 +1,11 @@
 """The worker's main process: it consumes messages and shows that it lives. A child trains."""
 
 import logging
+import os
 import socket
 from contextlib import suppress
 from typing import Any
 
-import torch
 from celery import signals
 
 from app.broker import QUEUES, is_embedded
@@ -19,7 +19,7 @@ from app.store.database import Database
 from app.store.migrate import require_migrated
 from app.store.tables import new_id, utc_now
 from app.supervisor import end_with_supervisor
-from ptarl_core.base import resolve_device
+from ptarl_core.base import probe_device
 from worker.tasks import make_app
 
 log = logging.getLogger(__name__)
@@ -59,6 +59,8 @@ def run(queues: str | None, *, supervised: bool) -> int:
     database = Database(settings.database(), settings.lease_s)
     require_migrated(database)
 
+    if identity.device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # torch asks the driver even for work on the CPU
     celery = make_app(settings.broker(), identity.id, identity.device)
     presence, dispatcher = Presence(database, settings, identity), Dispatcher(database, settings)
 
@@ -89,16 +91,15 @@ def run(queues: str | None, *, supervised: bool) -> int:
 
 
 def _identify(device_name: str, queues: str | None) -> workers.Identity:
-    device = resolve_device(device_name)
-    has_gpu = device.type == "cuda"
-    chosen = queues.split(",") if queues else list(QUEUES) if has_gpu else ["cpu"]
+    device, product = probe_device(device_name)
+    chosen = queues.split(",") if queues else ["cpu"] if device == "cpu" else list(QUEUES)
     if not set(chosen) <= set(QUEUES):
         raise SetupError(f"Unknown queue in {queues!r}. The queues are gpu and cpu.")
     return workers.Identity(
         id=new_id("wrk"),
         hostname=socket.gethostname(),
-        device=str(device),
-        device_name=torch.cuda.get_device_name(device) if has_gpu else "cpu",
+        device=device,
+        device_name=product,
         queues=chosen,
         started_at=utc_now(),
     )

@@ -23,18 +23,21 @@ from app.store import deliveries
 from app.store.database import Database
 from app.store.migrate import migrate, require_migrated
 from app.supervisor import Supervisor, module_command
+from ptarl_core.base import limit_threads, probe_device
 
 log = logging.getLogger(__name__)
 
 
 def run_server(settings: Settings) -> None:
     configure_logging(settings)
+    limit_threads()
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: sys.exit(0))  # so that the stack below unwinds
     is_embedded = settings.is_embedded()
     with ExitStack() as stack:
         if is_embedded:
-            _check_device(settings.device)
+            if settings.device not in ("auto", "cpu"):  # its worker would refuse without end
+                probe_device(settings.device)
             stack.enter_context(_own_data_dir(settings))
         database = stack.enter_context(closing(Database(settings.database())))
         (migrate if is_embedded else require_migrated)(database)
@@ -58,13 +61,6 @@ def run_server(settings: Settings) -> None:
         from app.cli.api_process import serve_on
 
         serve_on(listener, settings)
-
-
-def _check_device(name: str) -> None:
-    if name not in ("auto", "cpu"):  # which spares this process torch
-        from ptarl_core.base import resolve_device
-
-        resolve_device(name)
 
 
 def _flags(settings: Settings) -> dict[str, str]:

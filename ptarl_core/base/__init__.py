@@ -1,10 +1,12 @@
 """What every other folder stands on. Importing it does not load torch."""
 
-from ptarl_core.base.devices import resolve_device
+from ptarl_core.base.device_probe import probe_device
+from ptarl_core.base.devices import first_line, resolve_device
 from ptarl_core.base.monitor import EpochRecord
 from ptarl_core.base.progress import ProgressBar
 from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, as_loss, ranking_metric
 from ptarl_core.base.record import Record
+from ptarl_core.base.threads import limit_threads, usable_cores
 
 __all__ = [
     "HIGHER_IS_BETTER",
@@ -13,6 +15,10 @@ __all__ = [
     "ProgressBar",
     "Record",
     "as_loss",
+    "first_line",
+    "limit_threads",
+    "probe_device",
     "ranking_metric",
     "resolve_device",
+    "usable_cores",
 ]

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.base.threads import openmp_threads, safe_openmp
 from ptarl_core.classical.base import Arrays, Estimator, FitData, Fitted, Method, Share, as_answers
 from ptarl_core.classical.gradient_boosting import LEAFWISE_SPACE, LeafwiseParams
 from ptarl_core.preprocessing.encoder import Encoded
@@ -25,7 +26,8 @@ class LightGBMEstimator(Estimator):
 
         self._arrays = arrays
         text = zlib.decompressobj().decompress(arrays["lightgbm"].tobytes(), _MAX_TEXT_BYTES)
-        self._booster = lightgbm.Booster(model_str=text.decode())
+        with safe_openmp():
+            self._booster = lightgbm.Booster(model_str=text.decode())
 
     def answer(self, rows: Encoded) -> Floats:
         predicted = self._booster.predict(rows.joined(), num_threads=1)
@@ -43,6 +45,7 @@ class LightGBM(Method):
         import lightgbm
 
         train, held, losses = data.train, data.validation, list[float]()
+        n_threads = openmp_threads(data.n_threads)
 
         def pace(state: Any) -> None:
             losses.extend(result[2] for result in state.evaluation_result_list or [])
@@ -70,7 +73,7 @@ class LightGBM(Method):
             "bagging_freq": 1,
             "feature_pre_filter": False,
             "seed": data.library_seed,
-            "num_threads": data.n_threads,
+            "num_threads": n_threads,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
@@ -90,7 +93,9 @@ class LightGBM(Method):
         }
         return Fitted(
             self.load(arrays),
-            lambda rows: as_answers(booster.predict(rows.joined()), data.has_classes),
+            lambda rows: as_answers(
+                booster.predict(rows.joined(), num_threads=n_threads), data.has_classes
+            ),
             {"n_estimators": booster.best_iteration},
         )
 

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.base.threads import openmp_threads, safe_openmp
 from ptarl_core.classical.base import (
     BOOSTING_SPACE,
     Arrays,
@@ -35,7 +36,8 @@ class XGBoostEstimator(Estimator):
         import xgboost
 
         self._arrays = arrays
-        self._booster = xgboost.Booster(model_file=bytearray(arrays["xgboost"]))
+        with safe_openmp():
+            self._booster = xgboost.Booster(model_file=bytearray(arrays["xgboost"]))
         self._booster.set_param({"nthread": 1})
 
     def answer(self, rows: Encoded) -> Floats:
@@ -62,8 +64,10 @@ class XGBoost(Method):
                 loss = evals_log["held"][metric][-1] if evals_log else None
                 return not data.goes_on(epoch + 1, params.n_estimators, loss)
 
+        n_threads = openmp_threads(data.n_threads)
+
         def matrix(part: Labelled) -> Any:
-            return _matrix(part.x, label=part.y, weight=part.weights)
+            return _matrix(part.x, n_threads, label=part.y, weight=part.weights)
 
         objective, metric = {
             1: ("reg:squarederror", "rmse"),
@@ -80,7 +84,7 @@ class XGBoost(Method):
             "subsample": params.max_samples,
             "colsample_bynode": params.max_features,
             "seed": data.library_seed,
-            "nthread": data.n_threads,
+            "nthread": n_threads,
             "verbosity": 0,
         } | ({"num_class": data.n_outputs} if data.n_outputs > 2 else {})
         held, history = data.validation, dict[str, Any]()
@@ -102,7 +106,7 @@ class XGBoost(Method):
         }
         return Fitted(
             self.load(arrays),
-            lambda rows: as_answers(booster.predict(_matrix(rows)), data.has_classes),
+            lambda rows: as_answers(booster.predict(_matrix(rows, n_threads)), data.has_classes),
             {"n_estimators": booster.num_boosted_rounds()},
         )
 
@@ -110,8 +114,10 @@ class XGBoost(Method):
         return XGBoostEstimator(arrays)
 
 
-def _matrix(rows: Encoded, **labels: Any) -> Any:
+def _matrix(rows: Encoded, n_threads: int, **labels: Any) -> Any:
     import xgboost
 
     types = ["q"] * rows.numbers.shape[1] + ["c"] * rows.categories.shape[1]
-    return xgboost.DMatrix(rows.joined(), feature_types=types, enable_categorical=True, **labels)
+    return xgboost.DMatrix(
+        rows.joined(), feature_types=types, enable_categorical=True, nthread=n_threads, **labels
+    )

@@ -1,9 +1,14 @@
 """Replays a training step as a CUDA graph. Its kernels are so small that launches cost most."""
 
+import logging
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
+
+from ptarl_core.base.devices import first_line
+
+log = logging.getLogger(__name__)
 
 Step = Callable[[Tensor], None]
 
@@ -28,12 +33,28 @@ class GraphedStep:
                 self._step(rows)
             torch.cuda.current_stream().wait_stream(self._stream)
             return
+        if self._n_calls == _EAGER_STEPS + 1:
+            self._rows = rows.clone()
+            self._graph = self._capture()
         if self._graph is None:
-            self._rows, self._graph = rows.clone(), torch.cuda.CUDAGraph()
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._step(self._rows)
+            self._step(rows)
+            return
         self._rows.copy_(rows)
         self._graph.replay()
+
+    def _capture(self) -> torch.cuda.CUDAGraph | None:
+        """Capture runs no kernel, so one that fails has left the weights as they were."""
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # The outer block puts our stream back, which the inner does not when it fails.
+            with torch.cuda.stream(self._stream), torch.cuda.graph(graph, stream=self._stream):
+                self._step(self._rows)
+        except RuntimeError as error:
+            log.warning(
+                "No CUDA graph could be captured (%s); steps run eagerly", first_line(error)
+            )
+            return None
+        return graph
 
 
 def fastest(step: Step, device: torch.device) -> Step:

@@ -1,0 +1,43 @@
+"""How many threads to run. Left alone, most libraries count the host's cores."""
+
+import os
+import sys
+from contextlib import AbstractContextManager, nullcontext
+
+from threadpoolctl import threadpool_limits
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, or its container's CPU quota, rounded up."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+def limit_threads() -> None:
+    """For a service's process and its children, before torch loads. OMP_NUM_THREADS wins."""
+    if os.environ.get("OMP_NUM_THREADS"):
+        return
+    n_threads = openmp_threads(usable_cores())
+    if n_threads == os.cpu_count():
+        return  # torch's own choice, the physical cores, is better
+    os.environ["OMP_NUM_THREADS"] = str(n_threads)
+
+    import pyarrow
+
+    # These two may have loaded already, and read the variable.
+    pyarrow.set_cpu_count(n_threads)
+    threadpool_limits(n_threads, "blas")
+
+
+def openmp_threads(wanted: int) -> int:
+    """One on macOS, where torch, scikit-learn and the boosters each load their own OpenMP.
+
+    There the threads that one copy starts can call into another, which crashes the process.
+    """
+    return 1 if sys.platform == "darwin" else wanted
+
+
+def safe_openmp() -> AbstractContextManager[object]:
+    """`openmp_threads`, for a call that takes no number of threads."""
+    return threadpool_limits(1, "openmp") if sys.platform == "darwin" else nullcontext()
