@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# PyPI's torch for Linux brings about 3 GB of CUDA libraries. With no GPU, the CPU build is taken
+# from this index if it answers. `make install TORCH_INDEX=` asks only PyPI.
+ifeq ($(shell uname -s),Linux)
+TORCH_INDEX ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,https://download.pytorch.org/whl/cpu)
+endif
+
 .PHONY: install run check test lint up lock
 
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+ifneq ($(TORCH_INDEX),)
+	@$(BIN)/pip install --no-deps --retries 0 --timeout 10 --index-url '$(TORCH_INDEX)' \
+		"$$(grep '^torch==' requirements.lock)+cpu" \
+		|| echo "torch's CPU build cannot be had. Taking PyPI's, with about 3 GB of CUDA libraries."
+endif
+	$(BIN)/pip install --constraint requirements.lock --editable .
 	touch $@
 
 .venv/.installed-dev: .venv/.installed
@@ -39,9 +50,10 @@ up: .env
 		echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@
 
 # Pins what pyproject.toml's ranges give today. torch brings its own pins, which differ by build.
+# Run it on Linux; macOS gets the same version of XGBoost under its other name.
 lock:
 	$(PYTHON) -m venv --clear .venv/lock
 	.venv/lock/bin/pip install --quiet torch==2.13.0 '.[dev,benchmarks]'
 	.venv/lock/bin/pip list --format freeze --exclude ptarl --exclude pip \
-		| grep -vE '^(nvidia|cuda|triton)' | sed 's/+.*//' > requirements.lock
+		| grep -vE '^(nvidia|cuda|triton)' | sed 's/+.*//; /^xgboost-cpu==/{p;s/-cpu//;}' > requirements.lock
 	rm -r .venv/lock
