@@ -1,15 +1,17 @@
-FROM python:3.11-slim
+# Any Debian image whose `python` and `pip` are those of Python 3.11 or later.
+ARG BASE_IMAGE=docker.io/library/python:3.11-slim
+FROM ${BASE_IMAGE}
 
 # Which build of torch: cpu, or a CUDA one such as cu130.
 ARG TORCH_VARIANT=cpu
+ARG TORCH_INDEX=https://download.pytorch.org/whl/${TORCH_VARIANT}
 
 ENV PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
 # LightGBM's wheel expects the system's OpenMP.
 RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -r /var/lib/apt/lists/*
 COPY requirements.lock /src/
-RUN pip install --index-url "https://download.pytorch.org/whl/${TORCH_VARIANT}" \
-    "$(grep '^torch==' /src/requirements.lock)"
+RUN pip install --index-url "${TORCH_INDEX}" "$(grep '^torch==' /src/requirements.lock)"
 COPY . /src
 RUN pip install --constraint /src/requirements.lock /src \
     && useradd --create-home --uid 10001 ptarl

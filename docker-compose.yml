@@ -1,15 +1,21 @@
 # `make up` writes the secrets to .env and starts this. See docs/deployment.md.
 name: ptarl
 
-x-urls: &urls
+# These take the place of what .env says. An empty value counts as none.
+x-fixed: &fixed
   PTARL_DATABASE_URL: postgresql://ptarl:${POSTGRES_PASSWORD:?run make up}@postgres:5432/ptarl
   PTARL_BROKER_URL: redis://:${REDIS_PASSWORD:?run make up}@redis:6379/0
+  PTARL_ADMIN_KEY: ""
+  PTARL_API_KEY: ""
 
 x-ptarl: &ptarl
   build: .
   init: true
   restart: unless-stopped
-  environment: *urls
+  env_file:
+    - path: .env
+      required: false
+  environment: *fixed
   depends_on:
     migrate:
       condition: service_completed_successfully
@@ -56,7 +62,7 @@ services:
     <<: *ptarl
     command: [ptarl, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
-      <<: *urls
+      <<: *fixed
       PTARL_ADMIN_KEY: ${PTARL_ADMIN_KEY:?run make up}
     ports:
       - ${PTARL_PUBLISH:-127.0.0.1:8000}:8000

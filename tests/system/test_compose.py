@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from app.settings import Settings
 from tests.servers import Redis, free_port, require, wait_for
 from tests.system.processes import PTARL, Process, Service, environment
 from tests.toys import toy_csv
@@ -49,6 +50,24 @@ def test_there_is_no_default_secret_and_only_the_api_is_published(folder):
         "migrate"
     }
     assert (folder / ".env").stat().st_mode & 0o077 == 0
+
+
+def test_every_setting_in_the_env_file_arrives_and_only_the_api_gets_a_key(folder):
+    subprocess.run(["make", ".env"], cwd=folder, check=True, capture_output=True)
+    fixed = {"database_url", "broker_url", "admin_key"}
+    names = [f"PTARL_{name.upper()}" for name in Settings.model_fields.keys() - fixed]
+    settings = {name: f"value of {name}" for name in [*names, "OMP_NUM_THREADS"]}
+    with (folder / ".env").open("a") as file:
+        file.writelines(f"{name}={value}\n" for name, value in settings.items())
+        file.write("PTARL_API_KEY=a-clients-key\n")
+    services = services_of(folder)
+    admin_key = services["api"]["environment"]["PTARL_ADMIN_KEY"]
+    for name, service in services.items():
+        variables = service["environment"]
+        is_ours = name in ("api", "worker", "migrate")
+        assert (settings.items() <= variables.items()) == is_ours
+        assert (admin_key in variables.values()) == (name == "api")
+        assert "a-clients-key" not in variables.values()
 
 
 def test_the_override_gives_the_worker_a_gpu(folder):
