@@ -79,6 +79,8 @@ def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # we say BEGIN ourselves
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute(f"PRAGMA journal_size_limit={_LOG_BYTES}")
+    # Some builds overwrite all that is deleted, through the log: a full disk could not be freed.
+    connection.execute("PRAGMA secure_delete=FAST")
     connection.execute("PRAGMA foreign_keys=ON")
 
 

@@ -41,7 +41,7 @@ def test_the_database_gives_space_back(made_by, tmp_path):
         large_id, kept_id = store(database, bytes(40 * MIB)), store(database, kept)
         with database.write() as session:
             blobs.remove(session, large_id)
-        assert size(tmp_path) > before + 35 * MIB
+        assert 35 * MIB < size(tmp_path) - before < 55 * MIB  # deleting took no more room
         dispatcher = Dispatcher(database, settings)
         dispatcher.start()
         try:
