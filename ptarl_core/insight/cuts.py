@@ -9,7 +9,7 @@ from ptarl_core.tables.table import Floats
 
 MAX_CUTS = 100
 
-_N_DIGITS = 13
+_N_DIGITS = 16
 
 
 def round_cuts(values: Floats, resolution: str | None) -> tuple[Floats, Floats]:
@@ -25,7 +25,7 @@ def round_cuts(values: Floats, resolution: str | None) -> tuple[Floats, Floats]:
         for rank, candidates in enumerate(rounded):
             fits = np.isinf(ranks) & (low <= candidates) & (candidates < high)
             cuts[fits], ranks[fits] = candidates[fits], rank
-    return np.array([float(f"{cut:.15g}") + 0.0 for cut in cuts]), ranks
+    return cuts + 0.0, ranks  # which has no -0
 
 
 def _numbers(low: Floats, largest: float) -> Iterator[Floats]:

@@ -66,7 +66,7 @@ class SegmentNetwork(PlainNetwork):
         if not self.segments:
             return None
         logits = self.estimator.logits(z) - self.handicaps
-        return (logits - self.rules(numbers, categories) * self.rule_penalty).double().softmax(1)
+        return (logits - self.rules(numbers, categories) * self.rule_penalty).softmax(1).double()
 
     def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
         z = self.backbone(numbers, categories).mean(1)
@@ -84,5 +84,5 @@ class SegmentNetwork(PlainNetwork):
                 logits = logits - self.handicaps
             if (n_broken := self.rules.emit(numbers, categories)) is not None:
                 logits = logits - n_broken * self.rule_penalty
-            shares = logits.cast(np.float64).op("Softmax")
+            shares = logits.op("Softmax").cast(np.float64)
         return self.tilt().emit(shares, emit(self.head, z).cast(np.float64))

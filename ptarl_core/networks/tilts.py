@@ -40,11 +40,10 @@ class LineTilt:
     def emit(self, shares: Value | None, answers: Value) -> Value:
         q = self._prior if shares is None else shares @ self._spread + self._prior
         d = answers.graph.op("Sub", self._places, (answers @ self._axis).op("Clip", *self._bounds))
-        ones = np.ones((len(self._places), 1))  # unlike ReduceSum, in one order for any batch
-        excess = (d * q) @ ones
+        excess = (d * q).total()
         far = (d * excess).op("Min", 0.0)
         pulls = far * q
-        return d.graph.op("Sub", q, pulls * (excess * excess / ((pulls * far) @ ones + _TINY)))
+        return d.graph.op("Sub", q, pulls * (excess * excess / ((pulls * far).total() + _TINY)))
 
 
 class SimplexTilt:
@@ -78,6 +77,7 @@ class SimplexTilt:
         place = (x - levels.op("ReduceMax", axes=[1])).op("Max", 0.0)
         if shares is None:
             return place
-        theirs = shares @ self._places
+        # In 64 bits the product would add in an order that depends on the batch.
+        theirs = (shares.cast(np.float32) @ self._places.float()).cast(np.float64)
         most = (place / theirs).op("ReduceMin", axes=[1])
         return x.graph.concat([most * shares, (place - most * theirs).op("Max", 0.0)], axis=1)

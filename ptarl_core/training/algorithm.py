@@ -68,6 +68,7 @@ def phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> PSpac
 
 def segment_phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> SegmentNetwork:
     """The default recipe's departure from lines 3 to 19. docs/method.md gives the reasons."""
+    plain = trainer.with_best_head(plain)
     sample, held_out = trainer.samples(plain)
     segments = trainer.once(
         lambda: find_segments(sample, trainer.splitter, params.n_prototypes, trainer.accuracy)

@@ -46,6 +46,7 @@ class Stage(BaseModel):
     sharpness: float = 1.0
     shift: float = 0.0
     stopped_by: StopReason | None = None
+    refits_head: bool = False
     segments: list[Segment] | None = None
 
 

@@ -1,5 +1,6 @@
 """What stands behind Algorithm 1: the rows as tensors, checkpoints, deadlines and refits."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,7 @@ from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.training.checkpoint import Stage
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
 from ptarl_core.training.data import TensorRows, describe_inputs
+from ptarl_core.training.head import refit_head
 from ptarl_core.training.learner import Objective
 from ptarl_core.training.loop import PhaseSettings, reseed, run_epochs
 from ptarl_core.training.segments import Sample
@@ -26,6 +28,7 @@ from ptarl_core.training.validation import Validation, Validator
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 16_384, 4_000_000
 _ESTIMATOR_EPOCHS = 10
+_CLEAR_GAIN = 0.95  # of the validation loss
 
 
 class Trainer:
@@ -86,10 +89,29 @@ class Trainer:
     def minimise(self, network: PlainNetwork, objective: Objective) -> None:
         """Leaves `network` with its best weights, calibrated. A resumed run skips what is done."""
         self._descend(network, self._settings(network, objective))
-        validated = self._run.checkpoint.stages[self._phase - 1]  # a refit takes that calibration
-        with torch.no_grad():
-            network.head.weight.mul_(validated.sharpness)
-            network.head.bias.mul_(validated.sharpness).add_(validated.shift)
+        _calibrate(network, self._run.checkpoint.stages[self._phase - 1])
+
+    def with_best_head(self, phase1: PlainNetwork) -> PlainNetwork:
+        """Begins phase 2. A phase 1 that a limit stopped may have a head that lags its backbone."""
+        self._phase, stages = 2, self._run.checkpoint.stages
+        is_open = self._stage().segments is None and self._validation is not None
+        first, second = stages[:2]
+        if is_open:
+            second.best_metrics = first.best_metrics
+        if not (
+            second.refits_head or (is_open and first.stopped_by != "patience" and self.has_time())
+        ):
+            return phase1
+        network, sample = copy.deepcopy(phase1), Sample.of(phase1, self._sampled_rows(), None)
+        refit_head(network.head, sample.z, sample.rows.y, self.class_weights)
+        if is_open and self._validation and first.best_loss is not None:
+            result = Validator(network, self._validation)(network.state_dict())
+            if not result.loss < _CLEAR_GAIN * first.best_loss:
+                return phase1
+            second.refits_head, second.best_metrics = True, result.metrics
+            second.sharpness, second.shift = result.sharpness, result.shift
+        _calibrate(network, second)
+        return network
 
     def minimise_estimator(
         self, estimator: nn.Module, objective: Objective, z: Tensor, y: Tensor
@@ -106,14 +128,14 @@ class Trainer:
             out_of_time=self._out_of_time,
             seed=self._run.config.seed,
             use_graphs=True,
-            fixed_metrics=None if self._refit else self._run.checkpoint.stages[0].best_metrics,
+            fixed_metrics=None if self._refit else self._run.checkpoint.stages[1].best_metrics,
             is_warm=True,
         )
         self._descend(estimator, settings)
 
     def samples(self, phase1: PlainNetwork) -> tuple[Sample, Sample | None]:
         """Of the training rows, in random order, and of any validation rows."""
-        rows = self.rows[torch.from_numpy(self._sampled).to(self._run.device)]
+        rows = self._sampled_rows()
         held = self._validation.rows[:_SAMPLE_ROWS] if self._validation else None
         return Sample.of(phase1, rows, self.bounds), Sample.of(
             phase1, held, self.bounds
@@ -124,16 +146,15 @@ class Trainer:
         return Splitter(self._run.table, self._encoder, self._table_rows[self._sampled])
 
     def once(self, find: Callable[[], list[Segment]]) -> list[Segment]:
-        """Begins phase 2. Its segments are in the checkpoint, as its weights must fit them."""
-        self._phase = 2
+        """The segments are kept in the checkpoint, since its weights must fit them."""
         stage = self._stage()
         stage.segments = find() if stage.segments is None else stage.segments
         return stage.segments
 
     @property
     def accuracy(self) -> float:
-        """Of phase 1 on the validation rows; 0 for a regression."""
-        return (self._run.checkpoint.stages[0].best_metrics or {}).get("accuracy", 0.0)
+        """On the validation rows; 0 for a regression."""
+        return (self._run.checkpoint.stages[1].best_metrics or {}).get("accuracy", 0.0)
 
     def has_time(self) -> bool:
         """Also raises if the run is cancelled."""
@@ -147,6 +168,9 @@ class Trainer:
             config = spec.config.model_copy(update={"params": params})
             spec = spec.model_copy(update={"config": config, "segments": network.segments})
         return Predictor(spec, self._encoder, NetworkScorer(network))
+
+    def _sampled_rows(self) -> TensorRows:
+        return self.rows[torch.from_numpy(self._sampled).to(self._run.device)]
 
     def _stage(self) -> Stage:
         checkpoint = self._run.checkpoint
@@ -199,3 +223,10 @@ class Trainer:
         n_classes = self._spec.target.n_outputs
         counts = torch.bincount(self.rows.y, minlength=n_classes).clamp_min(1)
         return len(self.rows) / (n_classes * counts)
+
+
+@torch.no_grad()
+def _calibrate(network: PlainNetwork, validated: Stage) -> None:
+    """A refit has no validation rows, and takes the earlier stage's."""
+    network.head.weight.mul_(validated.sharpness)
+    network.head.bias.mul_(validated.sharpness).add_(validated.shift)

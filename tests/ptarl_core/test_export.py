@@ -28,8 +28,11 @@ INPUTS = {
 }
 
 
-def resolved(backbone, **options):
-    return resolve(TrainConfig(target="y", backbone=backbone, **options), Shape(5000, 5, 3))
+def resolved(backbone, params=None, **options):
+    params = {"pspace": "learned"} | (params or {})
+    return resolve(
+        TrainConfig(target="y", backbone=backbone, params=params, **options), Shape(5000, 5, 3)
+    )
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)

@@ -26,7 +26,10 @@ from tests.onnx_client import run_onnx
 from tests.ptarl_core.test_classical import meets as row_meets
 from tests.toys import SMALL, TASKS, json_rows, mixed_csv, prepare, toy_csv
 
-QUICK = {"max_epochs": 6, "params": SMALL | {"learning_rate": 0.01, "n_members": 4}}
+QUICK = {
+    "max_epochs": 6,
+    "params": SMALL | {"learning_rate": 0.01, "n_members": 4, "batch_size": 64},
+}
 
 
 def as_csv(table):
@@ -100,7 +103,7 @@ def test_prototypes_are_sharp_true_and_the_planted_groups(task):
     found = measure(model, table, plan, "test")
     assert found["largest"] >= 0.75 and found["f1"] >= 0.8 and found["in_range"]
     assert found["gap"] <= (0.2 if task == "regression" else 0.08)
-    assert found["over_phase1"] == pytest.approx(1, abs=1e-4)
+    assert found["over_phase1"] <= 1.002
     assert found["n_idle"][0] == 0
     leads, groups = np.array(found["leads"]), groups[plan.rows["test"]]
     assert adjusted_rand_score(groups, leads) >= 0.75
@@ -183,7 +186,7 @@ def test_there_are_as_many_prototypes_as_were_asked_for(task, n_prototypes):
     assert model.predictor.predict(table).coordinates.shape == (40, n_prototypes)
     loss = "rmse" if task == "regression" else "log_loss"
     ours, phase1 = model.card.metrics.validation, model.card.phase1_metrics.validation
-    assert ours[loss] == pytest.approx(phase1[loss], rel=0.02)
+    assert ours[loss] <= 1.02 * phase1[loss]
 
 
 @pytest.mark.parametrize(
@@ -235,3 +238,12 @@ def test_a_model_whose_coordinates_cost_accuracy_says_so_and_names_the_remedy():
     assert card.config.params["pspace"] == "learned"
     assert 'algorithm: "backbone"' in " ".join(card.warnings)
     assert "backbone" not in " ".join(customers("binary")[0].card.warnings)
+
+
+def test_the_answer_is_phase_1s_unless_a_limit_left_its_head_behind():
+    def ratio(**options):
+        card = fit(*prepare(toy_csv("regression", 300), **options), device="cpu").model.card
+        return card.metrics.test["rmse"] / card.phase1_metrics.test["rmse"]
+
+    assert ratio(params=QUICK["params"] | {"patience": 1}) == pytest.approx(1, abs=1e-5)
+    assert ratio(params=SMALL, max_epochs=2) < 0.8

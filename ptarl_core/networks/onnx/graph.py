@@ -48,6 +48,10 @@ class Value:
     def cast(self, dtype: type) -> "Value":
         return self.op("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def total(self) -> "Value":
+        """Of each row, (n_rows, 1). Unlike ReduceSum, it adds in one order whatever the batch."""
+        return self.op("CumSum", np.int64(1)).op("Gather", np.array([-1]), axis=1)
+
     def sorted(self, width: int) -> "Value":
         """Along the last axis, the largest first."""
         return self.op("TopK", np.array([width]), n_outputs=2)
