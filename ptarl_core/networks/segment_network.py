@@ -82,7 +82,7 @@ class SegmentNetwork(PlainNetwork):
             logits = self.estimator.emit_logits(z)
             if self.handicaps.any():
                 logits = logits - self.handicaps
-            if (n_broken := self.rules.emit(numbers, categories)) is not None:
-                logits = logits - n_broken * self.rule_penalty
+            if (penalties := self.rules.emit(numbers, categories, self.rule_penalty)) is not None:
+                logits = logits - penalties
             shares = logits.op("Softmax").cast(np.float64)
         return self.tilt().emit(shares, emit(self.head, z).cast(np.float64))

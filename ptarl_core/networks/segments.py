@@ -77,8 +77,8 @@ class RuleCheck(nn.Module):
         among = self.members[categories[:, self.sources] + self.offsets]
         return torch.cat([above, among], dim=1) @ self.weight + self.bias
 
-    def emit(self, numbers: Value | None, categories: Value | None) -> Value | None:
-        """None if no segment has a rule."""
+    def emit(self, numbers: Value | None, categories: Value | None, factor: Tensor) -> Value | None:
+        """The counts times `factor`. None if no segment has a rule."""
         passed = []
         if numbers is not None and len(self.columns):
             cells = numbers.op("Gather", self.columns, axis=1)
@@ -86,4 +86,5 @@ class RuleCheck(nn.Module):
         if categories is not None and len(self.sources):
             codes = categories.op("Gather", self.sources, axis=1) + self.offsets
             passed.append(codes.graph.op("Gather", self.members, codes))
-        return passed[0].graph.concat(passed, axis=1) @ self.weight + self.bias if passed else None
+        weight, bias = factor * self.weight, factor * self.bias
+        return passed[0].graph.concat(passed, axis=1) @ weight + bias if passed else None

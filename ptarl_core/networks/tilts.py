@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ptarl_core.networks.onnx.graph import Value
 
-_TINY = 1e-300
+_TINY = 1e-100  # in place of zero, where q falls short on neither side
 
 
 class LineTilt:
@@ -26,24 +26,25 @@ class LineTilt:
         self._places = (outputs @ self._axis)[:, 0]
         low, high = self._places[-2:]
         self._bounds = low.lerp(high, 1e-9), high.lerp(low, 1e-9)  # so that an end lies beyond
-        self._spread = torch.eye(len(outputs) - 2, len(outputs)).to(outputs)
-        self._prior = torch.cat([outputs.new_zeros(len(outputs) - 2), extreme_prior.expand(2)])
+        self._prior = extreme_prior
 
     def __call__(self, shares: Tensor | None, answers: Tensor) -> Tensor:
-        q = self._prior if shares is None else shares @ self._spread + self._prior
+        ends = self._prior.expand(len(answers), 2)
+        q = ends if shares is None else torch.cat([shares, ends], dim=1)
         d = self._places - (answers @ self._axis).clamp(*self._bounds)
         excess = (q * d).sum(1, keepdim=True)
-        far = (d * excess).clamp_max(0)
+        far = (d * excess).clamp_max(-_TINY)
         pulls = q * far
-        return q - pulls * (excess * excess / ((pulls * far).sum(1, keepdim=True) + _TINY))
+        return q - pulls * (excess * excess / (pulls * far).sum(1, keepdim=True))
 
     def emit(self, shares: Value | None, answers: Value) -> Value:
-        q = self._prior if shares is None else shares @ self._spread + self._prior
-        d = answers.graph.op("Sub", self._places, (answers @ self._axis).op("Clip", *self._bounds))
+        q = self._prior if shares is None else shares.op("Pad", np.array([0, 0, 0, 2]), self._prior)
+        place = answers if len(self._axis) == 1 else answers @ self._axis
+        d = answers.graph.op("Sub", self._places, place.op("Clip", *self._bounds))
         excess = (d * q).total()
-        far = (d * excess).op("Min", 0.0)
+        far = (d * excess).op("Min", -_TINY)
         pulls = far * q
-        return d.graph.op("Sub", q, pulls * (excess * excess / ((pulls * far).total() + _TINY)))
+        return d.graph.op("Sub", q, pulls * (excess * excess / (pulls * far).total()))
 
 
 class SimplexTilt:

@@ -8,27 +8,32 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ptarl_core.model.predictor import Predictor
 from ptarl_core.networks import losses
 from ptarl_core.networks.params import PSpaceParams
 from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
 from ptarl_core.networks.segment_network import SegmentNetwork
+from ptarl_core.training.context import Run
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.kmeans import kmeans, sample_representations
 from ptarl_core.training.learner import Losses
+from ptarl_core.training.segment_trainer import SegmentTrainer
 from ptarl_core.training.segments import close_hull, find_segments, place_prototypes, segment_of
 from ptarl_core.training.trainer import Trainer
 from ptarl_core.training.warm_start import warm_start
 
 
-def train_networks(trainer: Trainer) -> list[PlainNetwork]:
-    """The network of each phase."""
-    plain, params = phase1(trainer), trainer.params.pspace
-    if params is None:
-        return [plain]
-    return [
-        plain,
-        (phase2 if params.pspace == "learned" else segment_phase2)(trainer, plain, params),
-    ]
+def train_networks(run: Run, deadline_s: float, *, refit: bool) -> list[Predictor]:
+    """The model of each phase."""
+    params = run.config.sort_params({}).pspace
+    has_segments = params is not None and params.pspace == "segments"
+    trainer = (SegmentTrainer if has_segments else Trainer)(run, deadline_s, refit=refit)
+    networks = [plain := phase1(trainer)]
+    if params and isinstance(trainer, SegmentTrainer):
+        networks.append(segment_phase2(trainer, plain, params))
+    elif params:
+        networks.append(phase2(trainer, plain, params))
+    return [trainer.predictor(network) for network in networks]
 
 
 def phase1(trainer: Trainer) -> PlainNetwork:
@@ -66,16 +71,17 @@ def phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> PSpac
     return network
 
 
-def segment_phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> SegmentNetwork:
+def segment_phase2(
+    trainer: SegmentTrainer, plain: PlainNetwork, params: PSpaceParams
+) -> SegmentNetwork:
     """The default recipe's departure from lines 3 to 19. docs/method.md gives the reasons."""
-    plain = trainer.with_best_head(plain)
-    sample, held_out = trainer.samples(plain)
+    plain, sample = trainer.freeze(plain)  # in place of line 5
     segments = trainer.once(
         lambda: find_segments(sample, trainer.splitter, params.n_prototypes, trainer.accuracy)
     )
     network = trainer.new_network(phase=2, segments=segments)
     assert isinstance(network, SegmentNetwork)
-    place_prototypes(network, plain, sample, held_out, trainer.bounds)  # in place of line 3
+    place_prototypes(network, plain, sample, trainer.held_out, trainer.bounds)  # for line 3
 
     def objective(batch: TensorRows) -> Losses:
         z = batch.numbers  # line 9 is done, as the backbone is frozen

@@ -26,7 +26,6 @@ from ptarl_core.training.checkpoint import Checkpoint
 from ptarl_core.training.classical import ClassicalTrainer
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
 from ptarl_core.training.description import Fit, describe
-from ptarl_core.training.trainer import Trainer
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
 
@@ -66,8 +65,7 @@ def fit(
     def learn(deadline_s: float, *, refit: bool) -> list[Predictor]:
         if classical:
             return classical.train(deadline_s, refit=refit)
-        trainer = Trainer(run, deadline_s, refit=refit)
-        return [trainer.predictor(network) for network in train_networks(trainer)]
+        return train_networks(run, deadline_s, refit=refit)
 
     limit = max(min(config.time_limit_s or math.inf, budget_s), 0.0)
     deadline = max(0.7 * limit, 0.95 * limit - 3)  # the rest is for scores and descriptions

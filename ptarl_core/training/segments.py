@@ -38,10 +38,15 @@ class Sample:
     @classmethod
     @torch.no_grad()
     def of(
-        cls, phase1: PlainNetwork, rows: TensorRows, bounds: tuple[float, float] | None
+        cls,
+        phase1: PlainNetwork,
+        rows: TensorRows,
+        bounds: tuple[float, float] | None,
+        z: Tensor | None = None,
     ) -> "Sample":
         backbone = phase1.eval().backbone
-        z = map_rows(lambda *chunk: backbone(*chunk).mean(1), rows.numbers, rows.categories)
+        if z is None:
+            z = map_rows(lambda *chunk: backbone(*chunk).mean(1), rows.numbers, rows.categories)
         answers = phase1.head(z).double()
         return cls(rows, z, answers.clamp(*bounds) if bounds else answers)
 
@@ -86,7 +91,7 @@ def place_prototypes(
     network: SegmentNetwork,
     phase1: PlainNetwork,
     sample: Sample,
-    held_out: Sample | None,
+    held_out: Callable[[PlainNetwork], Sample | None],
     bounds: tuple[float, float] | None,
 ) -> None:
     """A segment's output is its rows' mean answer, and the extremes' enclose all answers."""
@@ -95,11 +100,10 @@ def place_prototypes(
     n_segments, n_outputs = len(network.segments), network.head.out_features
     if n_outputs <= 2:
         network.outputs[n_segments:] = _ends(sample.answers, bounds)
-    is_line = n_outputs <= 2
-    heights = (
-        sample.answers[:, -1:] - sample.answers[:, :-1].sum(1, True) if is_line else sample.outcomes
-    )
-    farthest = torch.cat([heights.argmin(0), heights.argmax(0)]) if is_line else heights.argmax(0)
+        heights = sample.outcomes[:, -1]
+        farthest = torch.stack([heights.argmin(), heights.argmax()])
+    else:
+        farthest = sample.outcomes.argmax(0)
     network.prototypes[n_segments:] = sample.z[farthest]
     if not n_segments:
         return
@@ -112,9 +116,9 @@ def place_prototypes(
     if labels := [segment.label for segment in network.segments if segment.label is not None]:
         linear.weight.copy_(phase1.head.weight[labels])
         output.bias.copy_(phase1.head.bias[labels])
-        if held_out:  # a network is surer of the class of a row that it has learned
-            groups = segment_of(network, held_out)
-            outcomes = _means(held_out.outcomes, groups, n_segments, prior=outcomes)
+        if unseen := held_out(phase1):  # a network is surer of the rows that it has learned
+            groups = segment_of(network, unseen)
+            outcomes = _means(unseen.outcomes, groups, n_segments, prior=outcomes)
     else:  # -|z - B_k|^2 / 2 is linear in z, but for a term that the softmax cancels
         variance = sample.z.var(0).sum().clamp_min(1e-6)
         linear.weight.copy_(centres / variance)

@@ -4,6 +4,7 @@ import io
 from functools import cache
 
 import numpy as np
+import onnxruntime
 import pyarrow.csv
 import pytest
 import torch
@@ -17,6 +18,7 @@ from ptarl_core.insight.rule_search import tree_rules
 from ptarl_core.insight.rule_text import RuleWriter
 from ptarl_core.insight.splitter import Splitter, meets, simplified
 from ptarl_core.model import Model, to_onnx
+from ptarl_core.networks.onnx.graph import Graph
 from ptarl_core.networks.segments import Split
 from ptarl_core.networks.tilts import LineTilt, SimplexTilt
 from ptarl_core.preprocessing import make_plan
@@ -83,6 +85,17 @@ def test_a_lines_tilt_reaches_any_answer_and_leaves_a_segments_own_alone(n_segme
     if n_segments:
         own = tilt(torch.eye(n_segments).double(), outputs[:n_segments])
         assert (own.diagonal() / own.sum(1)).min() > 0.99
+
+
+def test_an_answer_that_needs_no_tilt_gets_none_in_the_graph_too():
+    tilt = LineTilt(torch.tensor([[0.0], [-1], [1]]).double(), torch.tensor(0.25).double())
+    graph, names = Graph(), ("shares", "answers")
+    graph.output(
+        "r", tilt.emit(*(graph.input(name, np.float64, 1) for name in names)), np.float64, 3
+    )
+    feed = {"shares": np.ones((1, 1)), "answers": np.zeros((1, 1))}
+    (r,) = onnxruntime.InferenceSession(graph.to_bytes()).run(None, feed)
+    assert r.tolist() == [[1, 0.25, 0.25]]
 
 
 @pytest.mark.parametrize("n_segments", [0, 3])

@@ -88,10 +88,14 @@ def test_from_a_dropped_file_to_an_explained_prediction(service, page, tmp_path)
         "b": "numeric",
         "colour": "categorical",
     }
+    cards = service.api.ok("GET", "/v1/models/shop/prototypes")["prototypes"]
     for name in ("Map before PTaRL", "Map in P-space", "Mean coordinates"):
         expect(page.get_by_role("img", name=name)).to_contain_text(LINK)
-    expect(page.get_by_role("img", name="Cosines")).to_contain_text("P7")
-    expect(page.locator("article")).to_have_count(8)
+    expect(page.get_by_role("img", name="Cosines")).to_contain_text(f"P{len(cards) - 1}")
+    expect(page.locator("article")).to_have_count(len(cards))
+    assert any(MARKUP in card["name"] for card in cards)
+    for card in cards:
+        expect(page.get_by_role("heading", name=card["name"], exact=True)).to_be_visible()
 
     row = page.get_by_role("region", name="Try a row")
     row.get_by_label(MARKUP, exact=True).fill("three")
@@ -104,6 +108,7 @@ def test_from_a_dropped_file_to_an_explained_prediction(service, page, tmp_path)
     page.keyboard.press("Enter")
     expect(row.get_by_role("img", name="Attribution")).to_contain_text(f"{MARKUP} = 2.5")
     expect(row.locator("output")).to_have_text(LINK)
+    expect(row.get_by_label("Table of coordinates")).to_contain_text(MARKUP)
     require("curl")
     line, variables = (
         row.locator("pre").inner_text(),

@@ -7,7 +7,7 @@ const nameOf = ({ phase, refit }) => (refit ? "Refit " : "") + (phase ? `Phase $
 /** Both phases on one axis, the second after the first. */
 export function curves(unit) {
   const [scores, losses] = [chart("Validation score by epoch", []), chart("Training loss by epoch", [])];
-  const cards = [card("Validation", "On rows held out of training.", scores), card("Training loss", "The task's loss alone.", losses)];
+  const cards = [card("Validation", "On rows held out of training.", scores), card("Training loss", "The task's loss alone. With segments, phase 2's task is to name them.", losses)];
   const element = h(".halves", { hidden: true }, cards);
 
   function update(epochs) {

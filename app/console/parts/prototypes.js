@@ -1,10 +1,11 @@
 import { card, fill, h, muted } from "../dom.js";
 import { cell, number, percent } from "../format.js";
 
-const AT_FIRST = 8;
+const AT_FIRST = 10;
+const isExtreme = ({ kind }) => kind === "extreme";
 
 export function prototypeCards(model, prototypes, tryRow) {
-  const sorted = prototypes.toSorted((a, b) => b.used - a.used || b.row_share - a.row_share || b.share - a.share);
+  const sorted = prototypes.toSorted((a, b) => isExtreme(a) - isExtreme(b) || b.used - a.used || b.row_share - a.row_share || b.share - a.share);
   const tilesOf = (list) => list.map((prototype) => tile(model, prototype, tryRow));
   const tiles = h(".tiles", {}, tilesOf(sorted.slice(0, AT_FIRST)));
   const showAll = () => (fill(tiles, tilesOf(sorted)), more.remove());
@@ -13,19 +14,29 @@ export function prototypeCards(model, prototypes, tryRow) {
 }
 
 export function outputOf({ classes }, output) {
-  return classes ? cell(classes[output.indexOf(Math.max(...output))]) : number(output[0]);
+  if (!classes) return number(output[0]);
+  const top = Math.max(...output);
+  const probability = 1 / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0);
+  // Of two classes always the second, so that the cards can be compared at a glance.
+  if (classes.length === 2) return `${percent(output[1] === top ? probability : 1 - probability)} ${cell(classes[1])}`;
+  return `${percent(probability)} ${cell(classes[output.indexOf(top)])}`;
 }
 
 function tile(model, prototype, tryRow) {
-  const { index, used, share, row_share, outcome, features, rule, typical_row } = prototype;
-  const top = h(".spread", {}, h("h3", {}, `P${index}`), h("span.badge", {}, used ? `${percent(row_share ?? share)} of rows` : "unused"));
-  if (!used) return h("article.tile.unused", {}, top, "Almost no row has weight on it.");
-  return h("article.tile", {},
+  const { index, name, kind, used, share, row_share, outcome, features, rule, note, typical_row } = prototype;
+  const size = row_share === 0 ? "no rows of its own" : `${percent(row_share ?? share)} of rows`;
+  const top = [
+    h(".spread", {}, h("span.muted", {}, `P${index}`), h("span.badge", {}, used || isExtreme(prototype) ? size : "unused")),
+    h("h3", {}, name),
+  ];
+  if (!used && !isExtreme(prototype)) return h("article.tile.unused", {}, top, note ?? "Almost no row has weight on it.");
+  return h(kind === "extreme" ? "article.tile.extreme" : "article.tile", {},
     top,
-    h("p", {}, h("span.muted", {}, model.classes ? "Speaks for " : "Output "), h("span.figure", {}, outputOf(model, prototype.output))),
+    h("p", {}, h("span.muted", {}, "Output "), h("span.figure", {}, outputOf(model, prototype.output))),
     muted(`${percent(share)} of all weight. `, outcome && outcomeOf(outcome, prototype.described_rows)),
     h("ul", {}, features.slice(0, 3).map(trait)),
     rule && h("", {}, h("code", {}, rule.text), muted(`Precision ${percent(rule.precision)}, coverage ${percent(rule.coverage)}`)),
+    note && muted(note),
     typical_row && h("", {}, h("button.small", { onclick: () => tryRow(typical_row), "aria-label": `Try a typical row of P${index}` }, "Try a typical row")),
   );
 }

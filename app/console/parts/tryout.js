@@ -1,6 +1,6 @@
 import { key, post } from "../api.js";
 import { bars, purge } from "../charts.js";
-import { card, field, fill, guarded, h, muted, warnings } from "../dom.js";
+import { card, field, fill, guarded, h, muted, table, warnings } from "../dom.js";
 import { cell, number, percent, shellQuote } from "../format.js";
 import { outputOf } from "./prototypes.js";
 
@@ -47,15 +47,16 @@ function explanation(model, prototypes, { prediction, probabilities, features, b
   const total = baseline + features.reduce((sum, { attribution }) => sum + attribution, 0);
   const strongest = features.slice(0, MOST_BARS);
   const unit = probabilities ? "Change in that probability" : "Change in the prediction";
-  const heaviest = parts?.toSorted((a, b) => b.coordinate - a.coordinate).slice(0, MOST_BARS);
+  const heaviest = parts?.toSorted((a, b) => b.coordinate - a.coordinate).filter((p, i) => !i || p.coordinate >= 0.005).slice(0, MOST_BARS);
   return [
     h("p", {}, h("span.muted", {}, `${model.target}: `), h("output.figure", {}, probabilities ? cell(prediction) : number(prediction)),
       probabilities && h("span.muted", {}, ` with probability ${percent(total)}`)),
     h(".halves", {},
       h("", {}, h("h3", {}, "By column"), muted(`From a baseline of ${(probabilities ? percent : number)(baseline)}.`),
         bars("Attribution by column", strongest.map(({ name, value }) => `${name} = ${cell(value)}`), strongest.map((f) => f.attribution), unit)),
-      heaviest && h("", {}, h("h3", {}, "By prototype"), muted("The prediction is exactly this mix of their outputs."),
-        bars("Coordinates", heaviest.map(({ index }) => `P${index}: ${outputOf(model, prototypes[index].output)}`), heaviest.map((p) => p.coordinate), "Coordinate")),
+      heaviest && h("", {}, h("h3", {}, "By prototype"), muted(`The prediction is exactly the mix of their outputs${probabilities ? ", as log-odds" : ""}.`),
+        table("coordinates", ["Weight", "Prototype", "Output"],
+          heaviest.map(({ index, name, coordinate }) => [percent(coordinate), name, outputOf(model, prototypes[index].output)]))),
     ),
   ];
 }
