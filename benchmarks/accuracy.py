@@ -17,7 +17,7 @@ _CATBOOST = {"algorithm": "catboost"}
 def train(run: Run, arguments: argparse.Namespace) -> Result:
     if run.options == _CATBOOST:
         return _train_catboost(run, arguments)
-    return runs.describe(runs.train_run(run, arguments))
+    return runs.describe(runs.train_run(run, arguments, share_phase1=True))
 
 
 def _train_catboost(run: Run, arguments: argparse.Namespace) -> Result:
@@ -76,15 +76,11 @@ def report(planned: list[Run], results: dict[str, Result], part: str) -> str:
                 *(f"{ratio:.3f}" for ratio in ratios[-1]),
                 accuracy,
                 f"{mean(ours, 'coverage_90' if is_regression else 'calibration_error'):.3f}",
-                f"{min(r['n_used'] for r in ours)} of {ours[0]['n_prototypes']}",
-                f"{max(r['largest_cosine'] for r in ours):.3f}",
             ]
         )
     if ratios:
         means = np.exp(np.log(ratios).mean(axis=0))
-        rows.append(
-            ["geometric mean", "", *(f"**{value:.3f}**" for value in means), "", "", "", ""]
-        )
+        rows.append(["geometric mean", "", *(f"**{value:.3f}**" for value in means), "", ""])
     header = [
         "data set (seeds)",
         "log-loss or RMSE: ours, CatBoost",
@@ -92,8 +88,6 @@ def report(planned: list[Run], results: dict[str, Result], part: str) -> str:
         "over phase 1",
         "accuracy: ours, CatBoost",
         "calibration error, or 90% coverage",
-        "prototypes in use",
-        "largest cosine",
     ]
     return markdown_table(header, rows)
 

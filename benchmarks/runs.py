@@ -139,17 +139,13 @@ def train_run(run: Run, arguments: argparse.Namespace, *, share_phase1: bool = F
 
 
 def describe(model: Model) -> Result:
-    card, shares = model.card, model.predictor.spec.shares
-    assert card.phase1_metrics and model.figures and shares
-    cosines = model.figures.prototype_cosines
+    card = model.card
+    assert card.phase1_metrics
     return {
         "metrics": card.metrics.model_dump(),
         "phase1_metrics": card.phase1_metrics.model_dump(),
         "device": card.training.device,
         "phases": [phase.model_dump() for phase in card.training.phases],
-        "n_prototypes": len(shares),
-        "n_used": sum(share >= 0.2 / len(shares) for share in shares),
-        "largest_cosine": max(c for i, row in enumerate(cosines) for c in row[:i]),
     }
 
 
