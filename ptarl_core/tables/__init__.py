@@ -4,7 +4,14 @@ from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
 from ptarl_core.tables.reader import inspect_table, read_page, read_rows
-from ptarl_core.tables.rows import Expected, ParsedRows, check_count, rows_from_file, rows_from_json
+from ptarl_core.tables.rows import (
+    Columns,
+    Expected,
+    ParsedRows,
+    check_count,
+    rows_from_file,
+    rows_from_json,
+)
 from ptarl_core.tables.schema import Cell, Column, TableInfo
 from ptarl_core.tables.stored_rows import match_stored, stored_batches
 from ptarl_core.tables.table import Table, join_tables
@@ -13,6 +20,7 @@ from ptarl_core.tables.writing import csv_header, csv_rows
 __all__ = [
     "Cell",
     "Column",
+    "Columns",
     "Expected",
     "FileOptions",
     "Limits",

@@ -73,6 +73,9 @@ class Limits:
     max_unpacked_bytes: int = 8 * 2**30
     max_columns: int = 10_000
     max_cell_length: int = 1_000_000
+    max_shared_strings_bytes: int = 2**28
+    unpacked_name: str = "max_unpacked_bytes"
+    """The setting that `max_unpacked_bytes` came from, for a refusal to name."""
 
 
-UNLIMITED = Limits(2**62, 2**31, 2**30)
+UNLIMITED = Limits(2**62, 2**31, 2**30, 2**62)

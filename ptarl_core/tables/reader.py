@@ -6,6 +6,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from ptarl_core.errors import LimitError
 from ptarl_core.tables.cells.conversion import ColumnBuilder, to_cells
 from ptarl_core.tables.files.source import Source, read_new, reopen
 from ptarl_core.tables.options import Limits, ReadOptions
@@ -56,7 +57,11 @@ def retype(
         places: dict[str, Place] = dict.fromkeys(changed, "other")
         with reopen(file, info.reading) as source:
             profiles = profile_columns(
-                source.batches(), places, options, delimiter=_delimiter(info.reading), types=changed
+                source.batches(changed),
+                places,
+                options,
+                delimiter=_delimiter(info.reading),
+                types=changed,
             )[0]
         columns |= {profile.name: profile.rules() for profile in profiles}
     return list(columns.values())
@@ -65,27 +70,37 @@ def retype(
 def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: list[str]) -> Table:
     """The values of `names`, read by the rules in `columns`."""
     wanted = set(names)
+    loaded = [column for column in columns if column.name in wanted]
     with reopen(file, info.reading) as source:
-        values = build_values(source.batches(), [c for c in columns if c.name in wanted])
+        values = build_values(source.batches(column.name for column in loaded), loaded)
     return Table(columns, values, info.n_rows)
 
 
-def read_page(file: IO[bytes], info: TableInfo, offset: int, limit: int) -> list[dict[str, Cell]]:
-    return read_rows(
-        file, info, np.arange(min(offset, info.n_rows), min(offset + limit, info.n_rows))
-    )
+def read_page(
+    file: IO[bytes], info: TableInfo, offset: int, limit: int, max_bytes: int | None = None
+) -> list[dict[str, Cell]]:
+    positions = np.arange(min(offset, info.n_rows), min(offset + limit, info.n_rows))
+    return read_rows(file, info, positions, max_bytes)
 
 
-def read_rows(file: IO[bytes], info: TableInfo, positions: Indices) -> list[dict[str, Cell]]:
+def read_rows(
+    file: IO[bytes], info: TableInfo, positions: Indices, max_bytes: int | None = None
+) -> list[dict[str, Cell]]:
     """Rows as they were understood. `positions` rise, and it reads the file up to the last."""
     if not len(positions):
         return []
-    slices, start = [], 0
+    slices, start, n_bytes = [], 0, 0
     with reopen(file, info.reading) as source:
         for batch in source.batches():
             first, last = np.searchsorted(positions, [start, start + len(batch)])
             if last > first:
                 slices.append(batch.take(positions[first:last] - start))
+                n_bytes += slices[-1].nbytes
+            if max_bytes is not None and n_bytes > max_bytes:
+                raise LimitError(
+                    f"The dataset's rows that were asked for are over the limit of {max_bytes} "
+                    "bytes (max_page_bytes). Ask for fewer at a time."
+                )
             start += len(batch)
             if last == len(positions):
                 break

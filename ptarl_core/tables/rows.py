@@ -1,6 +1,7 @@
 """Rows to predict, from JSON or from a file, read by the rules of a model's columns."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -34,6 +35,7 @@ class Expected:
     limit_name: str = "max_predict_rows"
     target: str | None = None
     """Which of `features` is really the target, where rows must be labelled."""
+    remedy: str = "Send them in parts."
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,32 @@ class ParsedRows:
         return ParsedRows(self.table.take(rows), kept)
 
 
-def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> ParsedRows:
+@dataclass(frozen=True)
+class Columns:
+    """Rows that came a column at a time, and are too many to make an object of each."""
+
+    cells: Mapping[str, list[Any] | np.ndarray]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+
+def rows_from_json(rows: Sequence[Mapping[str, Any]] | Columns, expected: Expected) -> ParsedRows:
+    def cells(name: str) -> list[Any]:
+        key = keys[name]
+        if not isinstance(rows, Columns):
+            return [row.get(key) for row in rows]
+        column = rows.cells[key]
+        return column if isinstance(column, list) else column.tolist()
+
     if not rows:
         raise RowsError("There are no rows. Send at least one.")
     check_count(len(rows), expected)
-    keys = _find_columns({key for row in rows for key in row}, expected)
-    values: dict[str, Values] = {}
+    present = set(rows.cells) if isinstance(rows, Columns) else {key for r in rows for key in r}
+    keys = _find_columns(present, expected)
     warnings: list[str] = []
-    for column in expected.features:
-        key = keys[column.name]
-        values[column.name] = values_from_python([row.get(key) for row in rows], column, warnings)
-    kept = {name: [row.get(keys[name]) for row in rows] for name in expected.keep}
+    values = {c.name: values_from_python(cells(c.name), c, warnings) for c in expected.features}
+    kept = {name: cells(name) for name in expected.keep}
     return ParsedRows(Table(expected.columns, values, len(rows), warnings), kept)
 
 
@@ -96,15 +113,7 @@ def rows_from_file(
     file: IO[bytes], expected: Expected, options: FileOptions, limits: Limits
 ) -> ParsedRows:
     def consume(source: Source) -> ParsedRows:
-        batches, n_rows = [], 0
-        for batch in source.batches():
-            n_rows += len(batch)
-            check_count(n_rows, expected)
-            batches.append(batch)
-        table = pa.concat_tables(batches)
-        fields = _fields_by_name(table, source, expected)
-        cells = {name: table[field].combine_chunks() for name, field in fields.items()}
-
+        cells = _wanted_cells(source, expected)
         numeric = [cells[column.name] for column in expected.features if column.type == "numeric"]
         mark = (options.decimal or _shown_mark(numeric)) if source.reading.format == "csv" else "."
         rules = []
@@ -118,6 +127,27 @@ def rows_from_file(
 
     known = {fold(name) for name in (*(c.name for c in expected.columns), *expected.keep)}
     return read_new(file, options, limits, consume, known)
+
+
+def _wanted_cells(source: Source, expected: Expected) -> dict[str, pa.Array]:
+    """By the model's names. A header tells which fields to read; without one, all are."""
+    reading, fields = source.reading, dict[str, str]()
+    if reading.has_header:
+        fields = _find_columns(set(reading.fields), expected)
+    parts: dict[str, list[pa.Array]] = defaultdict(list)
+    n_rows = 0
+    for batch in source.batches(fields.values()):
+        n_rows += len(batch)
+        check_count(n_rows, expected)
+        for field, column in zip(batch.column_names, batch.columns, strict=True):
+            parts[field] += column.chunks
+    whole = {field: _as_one(parts.pop(field)) for field in list(parts)}
+    fields = fields or _fields_by_position(whole, source, expected)
+    return {name: whole[field] for name, field in fields.items()}
+
+
+def _as_one(chunks: list[pa.Array]) -> pa.Array:
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
 
 
 def build_rows(
@@ -139,13 +169,13 @@ def build_rows(
     return ParsedRows(Table(expected.columns, values, len(cells[rules[0].name]), warnings), kept)
 
 
-def _fields_by_name(table: pa.Table, source: Source, expected: Expected) -> dict[str, str]:
-    fields, has_header = source.reading.fields, source.reading.has_header
-    while not has_header and len(fields) > len(expected.columns):
-        if any(table[fields[-1]].unique().to_pylist()):
-            break
+def _fields_by_position(
+    cells: dict[str, pa.Array], source: Source, expected: Expected
+) -> dict[str, str]:
+    fields = source.reading.fields
+    while len(fields) > len(expected.columns) and not any(cells[fields[-1]].unique().to_pylist()):
         fields = fields[:-1]  # a delimiter ends each line
-    return match_fields(fields, has_header, expected, source.warnings)
+    return match_fields(fields, False, expected, source.warnings)
 
 
 def match_fields(
@@ -186,8 +216,7 @@ def _find_columns(present: set[str], expected: Expected) -> dict[str, str]:
 def check_count(n_rows: int, expected: Expected) -> None:
     if expected.max_rows is not None and n_rows > expected.max_rows:
         raise LimitError(
-            f"The request has over {expected.max_rows} rows ({expected.limit_name}). Send them in "
-            "parts."
+            f"There are over {expected.max_rows} rows ({expected.limit_name}). {expected.remedy}"
         )
 
 

@@ -14,7 +14,7 @@ def stored_batches(file: IO[bytes], info: TableInfo, expected: Expected) -> Iter
     rules = [_rules(column, uploaded.get(fields[column.name])) for column in expected.features]
     n_before = 0
     with reopen(file, info.reading) as source:
-        for batch in source.batches():
+        for batch in source.batches(fields.values()):
             cells = {name: batch[field].combine_chunks() for name, field in fields.items()}
             yield build_rows(cells, rules, expected, warnings, n_before)
             n_before += len(batch)

@@ -51,6 +51,13 @@ class UnclosedQuoteError(TableError):
         )
 
 
+def too_long(line: int) -> LimitError:
+    return LimitError(
+        f"Line {line} is longer than {MAX_RECORD_LENGTH} characters, the most that any may have. "
+        "Shorten it."
+    )
+
+
 def read_records(text: IO[str], dialect: Dialect, first_line: int = 1) -> Iterator[Line]:
     """`text` stands at `first_line`. An empty line is a record with no cells."""
     number = first_line
@@ -65,7 +72,7 @@ def read_records(text: IO[str], dialect: Dialect, first_line: int = 1) -> Iterat
             if length > MAX_RECORD_LENGTH:
                 if held:
                     raise UnclosedQuoteError(number)
-                raise LimitError(f"Line {number} is longer than {MAX_RECORD_LENGTH} characters.")
+                raise too_long(number)
             held.append(line.rstrip() + "\n" if dialect.delimiter == " " else line)
             yield held[-1]
         ran_out = True

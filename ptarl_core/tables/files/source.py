@@ -2,8 +2,8 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator, Set
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Set
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, TypeVar
 
@@ -22,9 +22,10 @@ from ptarl_core.tables.files.delimited import read_delimited, skip_lines
 from ptarl_core.tables.files.dialect import guess_dialect, hinted_delimiter, sample_lines
 from ptarl_core.tables.files.layout import Layout, find_layout
 from ptarl_core.tables.files.names import unique_names
+from ptarl_core.tables.files.parquet import parquet_names, read_parquet
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, read_records
 from ptarl_core.tables.files.tidying import tidy
-from ptarl_core.tables.files.unpacking import binary_format, unpack
+from ptarl_core.tables.files.unpacking import binary_format, check_unpacked_size, copied, unpack
 from ptarl_core.tables.files.workbook import sheet_as_csv
 from ptarl_core.tables.options import UNLIMITED, FileOptions, Limits, ReadOptions
 from ptarl_core.tables.schema import Reading
@@ -33,6 +34,7 @@ T = TypeVar("T")
 
 _HEAD_LENGTH = 2**17
 _HEAD_LINES = 8
+_OUT_OF_ORDER = ("parquet", "xlsx")
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*("(?:[^"\\]|\\.)*"\s*:|\})')
 
 
@@ -44,23 +46,31 @@ class Source:
     warnings: list[str]
     """Grows while the batches are read."""
 
-    def batches(self) -> Iterator[pa.Table]:
-        """Every field as strings, with null or blank for an empty cell. No batch is empty."""
+    def batches(self, only: Iterable[str] = ()) -> Iterator[pa.Table]:
+        """Every field, or `only` those, as strings, with null or blank for an empty cell.
+
+        No batch is empty.
+        """
         file, reading = self.file, self.reading
+        wanted = list(dict.fromkeys(only)) or reading.fields
         if reading.format == "parquet":
-            batches = typed.read_parquet(file, reading.fields, self.limits)
+            batches = read_parquet(file, reading.fields, wanted, self.limits)
         elif reading.format == "jsonl":
             assert reading.encoding
-            batches = typed.read_jsonl(
-                file, reading.encoding, reading.header, reading.fields, self.limits
-            )
+            keys = dict(zip(reading.fields, reading.header, strict=True))
+            keys = {field: keys[field] for field in wanted}
+            batches = typed.read_jsonl(file, reading.encoding, keys, self.limits)
         else:
             batches = read_delimited(file, reading, self.warnings)
             batches = tidy(batches, reading.header, self.warnings)
         n_before = 0
-        for batch in batches:
+        for whole in batches:
+            batch = whole.select(wanted)
             self._check_cell_lengths(batch, n_before)
             n_before += len(batch)
+            if reading.format == "jsonl" or reading.ragged_rows == "pad":
+                # Cells that the file leaves out cost as much as empty ones.
+                check_unpacked_size(n_before * whole.num_columns, self.limits)
             if len(batch):
                 yield batch
         if not n_before:
@@ -102,11 +112,12 @@ def read_new(
         compression=compression,
         ragged_rows=options.ragged_rows,
     )
-    if reading.format == "parquet":
-        reading = _named(reading, typed.parquet_names(file, limits), limits, warnings)
-        return consume(Source(file, reading, limits, warnings))
-    if reading.format == "xlsx":
-        text, sheet = sheet_as_csv(file, options.sheet, limits, warnings)
+    if reading.format in _OUT_OF_ORDER:
+        with copied(file) if compression else nullcontext(file) as file:
+            if reading.format == "parquet":
+                reading = _named(reading, parquet_names(file), limits, warnings)
+                return consume(Source(file, reading, limits, warnings))
+            text, sheet = sheet_as_csv(file, options.sheet, limits, warnings)
         with text:
             reading = reading.model_copy(update={"sheet": sheet, "encoding": "utf-8"})
             options = options.model_copy(update={"delimiter": ",", "quote": '"'})
@@ -140,6 +151,8 @@ def reopen(file: IO[bytes], reading: Reading) -> Iterator[Source]:
     """A file that was read before, in the way that it was read then."""
     with ExitStack() as stack:
         file = unpack(file, UNLIMITED)[0]
+        if reading.compression and reading.format in _OUT_OF_ORDER:
+            file = stack.enter_context(copied(file))
         if reading.format == "xlsx":
             file = stack.enter_context(sheet_as_csv(file, reading.sheet, UNLIMITED, [])[0])
         yield Source(file, reading, UNLIMITED, [])

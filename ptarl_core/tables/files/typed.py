@@ -1,19 +1,21 @@
-"""Parquet and JSON Lines. Their values become text, so that one set of rules types every table."""
+"""Typed values, and JSON Lines. They become text, so that one set of rules types every table."""
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
-import pyarrow.parquet
 from pydantic_core import from_json
 
 from ptarl_core.errors import LimitError, TableError, quote
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.decoding import open_text
 from ptarl_core.tables.files.delimited import BLOCK_LENGTH
-from ptarl_core.tables.files.records import MAX_RECORD_LENGTH
+from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, too_long
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
 
@@ -37,43 +39,15 @@ def text_array(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.C
         ) from error
 
 
-def parquet_names(file: IO[bytes], limits: Limits) -> list[str]:
-    parquet = _open_parquet(file)
-    groups = (parquet.metadata.row_group(i) for i in range(parquet.num_row_groups))
-    check_unpacked_size(sum(group.total_byte_size for group in groups), limits)
-    return list(parquet.schema_arrow.names)
-
-
-def read_parquet(file: IO[bytes], fields: list[str], limits: Limits) -> Iterator[pa.Table]:
-    size, n_bytes = max(256, min(65_536, CELLS_A_BATCH // len(fields))), 0
-    try:
-        for batch in _open_parquet(file).iter_batches(size, use_threads=False):
-            columns = zip(fields, batch.columns, strict=True)
-            table = pa.table([text_array(*column) for column in columns], fields)
-            n_bytes += batch.nbytes  # runs and dictionaries unpack to more than the file states
-            check_unpacked_size(n_bytes, limits)
-            yield table
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(error) from error
-
-
-def _open_parquet(file: IO[bytes]) -> pyarrow.parquet.ParquetFile:
-    try:
-        return pyarrow.parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(error) from error
-
-
-def _damaged(error: Exception) -> TableError:
-    return TableError(f"The Parquet file is damaged or cut short ({error}). Send it again.")
-
-
 def jsonl_names(file: IO[bytes], encoding: str, limits: Limits) -> list[str]:
     """Every key of every line, in the order of their first use."""
     names: dict[str, None] = {}
+    n_cells = 0
     for table in _jsonl_tables(file, encoding, limits):
         names |= dict.fromkeys(table.column_names)
         check_width(len(names), limits)
+        n_cells += table.num_rows * table.num_columns
+        check_unpacked_size(n_cells, limits)
     return list(names)
 
 
@@ -86,20 +60,36 @@ def check_width(n_columns: int, limits: Limits) -> None:
 
 
 def read_jsonl(
-    file: IO[bytes], encoding: str, keys: list[str], fields: list[str], limits: Limits
+    file: IO[bytes], encoding: str, keys: dict[str, str], limits: Limits
 ) -> Iterator[pa.Table]:
+    """`keys` has the key of each field that is wanted."""
     for table in _jsonl_tables(file, encoding, limits):
         present, absent = set(table.column_names), pa.nulls(len(table), pa.string())
-        yield pa.table([text_array(k, table[k]) if k in present else absent for k in keys], fields)
+        yield pa.table(
+            {name: text_array(k, table[k]) if k in present else absent for name, k in keys.items()}
+        )
 
 
 def _jsonl_tables(file: IO[bytes], encoding: str, limits: Limits) -> Iterator[pa.Table]:
     line = 1
     with open_text(file, encoding) as text:
         while start := text.read(BLOCK_LENGTH):
-            block = (start + text.readline(MAX_RECORD_LENGTH)).encode()
-            yield _parse_quickly(block) or _parse_by_line(block, line, limits)
-            line += block.count(b"\n")
+            rest = text.readline(MAX_RECORD_LENGTH + 1)
+            if len(rest) > MAX_RECORD_LENGTH:
+                raise too_long(line + start.count("\n"))
+            for block in _dense_parts((start + rest).encode()):
+                yield _parse_quickly(block) or _parse_by_line(block, line, limits)
+                line += block.count(b"\n")
+
+
+def _dense_parts(block: bytes) -> Iterator[bytes]:
+    """A table has a cell for every line and key, so lines with keys of their own go few at once."""
+    parts = pc.split_pattern(pa.array([block], pa.binary()).view(pa.string()), '"').values
+    is_after_key = pc.starts_with(pc.ascii_ltrim_whitespace(parts[1:]), ":")
+    n_keys = pc.count_distinct(parts[:-1].filter(is_after_key)).as_py()
+    n_lines = max(64, 4 * CELLS_A_BATCH // max(n_keys, 1))
+    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))[n_lines - 1 :: n_lines] + 1
+    return (block[a:b] for a, b in pairwise([0, *ends, len(block)]) if a < b)
 
 
 def _parse_quickly(block: bytes) -> pa.Table | None:

@@ -3,8 +3,12 @@
 import gzip
 import io
 import lzma
+import shutil
+import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -62,7 +66,7 @@ def check_unpacked_size(n_bytes: int, limits: Limits) -> None:
     if n_bytes > limits.max_unpacked_bytes:
         raise LimitError(
             f"Unpacked, the file is over the limit of {limits.max_unpacked_bytes} bytes "
-            "(max_unpacked_bytes). Send fewer rows, or raise the limit."
+            f"({limits.unpacked_name}). Send fewer rows, or raise the limit."
         )
 
 
@@ -86,6 +90,15 @@ def unpack(file: IO[bytes], limits: Limits) -> tuple[IO[bytes], Compression | No
         return io.BufferedReader(_Unpacked(archive.open(_only_table(archive)), limits)), "zip"
     except (RuntimeError, zipfile.BadZipFile) as error:  # encrypted, or an unknown method
         raise _damaged(error) from error
+
+
+@contextmanager
+def copied(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """For formats that are read out of order: a packed stream starts over at each step back."""
+    with tempfile.TemporaryFile() as copy:
+        file.seek(0)
+        shutil.copyfileobj(file, copy)
+        yield copy
 
 
 def open_zip(file: IO[bytes], limits: Limits) -> zipfile.ZipFile:
