@@ -2,7 +2,7 @@
 
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
 from ptarl_core.insight.evaluation import Evaluation, evaluate
-from ptarl_core.insight.explanations import Explanation, Interval, explain_rows
+from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.what_if import N_POINTS, Sweep, sweep_column
@@ -18,6 +18,7 @@ __all__ = [
     "Rule",
     "Sweep",
     "evaluate",
+    "explain_each",
     "explain_rows",
     "find_neighbours",
     "measure_drift",

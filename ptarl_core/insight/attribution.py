@@ -1,12 +1,13 @@
 """Which of the user's columns a prediction, or a model, depends on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ptarl_core.base.ranking import ranking_metric
 from ptarl_core.insight.metrics import one_metric
+from ptarl_core.model.answers import Progress, rows_at_once
 from ptarl_core.model.manifest import Importance
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.reference import Reference, made_up_rows
@@ -15,7 +16,6 @@ from ptarl_core.tables.table import Floats, Table
 
 _ORDERS = range(2, 33)
 _EVALUATIONS_A_ROW = 2_048
-_CELLS_AT_ONCE = 2**21
 _IMPORTANCE_ROWS = range(32, 1_001)
 _IMPORTANCE_EVALUATIONS = 16_000
 
@@ -35,7 +35,21 @@ def shapley_values(
     predictions: Predictions,
     classes: np.ndarray,
 ) -> Attributions:
-    """Of the predicted number, or of the probability of each row's one of `classes`.
+    """Of the predicted number, or of the probability of each row's one of `classes`."""
+    found = shapley_by_row(predictor, reference, rows, predictions, classes)
+    baselines, values = zip(*found, strict=True)
+    return Attributions(np.array(baselines), np.array(values))
+
+
+def shapley_by_row(
+    predictor: Predictor,
+    reference: Reference,
+    rows: Encoded,
+    predictions: Predictions,
+    classes: np.ndarray,
+    progress: Progress | None = None,
+) -> Iterator[tuple[float, Floats]]:
+    """Each row's baseline and values.
 
     By sampled orders (Strumbelj and Kononenko 2014), each walked both ways: from a background row,
     the columns take the row's values one by one, and each is credited with the step that it makes.
@@ -50,14 +64,15 @@ def shapley_values(
     starts = predictor.predict_encoded(background)
     walks, steps = np.divmod(np.arange(len(turns) * (n_features - 1)), max(n_features - 1, 1))
     number_owners, category_owners = _owners(predictor)
-    size = max(1, _CELLS_AT_ONCE // (len(number_owners) + len(category_owners)))
+    size = rows_at_once(predictor)
 
-    baselines, values = [], []
     for row in range(len(rows)):
         path = np.empty((len(turns), n_features + 1))
         path[:, 0] = np.tile(_answer(starts, classes[row]), 2)
         path[:, -1] = _answer(predictions[row : row + 1], classes[row])
         for first in range(0, len(walks), size):
+            if progress:
+                progress((row + first / len(walks)) / len(rows))
             walk, step = walks[first : first + size], steps[first : first + size]
             is_ours, theirs = turns[walk] <= step[:, None], background[walk % n_orders]
             mixed = Encoded(
@@ -65,9 +80,7 @@ def shapley_values(
                 np.where(is_ours[:, category_owners], rows.categories[row], theirs.categories),
             )
             path[walk, step + 1] = _answer(predictor.predict_encoded(mixed), classes[row])
-        baselines.append(path[:, 0].mean())
-        values.append(np.take_along_axis(np.diff(path), turns, axis=1).mean(axis=0))
-    return Attributions(np.array(baselines), np.array(values))
+        yield path[:, 0].mean(), np.take_along_axis(np.diff(path), turns, axis=1).mean(axis=0)
 
 
 def permutation_importance(

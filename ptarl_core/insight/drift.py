@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from ptarl_core.base.record import Record
+from ptarl_core.model.answers import Progress, predict_in_parts
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference, Reference
 from ptarl_core.preprocessing.encoder import MISSING, OTHER, Encoder
@@ -64,15 +65,22 @@ class Drift(Record):
 
 
 def measure_drift(
-    predictor: Predictor, reference: Reference, table: Table, significance: float = SIGNIFICANCE
+    predictor: Predictor,
+    reference: Reference,
+    table: Table,
+    significance: float = SIGNIFICANCE,
+    progress: Progress | None = None,
 ) -> Drift:
     found = [_compare(c, table.values[c.name], predictor.encoder) for c in reference.columns]
     p_values, n_columns = [p for _, p in found], len(found)
     before = after = None
     if reference.coordinates is not None:
         rows = np.random.default_rng(0).permutation(table.n_rows)[:_COORDINATE_ROWS]
-        before, after = np.array(reference.coordinates), predictor.predict(table, rows).coordinates
-        assert after is not None
+        before = np.array(reference.coordinates)
+        after = np.empty((len(rows), before.shape[1]))
+        encoded = predictor.encoder.encode(table, rows)
+        for part, predictions in predict_in_parts(predictor, encoded, progress):
+            after[part] = predictions.coordinates
         p_values += map(_coordinate_p, before.T, after.T)
     corrected = _holm(np.array(p_values))
     columns = [
@@ -93,8 +101,7 @@ def measure_drift(
                 change=after[:, k].mean() - before[:, k].mean(),
                 moved_to=[
                     Move(index=int(j), mass=flows[k, j])
-                    for j in np.argsort(-flows[k])
-                    if flows[k, j] >= _SMALLEST_MOVE
+                    for j in np.argsort(-flows[k])[: np.count_nonzero(flows[k] >= _SMALLEST_MOVE)]
                 ],
                 p_value=p,
                 drifted=p <= significance,

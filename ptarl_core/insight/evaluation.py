@@ -1,5 +1,6 @@
 """How a model does on labelled rows."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from ptarl_core.base.record import Record
 from ptarl_core.errors import RowsError, listing, quote
 from ptarl_core.insight.metrics import Metrics, classification_metrics, regression_metrics
+from ptarl_core.model.answers import Progress, predict_in_parts
 from ptarl_core.model.calibration import highest_level
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.profile import Outcome
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.target import Label, Target
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 
@@ -71,18 +74,60 @@ class Evaluation(Record):
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """What the scores need of predictions, which is not a number for each row and prototype."""
+
+    y: np.ndarray
+    values: np.ndarray
+    probabilities: Floats | None
+    is_covered: np.ndarray | None
+
+    def __getitem__(self, rows: Indices) -> "_Scored":
+        optional = (None if a is None else a[rows] for a in (self.probabilities, self.is_covered))
+        return _Scored(self.y[rows], self.values[rows], *optional)
+
+    def metrics(self) -> Metrics:
+        if self.probabilities is not None:
+            return classification_metrics(self.y, self.values, self.probabilities)
+        coverage = None if self.is_covered is None else float(self.is_covered.mean())
+        return regression_metrics(self.y, self.values) | {"coverage_90": coverage}
+
+
 def score(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> Metrics:
-    values = predictions.values
-    if predictions.probabilities is not None:
-        return classification_metrics(y, values, predictions.probabilities)
-    coverage = None
-    if predictor.spec.intervals and highest_level(predictor.spec.intervals) >= _REPORTED_LEVEL:
-        low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
-        coverage = float(np.mean((low <= y) & (y <= high)))
-    return regression_metrics(y, values) | {"coverage_90": coverage}
+    is_covered = _is_covered(predictor, y, predictions)
+    return _Scored(y, predictions.values, predictions.probabilities, is_covered).metrics()
 
 
-def evaluate(predictor: Predictor, table: Table) -> Evaluation:
+def _is_covered(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> np.ndarray | None:
+    intervals = predictor.spec.intervals
+    if not intervals or highest_level(intervals) < _REPORTED_LEVEL:
+        return None
+    low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
+    return (low <= y) & (y <= high)
+
+
+def _predict(
+    predictor: Predictor, encoded: Encoded, y: np.ndarray, progress: Progress | None
+) -> tuple[_Scored, Indices | None]:
+    """With each row's leading prototype."""
+    target, values, covered, leads = predictor.spec.target, [], [], []
+    probabilities = np.empty((len(y), len(target.classes))) if target.classes else None
+    for rows, part in predict_in_parts(predictor, encoded, progress):
+        values.append(part.values)
+        if probabilities is not None:
+            probabilities[rows] = part.probabilities
+        if (is_covered := _is_covered(predictor, y[rows], part)) is not None:
+            covered.append(is_covered)
+        if part.coordinates is not None:
+            leads.append(part.leads())
+    scored = _Scored(
+        y, np.concatenate(values), probabilities, np.concatenate(covered) if covered else None
+    )
+    return scored, np.concatenate(leads) if leads else None
+
+
+def evaluate(predictor: Predictor, table: Table, progress: Progress | None = None) -> Evaluation:
     """`table` has the model's features and its target."""
     target = predictor.spec.target
     values = table.values[target.name]
@@ -95,13 +140,13 @@ def evaluate(predictor: Predictor, table: Table) -> Evaluation:
     y: np.ndarray = (
         _class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
     )
-    predictions = predictor.predict(table, rows)
-    common = {"n_rows": len(y), "metrics": score(predictor, y, predictions), "warnings": warnings}
-    if predictions.coordinates is not None:
-        common["per_prototype"] = _per_prototype(predictor, y, predictions)
+    scored, leads = _predict(predictor, predictor.encoder.encode(table, rows), y, progress)
+    common = {"n_rows": len(y), "metrics": scored.metrics(), "warnings": warnings}
+    if leads is not None:
+        common["per_prototype"] = _per_prototype(predictor, scored, leads)
     if not target.classes:
-        return Evaluation(**common, residuals=_residuals(y, predictions.values))
-    n, predicted = len(target.classes), predictions.values
+        return Evaluation(**common, residuals=_residuals(y, scored.values))
+    n, predicted = len(target.classes), scored.values
     sizes, guesses, hits = (np.bincount(c, minlength=n) for c in (y, predicted, y[y == predicted]))
     matrix = None
     if n <= _MAX_MATRIX_CLASSES:
@@ -121,21 +166,19 @@ def evaluate(predictor: Predictor, table: Table) -> Evaluation:
     )
 
 
-def _per_prototype(
-    predictor: Predictor, y: np.ndarray, predictions: Predictions
-) -> list[PrototypeScores]:
-    target, leads, found = predictor.spec.target, predictions.leads(), []
+def _per_prototype(predictor: Predictor, scored: _Scored, leads: Indices) -> list[PrototypeScores]:
+    target, found = predictor.spec.target, []
     for index, name in enumerate(predictor.prototype_names):
         rows, figures = np.flatnonzero(leads == index), dict[str, Any]()
         if len(rows):
-            own = predictions[rows]
-            metrics = score(predictor, y[rows], own)
+            own = scored[rows]
+            metrics = own.metrics()
             if own.probabilities is None:
                 predicted, error = Outcome.of(target, own.values), metrics["rmse"]
             else:
                 predicted = Outcome.of_shares(target, own.probabilities.mean(axis=0))
-                error = float(np.mean(own.values != y[rows]))
-            outcome = Outcome.of(target, y[rows])
+                error = float(np.mean(own.values != own.y))
+            outcome = Outcome.of(target, own.y)
             figures = {
                 "outcome": outcome,
                 "predicted": predicted,

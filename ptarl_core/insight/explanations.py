@@ -1,19 +1,21 @@
 """Why a row got its prediction: by prototype, exactly, and by column."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import NotSupportedError, PTaRLError, quote, suggestion
-from ptarl_core.insight.attribution import shapley_values
-from ptarl_core.model.answers import Extras, Segment, answer_rows
+from ptarl_core.insight.attribution import shapley_by_row
+from ptarl_core.model.answers import Extras, Progress, Segment, answer_rows
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.target import Label, Target
 from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Cell
+from ptarl_core.tables.table import Floats
 
 
 class Interval(Record):
@@ -60,6 +62,19 @@ def explain_rows(
     for_class: str | None = None,
 ) -> tuple[list[Explanation], list[str]]:
     """The explanations, and warnings about the rows."""
+    explanations, warnings = explain_each(predictor, reference, rows, extras, for_class)
+    return list(explanations), warnings
+
+
+def explain_each(
+    predictor: Predictor,
+    reference: Reference,
+    rows: ParsedRows,
+    extras: Extras,
+    for_class: str | None = None,
+    progress: Progress | None = None,
+) -> tuple[Iterator[Explanation], list[str]]:
+    """The same, made one at a time: each holds a number for every prototype and class."""
     chosen = None if for_class is None else _class_to_explain(predictor.spec.target, for_class)
     answer, table = answer_rows(predictor, rows, extras), rows.table
     predicted, outputs = answer.predictions, predictor.prototype_outputs
@@ -69,10 +84,11 @@ def explain_rows(
         answer.target.classes,
         answer.segments(),
     )
-    found = shapley_values(predictor, reference, encoded, predicted, explained)
+    found = shapley_by_row(predictor, reference, encoded, predicted, explained, progress)
     cells = {c.name: shown_cells(table.values[c.name], c) for c in predictor.features}
-    explanations = []
-    for row, label in enumerate(answer.labels()):
+    labels = answer.labels()
+
+    def explanation(row: int, baseline: float, attributions: Floats) -> Explanation:
         probabilities = prototypes = interval = None
         if answer.target.spellings and predicted.probabilities is not None:
             probabilities = dict(
@@ -92,22 +108,21 @@ def explain_rows(
             interval = Interval(lower=answer.intervals[row, 0], upper=answer.intervals[row, 1])
         features = [
             FeaturePart(name=name, value=cells[name][row], attribution=value)
-            for name, value in zip(cells, found.values[row], strict=True)
+            for name, value in zip(cells, attributions, strict=True)
         ]
-        explanations.append(
-            Explanation(
-                prediction=label,
-                probabilities=probabilities,
-                prototypes=prototypes,
-                explained_class=classes[explained[row]] if classes else None,
-                baseline=found.baselines[row],
-                features=sorted(features, key=lambda part: -abs(part.attribution)),
-                interval=interval,
-                segment=segments[row] if segments else None,
-                keep={name: kept[row] for name, kept in answer.kept.items()} or None,
-            )
+        return Explanation(
+            prediction=labels[row],
+            probabilities=probabilities,
+            prototypes=prototypes,
+            explained_class=classes[explained[row]] if classes else None,
+            baseline=baseline,
+            features=sorted(features, key=lambda part: -abs(part.attribution)),
+            interval=interval,
+            segment=segments[row] if segments else None,
+            keep={name: kept[row] for name, kept in answer.kept.items()} or None,
         )
-    return explanations, answer.warnings
+
+    return (explanation(row, *parts) for row, parts in enumerate(found)), answer.warnings
 
 
 def _class_to_explain(target: Target, label: str) -> int:

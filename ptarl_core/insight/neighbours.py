@@ -4,12 +4,13 @@ The distance, from 0 to 1, is Gower's over the columns, each weighed by the mode
 With a P-Space it is averaged with the share of the coordinates in which two rows differ.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ptarl_core.model.answers import rows_at_once
 from ptarl_core.model.file import Model
 from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
@@ -35,12 +36,21 @@ class _Points:
     coordinates: Floats | None
 
 
-def find_neighbours(model: Model, rows: Table, among: Iterable[Table], k: int) -> Nearest:
-    """`among` is one table in batches, of which only the best so far is held."""
+def find_neighbours(
+    model: Model,
+    rows: Table,
+    among: Iterable[Table],
+    k: int,
+    on_rows: Callable[[int], None] | None = None,
+) -> Nearest:
+    """`among` is one table in batches, of which only the best so far is held.
+
+    `on_rows` hears how many of its rows are done, and stops the search by raising.
+    """
     space = _Space(model)
     ours, n_before = space.points(rows), 0
     best = Nearest(np.empty((rows.n_rows, 0), np.int64), np.empty((rows.n_rows, 0)))
-    size = max(16, _CELLS_AT_ONCE // (rows.n_rows + model.predictor.spec.target.n_outputs))
+    size = max(16, min(_CELLS_AT_ONCE // rows.n_rows, rows_at_once(model.predictor)))
     for batch in among:
         for start in range(0, batch.n_rows, size):
             part = batch.take(slice(start, start + size))
@@ -50,6 +60,8 @@ def find_neighbours(model: Model, rows: Table, among: Iterable[Table], k: int) -
             kept = (np.hstack([best.positions, added]), distances)
             best = Nearest(*(np.take_along_axis(array, order, 1) for array in kept))
             n_before += part.n_rows
+            if on_rows:
+                on_rows(n_before)
     return best
 
 

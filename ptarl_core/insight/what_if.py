@@ -1,11 +1,12 @@
 """A row's answer as one of its columns runs over the values that training saw."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ptarl_core.errors import PTaRLError, quote, suggestion
-from ptarl_core.model.answers import Answer, Extras, with_extras
+from ptarl_core.model.answers import Answer, Extras, check_extras, with_extras
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference, Reference
 from ptarl_core.tables.cells.conversion import to_cells
@@ -18,10 +19,27 @@ N_POINTS = 50
 
 
 @dataclass(frozen=True)
+class Curves:
+    """Each is predicted when it is asked for: together they may not fit in memory."""
+
+    n_rows: int
+    predict: Callable[[int], Answer]
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def __getitem__(self, row: int) -> Answer:
+        return self.predict(range(self.n_rows)[row])
+
+    def __iter__(self) -> Iterator[Answer]:
+        return map(self.predict, range(self.n_rows))
+
+
+@dataclass(frozen=True)
 class Sweep:
     column: str
     values: list[Cell]
-    curves: list[Answer]
+    curves: Curves
     """One for each row, with an answer for each of the values."""
     warnings: list[str]
 
@@ -43,18 +61,17 @@ def sweep_column(
     table = rows.table
     warnings = [*table.warnings, *predictor.encoder.news(table)]
     grid = _grid(predictor, known[name], n_points, warnings)
-    extras, curves = (
-        extras.model_copy(
-            update={"coordinates": bool(predictor.prototype_names) or extras.coordinates}
-        ),
-        [],
-    )
-    for row in range(table.n_rows):
+    if predictor.prototype_names:
+        extras = extras.model_copy(update={"coordinates": True})
+    check_extras(predictor, extras)
+
+    def curve(row: int) -> Answer:
         varied = table.take(np.full(len(grid), row))
         varied.values[name] = grid
         kept = {key: [cells[row]] * len(grid) for key, cells in rows.kept.items()}
-        curves.append(with_extras(predictor, predictor.predict(varied), extras, kept, []))
-    return Sweep(name, to_cells(grid, table.column(name)), curves, warnings)
+        return with_extras(predictor, predictor.predict(varied), extras, kept, [])
+
+    return Sweep(name, to_cells(grid, table.column(name)), Curves(table.n_rows, curve), warnings)
 
 
 def _grid(

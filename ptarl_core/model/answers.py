@@ -1,6 +1,7 @@
 """Predictions with the extras that a caller asked for, and their form as a table."""
 
 import json
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +11,17 @@ from pydantic import Field
 
 from ptarl_core.base.record import Record
 from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.rows import Expected, ParsedRows
 from ptarl_core.tables.table import Floats
 
+Progress = Callable[[float], None]
+"""Hears the share of a long task that is done, and stops the task by raising."""
+
 _LABELS = b"ptarl_labels"
+_CELLS_AT_ONCE = 2**18
 
 
 class Extras(Record):
@@ -48,6 +54,13 @@ class Answer:
     warnings: list[str] = field(default_factory=list)
     segment_names: list[str] | None = None
     """Of every prototype, if segments were asked for."""
+
+    @classmethod
+    def in_parts(cls, predictor: Predictor, rows: ParsedRows, extras: Extras) -> Iterator["Answer"]:
+        """A few rows at a time, each predicted when it is asked for. They have no warnings."""
+        for part, predictions in predict_in_parts(predictor, predictor.encoder.encode(rows.table)):
+            kept = {name: cells[part] for name, cells in rows.kept.items()}
+            yield with_extras(predictor, predictions, extras, kept, [])
 
     def __len__(self) -> int:
         return len(self.predictions.values)
@@ -95,6 +108,25 @@ def answer_rows(
 ) -> Answer:
     warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table, n_before)]
     return with_extras(predictor, predictor.predict(rows.table), extras, rows.kept, warnings)
+
+
+def rows_at_once(predictor: Predictor) -> int:
+    """How many rows to predict in one step, so that a wide model's steps stay small and short."""
+    encoder = predictor.encoder
+    n_inputs = len(encoder.numbers) + len(encoder.categories)
+    n_outputs = predictor.spec.target.n_outputs + len(predictor.prototype_names)
+    return max(1, _CELLS_AT_ONCE // (n_inputs + n_outputs))
+
+
+def predict_in_parts(
+    predictor: Predictor, encoded: Encoded, progress: Progress | None = None
+) -> Iterator[tuple[slice, Predictions]]:
+    size = rows_at_once(predictor)
+    for start in range(0, len(encoded), size):
+        if progress:
+            progress(start / len(encoded))
+        rows = slice(start, start + size)
+        yield rows, predictor.predict_encoded(encoded[rows])
 
 
 def with_extras(
