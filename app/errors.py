@@ -18,6 +18,10 @@ class InvalidRequestError(ServiceError):
     status, code = 422, "invalid_request"
 
 
+class CallerGoneError(ServiceError):
+    status, code = 400, "invalid_request"
+
+
 class UnauthorizedError(ServiceError):
     status, code = 401, "unauthorized"
 
@@ -28,6 +32,10 @@ class ForbiddenError(ServiceError):
 
 class NotFoundError(ServiceError):
     status, code = 404, "not_found"
+
+
+class RequestTimeoutError(ServiceError):
+    status, code = 408, "request_timeout"
 
 
 class ConflictError(ServiceError):
@@ -44,6 +52,11 @@ class KeyReusedError(ServiceError):
 
 class QueueFullError(ServiceError):
     status, code = 429, "queue_full"
+
+
+class BusyError(ServiceError):
+    status, code = 429, "busy"
+    headers = {"Retry-After": "5"}
 
 
 class StorageFullError(ServiceError):

@@ -1,5 +1,6 @@
-"""The PTARL_* variables. docs/deployment.md describes each."""
+"""The PTARL_* variables. docs/deployment.md and docs/limits.md describe each."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,22 +37,41 @@ class Settings(BaseSettings):
     max_unpacked_bytes: PositiveInt = Limits.max_unpacked_bytes
     max_columns: PositiveInt = Limits.max_columns
     max_cell_length: PositiveInt = Limits.max_cell_length
+    max_shared_strings_bytes: PositiveInt = Limits.max_shared_strings_bytes
+    max_page_bytes: PositiveInt = 64 * MIB
     max_predict_bytes: PositiveInt = 256 * MIB
     max_predict_rows: PositiveInt = 1_000_000
+    max_predict_cells: PositiveInt = 50_000_000
+    max_reply_bytes: PositiveInt = 2048 * MIB
     max_explain_rows: PositiveInt = 1000
+    max_insight_s: PositiveFloat = 120
+    max_json_values: PositiveInt = 20_000_000
     max_json_bytes: PositiveInt = 4 * MIB
     max_json_depth: int = Field(32, ge=6, le=128)
     max_queued_jobs: PositiveInt = 1000
     max_model_bytes: PositiveInt = 1024 * MIB
     model_cache_bytes: PositiveInt = 1024 * MIB
 
+    lane_threads: int | None = Field(None, ge=1, le=256)
+    max_waiting_requests: PositiveInt = 64
+    body_timeout_s: PositiveFloat = 60
+
     @property
     def upload_limits(self) -> Limits:
-        return Limits(self.max_unpacked_bytes, self.max_columns, self.max_cell_length)
+        return Limits(
+            self.max_unpacked_bytes,
+            self.max_columns,
+            self.max_cell_length,
+            self.max_shared_strings_bytes,
+        )
 
     @property
     def predict_limits(self) -> Limits:
-        return Limits(self.max_predict_bytes, self.max_columns, self.max_cell_length)
+        return replace(
+            self.upload_limits,
+            max_unpacked_bytes=self.max_predict_bytes,
+            unpacked_name="max_predict_bytes",
+        )
 
     @property
     def beat_s(self) -> float:

@@ -2,43 +2,55 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from fastapi import Response
 from pydantic_core import to_json
 
+from app.api.replies import Reply
+from app.services.predictions import Answers
 from ptarl_core.model import Answer, as_table, spell_labels
 from ptarl_core.tables import csv_header, csv_rows
+
+Render = Callable[[Answers, Reply], Response]
 
 _MAX_HEADER_LENGTH = 3000
 _CELLS_AT_ONCE = 8_192  # between these, other threads get a turn
 
 
-def json_list(answer: Answer, items: Callable[[Answer], list[Any]]) -> bytes:
-    n_coordinates = 0 if answer.coordinates is None else answer.coordinates.shape[1]
-    size = max(1, _CELLS_AT_ONCE // (answer.target.n_outputs + n_coordinates))
-    if len(answer) <= size:
-        return to_json(items(answer), inf_nan_mode="null")
-    chunks = (answer[start : start + size] for start in range(0, len(answer), size))
-    return b"[%b]" % b",".join(to_json(items(chunk), inf_nan_mode="null")[1:-1] for chunk in chunks)
+def in_chunks(parts: Iterable[Answer]) -> Iterator[Answer]:
+    """Small enough to be made into Python objects."""
+    for answer in parts:
+        n_coordinates = 0 if answer.coordinates is None else answer.coordinates.shape[1]
+        size = max(1, _CELLS_AT_ONCE // (answer.target.n_outputs + n_coordinates))
+        if len(answer) <= size:
+            yield answer
+        else:
+            yield from (answer[start : start + size] for start in range(0, len(answer), size))
 
 
-def as_json(model_id: str, answer: Answer) -> Response:
-    parts = model_id.encode(), json_list(answer, json_rows), to_json(answer.warnings)
-    body = b'{"model_id":"%b","predictions":%b,"warnings":%b}' % parts
-    return Response(body, media_type="application/json")
+def as_json(model_id: str, answers: Answers, reply: Reply) -> Response:
+    items = reply.json_items(map(json_rows, in_chunks(answers.parts)), answers.n_rows)
+    head = b'{"model_id":"%b","predictions":[' % model_id.encode()
+    return reply.response([head, *items, b'],"warnings":%b}' % to_json(answers.warnings)])
 
 
-def as_csv(model_id: str, answer: Answer) -> Response:
-    table = spell_labels(as_table(answer))
-    body = csv_header(table) + csv_rows(table)
-    return Response(body, headers=side_headers(model_id, answer), media_type="text/csv")
+def as_csv(model_id: str, answers: Answers, reply: Reply) -> Response:
+    pieces, n_done = [], 0
+    for answer in answers.parts:
+        table = spell_labels(as_table(answer))
+        pieces.append(
+            reply.hold(csv_rows(table) if n_done else csv_header(table) + csv_rows(table))
+        )
+        n_done += len(answer)
+        reply.reached(n_done / answers.n_rows)
+    return reply.response(pieces, "text/csv", side_headers(model_id, answers.warnings))
 
 
-def side_headers(model_id: str, answer: Answer) -> dict[str, str]:
+def side_headers(model_id: str, warnings: list[str]) -> dict[str, str]:
     """For a body that has no room for them."""
-    return {"PTaRL-Model-Id": model_id, "PTaRL-Warnings": _fit_header(answer.warnings)}
+    return {"PTaRL-Model-Id": model_id, "PTaRL-Warnings": _fit_header(warnings)}
 
 
 def qualities(accept: str) -> dict[str, float]:

@@ -16,6 +16,7 @@ from app.api.routes import (
     predictions,
     status,
 )
+from app.api.stalls import BodyTimeout
 from app.services.container import Services
 
 _DESCRIPTION = """
@@ -37,7 +38,8 @@ _TAGS = (
 
 def create_asgi(services: Services) -> ASGIApp:
     """The routes, behind what every request passes first."""
-    return Instrumentation(FastPredict(create_app(services), services), services)
+    app = FastPredict(create_app(services), services)
+    return Instrumentation(BodyTimeout(app, services.settings.body_timeout_s), services)
 
 
 def create_app(services: Services) -> FastAPI:

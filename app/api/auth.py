@@ -3,13 +3,16 @@
 FastAPI reads a body before it runs dependencies, so this is a route class.
 """
 
+import io
 from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
 from fastapi import APIRouter, Request, Response, Security
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from starlette.types import Message
 
+from app.api.bodies import encoding
 from app.api.bodies.files import limited
 from app.api.bodies.json import parse_json
 from app.api.dependencies import services_of
@@ -64,6 +67,14 @@ async def _as_json(request: Request) -> Request:
     settings = (await services_of(request)).settings
     headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
     request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-    request = limited(request, settings.max_json_bytes, "max_json_bytes")
-    parse_json(await request.body(), settings.max_json_depth)  # for its limits and its errors
-    return request
+    limit = settings.max_json_bytes, "max_json_bytes"
+    body = await limited(request, *limit).body()
+    if encoding.is_encoded(request.headers, io.BytesIO(body)):
+        body = encoding.inflate(io.BytesIO(body), *limit)
+    parse_json(body, settings.max_json_depth)  # for its limits and its errors
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return Request(request.scope, receive)

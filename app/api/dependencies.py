@@ -1,5 +1,6 @@
 """What routes take besides their own parameters."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated
 
 from fastapi import Depends, Header, Request
@@ -14,6 +15,15 @@ async def services_of(request: Request) -> Services:
 
 
 Service = Annotated[Services, Depends(services_of)]
+
+
+async def _database_turn(services: Service) -> AsyncIterator[Services]:
+    async with services.lanes.database.turn():
+        yield services
+
+
+Stored = Annotated[Services, Depends(_database_turn, scope="function")]
+"""For a route that is a plain function and queries: only a few can be stuck on the database."""
 
 
 IdempotencyKey = Annotated[

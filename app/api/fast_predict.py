@@ -13,18 +13,20 @@ from urllib.parse import parse_qsl
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.answers import as_json
+from app.api.answers import Render, as_json
 from app.api.auth import bearer_token
 from app.api.bodies.json import SMALL_BYTES, parse_json
 from app.api.bodies.rows import ROWS_START, JsonRows, rows_of
 from app.api.protocols import mlflow, tensors
 from app.api.protocols.open_inference import Inference
+from app.api.replies import Reply
 from app.errors import ServiceError
 from app.services.container import Services
 from app.services.model_cache import LoadedModel
 from app.settings import Settings
 from ptarl_core.errors import PTaRLError
-from ptarl_core.model import Answer, Extras
+from ptarl_core.model import Extras
+from ptarl_core.tables import Columns
 
 _PATH = re.compile("(/v[12]/models/)([^/]+)(/[a-z]+)")
 _HEADER_LENGTH = tensors.HEADER_LENGTH.lower().encode()
@@ -40,7 +42,7 @@ class _Call:
     settings: Settings
 
 
-_Exchange = tuple[JsonRows, Callable[[Answer], Response]]
+_Exchange = tuple[JsonRows | Columns, Render]
 
 
 def _predict(call: _Call, body: bytes) -> _Exchange | None:
@@ -59,8 +61,8 @@ def _invoke(call: _Call, body: bytes) -> _Exchange | None:
 
 
 def _infer(call: _Call, body: bytes) -> _Exchange:
-    inference = Inference(call.ref, call.loaded, call.settings)
-    return inference.read(body, _text(call.headers, _HEADER_LENGTH)), inference.render
+    inference = Inference(call.ref, call.loaded, call.settings, _text(call.headers, _HEADER_LENGTH))
+    return inference.read(body), inference.render
 
 
 _ROUTES: dict[str, Callable[[_Call, bytes], _Exchange | None]] = {
@@ -122,8 +124,10 @@ class FastPredict:
             if (exchange := _ROUTES[call.route](call, body)) is None:
                 return None
             rows, render = exchange
-            answer = await self._services.predictions.answer_fast(call.loaded, rows, call.extras)
-            return None if answer is None else render(answer)
+            if not isinstance(rows, list):
+                return None
+            answers = await self._services.predictions.answer_fast(call.loaded, rows, call.extras)
+            return None if answers is None else render(answers, Reply(call.settings))
         except (ServiceError, PTaRLError):
             return None
 

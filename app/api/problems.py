@@ -20,6 +20,7 @@ MEDIA_TYPE = "application/problem+json"
 _MAX_COMPLAINTS = 10
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
     429: {"Retry-After": "30"},
     503: {"Retry-After": "5"},
 }

@@ -24,7 +24,7 @@ class Batcher:
         self.encoder = RowEncoder(predictor.encoder, predictor.features)
         self._waiting: list[_Waiting] = []
         self._is_running = False
-        self._seconds_a_row = min(self._time_a_row() for _ in range(3))
+        self.seconds_a_row = min(self._time_a_row() for _ in range(3))
 
     def predict(self, cells: Cells, n_rows: int) -> "asyncio.Future[Predictions]":
         loop = asyncio.get_running_loop()
@@ -36,7 +36,7 @@ class Batcher:
     def _start(self) -> None:
         batch, self._waiting = self._waiting, []
         # Handing over to a thread costs more than a quick model does.
-        if sum(item.n_rows for item in batch) * self._seconds_a_row <= _LONGEST_ON_THE_LOOP_S:
+        if sum(item.n_rows for item in batch) * self.seconds_a_row <= _LONGEST_ON_THE_LOOP_S:
             _deliver(batch, self._run(batch))
             return
 

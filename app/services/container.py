@@ -3,11 +3,12 @@ from app.services.access import Access
 from app.services.datasets import Datasets
 from app.services.insights import Insights
 from app.services.jobs import Jobs
+from app.services.lanes import Lanes
 from app.services.model_cache import ModelCache
 from app.services.models import Models
 from app.services.neighbours import NeighbourSearch
 from app.services.predictions import Predictions
-from app.services.rows import Readers
+from app.services.rows import StoredRows
 from app.services.status import Status
 from app.services.submissions import Submissions
 from app.services.telemetry import Telemetry
@@ -21,6 +22,7 @@ class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = database = Database(settings.database(), settings.lease_s)
+        self.lanes = Lanes(settings)
         self.dispatcher = Dispatcher(database, settings)
         self.telemetry = Telemetry(database)
         self.model_cache = ModelCache(database, settings.model_cache_bytes, self.telemetry)
@@ -29,7 +31,7 @@ class Services:
         self.submissions = Submissions(database, settings, self.dispatcher)
         self.jobs = Jobs(database, self.model_cache)
         self.models = Models(database, self.model_cache)
-        self.readers = Readers(database, settings)
+        self.stored_rows = StoredRows(database)
         self.predictions = Predictions(settings, self.telemetry)
         self.insights = Insights(settings)
         self.neighbours = NeighbourSearch(database, settings)

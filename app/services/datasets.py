@@ -1,5 +1,4 @@
 import hashlib
-import threading
 from typing import IO
 
 from app.settings import Settings
@@ -11,13 +10,12 @@ from app.store.tables import Dataset
 from ptarl_core.tables import Cell, ReadOptions, TableInfo, inspect_table, read_page
 
 MAX_NAME_LENGTH = 200
-_READS_AT_ONCE = 2  # each holds a few blocks of its file, and the API's memory is bounded
 
 
 class Datasets:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._limits = database, settings.upload_limits
-        self._readers = threading.Semaphore(_READS_AT_ONCE)
+        self._max_page_bytes = settings.max_page_bytes
 
     def create(
         self, name: str | None, file: IO[bytes], options: ReadOptions, key: str | None
@@ -32,8 +30,7 @@ class Datasets:
 
         def make() -> Dataset:
             file.seek(0)
-            with self._readers:
-                info = inspect_table(file, options, self._limits)
+            info = inspect_table(file, options, self._limits)
             return datasets.create(
                 self._database, printable or "dataset", file, options, info, once
             )
@@ -49,7 +46,7 @@ class Datasets:
     def rows(self, dataset_id: str, offset: int, limit: int) -> list[dict[str, Cell]]:
         dataset = self.get(dataset_id)
         with blobs.open_blob(self._database, dataset.blob_id) as file:
-            return read_page(file, TableInfo(**dataset.info), offset, limit)
+            return read_page(file, TableInfo(**dataset.info), offset, limit, self._max_page_bytes)
 
     def remove(self, dataset_id: str) -> None:
         datasets.remove(self._database, dataset_id)

@@ -1,8 +1,9 @@
 """What can be asked about rows beyond their predictions."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
-from app.services.rows import Reader
+from app.services.rows import Reader, bounded
+from app.services.watch import Watch
 from app.settings import Settings
 from ptarl_core.insight import (
     Drift,
@@ -10,12 +11,15 @@ from ptarl_core.insight import (
     Explanation,
     Sweep,
     evaluate,
-    explain_rows,
+    explain_each,
     measure_drift,
     sweep_column,
 )
 from ptarl_core.model import Extras, Model, expected_of
 from ptarl_core.tables import Expected, ParsedRows
+
+FEWER_ROWS = "Send fewer rows at a time."
+FEWER_POINTS = "Send fewer rows at a time, or lower `n_points`."
 
 
 class Insights:
@@ -23,32 +27,44 @@ class Insights:
         self._settings = settings
 
     def explain(
-        self, model: Model, read: Reader, extras: Extras, for_class: str | None
-    ) -> tuple[list[Explanation], list[str]]:
-        rows = self._few_rows(model, read, extras)
-        return explain_rows(model.predictor, model.require_reference(), rows, extras, for_class)
+        self, model: Model, read: Reader, extras: Extras, for_class: str | None, watch: Watch
+    ) -> tuple[int, Iterator[Explanation], list[str]]:
+        """The number of rows, their explanations, and warnings."""
+        rows, reference = self._few_rows(model, read, extras), model.require_reference()
+        found = explain_each(model.predictor, reference, rows, extras, for_class, watch)
+        watch.limit_cost(self._settings.max_insight_s, FEWER_ROWS)
+        return rows.table.n_rows, *found
 
     def what_if(
-        self, model: Model, read: Reader, extras: Extras, column: str, n_points: int
+        self, model: Model, read: Reader, extras: Extras, column: str, n_points: int, watch: Watch
     ) -> Sweep:
         rows, reference = self._few_rows(model, read, extras), model.require_reference()
-        return sweep_column(model.predictor, reference, rows, column, extras, n_points)
+        sweep = sweep_column(model.predictor, reference, rows, column, extras, n_points)
+        watch.limit_cost(self._settings.max_insight_s, FEWER_POINTS)
+        return sweep
 
-    def evaluate(self, model: Model, read: Reader) -> Evaluation:
+    def evaluate(self, model: Model, read: Reader, watch: Watch) -> Evaluation:
         spec = model.predictor.spec
         target = next(column for column in spec.columns if column.name == spec.target.name)
         if target.type != "numeric":  # classes, whatever they were taken for
             target = target.model_copy(update={"type": "categorical"})
-        wanted, most = [*model.predictor.features, target], self._settings.max_predict_rows
-        rows = read(Expected(spec.columns, wanted, max_rows=most, target=target.name))
-        return evaluate(model.predictor, rows.table)
+        expected = Expected(
+            spec.columns,
+            [*model.predictor.features, target],
+            target=target.name,
+            remedy="Send a sample of them.",
+        )
+        # The area under the curve ranks every probability.
+        rows = read(bounded(expected, self._settings, n_outputs=spec.target.n_outputs))
+        return evaluate(model.predictor, rows.table, watch)
 
-    def drift(self, model: Model, read: Reader, significance: float) -> tuple[Drift, list[str]]:
+    def drift(
+        self, model: Model, read: Reader, significance: float, watch: Watch
+    ) -> tuple[Drift, list[str]]:
         predictor, reference = model.predictor, model.require_reference()
-        table = read(expected_of(predictor, Extras(), self._settings.max_predict_rows)).table
+        table = read(bounded(expected_of(predictor, Extras()), self._settings)).table
         warnings = [*table.warnings, *predictor.encoder.news(table)]
-        return measure_drift(predictor, reference, table, significance), warnings
+        return measure_drift(predictor, reference, table, significance, watch), warnings
 
     def _few_rows(self, model: Model, read: Reader, extras: Extras) -> ParsedRows:
-        expected = expected_of(model.predictor, extras, self._settings.max_explain_rows)
-        return read(replace(expected, limit_name="max_explain_rows"))
+        return read(bounded(expected_of(model.predictor, extras), self._settings, few=True))

@@ -7,25 +7,24 @@ the ref is moved to it, so a moved alias makes no request wait or fail.
 import asyncio
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from functools import cached_property
 
 from app.errors import DatabaseUnavailableError, NotFoundError
 from app.periodic import Periodic
 from app.services.batching import Batcher
+from app.services.single_flight import SingleFlight
 from app.services.telemetry import Telemetry
-from app.store import blobs, models
+from app.store import blobs, lookup, models
 from app.store.database import Database
 from app.store.tables import Model as ModelRow
 from ptarl_core.model import Model
 
-T = TypeVar("T")
-
 _REFRESH_S = 1.0
 _IN_USE_S = 30.0
 _PATIENCE_S = 2.0  # for the database, when there is an older answer to fall back on
+_MOST_LOOKUPS = 256  # each has a thread, and a frozen database keeps it
 _MEMORY_OVER_FILE = 2  # the stored weights, and the runtime's own arrangement of them
 
 
@@ -38,6 +37,12 @@ class LoadedModel:
     batcher: Batcher
     n_bytes: int
     used_at: float = field(default_factory=time.monotonic)
+
+    @cached_property
+    def n_outputs(self) -> int:
+        """The numbers that it works out for each row."""
+        predictor = self.model.predictor
+        return predictor.spec.target.n_outputs + len(predictor.prototype_names)
 
 
 @dataclass
@@ -57,7 +62,9 @@ class ModelCache(Periodic):
         self._refs: dict[str, _Ref] = {}
         self._n_changes = 0
         self._lock = threading.Lock()
-        self._under_way: dict[Any, Future[Any]] = {}
+        self._deleted: set[str] = set()
+        """Ids, so that a load that was under way cannot bring one back."""
+        self._loaders = SingleFlight("loader")
 
     def __len__(self) -> int:
         return len(self._models)
@@ -74,14 +81,21 @@ class ModelCache(Periodic):
             return loaded
         known = self._refs.get(ref)
         older = self._models.get(known.model_id if known else ref)
-        looking = asyncio.wrap_future(self._look_up_once(ref))
         try:
+            if len(self._loaders) >= _MOST_LOOKUPS:
+                raise DatabaseUnavailableError(
+                    "The database has not answered the requests for other models. Try again."
+                )
+            looking = asyncio.wrap_future(self._look_up_once(ref))
             return await asyncio.wait_for(looking, _PATIENCE_S if older else None)
         except (DatabaseUnavailableError, TimeoutError):
             if older is None:
                 raise
-        self._refs[ref] = _Ref(older.id, True, time.monotonic())
-        return older
+        with self._lock:
+            if older.id not in self._deleted and (known is None or ref in self._refs):
+                self._refs[ref] = _Ref(older.id, True, time.monotonic())
+                return older
+        return await self.get(ref)
 
     def forget_refs(self, name: str | None = None) -> None:
         """After this process has changed, or heard of a change in, what refs stand for."""
@@ -90,7 +104,31 @@ class ModelCache(Periodic):
             for ref, known in self._refs.copy().items():
                 known.is_current &= name is not None and ref != name
 
+    def drop(self, model_id: str) -> None:
+        """A deleted model must not be fallen back on while the database is away."""
+        with self._lock:
+            self._n_changes += 1
+            self._deleted.add(model_id)
+            self._models.pop(model_id, None)
+            self._count()
+
+    def drop_ref(self, ref: str) -> None:
+        with self._lock:
+            self._n_changes += 1
+            self._refs.pop(ref, None)
+
     def _refresh(self) -> None:
+        self._refresh_refs()
+        self._drop_deleted()
+
+    def _drop_deleted(self) -> None:
+        """Another process may have deleted one that no ref in use stands for."""
+        if held := list(self._models):
+            stored = lookup.page(self._database, ModelRow, len(held), None, ModelRow.id.in_(held))
+            for model_id in set(held) - {row.id for row in stored.rows}:
+                self.drop(model_id)
+
+    def _refresh_refs(self) -> None:
         for ref, known in self._refs.copy().items():
             if known.model_id not in self._models:
                 self._refs.pop(ref, None)
@@ -101,32 +139,14 @@ class ModelCache(Periodic):
 
     def _look_up_once(self, ref: str) -> Future[LoadedModel]:
         n_changes = self._n_changes
-        return self._once((ref, n_changes), lambda: self._look_up(ref, n_changes))
-
-    def _once(self, key: Any, work: Callable[[], T]) -> Future[T]:
-        """However many ask, it is done once, on a thread that no request is waiting to use."""
-
-        def run() -> None:
-            try:
-                result = work()
-            except Exception as error:
-                del self._under_way[key]
-                future.set_exception(error)
-            else:
-                del self._under_way[key]
-                future.set_result(result)
-
-        future: Future[T] = Future()
-        future.set_running_or_notify_cancel()  # so that one who stops waiting cancels no other
-        if (shared := self._under_way.setdefault(key, future)) is future:
-            threading.Thread(target=run, name="loader", daemon=True).start()
-        return shared
+        return self._loaders.submit((ref, n_changes), lambda: self._look_up(ref, n_changes))
 
     def _look_up(self, ref: str, n_changes: int) -> LoadedModel:
         try:
             row = models.get(self._database, ref)
             loaded = (
-                self._models.get(row.id) or self._once(row.id, lambda: self._load(row)).result()
+                self._models.get(row.id)
+                or self._loaders.submit(row.id, lambda: self._load(row)).result()
             )
         except NotFoundError:
             self._refs.pop(ref, None)
@@ -146,12 +166,17 @@ class ModelCache(Periodic):
         size = _MEMORY_OVER_FILE * row.n_bytes
         loaded = LoadedModel(row.id, row.name, row.version, model, Batcher(model.predictor), size)
         with self._lock:
+            if row.id in self._deleted:
+                raise lookup.not_found(ModelRow, row.id)
             held = self._models
             while held and sum(r.n_bytes for r in held.values()) + size > self._max_bytes:
                 del held[min(held.values(), key=lambda r: r.used_at).id]
                 self._telemetry.evictions.inc()
             held[row.id] = loaded
             self._telemetry.loads.inc()
-            self._telemetry.cached_models.set(len(held))
-            self._telemetry.cached_bytes.set(sum(r.n_bytes for r in held.values()))
+            self._count()
         return loaded
+
+    def _count(self) -> None:
+        self._telemetry.cached_models.set(len(self._models))
+        self._telemetry.cached_bytes.set(sum(r.n_bytes for r in self._models.values()))

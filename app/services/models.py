@@ -1,5 +1,5 @@
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from app.services.model_cache import ModelCache
 from app.store import blobs, models
@@ -23,9 +23,9 @@ class Models:
     def aliases(self, rows: list[ModelRow]) -> dict[str, list[str]]:
         return models.aliases(self._database, [row.id for row in rows])
 
-    def download(self, ref: str) -> tuple[ModelRow, bytes]:
+    def download(self, ref: str) -> tuple[ModelRow, Iterator[bytes]]:
         row = self.get(ref)
-        return row, blobs.read_blob(self._database, row.blob_id)
+        return row, blobs.chunks(self._database, row.blob_id)
 
     def import_file(self, data: bytes, name: str | None, key: str | None) -> ModelRow:
         once = Once.of(key, "import", name, hashlib.sha256(data).hexdigest())
@@ -37,8 +37,9 @@ class Models:
         return self._add(once, lambda: models.copy(self._database, ref, name, once))
 
     def remove(self, ref: str) -> None:
-        models.remove(self._database, ref)
-        self._model_cache.forget_refs()
+        row = self.get(ref)
+        models.remove(self._database, row.id)
+        self._model_cache.drop(row.id)
 
     def set_alias(self, ref: str, alias: str) -> ModelRow:
         row = models.set_alias(self._database, ref, alias)
@@ -46,8 +47,9 @@ class Models:
         return row
 
     def remove_alias(self, ref: str, alias: str) -> None:
+        name = self.get(ref).name
         models.remove_alias(self._database, ref, alias)
-        self._model_cache.forget_refs()
+        self._model_cache.drop_ref(f"{name}@{alias}")
 
     def _add(self, once: Once | None, make: Callable[[], ModelRow]) -> ModelRow:
         row = make_once(self._database, once, ModelRow, make)

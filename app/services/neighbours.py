@@ -1,13 +1,15 @@
 """The rows of a stored dataset that are nearest to a request's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.errors import InvalidRequestError
 from app.services.model_cache import LoadedModel
-from app.services.rows import Reader
+from app.services.rows import Reader, bounded
+from app.services.watch import Watch
 from app.settings import Settings
 from app.store import blobs, datasets, models
 from app.store.database import Database
@@ -23,6 +25,8 @@ from ptarl_core.tables import (
     read_rows,
     stored_batches,
 )
+
+FEWER_NEIGHBOURS = "Send fewer rows at a time, or lower `k`."
 
 
 class Neighbour(Record):
@@ -49,28 +53,45 @@ class Neighbours(Record):
     warnings: list[str]
 
 
+class Found(NamedTuple):
+    dataset_id: str
+    n_rows: int
+    rows: Iterator[Neighbourhood]
+    warnings: list[str]
+
+
 class NeighbourSearch:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings
 
     def find(
-        self, loaded: LoadedModel, read: Reader, extras: Extras, dataset_ref: str | None, k: int
-    ) -> Neighbours:
+        self,
+        loaded: LoadedModel,
+        read: Reader,
+        extras: Extras,
+        dataset_ref: str | None,
+        k: int,
+        watch: Watch,
+    ) -> Found:
         predictor, settings = loaded.model.predictor, self._settings
         dataset = datasets.get_by_id_or_name(self._database, dataset_ref or self._own(loaded))
         info = TableInfo(**dataset.info)
         of_dataset = expected_of(predictor, Extras(), settings.max_predict_rows)
-        check_count(info.n_rows, of_dataset)
-        expected = expected_of(predictor, extras, settings.max_explain_rows)
-        rows = read(replace(expected, limit_name="max_explain_rows"))
+        check_count(info.n_rows, replace(of_dataset, remedy="Search a smaller dataset."))
+        rows = read(bounded(expected_of(predictor, extras), settings, few=True))
+        watch.limit_cost(settings.max_insight_s, "Send fewer rows, or search a smaller dataset.")
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             batches = (batch.table for batch in stored_batches(file, info, of_dataset))
-            nearest = find_neighbours(loaded.model, rows.table, batches, k)
+            nearest = find_neighbours(
+                loaded.model, rows.table, batches, k, lambda n_done: watch(n_done / info.n_rows)
+            )
+            watch.lift_limit()
             wanted = np.unique(nearest.positions)
-            stored = dict(zip(wanted.tolist(), read_rows(file, info, wanted), strict=True))
+            cells = read_rows(file, info, wanted, settings.max_page_bytes)
+        stored = dict(zip(wanted.tolist(), cells, strict=True))
         target = predictor.spec.target.name
         field = match_names([target], [column.name for column in info.columns]).get(target, "")
-        found = [
+        found = (
             Neighbourhood(
                 neighbours=[
                     Neighbour(
@@ -81,10 +102,10 @@ class NeighbourSearch:
                 keep={name: cells[row] for name, cells in rows.kept.items()} or None,
             )
             for row, positions in enumerate(nearest.positions.tolist())
-        ]
+        )
         warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table)]
         warnings += match_stored(info, of_dataset)[1]
-        return Neighbours(model_id=loaded.id, dataset_id=dataset.id, rows=found, warnings=warnings)
+        return Found(dataset.id, rows.table.n_rows, found, warnings)
 
     def _own(self, loaded: LoadedModel) -> str:
         if (dataset_id := models.get(self._database, loaded.id).dataset_id) is None:

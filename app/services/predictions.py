@@ -1,38 +1,68 @@
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from app.services.model_cache import LoadedModel
-from app.services.rows import Reader
+from app.services.rows import SCORING_JOB, Reader, bounded
 from app.services.telemetry import Telemetry
 from app.settings import Settings
-from ptarl_core.model import Answer, Extras, answer_rows, expected_of, with_extras
+from ptarl_core.model import Answer, Extras, expected_of, with_extras
+from ptarl_core.tables import Expected
 
 _MOST_FAST_CELLS = 2_048
+_MOST_FAST_OUTPUTS = 16_384  # their JSON is written on the event loop
+_MOST_SMALL_CELLS = 65_536
+_LONGEST_SMALL_S = 0.5  # at the pace of a lone row, which is several times slower
+
+
+class Answers(NamedTuple):
+    n_rows: int
+    warnings: list[str]
+    parts: Iterable[Answer]
+    """To go through once."""
 
 
 class Predictions:
     def __init__(self, settings: Settings, telemetry: Telemetry) -> None:
-        self._max_rows, self._telemetry = settings.max_predict_rows, telemetry
+        self._settings, self._telemetry = settings, telemetry
+        self._max_rows = settings.max_predict_rows
+        self._most_fast_cells = min(_MOST_FAST_CELLS, settings.max_predict_cells)
 
     async def answer_fast(
         self, loaded: LoadedModel, rows: list[dict[str, Any]], extras: Extras
-    ) -> Answer | None:
+    ) -> Answers | None:
         """None unless the rows are few and plain; then `answer` is the way."""
-        predictor, batcher = loaded.model.predictor, loaded.batcher
-        most = min(self._max_rows, max(1, _MOST_FAST_CELLS // len(predictor.features)))
-        if (
-            extras.keep
-            or not 0 < len(rows) <= most
-            or (cells := batcher.encoder.read(rows)) is None
-        ):
-            return None
-        answer = with_extras(predictor, await batcher.predict(cells, len(rows)), extras, {}, [])
-        self._telemetry.rows.inc(len(rows))
-        return answer
-
-    def answer(self, loaded: LoadedModel, read: Reader, extras: Extras) -> Answer:
-        predictor = loaded.model.predictor
-        answer = answer_rows(
-            predictor, read(expected_of(predictor, extras, self._max_rows)), extras
+        predictor, batcher, n_rows = loaded.model.predictor, loaded.batcher, len(rows)
+        is_few = n_rows == 1 or (
+            0 < n_rows <= self._max_rows
+            and n_rows * len(predictor.features) <= self._most_fast_cells
+            and n_rows * loaded.n_outputs <= _MOST_FAST_OUTPUTS
         )
-        self._telemetry.rows.inc(len(answer))
-        return answer
+        if extras.keep or not is_few or (cells := batcher.encoder.read(rows)) is None:
+            return None
+        answer = with_extras(predictor, await batcher.predict(cells, n_rows), extras, {}, [])
+        self._telemetry.rows.inc(n_rows)
+        return Answers(n_rows, answer.warnings, (answer,))
+
+    def answer(
+        self, loaded: LoadedModel, read: Reader, extras: Extras, *, only_if_small: bool = False
+    ) -> Answers:
+        """With `only_if_small`, rows that would take more than a moment are a LimitError."""
+        predictor = loaded.model.predictor
+        expected = replace(expected_of(predictor, extras), remedy=SCORING_JOB)
+        expected = bounded(expected, self._settings)
+        rows = read(_small(expected, loaded) if only_if_small else expected)
+
+        def parts() -> Iterator[Answer]:
+            yield from Answer.in_parts(predictor, rows, extras)
+            self._telemetry.rows.inc(rows.table.n_rows)
+
+        warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table)]
+        return Answers(rows.table.n_rows, warnings, parts())
+
+
+def _small(expected: Expected, loaded: LoadedModel) -> Expected:
+    assert expected.max_rows is not None
+    by_size = _MOST_SMALL_CELLS // (len(expected.features) + loaded.n_outputs)
+    by_time = int(_LONGEST_SMALL_S / loaded.batcher.seconds_a_row)
+    return replace(expected, max_rows=min(expected.max_rows, max(1, min(by_size, by_time))))

@@ -1,43 +1,51 @@
-"""The three ways in which a request brings rows: as JSON, as a file, or as a stored dataset."""
+"""How many rows a request may bring, and those that it brings by naming a stored dataset."""
 
 from collections.abc import Callable
-from typing import IO, Any
+from dataclasses import replace
 
+from app.services.watch import Watch
 from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
 from ptarl_core.tables import (
     Expected,
-    FileOptions,
     ParsedRows,
     TableInfo,
     check_count,
     join_tables,
-    rows_from_file,
-    rows_from_json,
     stored_batches,
 )
 
 Reader = Callable[[Expected], ParsedRows]
 
+SCORING_JOB = (
+    "Send the rows in parts; or upload them, and submit a scoring job (`kind` is `score`), which "
+    "has no such limit."
+)
 
-class Readers:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._limits = database, settings.predict_limits
 
-    def of_json(self, rows: list[dict[str, Any]]) -> Reader:
-        return lambda expected: rows_from_json(rows, expected)
+def bounded(
+    expected: Expected, settings: Settings, *, few: bool = False, n_outputs: int = 0
+) -> Expected:
+    """By the limit that would be passed first. `n_outputs` are held beside each row's cells."""
+    width = max(len(expected.features) + len(expected.keep), n_outputs)
+    by_cells = max(1, settings.max_predict_cells // width)
+    name = "max_explain_rows" if few else "max_predict_rows"
+    if (most := getattr(settings, name)) > by_cells:
+        most, name = by_cells, f"max_predict_cells, at {width} a row"
+    return replace(expected, max_rows=most, limit_name=name)
 
-    def of_file(self, file: IO[bytes], options: FileOptions) -> Reader:
-        return lambda expected: rows_from_file(file, expected, options, self._limits)
 
-    def of_dataset(self, ref: str) -> Reader:
-        def read(expected: Expected) -> ParsedRows:
-            dataset = datasets.get_by_id_or_name(self._database, ref)
-            info = TableInfo(**dataset.info)
-            check_count(info.n_rows, expected)
-            with blobs.open_blob(self._database, dataset.blob_id) as file:
-                batches = [rows.table for rows in stored_batches(file, info, expected)]
-            return ParsedRows(join_tables(batches), {})
+class StoredRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-        return read
+    def read(self, ref: str, expected: Expected, watch: Watch) -> ParsedRows:
+        dataset = datasets.get_by_id_or_name(self._database, ref)
+        info, tables = TableInfo(**dataset.info), []
+        check_count(info.n_rows, replace(expected, remedy="Use a smaller dataset."))
+        with blobs.open_blob(self._database, dataset.blob_id) as file:
+            for rows in stored_batches(file, info, expected):
+                watch()
+                tables.append(rows.table)
+        return ParsedRows(join_tables(tables), {})

@@ -28,7 +28,7 @@ class Telemetry:
         if SHARED_FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self._registry)
             own["registry"] = None
-        self._registry.register(_Stored(database))
+        self._database = database
         requests = Counter("http_requests", "Requests.", ["method", "route", "status"], **own)
         seconds = Histogram(
             "http_request_duration_seconds",
@@ -55,21 +55,23 @@ class Telemetry:
         counter.inc()
         histogram.observe(seconds)
 
-    def exposition(self) -> bytes:
-        return generate_latest(self._registry)
+    def exposition(self, *, database_is_up: bool = True) -> bytes:
+        stored = _Stored(self._database, database_is_up)
+        return generate_latest(stored) + generate_latest(self._registry)
 
 
 class _Stored(Collector):
     """What the database knows is read when it is asked for, and so is alike in every process."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, is_up: bool) -> None:
+        self._database, self._is_up = database, is_up
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         counts = None
         with suppress(DatabaseUnavailableError):
-            n_workers = len(workers.live(self._database))
-            counts = jobs.count_by_status(self._database)
+            if self._is_up:
+                n_workers = len(workers.live(self._database))
+                counts = jobs.count_by_status(self._database)
         yield GaugeMetricFamily("ptarl_database_up", "1 if it answers.", counts is not None)
         if counts is None:
             return

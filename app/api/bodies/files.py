@@ -67,9 +67,13 @@ def inlined_schema(model: type[BaseModel]) -> Any:
 def limited(request: Request, max_bytes: int, limit_name: str) -> Request:
     def check(size: int) -> None:
         if size > max_bytes:
+            # The other limits hold for what is unpacked too.
+            other = (
+                "compress it with gzip" if limit_name == "max_upload_bytes" else "raise the limit"
+            )
             raise TooLargeError(
                 f"The body is over the limit of {max_bytes} bytes ({limit_name}). Send less, or "
-                "compress a file with gzip."
+                f"{other}."
             )
 
     check(int(request.headers.get("content-length", 0)))

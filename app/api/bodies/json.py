@@ -3,28 +3,35 @@
 import codecs
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
-from app.errors import InvalidRequestError
+from app.api.bodies.json_shape import shapes
+from app.errors import InvalidRequestError, TooLargeError
 
 SMALL_BYTES = 2**16
 
-_SCAN_BYTES = 2**20
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_STEPS = np.zeros(256, np.int8)
-_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_PAIR = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]")
 
 
-def parse_json(body: bytes, max_depth: int) -> Any:
+def parse_json(
+    body: bytes,
+    max_depth: int,
+    max_values: int | None = None,
+    check_rows: Callable[[int], None] | None = None,
+) -> Any:
+    """A large body is measured first: parsed, it may take 25 times its size."""
     body = body.removeprefix(codecs.BOM_UTF8)
-    check_depth(body, max_depth)
+    if len(body) > SMALL_BYTES:
+        _check_shape(body, max_depth, max_values, check_rows)
+    elif body.count(b"[") + body.count(b"{") > max_depth:
+        _check_shape(body, max_depth, None, None)
     try:
         # Python's own parser would let half a surrogate pair through.
-        if len(body) <= 16 * SMALL_BYTES or (b"\\u" in body and _SURROGATE.search(body)):
+        if len(body) <= 4 * SMALL_BYTES or _has_half_a_pair(body):
             return from_json(body)
         # A parser in C holds the GIL to its end, unless it has Python functions to call.
         if body.count(b"{", 0, SMALL_BYTES) > 10:
@@ -36,21 +43,25 @@ def parse_json(body: bytes, max_depth: int) -> Any:
         raise InvalidRequestError(f"The body is not valid JSON: {error}.") from None
 
 
-def check_depth(body: bytes, max_depth: int) -> None:
-    if len(body) <= SMALL_BYTES and body.count(b"[") + body.count(b"{") <= max_depth:
-        return
-    if b"\\" in body:
-        body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    depth = n_quotes = 0
-    for start in range(0, len(body), _SCAN_BYTES):
-        marks = body[start : start + _SCAN_BYTES].translate(None, _NOT_STRUCTURE)
-        if not marks:
-            continue
-        codes = np.frombuffer(marks, np.uint8)
-        quotes = n_quotes + np.cumsum(codes == ord('"'))
-        depths = depth + np.cumsum(_STEPS[codes] * (quotes % 2 == 0))
-        if depths.max() > max_depth:
+def _check_shape(
+    body: bytes, max_depth: int, max_values: int | None, check_rows: Callable[[int], None] | None
+) -> None:
+    for shape in shapes(body):
+        if shape.depth > max_depth:
             raise InvalidRequestError(
                 f"The body is nested more than {max_depth} deep (max_json_depth). Flatten it."
             )
-        depth, n_quotes = depths[-1], quotes[-1]
+        if check_rows:
+            check_rows(shape.n_rows)
+        if max_values is not None and shape.n_values > max_values:
+            raise TooLargeError(
+                f"The body has over {max_values} values (max_json_values). Send the rows in parts, "
+                "or as a file."
+            )
+
+
+def _has_half_a_pair(body: bytes) -> bool:
+    if b"\\" not in body or not _SURROGATE.search(body):
+        return False
+    body = body.replace(b"\\\\", b"__")
+    return sum(1 for _ in _SURROGATE.finditer(body)) != sum(2 for _ in _PAIR.finditer(body))

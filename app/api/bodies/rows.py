@@ -1,105 +1,177 @@
 """Bodies that bring rows, and where the work on them is done."""
 
+import io
 import os
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO, Any
 
-import anyio.to_thread
-from anyio import CapacityLimiter
-from fastapi import Request
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 
-from app.api.bodies import files
+from app.api.answers import Render
+from app.api.bodies import encoding, files
 from app.api.bodies.json import SMALL_BYTES, parse_json
+from app.api.replies import Reply
+from app.api.work import long_reply
 from app.errors import InvalidRequestError
 from app.services.container import Services
+from app.services.lanes import Lane
 from app.services.model_cache import LoadedModel
-from app.services.rows import Reader
-from ptarl_core.errors import quote
-from ptarl_core.model import Answer, Extras
-from ptarl_core.tables import FileOptions, peek
+from app.services.rows import SCORING_JOB, Reader
+from app.services.watch import Watch
+from app.settings import Settings
+from ptarl_core.errors import LimitError, quote
+from ptarl_core.model import Extras
+from ptarl_core.tables import (
+    Columns,
+    Expected,
+    FileOptions,
+    ParsedRows,
+    check_count,
+    peek,
+    rows_from_file,
+    rows_from_json,
+)
 
-T = TypeVar("T")
 JsonRows = list[dict[str, Any]]
+Parse = Callable[[bytes, Callable[[int], None] | None], JsonRows | Columns]
+"""Takes a body, and a function that refuses a number of rows."""
 
-# Large requests take turns, so that they use up neither the memory nor the threads of small ones.
-_LARGE_AT_ONCE = CapacityLimiter(max(2, os.cpu_count() or 1))
 ROWS_START = re.compile(rb'\s*\{\s*("rows"\s*:\s*\[|"dataset_id"\s*:\s*"[^"]*"\s*\}\s*$)')
+
+_SMALL_UNPACKED_BYTES = 4 * SMALL_BYTES
 
 
 @dataclass(frozen=True)
 class RowsBody:
+    request: Request
     upload: files.Upload
     services: Services
-    is_declared_json: bool
-    is_small: bool
+    is_encoded: bool
+    start: bytes
+    """Decoded. It is the whole of a small body."""
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.start) <= SMALL_BYTES
 
     def is_json(self, looks_like: re.Pattern[bytes] = ROWS_START) -> bool:
         """`curl -d` calls its JSON a form."""
-        return self.is_declared_json or bool(looks_like.match(peek(self.upload.file, 512)))
+        media_type = self.request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        return media_type == "application/json" or bool(looks_like.match(self.start[:512]))
 
-    def json(self) -> Any:
-        return parse_json(self.upload.file.read(), self.services.settings.max_json_depth)
+    def reader(self, options: FileOptions, watch: Watch | None = None) -> Reader:
+        """With a `watch`, the body may name a stored dataset in place of rows."""
+        settings = self.services.settings
 
-    def reader(self, options: FileOptions, *, may_be_dataset: bool = False) -> Reader:
-        readers = self.services.readers
-        if not self.is_json():
-            return readers.of_file(self.upload.file, options)
-        document = self.json()
-        if may_be_dataset and isinstance(document, dict) and "dataset_id" in document:
-            if len(document) > 1 or not isinstance(document["dataset_id"], str):
-                raise InvalidRequestError('Send {"dataset_id": "..."} alone, or {"rows": [...]}.')
-            return readers.of_dataset(document["dataset_id"])
-        return readers.of_json(rows_of(document))
+        def read(expected: Expected) -> ParsedRows:
+            if not self.is_json():
+                return rows_from_file(self._file(), expected, options, settings.predict_limits)
+            document = document_of(settings, self._bytes(), partial(check_count, expected=expected))
+            if watch and isinstance(document, dict) and "dataset_id" in document:
+                if len(document) > 1 or not isinstance(document["dataset_id"], str):
+                    raise InvalidRequestError(
+                        'Send {"dataset_id": "..."} alone, or {"rows": [...]}.'
+                    )
+                return self.services.stored_rows.read(document["dataset_id"], expected, watch)
+            return rows_from_json(rows_of(document), expected)
 
-    async def on_a_thread(self, work: Callable[[], T], *, is_heavy: bool = False) -> T:
-        limiter = _LARGE_AT_ONCE if is_heavy or not self.is_small else None
-        return await anyio.to_thread.run_sync(work, limiter=limiter)
+        return read
 
     async def predict(
-        self,
-        loaded: LoadedModel,
-        parse: Callable[[], JsonRows],
-        extras: Extras,
-        render: Callable[[Answer], T],
-    ) -> T:
+        self, loaded: LoadedModel, parse: Parse, extras: Extras, render: Render
+    ) -> Response:
         """A small body is parsed here, and if its rows are plain, they join a batch."""
-        predictions, readers = self.services.predictions, self.services.readers
-        rows = parse() if self.is_small else None
-        if rows and (answer := await predictions.answer_fast(loaded, rows, extras)):
-            return render(answer)
+        rows = parse(self.start, None) if self.is_small else None
+        if isinstance(rows, list) and (
+            answers := await self.services.predictions.answer_fast(loaded, rows, extras)
+        ):
+            return render(answers, Reply(self.services.settings, None, SCORING_JOB))
 
-        def work() -> T:
-            read = readers.of_json(parse() if rows is None else rows)
-            return render(predictions.answer(loaded, read, extras))
+        def read(expected: Expected) -> ParsedRows:
+            check_rows = partial(check_count, expected=expected)
+            return rows_from_json(
+                parse(self._bytes(), check_rows) if rows is None else rows, expected
+            )
 
-        return await self.on_a_thread(work)
+        return await self._predict(loaded, read, read, extras, render)
 
     async def predict_file(
-        self,
-        loaded: LoadedModel,
-        options: FileOptions,
-        extras: Extras,
-        render: Callable[[Answer], T],
-    ) -> T:
-        read = self.services.readers.of_file(self.upload.file, options)
-        return await self.on_a_thread(
-            lambda: render(self.services.predictions.answer(loaded, read, extras))
+        self, loaded: LoadedModel, options: FileOptions, extras: Extras, render: Render
+    ) -> Response:
+        limits = self.services.settings.predict_limits
+        most = min(_SMALL_UNPACKED_BYTES, limits.max_unpacked_bytes)
+        small = replace(limits, max_unpacked_bytes=most)
+        return await self._predict(
+            loaded,
+            lambda expected: rows_from_file(self._file(), expected, options, small),
+            lambda expected: rows_from_file(self._file(), expected, options, limits),
+            extras,
+            render,
         )
+
+    async def _predict(
+        self, loaded: LoadedModel, read_small: Reader, read: Reader, extras: Extras, render: Render
+    ) -> Response:
+        """A small body may unpack large, or ask for a large reply. Then it starts over in bulk."""
+        services = self.services
+        answer = partial(services.predictions.answer, loaded, extras=extras)
+        if self.is_small:
+            with suppress(LimitError):
+                return await services.lanes.predictions.run(
+                    Reply(services.settings, None, SCORING_JOB).written_by,
+                    lambda reply: render(answer(read_small, only_if_small=True), reply),
+                )
+        return await long_reply(
+            self.request,
+            services.lanes.bulk,
+            lambda reply, _: render(answer(read), reply),
+            SCORING_JOB,
+        )
+
+    def _bytes(self) -> bytes:
+        if self.is_small:
+            return self.start
+        if self.is_encoded:
+            most = self.services.settings.max_predict_bytes
+            return encoding.inflate(self.upload.file, most, "max_predict_bytes")
+        return self.upload.file.read()
+
+    def _file(self) -> IO[bytes]:
+        return io.BytesIO(self._bytes()) if self.is_encoded else self.upload.file
 
 
 @asynccontextmanager
-async def receive_rows(
-    request: Request, services: Services, *, may_be_small: bool = True
-) -> AsyncIterator[RowsBody]:
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+async def receive_rows(request: Request, services: Services, lane: Lane) -> AsyncIterator[RowsBody]:
+    """`lane` is where a large body would go: if it is full, the body is not waited for."""
+    if int(request.headers.get("content-length", 0)) > 2 * SMALL_BYTES:
+        lane.refuse_if_full()
     limit = services.settings.max_predict_bytes
     async with files.receive_file(request, limit, "max_predict_bytes") as upload:
-        is_small = may_be_small and upload.file.seek(0, os.SEEK_END) <= SMALL_BYTES
-        upload.file.seek(0)
-        yield RowsBody(upload, services, media_type == "application/json", is_small)
+        file = upload.file
+        if not (is_encoded := encoding.is_encoded(request.headers, file)):
+            start = peek(file, SMALL_BYTES + 1)
+        elif limit <= SMALL_BYTES:
+            start = encoding.inflate(file, limit, "max_predict_bytes")
+        elif file.seek(0, os.SEEK_END) <= SMALL_BYTES:
+            start = encoding.inflate_start(file, SMALL_BYTES + 1)
+        else:
+            start = await run_in_threadpool(encoding.inflate_start, file, SMALL_BYTES + 1)
+        yield RowsBody(request, upload, services, is_encoded, start)
+
+
+def document_of(settings: Settings, body: bytes, check_rows: Callable[[int], None] | None) -> Any:
+    return parse_json(body, settings.max_json_depth, settings.max_json_values, check_rows)
+
+
+def parse_rows(
+    settings: Settings, body: bytes, check_rows: Callable[[int], None] | None
+) -> JsonRows:
+    return rows_of(document_of(settings, body, check_rows))
 
 
 def rows_of(document: Any) -> JsonRows:

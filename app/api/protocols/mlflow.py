@@ -1,18 +1,33 @@
 """The bodies of MLflow's scoring server, and its reply."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import Response
 
-from app.api.answers import json_list, side_headers
-from app.api.bodies.rows import JsonRows, objects
+from app.api.answers import side_headers
+from app.api.bodies.rows import JsonRows, document_of, objects
+from app.api.protocols.positions import names_by_position
+from app.api.replies import JSON, Reply
 from app.errors import InvalidRequestError
+from app.services.predictions import Answers
+from app.settings import Settings
 from ptarl_core.errors import listing
 from ptarl_core.model import Answer, Predictor
 
 FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 START = re.compile(rb'\s*\{\s*"(%b|params)"\s*:\s*[\[{]' % "|".join(FORMS).encode())
+
+
+def parse(
+    settings: Settings, predictor: Predictor, body: bytes, check_rows: Callable[[int], None] | None
+) -> JsonRows:
+    def check_list(length: int) -> None:
+        if check_rows and length > settings.max_columns:  # else it may be `columns`
+            check_rows(length)
+
+    return rows_of(document_of(settings, body, check_list), predictor)
 
 
 def rows_of(document: Any, predictor: Predictor) -> JsonRows:
@@ -31,9 +46,10 @@ def rows_of(document: Any, predictor: Predictor) -> JsonRows:
     return objects(value, form)
 
 
-def render(model_id: str, answer: Answer) -> Response:
-    content = b'{"predictions":%b}' % json_list(answer, Answer.labels)
-    return Response(content, 200, side_headers(model_id, answer), "application/json")
+def render(model_id: str, answers: Answers, reply: Reply) -> Response:
+    items = reply.json_items(map(Answer.labels, answers.parts), answers.n_rows)
+    headers = side_headers(model_id, answers.warnings)
+    return reply.response([b'{"predictions":[', *items, b"]}"], JSON, headers)
 
 
 def _of_lists(rows: Any, columns: Any, predictor: Predictor, place: str) -> JsonRows:
@@ -45,10 +61,7 @@ def _of_lists(rows: Any, columns: Any, predictor: Predictor, place: str) -> Json
         raise InvalidRequestError("dataframe_split.columns: send a list of names.")
     # pandas numbers the columns of a frame that has no names.
     if columns is None or (columns == list(range(len(columns))) and "0" not in features):
-        spec = predictor.spec
-        unknown = (spec.target.name, spec.config.split_column)
-        inputs = [column.name for column in spec.columns if column.name not in unknown]
-        columns = inputs if rows and len(rows[0]) == len(inputs) else features
+        columns = names_by_position(predictor, len(rows[0]) if rows else 0)
     names = [str(name) for name in columns]
     if len(set(names)) < len(names):
         raise InvalidRequestError("dataframe_split.columns: a name stands twice.")

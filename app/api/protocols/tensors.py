@@ -1,27 +1,30 @@
-"""Tensors of the Open Inference Protocol, as JSON or with Triton's binary extension."""
+"""Reads the tensors of an Open Inference request, as JSON or with Triton's binary extension."""
 
+import re
 import struct
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
-from pydantic_core import to_json
 
-from app.api.bodies.json import parse_json
+from app.api.bodies.json import SMALL_BYTES, parse_json
 from app.api.problems import describe
 from app.errors import InvalidRequestError, TooLargeError
-from ptarl_core.errors import quote
+from app.services.rows import SCORING_JOB
+from ptarl_core.errors import listing, quote
+from ptarl_core.tables import Columns
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
+LENGTH = struct.Struct("<I")
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
     "FP16", "FP32", "FP64", "BYTES",
 ]  # fmt: skip
 _LETTERS = {"UINT": "u", "INT": "i", "FP": "f"}
-_DATATYPES: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
-_LENGTH = struct.Struct("<I")
-_CELLS_AT_ONCE = 16_384
+_FIRST_SHAPE = re.compile(rb'"shape"\s*:\s*\[\s*([0-9]{1,18})')
+_MOST_CELLS_AS_ROWS = 4_096
 
 
 class InputParameters(BaseModel):
@@ -29,8 +32,10 @@ class InputParameters(BaseModel):
 
 
 class Input(BaseModel):
-    name: str = Field(description="A column.")
-    shape: list[Annotated[int, Field(ge=0)]] = Field(description="[n] or [n, 1].")
+    name: str = Field(description="A column; any name for a lone tensor of all features.")
+    shape: list[Annotated[int, Field(ge=0)]] = Field(
+        description="[n] or [n, 1]; or [n, d] for a lone tensor of all features."
+    )
     datatype: Datatype
     data: Any = None
     parameters: InputParameters | None = None
@@ -70,22 +75,38 @@ class InferRequest(BaseModel):
 
 
 def read_request(
-    body: bytes, header_length: str | None, max_depth: int, max_rows: int
-) -> tuple[InferRequest, list[dict[str, Any]]]:
-    """The request, and its tensors as rows."""
+    body: bytes,
+    header_length: str | None,
+    max_depth: int,
+    max_rows: int,
+    max_values: int | None = None,
+    columns_of: Callable[[str, int], list[str]] = lambda name, _: [name],
+) -> tuple[InferRequest, list[dict[str, Any]] | Columns]:
+    """The request, and its tensors as rows.
+
+    `columns_of` names the columns of a lone tensor, given its name and its width.
+    """
     end = len(body)
     if header_length is not None:
         is_number = header_length.isascii() and header_length.isdigit() and len(header_length) < 19
         if not is_number or int(header_length) > len(body):
             raise InvalidRequestError(f"{HEADER_LENGTH} must be a length within the body.")
         end = int(header_length)
+    if end > SMALL_BYTES and (shape := _FIRST_SHAPE.search(body, 0, end)):
+        _check_count(int(shape[1]), max_rows)
     try:
-        request = InferRequest.model_validate(parse_json(body[:end], max_depth))
+        request = InferRequest.model_validate(parse_json(body[:end], max_depth, max_values))
     except ValidationError as error:
         raise InvalidRequestError(describe(error.errors(include_input=False))) from None
-    columns: dict[str, list[Any]] = {}
+    columns: dict[str, list[Any] | np.ndarray] = {}
+    first, is_lone = request.inputs[0], len(request.inputs) == 1
     for tensor in request.inputs:
-        n_rows = _check_shape(tensor, request.inputs[0], max_rows)
+        n_rows, width = _check_shape(tensor, first, is_lone, max_rows)
+        names = columns_of(tensor.name, width) if is_lone else [tensor.name]
+        if len(names) != width:
+            raise _refusal(
+                tensor, f"has {width} columns, and needs these {len(names)}: {listing(names, 20)}"
+            )
         if tensor.name in columns:
             raise _refusal(tensor, "stands twice")
         if tensor.parameters and (size := tensor.parameters.binary_data_size) is not None:
@@ -93,86 +114,75 @@ def read_request(
                 raise _refusal(
                     tensor, f"claims {size} bytes, and the body has {len(body) - end} left"
                 )
-            cells = _unpack(tensor, body[end : end + size], n_rows)
+            cells = _unpack(tensor, memoryview(body)[end : end + size], n_rows * width)
             end += size
         elif isinstance(tensor.data, list):
-            cells = [x[0] if type(x) is list and len(x) == 1 else x for x in tensor.data]
+            cells = _flat(tensor, width)
         else:
             raise _refusal(tensor, "has neither a list of `data` nor `binary_data_size`")
-        if len(cells) != n_rows:
-            raise _refusal(tensor, f"has {len(cells)} values, and its shape says {n_rows}")
-        columns[tensor.name] = cells
+        if len(cells) != n_rows * width:
+            raise _refusal(tensor, f"has {len(cells)} values, and its shape says {n_rows * width}")
+        tensor.data = None  # the request is kept for its reply
+        for place, name in enumerate(names):
+            columns[name] = cells[place::width]
     if end < len(body):
         raise InvalidRequestError(f"The body has {len(body) - end} bytes that no input claims.")
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return request, rows
+    if first.shape[0] * len(columns) > _MOST_CELLS_AS_ROWS:
+        return request, Columns(columns)
+    lists = (cells if isinstance(cells, list) else cells.tolist() for cells in columns.values())
+    return request, [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def write_response(
-    head: dict[str, Any], outputs: dict[str, np.ndarray], wanted: dict[str, bool]
-) -> tuple[bytes, int | None]:
-    """The body, and the length of its JSON if binary tensors follow it."""
-    described, blocks = [], []
-    for name, is_binary in wanted.items():
-        array = outputs[name]
-        tensor = {"name": name, "datatype": datatype_of(array), "shape": array.shape}
-        if is_binary:
-            blocks.append(_pack(array))
-            described.append(
-                to_json(tensor | {"parameters": {"binary_data_size": len(blocks[-1])}})
-            )
-            continue
-        flat = array.ravel()
-        chunks = (flat[i : i + _CELLS_AT_ONCE] for i in range(0, len(flat), _CELLS_AT_ONCE))
-        data = b",".join(to_json(chunk.tolist(), inf_nan_mode="null")[1:-1] for chunk in chunks)
-        described.append(b'%b,"data":[%b]}' % (to_json(tensor)[:-1], data))
-    document = b'%b,"outputs":[%b]}' % (to_json(head)[:-1], b",".join(described))
-    return b"".join([document, *blocks]), len(document) if blocks else None
-
-
-def datatype_of(array: np.ndarray) -> Datatype:
-    return _DATATYPES[array.dtype.kind]
-
-
-def _check_shape(tensor: Input, first: Input, max_rows: int) -> int:
-    if not tensor.shape or tensor.shape[1:] not in ([], [1]):
-        raise _refusal(tensor, "must have the shape [n] or [n, 1]. Send a tensor for each column")
-    if tensor.shape[0] != first.shape[0]:
-        raise _refusal(tensor, f"has {tensor.shape[0]} rows, and the first input {first.shape[0]}")
-    if tensor.shape[0] > max_rows:
-        raise TooLargeError(
-            f"The request has over {max_rows} rows (max_predict_rows). Send them in parts."
+def _check_shape(tensor: Input, first: Input, is_lone: bool, max_rows: int) -> tuple[int, int]:
+    shape = tensor.shape
+    if not (len(shape) == 1 or (len(shape) == 2 and (is_lone or shape[1] == 1))):
+        raise _refusal(
+            tensor,
+            "must have the shape [n] or [n, 1]. Send a tensor for each column, or a lone one of "
+            "shape [n, d] in the order of the model's features",
         )
-    return tensor.shape[0]
+    if shape[0] != first.shape[0]:
+        raise _refusal(tensor, f"has {shape[0]} rows, and the first input {first.shape[0]}")
+    _check_count(shape[0], max_rows)
+    return shape[0], shape[1] if len(shape) == 2 else 1
 
 
-def _unpack(tensor: Input, data: bytes, n_rows: int) -> list[Any]:
+def _check_count(n_rows: int, max_rows: int) -> None:
+    if n_rows > max_rows:
+        raise TooLargeError(f"There are over {max_rows} rows (max_predict_rows). {SCORING_JOB}")
+
+
+def _flat(tensor: Input, width: int) -> list[Any]:
+    data = tensor.data
+    if width == 1:
+        return [x[0] if type(x) is list and len(x) == 1 else x for x in data]
+    if not data or type(data[0]) is not list:
+        return data
+    for number, row in enumerate(data, 1):
+        if type(row) is not list or len(row) != width:
+            raise _refusal(tensor, f"needs a list of {width} values in row {number}")
+    return [cell for row in data for cell in row]
+
+
+def _unpack(tensor: Input, data: memoryview, n_values: int) -> list[Any] | np.ndarray:
     if tensor.datatype != "BYTES":
         family = tensor.datatype.rstrip("0123456789")
         bits = tensor.datatype.removeprefix(family)
         dtype = np.dtype(f"<{_LETTERS[family]}{int(bits) // 8}" if bits else "u1")
-        if len(data) != n_rows * dtype.itemsize:
-            raise _refusal(tensor, f"has {len(data)} bytes, and needs {n_rows * dtype.itemsize}")
+        if len(data) != n_values * dtype.itemsize:
+            raise _refusal(tensor, f"has {len(data)} bytes, and needs {n_values * dtype.itemsize}")
         values = np.frombuffer(data, dtype)
-        with np.errstate(invalid="ignore"):
-            return (values if bits else values != 0).tolist()
+        return values if bits else values != 0
     texts, start = list[str](), 0
-    while start < len(data) and len(texts) <= n_rows:
-        first = start + _LENGTH.size
-        if first > len(data) or (start := first + _LENGTH.unpack_from(data, start)[0]) > len(data):
+    while start < len(data) and len(texts) <= n_values:
+        first = start + LENGTH.size
+        if first > len(data) or (start := first + LENGTH.unpack_from(data, start)[0]) > len(data):
             raise _refusal(tensor, "ends in the middle of a value")
         try:
-            texts.append(data[first:start].decode())
+            texts.append(str(data[first:start], "utf-8"))
         except UnicodeError:
-            raise _refusal(tensor, f"is not UTF-8 in row {len(texts) + 1}") from None
+            raise _refusal(tensor, f"is not UTF-8 in value {len(texts) + 1}") from None
     return texts
-
-
-def _pack(array: np.ndarray) -> bytes:
-    if array.dtype != object:
-        return array.astype(array.dtype.newbyteorder("<")).tobytes()
-    texts = (text.encode() for text in array.ravel())
-    return b"".join(_LENGTH.pack(len(text)) + text for text in texts)
 
 
 def _refusal(tensor: Input, what: str) -> InvalidRequestError:

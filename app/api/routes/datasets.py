@@ -1,14 +1,16 @@
 from typing import Annotated
 
-from fastapi import Query, Request
-from fastapi.concurrency import run_in_threadpool
+from fastapi import Query, Request, Response
 
 from app.api.auth import guarded_router
 from app.api.bodies import files
-from app.api.dependencies import IdempotencyKey, Service
+from app.api.dependencies import IdempotencyKey, Service, Stored
+from app.api.replies import Reply, json_object
 from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.datasets import Dataset, Rows, RowsQuery, UploadQuery
+from app.api.work import attended, long_reply
 from app.examples import example_csv
+from app.services.watch import Watch
 from ptarl_core.tables import ReadOptions
 
 router = guarded_router("/v1/datasets", "Datasets", "admin")
@@ -30,38 +32,47 @@ async def upload_dataset(
 
     To choose a file here, set the body's type to `multipart/form-data`.
     """
+
+    def store(_: Watch) -> Dataset:
+        given = upload.options(query)
+        options = ReadOptions(**given.model_dump(exclude={"name"}))
+        name = given.name or upload.filename
+        return Dataset.of(services.datasets.create(name, upload.file, options, idempotency_key))
+
+    services.lanes.uploads.refuse_if_full()
     limit = services.settings.max_upload_bytes
     async with files.receive_file(request, limit, "max_upload_bytes") as upload:
-        query = upload.options(query)
-        options = ReadOptions(**query.model_dump(exclude={"name"}))
-        name = query.name or upload.filename
-        return Dataset.of(
-            await run_in_threadpool(
-                services.datasets.create, name, upload.file, options, idempotency_key
-            )
-        )
+        return await attended(request, services.lanes.uploads, store)
 
 
 @router.get("")
 def list_datasets(
-    request: Request, query: Annotated[PageQuery, Query()], services: Service
+    request: Request, query: Annotated[PageQuery, Query()], services: Stored
 ) -> Page[Dataset]:
     page = services.datasets.page(query.limit, query.cursor)
     return Page(items=[Dataset.of(row) for row in page.rows], next=next_page(request, page))
 
 
 @router.get("/{dataset_id}")
-def get_dataset(dataset_id: str, services: Service) -> Dataset:
+def get_dataset(dataset_id: str, services: Stored) -> Dataset:
     return Dataset.of(services.datasets.get(dataset_id))
 
 
-@router.get("/{dataset_id}/rows")
-def get_rows(dataset_id: str, query: Annotated[RowsQuery, Query()], services: Service) -> Rows:
+@router.get("/{dataset_id}/rows", response_model=Rows)
+async def get_rows(
+    dataset_id: str, request: Request, query: Annotated[RowsQuery, Query()], services: Service
+) -> Response:
     """Rows as they were understood: JSON numbers, ISO dates, and null for what is missing."""
-    return Rows(rows=services.datasets.rows(dataset_id, query.offset, query.limit))
+
+    def write(reply: Reply, _: Watch) -> Response:
+        rows = services.datasets.rows(dataset_id, query.offset, query.limit)
+        items = reply.json_items(([row] for row in rows), len(rows))
+        return reply.response(json_object({}, "rows", items))
+
+    return await long_reply(request, services.lanes.reads, write, "Lower `limit`.")
 
 
 @router.delete("/{dataset_id}", status_code=204)
-def delete_dataset(dataset_id: str, services: Service) -> None:
+def delete_dataset(dataset_id: str, services: Stored) -> None:
     """Its models stay. 409 while a job is using it."""
     services.datasets.remove(dataset_id)

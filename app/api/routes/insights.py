@@ -1,13 +1,16 @@
 """What a model can tell about itself, and about rows."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from pydantic_core import to_json
 
 from app.api.auth import guarded_router
 from app.api.bodies import files
-from app.api.bodies.rows import receive_rows
+from app.api.bodies.rows import RowsBody, receive_rows
 from app.api.dependencies import Loaded, Service
+from app.api.replies import Piece, Reply, json_object
 from app.api.schemas.insights import (
     ROWS_OR_DATASET_BODY,
     DriftQuery,
@@ -21,10 +24,14 @@ from app.api.schemas.insights import (
     Rules,
     WhatIf,
     WhatIfQuery,
+    points_of,
 )
 from app.api.schemas.predictions import ROWS_BODY
-from app.services.neighbours import Neighbours
-from ptarl_core.base import Record
+from app.api.work import long_reply
+from app.services.container import Services
+from app.services.insights import FEWER_POINTS, FEWER_ROWS
+from app.services.neighbours import FEWER_NEIGHBOURS, Neighbours
+from app.services.watch import Watch
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.insight import read_rules
 from ptarl_core.tables import FileOptions
@@ -65,15 +72,15 @@ async def explain(
 ) -> Response:
     """Takes what predict takes. Splits each prediction by prototype and by column."""
 
-    def work() -> Response:
+    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
         options = body.upload.options(query)
-        found, warnings = services.insights.explain(
-            loaded.model, body.reader(options), options, options.for_class
+        n_rows, found, warnings = services.insights.explain(
+            loaded.model, body.reader(options), options, options.for_class, watch
         )
-        return _as_json(Explanations(model_id=loaded.id, explanations=found, warnings=warnings))
+        items = reply.json_items(([item] for item in found), n_rows)
+        return json_object({"model_id": loaded.id}, "explanations", items, warnings=warnings)
 
-    async with receive_rows(request, services) as body:
-        return await body.on_a_thread(work, is_heavy=True)
+    return await _analyse(request, services, write, FEWER_ROWS)
 
 
 @caller_router.post(
@@ -84,15 +91,23 @@ async def what_if(
 ) -> Response:
     """Takes what predict takes. Predicts each row as one column runs over its training values."""
 
-    def work() -> Response:
+    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
         options = body.upload.options(query)
         sweep = services.insights.what_if(
-            loaded.model, body.reader(options), options, options.column, options.n_points
+            loaded.model, body.reader(options), options, options.column, options.n_points, watch
         )
-        return _as_json(WhatIf.of(loaded.id, sweep))
+        items: list[Piece] = []
+        for n_done, curve in enumerate(sweep.curves, 1):
+            before = b',{"points":[' if items else b'{"points":['
+            for points in points_of(sweep.values, curve):
+                items.append(reply.hold(before + to_json(points, inf_nan_mode="null")[1:-1]))
+                before = b","
+            items.append(reply.hold(b"]}"))
+            reply.reached(n_done / len(sweep.curves))
+        fields = {"model_id": loaded.id, "column": sweep.column}
+        return json_object(fields, "curves", items, warnings=sweep.warnings)
 
-    async with receive_rows(request, services) as body:
-        return await body.on_a_thread(work, is_heavy=True)
+    return await _analyse(request, services, write, FEWER_POINTS)
 
 
 @router.post(
@@ -103,48 +118,64 @@ async def find_neighbours(
 ) -> Response:
     """Takes what predict takes. Gives the nearest rows of a dataset, with their true targets."""
 
-    def work() -> Response:
+    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
         options = body.upload.options(query)
-        read = body.reader(options)
-        return _as_json(
-            services.neighbours.find(loaded, read, options, options.dataset_id, options.k)
+        found = services.neighbours.find(
+            loaded, body.reader(options), options, options.dataset_id, options.k, watch
         )
+        items = reply.json_items(([row] for row in found.rows), found.n_rows)
+        fields = {"model_id": loaded.id, "dataset_id": found.dataset_id}
+        return json_object(fields, "rows", items, warnings=found.warnings)
 
-    async with receive_rows(request, services) as body:
-        return await body.on_a_thread(work, is_heavy=True)
+    return await _analyse(request, services, write, FEWER_NEIGHBOURS)
 
 
-@router.post("/{ref}/evaluate", openapi_extra=files.documented(ROWS_OR_DATASET_BODY))
+@router.post(
+    "/{ref}/evaluate",
+    response_model=EvaluationReport,
+    openapi_extra=files.documented(ROWS_OR_DATASET_BODY),
+)
 async def evaluate(
     loaded: Loaded, request: Request, query: Annotated[FileOptions, Query()], services: Service
-) -> EvaluationReport:
+) -> Response:
     """Scores the model on rows that have its target, or on a stored dataset."""
 
-    def work() -> EvaluationReport:
-        read = body.reader(body.upload.options(query), may_be_dataset=True)
-        found = services.insights.evaluate(loaded.model, read)
-        return EvaluationReport(model_id=loaded.id, **dict(found))
+    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
+        read = body.reader(body.upload.options(query), watch)
+        found = services.insights.evaluate(loaded.model, read, watch)
+        report = EvaluationReport(model_id=loaded.id, **dict(found))
+        return [reply.hold(report.model_dump_json().encode())]
 
-    async with receive_rows(request, services) as body:
-        return await body.on_a_thread(work, is_heavy=True)
+    return await _analyse(request, services, write)
 
 
-@router.post("/{ref}/drift", openapi_extra=files.documented(ROWS_OR_DATASET_BODY))
+@router.post(
+    "/{ref}/drift", response_model=DriftReport, openapi_extra=files.documented(ROWS_OR_DATASET_BODY)
+)
 async def check_drift(
     loaded: Loaded, request: Request, query: Annotated[DriftQuery, Query()], services: Service
-) -> DriftReport:
+) -> Response:
     """Compares rows, or a stored dataset, with the training data. It needs no labels."""
 
-    def work() -> DriftReport:
+    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
         options = body.upload.options(query)
-        read = body.reader(options, may_be_dataset=True)
-        found, warnings = services.insights.drift(loaded.model, read, options.significance)
-        return DriftReport(model_id=loaded.id, warnings=warnings, **dict(found))
+        read = body.reader(options, watch)
+        found, warnings = services.insights.drift(loaded.model, read, options.significance, watch)
+        report = DriftReport(model_id=loaded.id, warnings=warnings, **dict(found))
+        return [reply.hold(report.model_dump_json().encode())]
 
-    async with receive_rows(request, services) as body:
-        return await body.on_a_thread(work, is_heavy=True)
+    return await _analyse(request, services, write)
 
 
-def _as_json(record: Record) -> Response:
-    """On the calling thread: FastAPI would write a large reply on the event loop."""
-    return Response(record.model_dump_json(), media_type="application/json")
+async def _analyse(
+    request: Request,
+    services: Services,
+    write: Callable[[RowsBody, Reply, Watch], list[Piece]],
+    remedy: str = "",
+) -> Response:
+    """The JSON is written in the lane too: FastAPI would write it on the event loop."""
+    lane = services.lanes.insight
+    async with receive_rows(request, services, lane) as body:
+        return await long_reply(
+            request, lane, lambda reply, watch: reply.response(write(body, reply, watch)), remedy
+        )

@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from app.api.answers import qualities
 from app.api.auth import guarded_router
 from app.api.bodies.files import BINARY
-from app.api.dependencies import Service
+from app.api.dependencies import Service, Stored
 from app.api.schemas.jobs import Leaderboard, Trials
 from app.services.jobs import ResultFormat
 
@@ -19,13 +19,13 @@ _FILES: dict[str, Any] = {media_type: {"schema": BINARY} for media_type in _MEDI
 
 
 @router.get("/{job_id}/leaderboard")
-def get_leaderboard(job_id: str, services: Service) -> Leaderboard:
+def get_leaderboard(job_id: str, services: Stored) -> Leaderboard:
     """A comparison's candidates, the best on validation first. It fills as they end."""
     return Leaderboard.of(*services.jobs.leaderboard(job_id))
 
 
 @router.get("/{job_id}/trials")
-def get_trials(job_id: str, services: Service) -> Trials:
+def get_trials(job_id: str, services: Stored) -> Trials:
     """A search's trials so far, in their order."""
     job = services.jobs.of_kind(job_id, "tune", "trials")
     return Trials(metric=job.config["metric"], **job.trials or {"items": []})
@@ -34,7 +34,7 @@ def get_trials(job_id: str, services: Service) -> Trials:
 @router.get(
     "/{job_id}/result", response_class=StreamingResponse, responses={200: {"content": _FILES}}
 )
-def download_result(
+async def download_result(
     job_id: str, request: Request, services: Service, format: ResultFormat | None = None
 ) -> StreamingResponse:
     """A scoring job's predictions, a row for each of the dataset's. CSV by default."""
@@ -42,6 +42,8 @@ def download_result(
         accepted = qualities(request.headers.get("accept", ""))
         is_parquet = accepted.get(_MEDIA_TYPES["parquet"], 0) > accepted.get("text/csv", 0)
         format = "parquet" if is_parquet else "csv"
-    chunks = services.jobs.result(job_id, format)
+    chunks = await services.lanes.reads.run(services.jobs.result, job_id, format)
     headers = {"Content-Disposition": f'attachment; filename="{job_id}.{format}"'}
-    return StreamingResponse(chunks, headers=headers, media_type=_MEDIA_TYPES[format])
+    return StreamingResponse(
+        services.lanes.reads.iterate(chunks), 200, headers, _MEDIA_TYPES[format]
+    )

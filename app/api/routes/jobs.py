@@ -5,11 +5,10 @@ from typing import Annotated
 
 import anyio
 from fastapi import Body, Depends, Header, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from app.api.auth import guarded_router
-from app.api.dependencies import IdempotencyKey, Service
+from app.api.dependencies import IdempotencyKey, Service, Stored
 from app.api.schemas.common import Page, next_page
 from app.api.schemas.job_requests import (
     EXAMPLES,
@@ -37,8 +36,8 @@ def _shown(row: tables.Job, services: Services) -> Job:
     return Job.of(row, services.jobs.warnings(row))
 
 
-def _current(job_id: str, services: Service) -> Job:
-    return _shown(services.jobs.get(job_id), services)
+async def _current(job_id: str, services: Service) -> Job:
+    return await services.lanes.database.run(lambda: _shown(services.jobs.get(job_id), services))
 
 
 @router.post("", status_code=202)
@@ -65,12 +64,12 @@ async def submit_job(
             model = loaded.id, loaded.model.predictor
             draft = partial(submissions.score, body.dataset_id, *model, body.part(Extras))
     once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
-    return await run_in_threadpool(lambda: _shown(submissions.submit(draft, once), services))
+    return await services.lanes.reads.run(lambda: _shown(submissions.submit(draft, once), services))
 
 
 @router.get("")
 def list_jobs(
-    request: Request, query: Annotated[JobsQuery, Query()], services: Service
+    request: Request, query: Annotated[JobsQuery, Query()], services: Stored
 ) -> Page[Job]:
     page = services.jobs.page(**dict(query))
     return Page(items=[_shown(row, services) for row in page.rows], next=next_page(request, page))
@@ -82,7 +81,7 @@ async def get_job(
 ) -> Job:
     deadline = time.monotonic() + query.wait
     while True:
-        job = await run_in_threadpool(_current, job_id, services)
+        job = await _current(job_id, services)
         left = deadline - time.monotonic()
         if (
             job.status not in ACTIVE
@@ -108,7 +107,7 @@ async def follow_job(
     while not services.is_closing:
         if told is not None and 0 < told[1] < job.attempt:
             start = 0  # a new attempt repeats the epochs after its checkpoint
-        for epoch in await run_in_threadpool(services.jobs.epochs, job.id, start):
+        for epoch in await services.lanes.database.run(services.jobs.epochs, job.id, start):
             yield ServerSentEvent(event="epoch", id=str(epoch.number), data=epoch.record)
             start = epoch.number + 1
         if told != (job.status, job.attempt):
@@ -117,17 +116,17 @@ async def follow_job(
         if job.status not in ACTIVE:
             return
         await anyio.sleep(_POLL_S)
-        job = await run_in_threadpool(_current, job.id, services)
+        job = await _current(job.id, services)
 
 
 @router.get("/{job_id}/metrics")
-def get_history(job_id: str, services: Service) -> History:
+def get_history(job_id: str, services: Stored) -> History:
     """The losses and validation metrics of each epoch so far."""
     return History(items=[EpochRecord(**epoch.record) for epoch in services.jobs.epochs(job_id)])
 
 
 @router.post("/{job_id}/cancel")
-def cancel_job(job_id: str, services: Service) -> Job:
+def cancel_job(job_id: str, services: Stored) -> Job:
     """A queued job is cancelled at once, and a running one within seconds.
 
     A comparison takes its candidates with it.
@@ -136,6 +135,6 @@ def cancel_job(job_id: str, services: Service) -> Job:
 
 
 @router.delete("/{job_id}", status_code=204)
-def delete_job(job_id: str, services: Service) -> None:
+def delete_job(job_id: str, services: Stored) -> None:
     """Its model stays; a comparison's candidates go with it. 409 until the job has ended."""
     services.jobs.remove(job_id)

@@ -1,6 +1,5 @@
 """The Open Inference Protocol (KServe V2). A model's name is any `ref`."""
 
-import zlib
 from importlib.metadata import version as package_version
 from typing import Annotated, Any
 
@@ -10,12 +9,12 @@ from pydantic import BaseModel
 from app.api import problems
 from app.api.auth import guarded_router
 from app.api.bodies import files
-from app.api.bodies.rows import JsonRows, receive_rows
+from app.api.bodies.rows import receive_rows
 from app.api.dependencies import Loaded, Service
 from app.api.protocols import tensors
 from app.api.protocols.open_inference import Inference, output_tensors
+from app.api.protocols.output_tensors import datatype_of
 from app.api.schemas.models import Ref
-from app.errors import InvalidRequestError, TooLargeError
 from app.services.container import Services
 from app.services.model_cache import LoadedModel
 from ptarl_core.model import Extras
@@ -69,8 +68,8 @@ async def v2_live() -> dict[str, bool]:
 
 
 @health_router.get("/ready")
-def v2_ready(services: Service) -> dict[str, bool]:
-    services.status.readiness()
+async def v2_ready(services: Service) -> dict[str, bool]:
+    await services.status.readiness()
     return {"ready": True}
 
 
@@ -97,7 +96,7 @@ def v2_model(ref: Ref, loaded: Loaded) -> ModelMetadata:
             for c in predictor.features
         ],
         outputs=[
-            TensorMetadata(name=name, datatype=tensors.datatype_of(a), shape=[-1, *a.shape[1:]])
+            TensorMetadata(name=name, datatype=datatype_of(a), shape=[-1, *a.shape[1:]])
             for name, a in outputs.items()
         ],
     )
@@ -121,7 +120,10 @@ async def v2_version_ready(ref: Ref, _: Versioned) -> dict[str, Any]:
 
 @router.post(f"{_MODEL}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
 async def v2_infer(ref: Ref, loaded: Loaded, request: Request, services: Service) -> Response:
-    """One input tensor for each column. Gives `prediction`, `probabilities` and `coordinates`."""
+    """Gives `prediction`, `probabilities` and `coordinates`.
+
+    Send a tensor for each column, or a lone one of shape `[n, d]` in the order of the features.
+    """
     return await _infer(ref, loaded, request, services)
 
 
@@ -133,26 +135,7 @@ async def v2_infer_version(
 
 
 async def _infer(ref: str, loaded: LoadedModel, request: Request, services: Services) -> Response:
-    settings, headers = services.settings, request.headers
-    inference = Inference(ref, loaded, settings)
-    is_packed = headers.get("content-encoding", "").lower() in ("gzip", "deflate")
-
-    def parse() -> JsonRows:
-        data = body.upload.file.read()
-        if is_packed:
-            data = _inflate(data, settings.max_predict_bytes)
-        return inference.read(data, headers.get(tensors.HEADER_LENGTH))
-
-    async with receive_rows(request, services, may_be_small=not is_packed) as body:
-        return await body.predict(loaded, parse, Extras(), inference.render)
-
-
-def _inflate(data: bytes, max_bytes: int) -> bytes:
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either header
-    try:
-        data = inflater.decompress(data, max_bytes + 1)
-    except zlib.error:
-        raise InvalidRequestError("The body is not what its Content-Encoding says.") from None
-    if len(data) > max_bytes:
-        raise TooLargeError(f"Unpacked, the body is over {max_bytes} bytes (max_predict_bytes).")
-    return data
+    header_length = request.headers.get(tensors.HEADER_LENGTH)
+    inference = Inference(ref, loaded, services.settings, header_length)
+    async with receive_rows(request, services, services.lanes.bulk) as body:
+        return await body.predict(loaded, inference.read, Extras(), inference.render)

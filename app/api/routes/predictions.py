@@ -1,13 +1,15 @@
 from functools import partial
+from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from app.api import answers
 from app.api.auth import guarded_router
 from app.api.bodies import files
-from app.api.bodies.rows import receive_rows, rows_of
-from app.api.dependencies import Service
+from app.api.bodies.rows import parse_rows, receive_rows
+from app.api.dependencies import Loaded, Service
 from app.api.protocols import mlflow
 from app.api.schemas.models import Ref
 from app.api.schemas.predictions import (
@@ -40,11 +42,13 @@ async def predict(
     """
     accepted = answers.qualities(request.headers.get("accept", ""))
     prefers_csv = accepted.get("text/csv", 0) > accepted.get("application/json", 0)
-    async with receive_rows(request, services) as body:
+    async with receive_rows(request, services, services.lanes.bulk) as body:
         options, loaded = body.upload.options(query), await services.model_cache.get(ref)
         render = partial(answers.as_csv if prefers_csv else answers.as_json, loaded.id)
         if body.is_json():
-            return await body.predict(loaded, lambda: rows_of(body.json()), options, render)
+            return await body.predict(
+                loaded, partial(parse_rows, services.settings), options, render
+            )
         return await body.predict_file(loaded, options, options, render)
 
 
@@ -57,12 +61,28 @@ async def predict(
 )
 async def invoke(ref: Ref, request: Request, services: Service) -> Response:
     """Takes what MLflow's scoring server takes, and answers as it does."""
-    async with receive_rows(request, services) as body:
+    async with receive_rows(request, services, services.lanes.bulk) as body:
         loaded = await services.model_cache.get(ref)
         render = partial(mlflow.render, loaded.id)
         if not body.is_json(mlflow.START):
             return await body.predict_file(loaded, FileOptions(), Extras(), render)
-        predictor = loaded.model.predictor
-        return await body.predict(
-            loaded, lambda: mlflow.rows_of(body.json(), predictor), Extras(), render
-        )
+        parse = partial(mlflow.parse, services.settings, loaded.model.predictor)
+        return await body.predict(loaded, parse, Extras(), render)
+
+
+@router.get("/{ref}/ping", response_class=PlainTextResponse)
+async def mlflow_ping(_: Loaded) -> str:
+    """As MLflow's scoring server: a blank line, once the model is loaded."""
+    return "\n"
+
+
+@router.get("/{ref}/health", response_class=PlainTextResponse)
+async def mlflow_health(_: Loaded) -> str:
+    """The same as `ping`."""
+    return "\n"
+
+
+@router.get("/{ref}/version", response_class=PlainTextResponse)
+async def mlflow_version(_: Loaded) -> str:
+    """The version of this service, as MLflow's scoring server gives its own."""
+    return version("ptarl")

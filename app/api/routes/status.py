@@ -1,8 +1,9 @@
 from fastapi import APIRouter
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from app.api.auth import guarded_router
-from app.api.dependencies import Service
+from app.api.dependencies import Service, Stored
 from app.api.schemas.common import Page
 from app.api.schemas.status import Health, Worker
 
@@ -12,17 +13,17 @@ health_router = APIRouter(prefix="/health", tags=["Status"])
 
 
 @router.get("")
-def list_workers(services: Service) -> Page[Worker]:
+def list_workers(services: Stored) -> Page[Worker]:
     """The live workers, with their devices and jobs."""
     return Page(items=[Worker(**vars(worker)) for worker in services.status.workers()], next=None)
 
 
 @metrics_router.get("", response_class=PlainTextResponse)
-def get_metrics(services: Service) -> PlainTextResponse:
+async def get_metrics(services: Service) -> PlainTextResponse:
     """For Prometheus."""
-    return PlainTextResponse(
-        services.telemetry.exposition(), media_type="text/plain; version=0.0.4"
-    )
+    is_up = await services.status.database_answers()
+    text = await run_in_threadpool(services.telemetry.exposition, database_is_up=is_up)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 
 @health_router.get("/live")
@@ -31,6 +32,6 @@ async def live() -> Health:
 
 
 @health_router.get("/ready")
-def ready(services: Service) -> Health:
+async def ready(services: Service) -> Health:
     """503 if the database is away and no model is loaded."""
-    return Health(status=services.status.readiness())
+    return Health(status=await services.status.readiness())

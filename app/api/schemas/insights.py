@@ -1,6 +1,9 @@
+from collections.abc import Iterator
+from typing import Any
+
 from pydantic import Field
 
-from app.api.answers import json_rows
+from app.api.answers import in_chunks, json_rows
 from app.api.schemas.predictions import ROWS_BODY, Prediction, PredictQuery, PredictRequest
 from ptarl_core import model as core
 from ptarl_core.base import Record
@@ -12,7 +15,6 @@ from ptarl_core.insight import (
     Evaluation,
     Explanation,
     Rule,
-    Sweep,
 )
 from ptarl_core.model import Answer, Model, Profile, is_used
 from ptarl_core.tables import Cell, FileOptions
@@ -101,14 +103,12 @@ class WhatIf(Record):
     """One for each row that was sent."""
     warnings: list[str]
 
-    @classmethod
-    def of(cls, model_id: str, sweep: Sweep) -> "WhatIf":
-        def curve(answer: Answer) -> Curve:
-            pairs = zip(sweep.values, json_rows(answer), strict=True)
-            return Curve(points=[Point(value=value, **fields) for value, fields in pairs])
 
-        curves = [curve(answer) for answer in sweep.curves]
-        return cls(model_id=model_id, column=sweep.column, curves=curves, warnings=sweep.warnings)
+def points_of(values: list[Cell], curve: Answer) -> Iterator[list[dict[str, Any]]]:
+    """A curve's `Point`s, a few at a time."""
+    blank, left = dict.fromkeys(Point.model_fields), iter(values)
+    for chunk in in_chunks([curve]):
+        yield [blank | fields | {"value": next(left)} for fields in json_rows(chunk)]
 
 
 class EvaluationReport(Evaluation):

@@ -1,0 +1,47 @@
+"""Runs a request's long work in its lane, for as long as the caller is there."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from anyio import CancelScope
+from fastapi import Request, Response
+
+from app.api.dependencies import services_of
+from app.api.replies import Reply
+from app.errors import CallerGoneError
+from app.services.lanes import Lane
+from app.services.watch import Watch
+
+T = TypeVar("T")
+
+
+async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> T:
+    """Once the body is read. Work that waits is dropped; work that runs hears by its watch."""
+    watch = Watch()
+
+    async def listen() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        watch.is_abandoned = True
+        waiting.cancel()
+
+    with CancelScope() as waiting:
+        listener = asyncio.create_task(listen())
+        try:
+            return await lane.run(work, watch)
+        finally:
+            listener.cancel()
+    raise CallerGoneError("The request was broken off.")
+
+
+async def long_reply(
+    request: Request, lane: Lane, write: Callable[[Reply, Watch], Response], remedy: str = ""
+) -> Response:
+    """`remedy` is for a reply that would be too large."""
+    settings = (await services_of(request)).settings
+
+    def work(watch: Watch) -> Response:
+        return Reply(settings, watch, remedy).written_by(lambda reply: write(reply, watch))
+
+    return await attended(request, lane, work)
