@@ -2,10 +2,12 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -53,10 +55,50 @@ def serving(
 
 
 @contextmanager
-def ptarl_service(folder: Path, *flags: Any) -> Iterator[tuple[httpx.Client, int]]:
+def ptarl_service(
+    folder: Path, *flags: Any, **variables: Any
+) -> Iterator[tuple[httpx.Client, int]]:
     port = free_port()
-    with serving([PTARL, "serve", "--port", port, *flags], port, "/health/ready", folder) as server:
+    command = [PTARL, "serve", "--port", port, *flags]
+    with serving(command, port, "/health/ready", folder, **variables) as server:
         yield server
+
+
+@contextmanager
+def postgres() -> Iterator[tuple[str, int]]:
+    """The URL of an empty database, and the server's process id. For Debian's layout."""
+    programs, port = max(Path("/usr/lib/postgresql").glob("*/bin")), str(free_port())
+    with tempfile.TemporaryDirectory() as folder:
+        owner: dict[str, Any] = {"cwd": folder}
+        if os.geteuid() == 0:  # Postgres refuses to run as root
+            shutil.chown(folder, "postgres")
+            owner["user"] = "postgres"
+        initdb = [programs / "initdb", "--no-sync", "-U", "admin", "-A", "trust", "-E", "UTF8", "."]
+        subprocess.run(list(map(str, initdb)), check=True, capture_output=True, **owner)
+        command = [str(programs / "postgres"), "-D", ".", "-h", "127.0.0.1", "-p", port, "-k", ""]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **owner) as server:
+            try:
+                is_ready = [str(programs / "pg_isready"), "-q", "-h", "127.0.0.1", "-p", port]
+                while subprocess.run(is_ready).returncode and server.poll() is None:
+                    time.sleep(0.2)
+                yield f"postgresql://admin@127.0.0.1:{port}/postgres", server.pid
+            finally:
+                server.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def frozen(pid: int) -> Iterator[None]:
+    """Stops a process and its children, whose sockets stay open and silent. Linux only."""
+    os.kill(pid, signal.SIGSTOP)
+    family = [pid]
+    try:
+        family += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+        for child in family[1:]:
+            os.kill(child, signal.SIGSTOP)
+        yield
+    finally:
+        for member in reversed(family):
+            os.kill(member, signal.SIGCONT)
 
 
 def memory_mb(pid: int, field: str) -> float:

@@ -43,6 +43,8 @@ class Reply:
         self._n_bytes += len(data)
         if self._n_bytes <= _IN_MEMORY:
             return data
+        if self._watch:
+            self._watch()
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         start = self._file.tell()
         self._file.write(data)

@@ -12,13 +12,18 @@ from app.api.replies import Reply
 from app.errors import CallerGoneError
 from app.services.lanes import Lane
 from app.services.watch import Watch
+from ptarl_core.tables import polled_by
 
 T = TypeVar("T")
 
 
 async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> T:
     """Once the body is read. Work that waits is dropped; work that runs hears by its watch."""
-    watch = Watch()
+    watch = Watch((await services_of(request)).lanes.predictions.all_clear)
+
+    def watched() -> T:
+        with polled_by(watch):
+            return work(watch)
 
     async def listen() -> None:
         while (await request.receive())["type"] != "http.disconnect":
@@ -29,7 +34,7 @@ async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> 
     with CancelScope() as waiting:
         listener = asyncio.create_task(listen())
         try:
-            return await lane.run(work, watch)
+            return await lane.run(watched)
         finally:
             listener.cancel()
     raise CallerGoneError("The request was broken off.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -64,6 +65,23 @@ class Lane:
         await self._turns.acquire()
 
 
+class _FirstLane(Lane):
+    """The work in the others gives way to it."""
+
+    def __init__(self, what: str, n_threads: int, max_waiting: int) -> None:
+        super().__init__(what, n_threads, max_waiting)
+        self.all_clear = threading.Event()
+        self.all_clear.set()
+
+    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+        self.all_clear.clear()
+        try:
+            return await super().run(work, *arguments)
+        finally:
+            if not self.n_requests:
+                self.all_clear.set()
+
+
 class _DatabaseLane(Lane):
     """Its work takes milliseconds, so a long wait means that the database is not answering."""
 
@@ -84,7 +102,7 @@ class Lanes:
         n_threads = settings.lane_threads or max(2, os.cpu_count() or 1)
         slow = settings.max_waiting_requests
         quick = _QUICK_OVER_SLOW * slow
-        self.predictions = Lane("small predictions", max(4, n_threads), quick)
+        self.predictions = _FirstLane("small predictions", max(4, n_threads), quick)
         self.bulk = Lane("large predictions", n_threads, slow)
         self.insight = Lane("explanations and other analyses", n_threads, slow)
         self.uploads = Lane("uploads", 2, slow)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from app.services.watch import Watch
 from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
@@ -40,12 +39,10 @@ class StoredRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def read(self, ref: str, expected: Expected, watch: Watch) -> ParsedRows:
+    def read(self, ref: str, expected: Expected) -> ParsedRows:
         dataset = datasets.get_by_id_or_name(self._database, ref)
-        info, tables = TableInfo(**dataset.info), []
+        info = TableInfo(**dataset.info)
         check_count(info.n_rows, replace(expected, remedy="Use a smaller dataset."))
         with blobs.open_blob(self._database, dataset.blob_id) as file:
-            for rows in stored_batches(file, info, expected):
-                watch()
-                tables.append(rows.table)
+            tables = [rows.table for rows in stored_batches(file, info, expected)]
         return ParsedRows(join_tables(tables), {})

@@ -3,6 +3,7 @@
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
+from ptarl_core.tables.polling import poll, polled_by
 from ptarl_core.tables.reader import inspect_table, read_page, read_rows
 from ptarl_core.tables.rows import (
     Columns,
@@ -36,6 +37,8 @@ __all__ = [
     "match_names",
     "match_stored",
     "peek",
+    "poll",
+    "polled_by",
     "read_page",
     "read_rows",
     "rows_from_file",

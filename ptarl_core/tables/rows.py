@@ -16,6 +16,7 @@ from ptarl_core.tables.cells.text import as_text, clean_text, trim
 from ptarl_core.tables.files.names import fold, match_names
 from ptarl_core.tables.files.source import Source, read_new
 from ptarl_core.tables.options import FileOptions, Limits
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import Column, DecimalMark
 from ptarl_core.tables.table import Floats, Table, Values
 
@@ -61,6 +62,7 @@ class Columns:
 
 def rows_from_json(rows: Sequence[Mapping[str, Any]] | Columns, expected: Expected) -> ParsedRows:
     def cells(name: str) -> list[Any]:
+        poll()
         key = keys[name]
         if not isinstance(rows, Columns):
             return [row.get(key) for row in rows]
@@ -239,6 +241,7 @@ def _with_mark(
     column: Column, cells: pa.Array, mark: DecimalMark | None, warnings: list[str]
 ) -> Column:
     """The column with the decimal mark that reads these cells: the file's, else the model's."""
+    poll()
     chosen = mark or column.decimal
     if not holds(cells, OTHER_MARK[chosen]):
         return column.model_copy(update={"decimal": chosen})

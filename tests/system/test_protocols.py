@@ -85,6 +85,37 @@ def test_v2_takes_json_tensors_versions_and_compression(embedded, trained, clien
     assert reply["outputs"][0]["data"] == expected(embedded.api, model)
 
 
+def test_v2_takes_one_tensor_in_the_order_of_the_features(embedded, trained, client):
+    api, model = embedded.api, trained("regression")
+    assert [feature["name"] for feature in model["features"]] == FEATURES
+    lists, path = [list(row.values()) for row in ROWS], f"/v2/models/{model['id']}/infer"
+    tensor, answers = (
+        {"name": "input-0", "shape": [12, 4], "datatype": "BYTES"},
+        expected(api, model),
+    )
+    for data in (lists, [cell for row in lists for cell in row]):
+        reply = api.ok("POST", path, json={"inputs": [tensor | {"data": data}]})
+        assert reply["outputs"][0]["data"] == answers
+    for shape, data, cause in (
+        ([1, 3], [1, 2, 3], "needs these 4: 'a', 'b', 'noise', 'colour'"),
+        ([2, 4], [[1, 2, 3], [1, 2, 3, 4, 5]], "4 values in row 1"),
+        ([2, 4], [1, 2, 3, 4], "has 4 values, and its shape says 8"),
+    ):
+        body = {"inputs": [tensor | {"shape": shape, "data": data}]}
+        assert cause in api.ok("POST", path, 422, json=body)["error"]
+
+    texts = np.array([["" if cell is None else str(cell) for cell in row] for row in lists], object)
+    given = triton.InferInput("x", texts.shape, "BYTES").set_data_from_numpy(texts)
+    assert client.infer(model["id"], [given]).as_numpy("prediction").tolist() == answers
+    for n_rows in (3, 1500):
+        numbers = np.random.default_rng(0).normal(size=(n_rows, 4))
+        rows = [dict(zip(FEATURES, row, strict=True)) for row in numbers.tolist()]
+        by_name = api.ok("POST", f"/v1/models/{model['id']}/invocations", json={"inputs": rows})
+        given = triton.InferInput("x", numbers.shape, "FP64").set_data_from_numpy(numbers)
+        result = client.infer(model["id"], [given])
+        assert result.as_numpy("prediction").tolist() == by_name["predictions"]
+
+
 def test_v2_errors_reach_the_client_in_words(trained, client):
     name = trained("binary")["name"]
     for arguments, cause in (
@@ -103,6 +134,10 @@ def test_mlflows_client_changes_only_its_url(embedded, trained):
     client.url_prefix += f"/v1/models/{model['name']}"
     labels = expected(api, model)
     assert client.invoke(frame)["predictions"] == labels
+    client.ping()
+    assert client.get_version() == api.ok("GET", "/v2")["version"]
+    assert api.get(f"/v1/models/{model['id']}/health").text == "\n"
+    api.refused("GET", "/v1/models/nothing/ping", 404, "not_found")
 
     path, lists = f"/v1/models/{model['id']}/invocations", [list(row.values()) for row in ROWS]
     for body in (

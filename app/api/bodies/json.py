@@ -1,6 +1,7 @@
 """Parses JSON bodies: small ones quickly, large ones without stopping the other threads."""
 
 import codecs
+import itertools
 import json
 import re
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pydantic_core import from_json
 
 from app.api.bodies.json_shape import shapes
 from app.errors import InvalidRequestError, TooLargeError
+from ptarl_core.tables import poll
 
 SMALL_BYTES = 2**16
 
@@ -35,8 +37,8 @@ def parse_json(
             return from_json(body)
         # A parser in C holds the GIL to its end, unless it has Python functions to call.
         if body.count(b"{", 0, SMALL_BYTES) > 10:
-            return json.loads(body.decode(), object_hook=lambda value: value)
-        return json.loads(body.decode(), parse_float=lambda x: float(x), parse_int=lambda x: int(x))
+            return json.loads(body.decode(), object_hook=_polling(lambda value: value))
+        return json.loads(body.decode(), parse_float=_polling(float), parse_int=_polling(int))
     except UnicodeError:
         raise InvalidRequestError("The body is not valid JSON: it is not UTF-8.") from None
     except ValueError as error:
@@ -47,6 +49,7 @@ def _check_shape(
     body: bytes, max_depth: int, max_values: int | None, check_rows: Callable[[int], None] | None
 ) -> None:
     for shape in shapes(body):
+        poll()
         if shape.depth > max_depth:
             raise InvalidRequestError(
                 f"The body is nested more than {max_depth} deep (max_json_depth). Flatten it."
@@ -58,6 +61,16 @@ def _check_shape(
                 f"The body has over {max_values} values (max_json_values). Send the rows in parts, "
                 "or as a file."
             )
+
+
+def _polling(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def hook(value: Any) -> Any:
+        if next(is_due):
+            poll()
+        return convert(value)
+
+    is_due = itertools.cycle([True, *[False] * 255])
+    return hook
 
 
 def _has_half_a_pair(body: bytes) -> bool:

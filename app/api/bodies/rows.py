@@ -22,7 +22,6 @@ from app.services.container import Services
 from app.services.lanes import Lane
 from app.services.model_cache import LoadedModel
 from app.services.rows import SCORING_JOB, Reader
-from app.services.watch import Watch
 from app.settings import Settings
 from ptarl_core.errors import LimitError, quote
 from ptarl_core.model import Extras
@@ -64,20 +63,19 @@ class RowsBody:
         media_type = self.request.headers.get("content-type", "").partition(";")[0].strip().lower()
         return media_type == "application/json" or bool(looks_like.match(self.start[:512]))
 
-    def reader(self, options: FileOptions, watch: Watch | None = None) -> Reader:
-        """With a `watch`, the body may name a stored dataset in place of rows."""
+    def reader(self, options: FileOptions, *, may_be_dataset: bool = False) -> Reader:
         settings = self.services.settings
 
         def read(expected: Expected) -> ParsedRows:
             if not self.is_json():
                 return rows_from_file(self._file(), expected, options, settings.predict_limits)
             document = document_of(settings, self._bytes(), partial(check_count, expected=expected))
-            if watch and isinstance(document, dict) and "dataset_id" in document:
+            if may_be_dataset and isinstance(document, dict) and "dataset_id" in document:
                 if len(document) > 1 or not isinstance(document["dataset_id"], str):
                     raise InvalidRequestError(
                         'Send {"dataset_id": "..."} alone, or {"rows": [...]}.'
                     )
-                return self.services.stored_rows.read(document["dataset_id"], expected, watch)
+                return self.services.stored_rows.read(document["dataset_id"], expected)
             return rows_from_json(rows_of(document), expected)
 
         return read

@@ -141,7 +141,7 @@ async def evaluate(
     """Scores the model on rows that have its target, or on a stored dataset."""
 
     def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
-        read = body.reader(body.upload.options(query), watch)
+        read = body.reader(body.upload.options(query), may_be_dataset=True)
         found = services.insights.evaluate(loaded.model, read, watch)
         report = EvaluationReport(model_id=loaded.id, **dict(found))
         return [reply.hold(report.model_dump_json().encode())]
@@ -159,7 +159,7 @@ async def check_drift(
 
     def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
         options = body.upload.options(query)
-        read = body.reader(options, watch)
+        read = body.reader(options, may_be_dataset=True)
         found, warnings = services.insights.drift(loaded.model, read, options.significance, watch)
         report = DriftReport(model_id=loaded.id, warnings=warnings, **dict(found))
         return [reply.hold(report.model_dump_json().encode())]

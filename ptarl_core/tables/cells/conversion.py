@@ -9,6 +9,7 @@ from ptarl_core.tables.cells.dates import format_date, parse_dates
 from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
 from ptarl_core.tables.cells.text import clean_text, trim
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import Cell, Column
 from ptarl_core.tables.table import Categories, Floats, Values
 
@@ -23,6 +24,7 @@ class ColumnBuilder:
         self._n_rows = n_rows_before
 
     def add(self, cells: pa.Array) -> None:
+        poll()
         if self._column.type in ("numeric", "datetime"):
             self._parts.append(to_floats(cells, self._column, self._n_rows))
         else:

@@ -17,6 +17,7 @@ from ptarl_core.errors import LimitError, TableError, quote
 from ptarl_core.tables.files.typed import CELLS_A_BATCH, text_array
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
+from ptarl_core.tables.polling import poll
 
 _PIECE_BYTES = 2**25
 _BATCH_BYTES = 2**23
@@ -49,6 +50,7 @@ def _joined(pieces: Iterator[pa.RecordBatch], n_rows: int) -> Iterator[pa.Table]
     held: list[pa.RecordBatch] = []
     n_held = n_bytes = 0
     for piece in pieces:
+        poll()
         held.append(piece)
         n_held, n_bytes = n_held + len(piece), n_bytes + piece.get_total_buffer_size()
         if 2 * n_held > n_rows or n_bytes >= _BATCH_BYTES:

@@ -7,6 +7,7 @@ from importlib.util import find_spec, module_from_spec
 from typing import IO, Any, NamedTuple
 
 from ptarl_core.errors import LimitError, TableError
+from ptarl_core.tables.polling import poll
 
 MAX_RECORD_LENGTH = 32 * 2**20
 
@@ -78,6 +79,7 @@ def read_records(text: IO[str], dialect: Dialect, first_line: int = 1) -> Iterat
         ran_out = True
 
     for cells in dialect.reader(lines()):
+        poll()
         # A stray quote swallows lines up to the next one, which then has text right after it.
         if ran_out or (len(held) > 1 and not _is_well_quoted(held, dialect)):
             raise UnclosedQuoteError(number)

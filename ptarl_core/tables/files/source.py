@@ -28,6 +28,7 @@ from ptarl_core.tables.files.tidying import tidy
 from ptarl_core.tables.files.unpacking import binary_format, check_unpacked_size, copied, unpack
 from ptarl_core.tables.files.workbook import sheet_as_csv
 from ptarl_core.tables.options import UNLIMITED, FileOptions, Limits, ReadOptions
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import Reading
 
 T = TypeVar("T")
@@ -65,6 +66,7 @@ class Source:
             batches = tidy(batches, reading.header, self.warnings)
         n_before = 0
         for whole in batches:
+            poll()
             batch = whole.select(wanted)
             self._check_cell_lengths(batch, n_before)
             n_before += len(batch)
@@ -83,6 +85,7 @@ class Source:
     def _check_cell_lengths(self, batch: pa.Table, n_before: int) -> None:
         most = self.limits.max_cell_length
         for name, cells in zip(batch.column_names, batch.columns, strict=True):
+            poll()
             if cells.nbytes <= most or (pc.max(pc.binary_length(cells)).as_py() or 0) <= most:
                 continue
             if (row := pc.index(pc.greater(pc.utf8_length(cells), most), True).as_py()) >= 0:

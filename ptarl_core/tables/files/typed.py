@@ -18,11 +18,13 @@ from ptarl_core.tables.files.delimited import BLOCK_LENGTH
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, too_long
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
+from ptarl_core.tables.polling import poll
 
 CELLS_A_BATCH = 1_000_000
 
 
 def text_array(name: str, values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    poll()
     kind = values.type
     if pa.types.is_nested(kind):
         cells = values.to_pylist()
@@ -78,6 +80,7 @@ def _jsonl_tables(file: IO[bytes], encoding: str, limits: Limits) -> Iterator[pa
             if len(rest) > MAX_RECORD_LENGTH:
                 raise too_long(line + start.count("\n"))
             for block in _dense_parts((start + rest).encode()):
+                poll()
                 yield _parse_quickly(block) or _parse_by_line(block, line, limits)
                 line += block.count(b"\n")
 
@@ -106,6 +109,7 @@ def _parse_quickly(block: bytes) -> pa.Table | None:
 def _parse_by_line(block: bytes, first_line: int, limits: Limits) -> pa.Table:
     rows: list[dict[str, Any]] = []
     for number, line in enumerate(block.splitlines(), first_line):
+        poll()
         if not line.strip():
             continue
         try:

@@ -13,6 +13,7 @@ from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, own_csv, too_long
 from ptarl_core.tables.files.typed import check_width
 from ptarl_core.tables.files.unpacking import check_unpacked_size, open_zip
 from ptarl_core.tables.options import Limits
+from ptarl_core.tables.polling import poll
 
 
 def sheet_as_csv(
@@ -67,6 +68,7 @@ def _choose(workbook: Any, name: str | None, warnings: list[str]) -> Any:
 def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table short
     for values in sheet.iter_rows(values_only=True):
+        poll()
         cells = [as_text(value) or "" for value in values]
         while cells and not cells[-1]:
             cells.pop()

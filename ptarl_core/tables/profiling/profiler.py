@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.profiling.column_types import ColumnTyper
 from ptarl_core.tables.profiling.conventions import Conventions
 from ptarl_core.tables.profiling.evidence import Evidence
@@ -47,13 +48,16 @@ def profile_columns(
     for batch in batches:
         n_rows += len(batch)
         for name, survey in surveys.items():
+            poll()
             survey.add(batch[name].combine_chunks())
     for survey in surveys.values():
+        poll()
         survey.finish()
 
     conventions = Conventions.of((survey.evidence for survey in surveys.values()), delimiter)
     profiles, warnings = [], []
     for name, survey in surveys.items():
+        poll()
         typer = ColumnTyper(name, survey, conventions, given=given, place=places[name])
         profiles.append(typer.force(types[name]) if name in types else typer.guess())
         warnings += typer.warnings
