@@ -6,6 +6,7 @@ from starlette.types import ASGIApp
 from app.api import pages, problems
 from app.api.fast_predict import FastPredict
 from app.api.middleware import Instrumentation
+from app.api.receiving import BodyPacing
 from app.api.routes import (
     datasets,
     insights,
@@ -16,7 +17,6 @@ from app.api.routes import (
     predictions,
     status,
 )
-from app.api.stalls import BodyTimeout
 from app.services.container import Services
 
 _DESCRIPTION = """
@@ -39,7 +39,7 @@ _TAGS = (
 def create_asgi(services: Services) -> ASGIApp:
     """The routes, behind what every request passes first."""
     app = FastPredict(create_app(services), services)
-    return Instrumentation(BodyTimeout(app, services.settings.body_timeout_s), services)
+    return Instrumentation(BodyPacing(app, services.settings.body_timeout_s), services)
 
 
 def create_app(services: Services) -> FastAPI:

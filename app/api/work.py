@@ -19,7 +19,8 @@ T = TypeVar("T")
 
 async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> T:
     """Once the body is read. Work that waits is dropped; work that runs hears by its watch."""
-    watch = Watch((await services_of(request)).lanes.predictions.all_clear)
+    right_of_way = (await services_of(request)).lanes.predictions.right_of_way
+    watch = Watch(right_of_way)
 
     def watched() -> T:
         with polled_by(watch):
@@ -31,7 +32,7 @@ async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> 
         watch.is_abandoned = True
         waiting.cancel()
 
-    with CancelScope() as waiting:
+    with right_of_way.long_work(), CancelScope() as waiting:
         listener = asyncio.create_task(listen())
         try:
             return await lane.run(watched)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ import anyio.to_thread
 from anyio import CapacityLimiter
 
 from app.errors import BusyError, DatabaseUnavailableError
+from app.services.right_of_way import RightOfWay
 from app.settings import Settings
 
 T = TypeVar("T")
@@ -70,16 +70,14 @@ class _FirstLane(Lane):
 
     def __init__(self, what: str, n_threads: int, max_waiting: int) -> None:
         super().__init__(what, n_threads, max_waiting)
-        self.all_clear = threading.Event()
-        self.all_clear.set()
+        self.right_of_way = RightOfWay()
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
-        self.all_clear.clear()
+        self.right_of_way.n_small += 1
         try:
             return await super().run(work, *arguments)
         finally:
-            if not self.n_requests:
-                self.all_clear.set()
+            self.right_of_way.n_small -= 1
 
 
 class _DatabaseLane(Lane):

@@ -9,7 +9,7 @@ from app.services.single_flight import SingleFlight
 from app.store import workers
 from app.store.database import Database
 
-_PATIENCE_S = 1.25  # probes commonly give up after two
+_PATIENCE_S = 1.0  # probes commonly give up after two
 
 
 class Status:

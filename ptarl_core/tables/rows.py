@@ -222,18 +222,20 @@ def check_count(n_rows: int, expected: Expected) -> None:
         )
 
 
-def _marks_that_fit(cells: pa.Array) -> list[DecimalMark]:
-    if not holds(cells, ".,"):
-        return list(OTHER_MARK)
-    n_unread = {
-        mark: np.isnan(parse_numbers(trim(cells), mark).values).sum() for mark in OTHER_MARK
-    }
-    return [mark for mark, count in n_unread.items() if count == min(n_unread.values())]
+def _fitting_marks(columns: list[pa.Array]) -> list[DecimalMark]:
+    """The mark of each column that one mark reads better. The columns are of one length."""
+    cells = trim(_as_one(columns))  # together, as each parse has a high price however few its cells
+    points, commas = (
+        np.isnan(parse_numbers(cells, mark).values).reshape(len(columns), -1).sum(axis=1)
+        for mark in OTHER_MARK
+    )
+    return ["." if a < b else "," for a, b in zip(points, commas, strict=True) if a != b]
 
 
 def _shown_mark(columns: list[pa.Array]) -> DecimalMark | None:
     """The decimal mark of this file, if its first rows show one."""
-    shown = {fit[0] for cells in columns if len(fit := _marks_that_fit(cells[:100])) == 1}
+    marked = [first for cells in columns if holds(first := cells[:100], ".,")]
+    shown = set(_fitting_marks(marked) if marked else [])
     return shown.pop() if len(shown) == 1 else None
 
 
@@ -245,8 +247,7 @@ def _with_mark(
     chosen = mark or column.decimal
     if not holds(cells, OTHER_MARK[chosen]):
         return column.model_copy(update={"decimal": chosen})
-    fitting = _marks_that_fit(cells)
-    if len(fitting) == 1:
+    if fitting := _fitting_marks([cells]):
         chosen = fitting[0]
     elif mark is None and (chosen == "," or not column.grouped):
         warnings.append(

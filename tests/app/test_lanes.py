@@ -1,12 +1,14 @@
 """Which work waits for which, what is refused when a lane is full, and what ends early."""
 
+import asyncio
 import gzip
 import json
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -15,7 +17,7 @@ from app.cli.connection import Connection
 from app.errors import BusyError
 from app.services import datasets
 from app.services.lanes import Lane
-from app.services.watch import Watch
+from app.services.right_of_way import Pauses, RightOfWay
 from ptarl_core.model import Predictor
 from ptarl_core.tables import poll
 from tests.app.in_process import serving
@@ -158,19 +160,23 @@ def test_what_would_cost_too_much_is_refused_at_its_start(narrow, slow_model):
         assert len(slow_model) < 40
 
 
-def test_other_work_gives_way_but_is_never_halted():
-    waits = []
+def test_long_work_gives_way_but_is_never_halted(monkeypatch):
+    clock, right_of_way = [0.0], RightOfWay()
+    fake = SimpleNamespace(monotonic=lambda: sum(clock), sleep=clock.append)
+    monkeypatch.setattr("app.services.right_of_way.time", fake)
 
-    class NeverClear(threading.Event):
-        def wait(self, timeout):
-            waits.append(timeout)
-            time.sleep(timeout)
+    async def seconds_for_one_of_work(*, loop_keeps_up):
+        started, pauses = sum(clock), Pauses(right_of_way)
+        for _ in range(100):
+            clock.append(0.01)
+            with right_of_way.long_work() if loop_keeps_up else nullcontext():
+                pauses.give_way()
+        return sum(clock) - started
 
-    watch = Watch(NeverClear())
-    for _ in range(1000):
-        watch()
-    assert waits[0] == 0.25
-    assert len(waits) < 100
+    assert asyncio.run(seconds_for_one_of_work(loop_keeps_up=True)) == pytest.approx(1)
+    assert 3.9 < asyncio.run(seconds_for_one_of_work(loop_keeps_up=False)) < 4.3
+    right_of_way.n_small = 1
+    assert 3.9 < asyncio.run(seconds_for_one_of_work(loop_keeps_up=True)) < 4.3
 
 
 def test_a_body_that_stalls_is_given_up_and_a_slow_one_is_not(narrow):

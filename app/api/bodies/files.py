@@ -103,8 +103,12 @@ async def receive_file(request: Request, max_bytes: int, limit_name: str) -> Asy
             yield Upload(part.file, part.filename, form)
         return
     with SpooledTemporaryFile(_IN_MEMORY) as file:
-        spool = UploadFile(file)  # type: ignore[arg-type]
+        spool, held = UploadFile(file), bytearray()  # type: ignore[arg-type]
         async for chunk in request.stream():
-            await spool.write(chunk)
+            held += chunk
+            if len(held) >= _IN_MEMORY:  # each write to disk is a trip to a thread
+                await spool.write(held)
+                held.clear()
+        await spool.write(held)
         file.seek(0)
         yield Upload(file)

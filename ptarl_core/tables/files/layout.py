@@ -85,9 +85,9 @@ def _by_known_names(lines: list[Line], width: int, known: Set[str]) -> tuple[int
     leading = lines[:_MAX_LEADING_LINES]
     n_named = [len(known & {fold(cell) for cell in line.cells}) for line in leading]
     best = int(np.argmax(n_named))
-    sample = _Sample(lines, width)
     if 2 * n_named[best] > len(lines[best].cells):
         return best, best + 1
+    sample = _Sample(lines, width)
     if n_named[best] and not sample.is_row(best):
         return best, best + 1
     return sample.find_header(False, False)

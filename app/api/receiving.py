@@ -1,4 +1,4 @@
-"""Gives up on a request whose body has stopped coming."""
+"""Sets the pace at which bodies are read: large ones take turns, and stalled ones are given up."""
 
 import asyncio
 
@@ -8,9 +8,10 @@ from app.api import problems
 from app.errors import RequestTimeoutError
 
 _TICKS = 10  # in one timeout
+_SMALL_CHUNK = 2**12
 
 
-class BodyTimeout:
+class BodyPacing:
     """One timer looks over all requests that wait: a timer for each would slow the quickest."""
 
     def __init__(self, app: ASGIApp, timeout_s: float) -> None:
@@ -18,6 +19,7 @@ class BodyTimeout:
         self._waiting: dict[asyncio.Task[None], int] = {}
         """Each task, and the tick at which it began to wait."""
         self._tick, self._is_ticking = 0, False
+        self._turn = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_read = scope["type"] != "http" or scope["method"] == "GET"
@@ -43,6 +45,10 @@ class BodyTimeout:
             finally:
                 self._waiting.pop(task, None)
             is_read = not message.get("more_body")
+            if not is_read and len(message["body"]) > _SMALL_CHUNK:
+                # One chunk for each round of the loop, or sixty uploads would make each round long.
+                async with self._turn:
+                    await asyncio.sleep(0)
             return message
 
         try:
