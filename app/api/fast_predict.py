@@ -6,8 +6,8 @@ all is well with it. Any other goes on to its route, which is where every error 
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 from starlette.responses import Response
@@ -32,8 +32,7 @@ _PATH = re.compile("(/v[12]/models/)([^/]+)(/[a-z]+)")
 _HEADER_LENGTH = tensors.HEADER_LENGTH.lower().encode()
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     route: str
     ref: str
     loaded: LoadedModel

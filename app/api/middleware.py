@@ -1,7 +1,7 @@
 """Gives each request an id, a line in the log and its place in the metrics."""
 
 import logging
-import os
+import random
 import re
 import time
 from http import HTTPMethod
@@ -57,4 +57,4 @@ def _identify(scope: Scope) -> str:
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _CALLERS_ID.fullmatch(value):
             return value.decode()
-    return os.urandom(8).hex()
+    return random.randbytes(8).hex()  # no secret, so it needs no system call

@@ -104,5 +104,6 @@ class Lanes:
         self.bulk = Lane("large predictions", n_threads, slow)
         self.insight = Lane("explanations and other analyses", n_threads, slow)
         self.uploads = Lane("uploads", 2, slow)
+        self.descriptions = Lane("descriptions of models", 2, quick)
         self.reads = Lane("job submissions and reads of stored files", 4, quick)
         self.database = _DatabaseLane("requests to the database", 12, quick)

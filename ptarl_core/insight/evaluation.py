@@ -14,6 +14,7 @@ from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.profile import Outcome
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.target import Label, Target
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 
 _REPORTED_LEVEL = 0.9
@@ -169,6 +170,7 @@ def evaluate(predictor: Predictor, table: Table, progress: Progress | None = Non
 def _per_prototype(predictor: Predictor, scored: _Scored, leads: Indices) -> list[PrototypeScores]:
     target, found = predictor.spec.target, []
     for index, name in enumerate(predictor.prototype_names):
+        poll()
         rows, figures = np.flatnonzero(leads == index), dict[str, Any]()
         if len(rows):
             own = scored[rows]

@@ -57,6 +57,7 @@ CASES = {
     "reply": ("predict", lambda: (table(500_000), {}), "scoring job"),
     "evaluate": ("evaluate", lambda: (table(500_000), {}), "max_predict_cells"),
     "drift": ("drift", lambda: (table(500_000), {}), 1e3),
+    "inputs": ("infer", lambda: (b'{"inputs": [%b1]}' % (b"1," * 2_000_000), {}), "inputs.0"),
     "rows": ("predict", lambda: (TOO_MANY, {}), "max_predict_rows"),
     "gzip": ("predict", lambda: (gzip.compress(TOO_MANY, 1), {"Content-Encoding": "gzip"}), "rows"),
 }
@@ -73,7 +74,8 @@ def test_memory_stays_flat(service, case):
     path = f"/v{2 if route == 'infer' else 1}/models/m/{route}"
     with service.api.stream("POST", path, content=content, headers=headers) as reply:
         if isinstance(expected, str):
-            assert (reply.status_code, expected.encode() in reply.read()) == (413, True)
+            assert expected.encode() in reply.read()
+            assert reply.status_code == (422 if case == "inputs" else 413)
         else:
             assert reply.status_code == 200
             assert sum(map(len, reply.iter_raw())) > expected

@@ -107,8 +107,8 @@ async def receive_file(request: Request, max_bytes: int, limit_name: str) -> Asy
         async for chunk in request.stream():
             held += chunk
             if len(held) >= _IN_MEMORY:  # each write to disk is a trip to a thread
-                await spool.write(held)
+                await spool.write(bytes(held))
                 held.clear()
-        await spool.write(held)
+        await spool.write(bytes(held))
         file.seek(0)
         yield Upload(file)

@@ -34,7 +34,7 @@ class InputParameters(BaseModel):
 class Input(BaseModel):
     name: str = Field(description="A column; any name for a lone tensor of all features.")
     shape: list[Annotated[int, Field(ge=0)]] = Field(
-        description="[n] or [n, 1]; or [n, d] for a lone tensor of all features."
+        description="[n] or [n, 1]; or [n, d] for a lone tensor of all features.", fail_fast=True
     )
     datatype: Datatype
     data: Any = None
@@ -56,8 +56,8 @@ class RequestParameters(BaseModel):
 
 class InferRequest(BaseModel):
     id: str | None = None
-    inputs: list[Input] = Field(min_length=1)
-    outputs: list[RequestedOutput] | None = None
+    inputs: list[Input] = Field(min_length=1, fail_fast=True)
+    outputs: Annotated[list[RequestedOutput], Field(fail_fast=True)] | None = None
     parameters: RequestParameters | None = None
 
     def wanted(self, available: list[str]) -> dict[str, bool]:
@@ -122,9 +122,10 @@ def read_request(
             raise _refusal(tensor, "has neither a list of `data` nor `binary_data_size`")
         if len(cells) != n_rows * width:
             raise _refusal(tensor, f"has {len(cells)} values, and its shape says {n_rows * width}")
-        tensor.data = None  # the request is kept for its reply
-        for place, name in enumerate(names):
-            columns[name] = cells[place::width]
+        if width == 1:
+            columns[names[0]] = cells
+        else:
+            columns |= {name: cells[place::width] for place, name in enumerate(names)}
     if end < len(body):
         raise InvalidRequestError(f"The body has {len(body) - end} bytes that no input claims.")
     if first.shape[0] * len(columns) > _MOST_CELLS_AS_ROWS:

@@ -32,6 +32,7 @@ from app.services.container import Services
 from app.services.insights import FEWER_POINTS, FEWER_ROWS
 from app.services.neighbours import FEWER_NEIGHBOURS, Neighbours
 from app.services.watch import Watch
+from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.insight import read_rules
 from ptarl_core.tables import FileOptions
@@ -40,28 +41,31 @@ router = guarded_router("/v1/models", "Insight", "admin")
 caller_router = guarded_router("/v1/models", "Insight", "predict")
 
 
-@caller_router.get("/{ref}/prototypes")
-def get_prototypes(loaded: Loaded) -> Prototypes:
+@caller_router.get("/{ref}/prototypes", response_model=Prototypes)
+async def get_prototypes(loaded: Loaded, request: Request, services: Service) -> Response:
     """Each prototype, and the rows that belong to it.
 
     A prediction is exactly `sum_k coordinates[k] * output_k`, through a softmax for classes.
     """
-    return Prototypes.of(loaded.id, loaded.model)
+    return await _describe(request, services, lambda: Prototypes.of(loaded.id, loaded.model))
 
 
-@router.get("/{ref}/figures")
-def get_figures(loaded: Loaded) -> Figures:
+@router.get("/{ref}/figures", response_model=Figures)
+async def get_figures(loaded: Loaded, request: Request, services: Service) -> Response:
     """The paper's figures for this model, as data."""
     loaded.model.predictor.require_pspace()
-    if loaded.model.figures is None:
+    if (figures := loaded.model.figures) is None:
         raise NotSupportedError("This model's file has no figures.")
-    return Figures(model_id=loaded.id, **dict(loaded.model.figures))
+    return await _describe(request, services, lambda: Figures(model_id=loaded.id, **dict(figures)))
 
 
-@router.get("/{ref}/rules")
-def get_rules(loaded: Loaded) -> Rules:
+@router.get("/{ref}/rules", response_model=Rules)
+async def get_rules(loaded: Loaded, request: Request, services: Service) -> Response:
     """A single tree as rules. Every row meets exactly one."""
-    return Rules(model_id=loaded.id, rules=read_rules(loaded.model.predictor))
+    predictor = loaded.model.predictor
+    return await _describe(
+        request, services, lambda: Rules(model_id=loaded.id, rules=read_rules(predictor))
+    )
 
 
 @caller_router.post(
@@ -165,6 +169,15 @@ async def check_drift(
         return [reply.hold(report.model_dump_json().encode())]
 
     return await _analyse(request, services, write)
+
+
+async def _describe(request: Request, services: Services, make: Callable[[], Record]) -> Response:
+    """With a thousand prototypes and classes, these hold millions of numbers."""
+
+    def write(reply: Reply, _: Watch) -> Response:
+        return reply.response([reply.hold(make().model_dump_json().encode())])
+
+    return await long_reply(request, services.lanes.descriptions, write)
 
 
 async def _analyse(

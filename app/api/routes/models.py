@@ -62,7 +62,7 @@ async def export_model(loaded: Loaded, request: Request, services: Service) -> R
     def write(reply: Reply, _: Watch) -> Response:
         return _attachment(reply, [to_onnx(loaded.model.predictor)], f"{loaded.id}.onnx")
 
-    return await long_reply(request, services.lanes.bulk, write)
+    return await long_reply(request, services.lanes.descriptions, write)
 
 
 @router.post(
