@@ -5,7 +5,18 @@ from tests.servers import free_port, wait_for
 from tests.system.processes import Api, Service, run_ptarl
 from tests.toys import toy_csv
 
-FOR_CALLERS = {"get_model", "get_prototypes", "predict", "invoke", "explain", "get_metrics"}
+FOR_CALLERS = {
+    "get_model",
+    "get_prototypes",
+    "what_if",
+    "mlflow_ping",
+    "mlflow_health",
+    "mlflow_version",
+    "predict",
+    "invoke",
+    "explain",
+    "get_metrics",
+}
 
 
 def test_keys_guard_every_route(tmp_path):
