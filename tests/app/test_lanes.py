@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import os
 import socket
 import threading
 import time
@@ -75,14 +76,15 @@ def test_a_full_lane_refuses_and_holds_up_no_other(narrow, monkeypatch):
 
 
 def test_the_command_line_waits_for_a_place(narrow, monkeypatch, tmp_path, capsys):
-    (tmp_path / "toy.csv").write_text(TOY)
+    os.mkfifo(pipe := tmp_path / "toy.csv")  # which can be read only once
     monkeypatch.setattr(BusyError, "headers", {"Retry-After": "1"})
     with (
         uploads_held(narrow, monkeypatch) as released,
         closing(Connection(str(narrow.base_url), None)) as connection,
         ThreadPoolExecutor(1) as pool,
     ):
-        sending = pool.submit(connection.send_file, "/v1/datasets", tmp_path / "toy.csv")
+        sending = pool.submit(connection.send_file, "/v1/datasets", pipe)
+        pipe.write_text(TOY)
         wait_for(lambda: "Waiting" in capsys.readouterr().err, "the first refusal")
         released.set()
         assert sending.result().json()["n_bytes"] == len(TOY)
