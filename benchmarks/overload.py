@@ -97,9 +97,10 @@ def make_loads(tables: dict[str, pa.Table]) -> dict[str, list[Callers]]:
             Callers(8, predict, gzip.compress(too_many), packed),
             Callers(8, predict, gzip.compress(as_json(shared.drop(["note"])[:30_000])), packed),
         ],
-        "1,000-row explanations, half abandoned": [
+        "explanations of 200 columns, most abandoned": [
             Callers(2, explain, to_explain, gives_up_after_s=0.5),
-            Callers(2, explain, to_explain),
+            Callers(1, explain, to_explain),
+            Callers(1, explain, csv("wide", 10)),
         ],
         "200 stalled bodies": [Callers(200, predict, b'{"rows": [', stalls=True)],
         "60 uploads of 8 MB": [Callers(60, "/v1/datasets", csv("plain", 50_000))],

@@ -1,9 +1,11 @@
 """Runs a request's long work in its lane, for as long as the caller is there."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
+import pyarrow as pa
 from anyio import CancelScope
 from fastapi import Request, Response
 
@@ -16,6 +18,8 @@ from ptarl_core.tables import polled_by
 
 T = TypeVar("T")
 
+_LARGE_S = 0.1
+
 
 async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> T:
     """Once the body is read. Work that waits is dropped; work that runs hears by its watch."""
@@ -23,8 +27,15 @@ async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> 
     watch = Watch(right_of_way)
 
     def watched() -> T:
-        with polled_by(watch):
-            return work(watch)
+        started = time.thread_time()
+        try:
+            with polled_by(watch):
+                return work(watch)
+        finally:
+            if time.thread_time() - started > _LARGE_S:
+                # Allocators keep what a thread has freed for that thread, and the next is another.
+                for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+                    pool.release_unused()
 
     async def listen() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -19,8 +19,9 @@ from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.polling import poll
 
-_PIECE_BYTES = 2**25
+_PIECE_BYTES = 2**24
 _BATCH_BYTES = 2**23
+_MAX_ROW_BYTES = 2**28
 _NUMBER_BYTES = 8
 _LISTED_VALUE_BYTES = 64  # on its way to text it is a Python object
 
@@ -102,7 +103,7 @@ class _Reader:
             return n_bytes
         n_values, most = -(-chunk.num_values // group.num_rows), self._limits.max_cell_length
         # A row cannot be decoded in parts.
-        if n_values > most or n_values * n_bytes > max(most, 8 * _PIECE_BYTES):
+        if n_values > most or n_values * n_bytes > max(most, _MAX_ROW_BYTES):
             raise LimitError(
                 f"Column {quote(name)}: its lists are over the limit of {most} characters "
                 "(max_cell_length). Remove the column, or raise the limit."
