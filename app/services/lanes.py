@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _QUICK_OVER_SLOW = 16  # how much longer the queue of quick requests may be
 _DATABASE_PATIENCE_S = 5.0
+_HEAD_START_S = 0.02
 
 
 class Lane:
@@ -83,13 +84,32 @@ class _FirstLane(Lane):
 class _DatabaseLane(Lane):
     """Its work takes milliseconds, so a long wait means that the database is not answering."""
 
+    def __init__(self, what: str, n_threads: int, max_waiting: int) -> None:
+        super().__init__(what, n_threads, max_waiting)
+        self._entry, self._has_ended = asyncio.Lock(), asyncio.Event()
+        self._has_ended.set()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with super().turn():
+            # The threads are for queries that wait. A dozen that run would only share the GIL.
+            async with self._entry:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_HEAD_START_S):
+                        await self._has_ended.wait()
+                self._has_ended = has_ended = asyncio.Event()
+            try:
+                yield
+            finally:
+                has_ended.set()
+
     async def _wait(self) -> None:
         try:
             async with asyncio.timeout(_DATABASE_PATIENCE_S):
                 await super()._wait()
         except TimeoutError:
             raise DatabaseUnavailableError(
-                "The database has not answered the requests before this one. Try again shortly."
+                "The database has not yet answered the requests before this one. Try again shortly."
             ) from None
 
 
