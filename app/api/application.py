@@ -6,6 +6,7 @@ from starlette.types import ASGIApp
 from app.api import pages, problems
 from app.api.fast_predict import FastPredict
 from app.api.middleware import Instrumentation
+from app.api.receiving import BodyPacing
 from app.api.routes import (
     datasets,
     insights,
@@ -37,7 +38,8 @@ _TAGS = (
 
 def create_asgi(services: Services) -> ASGIApp:
     """The routes, behind what every request passes first."""
-    return Instrumentation(FastPredict(create_app(services), services), services)
+    app = FastPredict(create_app(services), services)
+    return Instrumentation(BodyPacing(app, services.settings.body_timeout_s), services)
 
 
 def create_app(services: Services) -> FastAPI:

@@ -1,6 +1,7 @@
 """Rows to predict, from JSON or from a file, read by the rules of a model's columns."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -15,6 +16,7 @@ from ptarl_core.tables.cells.text import as_text, clean_text, trim
 from ptarl_core.tables.files.names import fold, match_names
 from ptarl_core.tables.files.source import Source, read_new
 from ptarl_core.tables.options import FileOptions, Limits
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import Column, DecimalMark
 from ptarl_core.tables.table import Floats, Table, Values
 
@@ -34,6 +36,7 @@ class Expected:
     limit_name: str = "max_predict_rows"
     target: str | None = None
     """Which of `features` is really the target, where rows must be labelled."""
+    remedy: str = "Send them in parts."
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,33 @@ class ParsedRows:
         return ParsedRows(self.table.take(rows), kept)
 
 
-def rows_from_json(rows: Sequence[Mapping[str, Any]], expected: Expected) -> ParsedRows:
+@dataclass(frozen=True)
+class Columns:
+    """Rows that came a column at a time, and are too many to make an object of each."""
+
+    cells: Mapping[str, list[Any] | np.ndarray]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values())))
+
+
+def rows_from_json(rows: Sequence[Mapping[str, Any]] | Columns, expected: Expected) -> ParsedRows:
+    def cells(name: str) -> list[Any]:
+        poll()
+        key = keys[name]
+        if not isinstance(rows, Columns):
+            return [row.get(key) for row in rows]
+        column = rows.cells[key]
+        return column if isinstance(column, list) else column.tolist()
+
     if not rows:
         raise RowsError("There are no rows. Send at least one.")
     check_count(len(rows), expected)
-    keys = _find_columns({key for row in rows for key in row}, expected)
-    values: dict[str, Values] = {}
+    present = set(rows.cells) if isinstance(rows, Columns) else {key for r in rows for key in r}
+    keys = _find_columns(present, expected)
     warnings: list[str] = []
-    for column in expected.features:
-        key = keys[column.name]
-        values[column.name] = values_from_python([row.get(key) for row in rows], column, warnings)
-    kept = {name: [row.get(keys[name]) for row in rows] for name in expected.keep}
+    values = {c.name: values_from_python(cells(c.name), c, warnings) for c in expected.features}
+    kept = {name: cells(name) for name in expected.keep}
     return ParsedRows(Table(expected.columns, values, len(rows), warnings), kept)
 
 
@@ -96,15 +115,7 @@ def rows_from_file(
     file: IO[bytes], expected: Expected, options: FileOptions, limits: Limits
 ) -> ParsedRows:
     def consume(source: Source) -> ParsedRows:
-        batches, n_rows = [], 0
-        for batch in source.batches():
-            n_rows += len(batch)
-            check_count(n_rows, expected)
-            batches.append(batch)
-        table = pa.concat_tables(batches)
-        fields = _fields_by_name(table, source, expected)
-        cells = {name: table[field].combine_chunks() for name, field in fields.items()}
-
+        cells = _wanted_cells(source, expected)
         numeric = [cells[column.name] for column in expected.features if column.type == "numeric"]
         mark = (options.decimal or _shown_mark(numeric)) if source.reading.format == "csv" else "."
         rules = []
@@ -118,6 +129,27 @@ def rows_from_file(
 
     known = {fold(name) for name in (*(c.name for c in expected.columns), *expected.keep)}
     return read_new(file, options, limits, consume, known)
+
+
+def _wanted_cells(source: Source, expected: Expected) -> dict[str, pa.Array]:
+    """By the model's names. A header tells which fields to read; without one, all are."""
+    reading, fields = source.reading, dict[str, str]()
+    if reading.has_header:
+        fields = _find_columns(set(reading.fields), expected)
+    parts: dict[str, list[pa.Array]] = defaultdict(list)
+    n_rows = 0
+    for batch in source.batches(fields.values()):
+        n_rows += len(batch)
+        check_count(n_rows, expected)
+        for field, column in zip(batch.column_names, batch.columns, strict=True):
+            parts[field] += column.chunks
+    whole = {field: _as_one(parts.pop(field)) for field in list(parts)}
+    fields = fields or _fields_by_position(whole, source, expected)
+    return {name: whole[field] for name, field in fields.items()}
+
+
+def _as_one(chunks: list[pa.Array]) -> pa.Array:
+    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
 
 
 def build_rows(
@@ -139,13 +171,13 @@ def build_rows(
     return ParsedRows(Table(expected.columns, values, len(cells[rules[0].name]), warnings), kept)
 
 
-def _fields_by_name(table: pa.Table, source: Source, expected: Expected) -> dict[str, str]:
-    fields, has_header = source.reading.fields, source.reading.has_header
-    while not has_header and len(fields) > len(expected.columns):
-        if any(table[fields[-1]].unique().to_pylist()):
-            break
+def _fields_by_position(
+    cells: dict[str, pa.Array], source: Source, expected: Expected
+) -> dict[str, str]:
+    fields = source.reading.fields
+    while len(fields) > len(expected.columns) and not any(cells[fields[-1]].unique().to_pylist()):
         fields = fields[:-1]  # a delimiter ends each line
-    return match_fields(fields, has_header, expected, source.warnings)
+    return match_fields(fields, False, expected, source.warnings)
 
 
 def match_fields(
@@ -186,23 +218,24 @@ def _find_columns(present: set[str], expected: Expected) -> dict[str, str]:
 def check_count(n_rows: int, expected: Expected) -> None:
     if expected.max_rows is not None and n_rows > expected.max_rows:
         raise LimitError(
-            f"The request has over {expected.max_rows} rows ({expected.limit_name}). Send them in "
-            "parts."
+            f"There are over {expected.max_rows} rows ({expected.limit_name}). {expected.remedy}"
         )
 
 
-def _marks_that_fit(cells: pa.Array) -> list[DecimalMark]:
-    if not holds(cells, ".,"):
-        return list(OTHER_MARK)
-    n_unread = {
-        mark: np.isnan(parse_numbers(trim(cells), mark).values).sum() for mark in OTHER_MARK
-    }
-    return [mark for mark, count in n_unread.items() if count == min(n_unread.values())]
+def _fitting_marks(columns: list[pa.Array]) -> list[DecimalMark]:
+    """The mark of each column that one mark reads better. The columns are of one length."""
+    cells = trim(_as_one(columns))  # together, as each parse has a high price however few its cells
+    points, commas = (
+        np.isnan(parse_numbers(cells, mark).values).reshape(len(columns), -1).sum(axis=1)
+        for mark in OTHER_MARK
+    )
+    return ["." if a < b else "," for a, b in zip(points, commas, strict=True) if a != b]
 
 
 def _shown_mark(columns: list[pa.Array]) -> DecimalMark | None:
     """The decimal mark of this file, if its first rows show one."""
-    shown = {fit[0] for cells in columns if len(fit := _marks_that_fit(cells[:100])) == 1}
+    marked = [first for cells in columns if holds(first := cells[:100], ".,")]
+    shown = set(_fitting_marks(marked) if marked else [])
     return shown.pop() if len(shown) == 1 else None
 
 
@@ -210,11 +243,11 @@ def _with_mark(
     column: Column, cells: pa.Array, mark: DecimalMark | None, warnings: list[str]
 ) -> Column:
     """The column with the decimal mark that reads these cells: the file's, else the model's."""
+    poll()
     chosen = mark or column.decimal
     if not holds(cells, OTHER_MARK[chosen]):
         return column.model_copy(update={"decimal": chosen})
-    fitting = _marks_that_fit(cells)
-    if len(fitting) == 1:
+    if fitting := _fitting_marks([cells]):
         chosen = fitting[0]
     elif mark is None and (chosen == "," or not column.grouped):
         warnings.append(

@@ -67,9 +67,13 @@ def inlined_schema(model: type[BaseModel]) -> Any:
 def limited(request: Request, max_bytes: int, limit_name: str) -> Request:
     def check(size: int) -> None:
         if size > max_bytes:
+            # The other limits hold for what is unpacked too.
+            other = (
+                "compress it with gzip" if limit_name == "max_upload_bytes" else "raise the limit"
+            )
             raise TooLargeError(
                 f"The body is over the limit of {max_bytes} bytes ({limit_name}). Send less, or "
-                "compress a file with gzip."
+                f"{other}."
             )
 
     check(int(request.headers.get("content-length", 0)))
@@ -99,8 +103,12 @@ async def receive_file(request: Request, max_bytes: int, limit_name: str) -> Asy
             yield Upload(part.file, part.filename, form)
         return
     with SpooledTemporaryFile(_IN_MEMORY) as file:
-        spool = UploadFile(file)  # type: ignore[arg-type]
+        spool, held = UploadFile(file), bytearray()  # type: ignore[arg-type]
         async for chunk in request.stream():
-            await spool.write(chunk)
+            held += chunk
+            if len(held) >= _IN_MEMORY:  # each write to disk is a trip to a thread
+                await spool.write(bytes(held))
+                held.clear()
+        await spool.write(bytes(held))
         file.seek(0)
         yield Upload(file)

@@ -7,6 +7,7 @@ from importlib.util import find_spec, module_from_spec
 from typing import IO, Any, NamedTuple
 
 from ptarl_core.errors import LimitError, TableError
+from ptarl_core.tables.polling import poll
 
 MAX_RECORD_LENGTH = 32 * 2**20
 
@@ -51,6 +52,13 @@ class UnclosedQuoteError(TableError):
         )
 
 
+def too_long(line: int) -> LimitError:
+    return LimitError(
+        f"Line {line} is longer than {MAX_RECORD_LENGTH} characters, the most that any may have. "
+        "Shorten it."
+    )
+
+
 def read_records(text: IO[str], dialect: Dialect, first_line: int = 1) -> Iterator[Line]:
     """`text` stands at `first_line`. An empty line is a record with no cells."""
     number = first_line
@@ -65,12 +73,13 @@ def read_records(text: IO[str], dialect: Dialect, first_line: int = 1) -> Iterat
             if length > MAX_RECORD_LENGTH:
                 if held:
                     raise UnclosedQuoteError(number)
-                raise LimitError(f"Line {number} is longer than {MAX_RECORD_LENGTH} characters.")
+                raise too_long(number)
             held.append(line.rstrip() + "\n" if dialect.delimiter == " " else line)
             yield held[-1]
         ran_out = True
 
     for cells in dialect.reader(lines()):
+        poll()
         # A stray quote swallows lines up to the next one, which then has text right after it.
         if ran_out or (len(held) > 1 and not _is_well_quoted(held, dialect)):
             raise UnclosedQuoteError(number)

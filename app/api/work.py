@@ -1,0 +1,64 @@
+"""Runs a request's long work in its lane, for as long as the caller is there."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import pyarrow as pa
+from anyio import CancelScope
+from fastapi import Request, Response
+
+from app.api.dependencies import services_of
+from app.api.replies import Reply
+from app.errors import CallerGoneError
+from app.services.lanes import Lane
+from app.services.watch import Watch
+from ptarl_core.tables import polled_by
+
+T = TypeVar("T")
+
+_LARGE_S = 0.1
+
+
+async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> T:
+    """Once the body is read. Work that waits is dropped; work that runs hears by its watch."""
+    right_of_way = (await services_of(request)).lanes.predictions.right_of_way
+    watch = Watch(right_of_way)
+
+    def watched() -> T:
+        started = time.thread_time()
+        try:
+            with polled_by(watch):
+                return work(watch)
+        finally:
+            if time.thread_time() - started > _LARGE_S:
+                # Allocators keep what a thread has freed for that thread, and the next is another.
+                for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
+                    pool.release_unused()
+
+    async def listen() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        watch.is_abandoned = True
+        waiting.cancel()
+
+    with right_of_way.long_work(), CancelScope() as waiting:
+        listener = asyncio.create_task(listen())
+        try:
+            return await lane.run(watched)
+        finally:
+            listener.cancel()
+    raise CallerGoneError("The request was broken off.")
+
+
+async def long_reply(
+    request: Request, lane: Lane, write: Callable[[Reply, Watch], Response], remedy: str = ""
+) -> Response:
+    """`remedy` is for a reply that would be too large."""
+    settings = (await services_of(request)).settings
+
+    def work(watch: Watch) -> Response:
+        return Reply(settings, watch, remedy).written_by(lambda reply: write(reply, watch))
+
+    return await attended(request, lane, work)
