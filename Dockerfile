@@ -1,5 +1,5 @@
 # Any Debian image whose `python` and `pip` are those of Python 3.11 or later.
-ARG BASE_IMAGE=docker.io/library/python:3.11-slim
+ARG BASE_IMAGE=python:3.11-slim
 FROM ${BASE_IMAGE}
 
 # Which build of torch: cpu, or a CUDA one such as cu130.

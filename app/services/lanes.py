@@ -1,7 +1,6 @@
 """Each kind of work has threads and a queue of its own, so that none can crowd out another."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ from anyio import CapacityLimiter
 from app.errors import BusyError, DatabaseUnavailableError
 from app.services.right_of_way import RightOfWay
 from app.settings import Settings
+from ptarl_core.base import usable_cores
 
 T = TypeVar("T")
 
@@ -117,7 +117,7 @@ class Lanes:
     """The first two never wait for the database."""
 
     def __init__(self, settings: Settings) -> None:
-        n_threads = settings.lane_threads or max(2, os.cpu_count() or 1)
+        n_threads = settings.lane_threads or max(2, usable_cores())
         slow = settings.max_waiting_requests
         quick = _QUICK_OVER_SLOW * slow
         self.predictions = _FirstLane("small predictions", max(4, n_threads), quick)

@@ -124,8 +124,7 @@ class ModelCache(Periodic):
     def _drop_deleted(self) -> None:
         """Another process may have deleted one that no ref in use stands for."""
         if held := list(self._models):
-            stored = lookup.page(self._database, ModelRow, len(held), None, ModelRow.id.in_(held))
-            for model_id in set(held) - {row.id for row in stored.rows}:
+            for model_id in set(held) - models.existing(self._database, held):
                 self.drop(model_id)
 
     def _refresh_refs(self) -> None:

@@ -7,6 +7,7 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Model as ModelRow
+from ptarl_core.insight import verify
 from ptarl_core.model import Model
 
 
@@ -29,7 +30,8 @@ class Models:
 
     def import_file(self, data: bytes, name: str | None, key: str | None) -> ModelRow:
         once = Once.of(key, "import", name, hashlib.sha256(data).hexdigest())
-        card = Model.from_bytes(data).card.model_dump(mode="json")
+        verify(model := Model.from_bytes(data))
+        card = model.card.model_dump(mode="json")
         return self._add(once, lambda: models.create(self._database, data, card, name, once))
 
     def register(self, ref: str, name: str, key: str | None) -> ModelRow:

@@ -82,6 +82,11 @@ def page(
     return lookup.page(database, Model, limit, cursor, *([Model.name == name] if name else []))
 
 
+def existing(database: Database, model_ids: list[str]) -> set[str]:
+    with database.read() as session:
+        return set(session.scalars(select(Model.id).where(Model.id.in_(model_ids))))
+
+
 def aliases(database: Database, model_ids: list[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {model_id: [] for model_id in model_ids}
     query = select(Alias).where(Alias.model_id.in_(model_ids)).order_by(Alias.alias)

@@ -5,6 +5,7 @@ from ptarl_core.insight.evaluation import Evaluation, evaluate
 from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.tree_rules import Rule, read_rules
+from ptarl_core.insight.verification import verify
 from ptarl_core.insight.what_if import N_POINTS, Sweep, sweep_column
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "measure_drift",
     "read_rules",
     "sweep_column",
+    "verify",
 ]

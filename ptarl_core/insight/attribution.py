@@ -1,7 +1,6 @@
 """Which of the user's columns a prediction, or a model, depends on."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,28 +19,7 @@ _IMPORTANCE_ROWS = range(32, 1_001)
 _IMPORTANCE_EVALUATIONS = 16_000
 
 
-@dataclass(frozen=True)
-class Attributions:
-    baselines: Floats
-    """(n_rows,): the mean answer over the background."""
-    values: Floats
-    """(n_rows, n_features). With its baseline, a row's add up to its answer."""
-
-
 def shapley_values(
-    predictor: Predictor,
-    reference: Reference,
-    rows: Encoded,
-    predictions: Predictions,
-    classes: np.ndarray,
-) -> Attributions:
-    """Of the predicted number, or of the probability of each row's one of `classes`."""
-    found = shapley_by_row(predictor, reference, rows, predictions, classes)
-    baselines, values = zip(*found, strict=True)
-    return Attributions(np.array(baselines), np.array(values))
-
-
-def shapley_by_row(
     predictor: Predictor,
     reference: Reference,
     rows: Encoded,
@@ -49,7 +27,7 @@ def shapley_by_row(
     classes: np.ndarray,
     progress: Progress | None = None,
 ) -> Iterator[tuple[float, Floats]]:
-    """Each row's baseline and values.
+    """Each row's baseline and values, which add up to its number or its class's probability.
 
     By sampled orders (Strumbelj and Kononenko 2014), each walked both ways: from a background row,
     the columns take the row's values one by one, and each is credited with the step that it makes.

@@ -81,7 +81,7 @@ def measure_drift(
         encoded = predictor.encoder.encode(table, rows)
         for part, predictions in predict_in_parts(predictor, encoded, progress):
             after[part] = predictions.coordinates
-        p_values += map(_coordinate_p, before.T, after.T)
+        p_values += _prototype_p(predictor, before, after)
     corrected = _holm(np.array(p_values))
     columns = [
         ColumnDrift(name=column.name, score=score, p_value=p, drifted=p <= significance)
@@ -159,8 +159,23 @@ def _exact_p(hits: int, misses: int, new_hits: int, new_misses: int) -> float:
     return min(1.0, 2 * min(tails))
 
 
-def _coordinate_p(before: Floats, after: Floats) -> float:
-    before, after = np.sort(before), np.sort(after.round(6))  # as the reference is stored
+def _prototype_p(predictor: Predictor, before: Floats, after: Floats) -> list[float]:
+    after = after.round(6)  # as the reference is stored
+    p_values = list(map(_sample_p, before.T, after.T))
+    # A segment's coordinate says little of where in it the answers lie, so they get a test too.
+    outputs, leads = predictor.require_pspace(), (before.argmax(axis=1), after.argmax(axis=1))
+    for k in range(len(predictor.spec.segments or [])):
+        heights = outputs[:, outputs[k].argmax()] - (outputs.shape[1] > 1) * outputs.mean(axis=1)
+        answers = [
+            rows[own == k] @ heights for rows, own in zip((before, after), leads, strict=True)
+        ]
+        if all(map(len, answers)):
+            p_values[k] = min(1.0, 2 * min(p_values[k], _sample_p(*answers)))
+    return p_values
+
+
+def _sample_p(before: Floats, after: Floats) -> float:
+    before, after = np.sort(before), np.sort(after)
     points = np.concatenate([before, after])
     below = [np.searchsorted(sample, points, "right") / len(sample) for sample in (before, after)]
     return _ks_p(np.abs(below[0] - below[1]).max(), len(before), len(after))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import NotSupportedError, PTaRLError, quote, suggestion
-from ptarl_core.insight.attribution import shapley_by_row
+from ptarl_core.insight.attribution import shapley_values
 from ptarl_core.model.answers import Extras, Progress, Segment, answer_rows
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import Reference
@@ -84,7 +84,7 @@ def explain_each(
         answer.target.classes,
         answer.segments(),
     )
-    found = shapley_by_row(predictor, reference, encoded, predicted, explained, progress)
+    found = shapley_values(predictor, reference, encoded, predicted, explained, progress)
     cells = {c.name: shown_cells(table.values[c.name], c) for c in predictor.features}
     labels = answer.labels()
 

@@ -10,6 +10,7 @@ from ptarl_core.tables.table import Floats, Indices
 Metrics = dict[str, float | None]
 
 _CALIBRATION_BINS = 15
+_RANKED_CELLS = 2**20  # at once: ranking takes several times their memory
 _BOOTSTRAP_CELLS = 5_000_000
 
 
@@ -75,7 +76,10 @@ def _roc_auc(y: Indices, _: Indices, probabilities: Floats) -> float | None:
         return None
     if probabilities.shape[1] == 2:
         present, sizes = present[1:], sizes[1:]
-    rank_sums = (rankdata(probabilities[:, present], axis=0) * (y[:, None] == present)).sum(axis=0)
+    blocks = np.array_split(present, min(len(present), 1 + len(present) * len(y) // _RANKED_CELLS))
+    rank_sums = np.concatenate(
+        [(rankdata(probabilities[:, b], axis=0) * (y[:, None] == b)).sum(axis=0) for b in blocks]
+    )
     return float(np.mean((rank_sums / sizes - (sizes + 1) / 2) / (len(y) - sizes)))
 
 

@@ -50,7 +50,7 @@ def verify(model: Model) -> None:
                 raise ValueError("it is of other columns")
             measure_drift(predictor, reference, rows.table)
             for column in reference.columns[:_MOST_EXPLAINED_FEATURES]:
-                sweep_column(predictor, reference, rows[:1], column.name, Extras(), 2)
+                sweep_column(predictor, reference, rows[:1], column.name, Extras(), 2).curves[0]
             if len(predictor.features) <= _MOST_EXPLAINED_FEATURES:
                 explain_rows(predictor, reference, rows[:1], Extras())
 

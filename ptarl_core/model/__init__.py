@@ -12,10 +12,9 @@ from ptarl_core.model.answers import (
     with_extras,
 )
 from ptarl_core.model.export.standalone import to_onnx
-from ptarl_core.model.file import Model
+from ptarl_core.model.file import Model, PrototypeCard
 from ptarl_core.model.manifest import Figures, ModelCard, Scores
-from ptarl_core.model.predictor import Predictions, Predictor, Prototype
-from ptarl_core.model.profile import Profile, is_used
+from ptarl_core.model.predictor import Predictions, Predictor
 
 __all__ = [
     "Answer",
@@ -25,15 +24,13 @@ __all__ = [
     "ModelCard",
     "Predictions",
     "Predictor",
-    "Profile",
-    "Prototype",
+    "PrototypeCard",
     "Scores",
     "Segment",
     "answer_rows",
     "as_table",
     "check_extras",
     "expected_of",
-    "is_used",
     "spell_labels",
     "to_onnx",
     "with_extras",

@@ -8,6 +8,7 @@ import pytest
 
 from app.store import keys
 from tests.app.in_process import serving
+from tests.ptarl_core.test_model_file import edited
 from tests.toys import json_rows, mixed_csv, toy_csv
 
 FRESH = toy_csv("regression", 200, seed=3)
@@ -179,3 +180,9 @@ def test_neighbours_need_an_admin_key_and_what_if_does_not(api, trained, tmp_pat
         other.headers["Authorization"] = f"Bearer {secret}"
         other.refused("POST", path, 403, "forbidden", json=body)
         assert other.ok("POST", "/v1/models/m/what-if?column=a", json=body)["column"] == "a"
+
+
+def test_an_import_that_would_fail_its_callers_is_refused(api, trained):
+    data = api.get(f"/v1/models/{trained('regression')['id']}/file").content
+    spoiled = edited(data, lambda content: content["spec"]["intervals"].update(scales=[1, 1]))
+    api.refused("POST", "/v1/models", 422, "invalid_model_file", "a prediction", content=spoiled)

@@ -3,10 +3,11 @@
 from functools import cache
 
 import numpy as np
+import ot
 import pytest
 from scipy.special import softmax
 
-from ptarl_core.insight.drift import measure_drift
+from ptarl_core.insight.drift import _transport, measure_drift
 from ptarl_core.insight.explanations import explain_rows
 from ptarl_core.model.answers import Extras, expected_of
 from ptarl_core.model.file import Model
@@ -20,9 +21,14 @@ from tests.toys import SMALL, json_rows, prepare, toy_csv
 NETWORK = {"max_epochs": 15, "params": SMALL | {"batch_size": 64, "learning_rate": 0.01}}
 
 
+def fitted(task, algorithm="ptarl", examples=0, pspace="segments"):
+    return _fitted(task, algorithm, examples, pspace)
+
+
 @cache
-def fitted(task, algorithm="ptarl", examples=0):
-    options = NETWORK if algorithm == "ptarl" else {}
+def _fitted(task, algorithm, examples, pspace):
+    own = {"params": NETWORK["params"] | {"pspace": pspace}}
+    options = NETWORK | own if algorithm == "ptarl" else {}
     table, config = prepare(
         toy_csv(task, 2000), algorithm=algorithm, prototype_examples=examples, **options
     )
@@ -142,14 +148,16 @@ def test_a_planted_shift_is_found_in_its_own_column(algorithm, name, change):
     assert [column.name for column in report.columns if column.drifted] == [name]
 
 
-def test_prototypes_see_a_shift_that_no_column_shows():
+@pytest.mark.parametrize("pspace", ["segments", "learned"])
+def test_prototypes_see_a_shift_that_no_column_shows(pspace):
     rows = fresh(600)
     in_step = sorted((row["b"] for row in rows), reverse=True)
     by_a = sorted(rows, key=lambda row: row["a"] or 0)
     tied = [row | {"b": b} for row, b in zip(by_a, in_step, strict=True)]
-    report = drift(fitted("regression"), tied)
+    report = drift(fitted("regression", pspace=pspace), tied)
     assert report.drifted and not any(column.drifted for column in report.columns)
-    assert report.transport_distance > 1.5 * report.usual_transport_distance
+    if pspace == "learned":  # rows stay in their segments, and so move little mass
+        assert report.transport_distance > 1.5 * report.usual_transport_distance
 
 
 def test_mass_moves_toward_the_prototypes_of_higher_outcomes():
@@ -161,3 +169,12 @@ def test_mass_moves_toward_the_prototypes_of_higher_outcomes():
             net[[prototype.index, move.index]] += -move.mass, move.mass
     np.testing.assert_allclose(net, [p.change for p in report.prototypes], atol=0.01)
     assert net @ outputs > 100
+    assert report.transport_distance > 3 * report.usual_transport_distance
+
+
+@pytest.mark.parametrize("n_rows", [300, 100])
+def test_the_transport_distance_is_that_of_pots_solver(n_rows):
+    before, after = (np.random.default_rng(n).dirichlet([1, 2, 3], n) for n in (300, n_rows))
+    after = after[:, ::-1]
+    solved = ot.emd2([], [], ot.dist(before, after, "cityblock") / 2)
+    assert _transport(before, after)[0] == pytest.approx(solved)

@@ -16,7 +16,7 @@ from ptarl_core.insight import (
     Explanation,
     Rule,
 )
-from ptarl_core.model import Answer, Model, Profile, is_used
+from ptarl_core.model import Answer, Model
 from ptarl_core.tables import Cell, FileOptions
 
 
@@ -35,9 +35,8 @@ ROWS_OR_DATASET_BODY = {
 }
 
 
-class Prototype(Profile, core.Prototype):
-    used: bool
-    """False if its `share` is under a fifth of an even one."""
+class Prototype(core.PrototypeCard):
+    pass
 
 
 class Prototypes(Record):
@@ -46,12 +45,7 @@ class Prototypes(Record):
 
     @classmethod
     def of(cls, model_id: str, model: Model) -> "Prototypes":
-        plain = model.predictor.prototypes()
-        profiles = model.profiles or [Profile()] * len(plain)
-        described = [
-            Prototype(**dict(own), **dict(profile), used=is_used(own.share, len(plain)))
-            for own, profile in zip(plain, profiles, strict=True)
-        ]
+        described = [Prototype(**dict(card)) for card in model.prototype_cards()]
         return cls(model_id=model_id, prototypes=described)
 
 
