@@ -1,5 +1,6 @@
 """A rule's splits as conditions in the user's own columns, and as a short name."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 
@@ -31,12 +32,13 @@ class RuleWriter:
                 allowed[split.feature] = allowed.get(split.feature, True) & passes
             else:
                 spans[split.feature] = _narrowed(spans.get(split.feature, Span()), split)
+        self._fold_flags(spans)
         conditions = []
         for index in dict.fromkeys(split.feature for split in rule):
             if index in spans:
                 number = encoder.numbers[index]
                 conditions.append(on_number(number, self._columns[number.column], spans[index]))
-            else:
+            elif index in allowed:
                 category = encoder.categories[index - len(encoder.numbers)]
                 conditions.append(
                     on_category(category, self._columns[category.column], allowed[index])
@@ -47,13 +49,20 @@ class RuleWriter:
         """Such as: Month-to-month, Fiber optic, tenure <= 12."""
         return ", ".join(map(self._phrase, conditions)) or "all rows"
 
+    def _fold_flags(self, spans: dict[int, Span]) -> None:
+        """`x is not missing and (x <= 3 or missing)` is `x <= 3`."""
+        numbers = self._encoder.numbers
+        for flag in [i for i in spans if numbers[i].part == "is_missing" and spans[i].at_most < 1]:
+            if others := [
+                i for i in spans if i != flag and numbers[i].column == numbers[flag].column
+            ]:
+                spans.update({i: replace(spans[i], missing=False) for i in others})
+                del spans[flag]
+
     def _phrase(self, condition: Condition) -> str:
         column = _short(condition.column)
         if (feature := self._categories.get(condition.column)) is None:
-            text = condition.text
-            if condition.missing and text.endswith(" or missing)"):
-                text = text[1:].removesuffix(" or missing)")
-            return text.replace(condition.column, column)
+            return self._number_phrase(condition).replace(condition.column, column, 1)
         meant = {meaning(str(value)) for value in condition.values or []}
         inside = [label for label in feature.categories if meaning(label) in meant]
         outside = [label for label in feature.categories if meaning(label) not in meant]
@@ -69,6 +78,21 @@ class RuleWriter:
         if labels and all(map(self._speaks_for_itself, labels)):
             return text
         return f"{column} {text}" if is_negated else f"{column} = {text}"
+
+    def _number_phrase(self, condition: Condition) -> str:
+        """It starts with the column: a spreadsheet would run `-1 < x`."""
+        text, above, at_most = condition.text, condition.above, condition.at_most
+        if text.endswith(" or missing)") and condition.missing:
+            text = text[1:].removesuffix(" or missing)")
+        if above is None or at_most is None:
+            return text
+        low, _, rest = text.partition(" < ")
+        subject, _, high = rest.rpartition(" <= ")
+        is_whole = self._columns[condition.column].integer
+        if is_whole and isinstance(above, float) and isinstance(at_most, float) and not at_most % 1:
+            least = math.floor(above) + 1
+            return f"{subject} = {high}" if least == at_most else f"{subject} {least} to {high}"
+        return f"{subject} > {low} and <= {high}"
 
     def _speaks_for_itself(self, label: str) -> bool:
         """As `Fiber optic` does, and `Yes`, `B` and `3` do not."""

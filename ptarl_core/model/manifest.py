@@ -121,7 +121,7 @@ class Spec(Record):
     target_mean: float = 0.0
     target_scale: float = 1.0
     target_bounds: tuple[float, float] | None = None
-    """The training targets' range, to which a network with no P-Space is held."""
+    """The training targets' range, to which a network is held unless its P-Space is learned."""
     threshold: float | None = None
     intervals: Intervals | None = None
     shares: list[float] | None = None

@@ -54,6 +54,8 @@ class Predictor:
         self.features = [column for column in spec.columns if column.name in used]
         outputs = scorer.prototype_outputs
         self.prototype_outputs = None if outputs is None else self._in_units(outputs)
+        if self.prototype_outputs is not None and spec.segments is not None and spec.target_bounds:
+            self.prototype_outputs = self.prototype_outputs.clip(*spec.target_bounds)  # rounding
         numbered = [] if outputs is None else [f"prototype {k}" for k in range(len(outputs))]
         self.prototype_names = spec.prototype_names or numbered
 

@@ -138,8 +138,7 @@ def close_hull(network: SegmentNetwork, sample: Sample) -> None:
 
 def _ends(answers: Tensor, bounds: tuple[float, float] | None) -> Tensor:
     if bounds:
-        low, high = answers.new_tensor(bounds)
-        return torch.stack([low.lerp(high, 1e-7), high.lerp(low, 1e-7)])[:, None]
+        return answers.new_tensor(bounds)[:, None]
     low, high = (answers[:, 1] - answers[:, 0]).aminmax()
     margin = _MARGIN * (high - low) + 0.1
     odds = torch.stack([low - margin, high + margin])

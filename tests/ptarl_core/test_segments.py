@@ -158,6 +158,22 @@ def test_a_condition_that_others_imply_is_dropped():
     assert simplified([low, other, high], splitter.encoded) == [other, high]
 
 
+def test_a_name_starts_with_a_word_and_says_nothing_twice():
+    writer = splitter_of(toy_csv("binary"))[1]
+    known = Split(feature=1, cut=0, threshold=0, negated=True)
+    above, below = (Split(feature=0, cut=x, threshold=x, negated=x > 0) for x in (-1, 2.5))
+    conditions = writer.conditions([known, above, below, Split(feature=4, codes=[1], negated=True)])
+    assert conditions[0].text == "-1 < a <= 2.5"
+    assert writer.name(conditions) == "a > -1 and <= 2.5, colour not missing"
+
+
+@pytest.mark.parametrize(("high", "name"), [(2, "n = 2"), (4, "n 2 to 4")])
+def test_a_range_of_whole_numbers_is_named_by_its_members(high, name):
+    writer = splitter_of("n,y\n" + "\n".join(f"{i % 7},{i / 3}" for i in range(50)))[1]
+    rule = [Split(feature=0, cut=x, threshold=x, negated=x > 1) for x in (1, high)]
+    assert writer.name(writer.conditions(rule)) == name
+
+
 @pytest.mark.parametrize(
     ("values", "resolution", "roundest"),
     [

@@ -46,6 +46,12 @@ def record(api, folder):
         {"name": name, "backbone": name, "max_epochs": 2, "params": TINY | own}
         for name, own in NETWORKS.items()
     ]
+    if "pspace" in json.dumps(document):  # each form of P-Space that came with it
+        own = {name: x for name, x in TINY.items() if name != "n_prototypes"} | NETWORKS["tabm"]
+        for name, more in (("simplex", {}), ("line", {}), ("learned", {"pspace": "learned"})):
+            requests.append(
+                {"name": name, "backbone": "tabm", "max_epochs": 2, "params": own | more}
+            )
     has_methods = (
         "cart"
         in document["components"]["schemas"]["TrainRequest"]["properties"]["algorithm"]["enum"]
