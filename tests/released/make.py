@@ -48,10 +48,16 @@ def record(api, folder):
     ]
     if "pspace" in json.dumps(document):  # each form of P-Space that came with it
         own = {name: x for name, x in TINY.items() if name != "n_prototypes"} | NETWORKS["tabm"]
-        for name, more in (("simplex", {}), ("line", {}), ("learned", {"pspace": "learned"})):
-            requests.append(
-                {"name": name, "backbone": "tabm", "max_epochs": 2, "params": own | more}
-            )
+        requests += [
+            {
+                "name": f"{pspace}-{task}",
+                "backbone": "tabm",
+                "max_epochs": 2,
+                "params": own | {"pspace": pspace},
+            }
+            for pspace in ("segments", "learned")
+            for task in ("multiclass", "regression")  # as the tables alternate below
+        ]
     has_methods = (
         "cart"
         in document["components"]["schemas"]["TrainRequest"]["properties"]["algorithm"]["enum"]
