@@ -63,7 +63,7 @@ def test_train_and_predict(embedded, tmp_path):
     assert embedded.api.ok("GET", "/v1/datasets") == before
 
 
-def test_ctrl_c_cancels_the_job(embedded, tmp_path):
+def test_ctrl_c_cancels_the_job(embedded, tmp_path, request):
     (tmp_path / "toy.csv").write_text(toy_csv("binary"))
     command = [
         PTARL,
@@ -80,6 +80,8 @@ def test_ctrl_c_cancels_the_job(embedded, tmp_path):
         (job,) = wait_for(
             lambda: embedded.api.ok("GET", "/v1/jobs?status=running")["items"], "the job"
         )
+        # Left running, it would hold the shared worker for the tests after this one.
+        request.addfinalizer(lambda: embedded.api.post(f"/v1/jobs/{job['id']}/cancel"))
         embedded.api.reach(job, 1, 1)
         assert client.stop(signal.SIGINT) != 0
     embedded.api.finish(job, "cancelled")
