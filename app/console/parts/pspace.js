@@ -13,7 +13,7 @@ export function pspaceFigures(model, { map, mean_coordinates: means, prototype_c
     h(".halves", {},
       card("Coordinates by outcome", "Each outcome's mean weight on each prototype.",
         heatMap("Mean coordinates", means.map((row) => row.coordinates), means.map((row) => row.label), prototypes)),
-      card("Overlap of prototypes", "Absolute cosines. A clear field off the diagonal means that they are independent.",
+      card("Overlap of prototypes", "Absolute cosines of their vectors. Only a learned P-space is trained to keep these low.",
         heatMap("Cosines of prototypes", cosines, prototypes, prototypes, 1)),
     ),
   ];
