@@ -67,7 +67,6 @@ def test_a_database_that_cannot_be_rewritten_still_opens(tmp_path, monkeypatch, 
             assert blobs.read_blob(database, store(database, b"data")) == b"data"
 
 
-@pytest.mark.filterwarnings("ignore::sqlalchemy.exc.SADeprecationWarning")  # in Kombu's tables
 def test_the_broker_keeps_no_message_that_it_has_delivered(tmp_path):
     url, job_ids = Settings(data_dir=tmp_path).broker(), [f"job_{n}" for n in range(50)]
     with closing(Broker(url)) as broker:
