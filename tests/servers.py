@@ -114,17 +114,8 @@ class Postgres(_Server):
         self.process.send_signal(signal.SIGSTOP)
         children = ["pgrep", "-P", str(self.process.pid)]
         family = [*map(int, subprocess.check_output(children).split()), self.process.pid]
-
-        def send(number):
-            for pid in family:
-                with suppress(ProcessLookupError):
-                    os.kill(pid, number)
-
-        send(signal.SIGSTOP)
-        try:
+        with frozen(family):
             yield
-        finally:
-            send(signal.SIGCONT)
 
     def _psql(self, statement):
         url = f"postgresql://admin@127.0.0.1:{self.port}/postgres"
@@ -170,3 +161,17 @@ class Redis(_Server):
     def start(self):
         self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
         wait_for(lambda: accepts(self.port), "Redis")
+
+
+@contextmanager
+def frozen(pids):
+    def send(number):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT)

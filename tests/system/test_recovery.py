@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,7 +13,7 @@ import pytest
 from redis import Redis as RedisClient
 
 from app.broker import Broker
-from tests.servers import Postgres, Redis, wait_for
+from tests.servers import Postgres, Redis, frozen, wait_for
 from tests.system.processes import (
     ENDLESS,
     PTARL,
@@ -89,20 +89,6 @@ def cluster(tmp_path_factory):
         worker = stack.enter_context(Process([PTARL, "worker"], folder, environment(**settings)))
         model_id = service.api.finish(first)["model_id"]
         yield SimpleNamespace(**locals(), api=service.api)
-
-
-@contextmanager
-def frozen(pids):
-    def send(number):
-        for pid in pids:
-            with suppress(ProcessLookupError):
-                os.kill(pid, number)
-
-    send(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        send(signal.SIGCONT)
 
 
 def models_of(api, job):
