@@ -1,111 +1,78 @@
-"""The default recipe beside default CatBoost, on every table of a folder. It is resumable."""
+"""The default recipe beside AutoGluon, on every table of a folder. It is resumable."""
 
 import argparse
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks import runs
+from benchmarks import contest, runs
 from benchmarks.runs import Result, Run, markdown_table
-from ptarl_core.insight.metrics import classification_metrics, regression_metrics
-from ptarl_core.preprocessing.encoder import Encoder
-from ptarl_core.preprocessing.plan import make_plan
-
-_CATBOOST = {"algorithm": "catboost"}
 
 
 def train(run: Run, arguments: argparse.Namespace) -> Result:
-    if run.options == _CATBOOST:
-        return _train_catboost(run, arguments)
-    return runs.describe(runs.train_run(run, arguments, share_phase1=True))
+    if run.label == "split":
+        return runs.describe(runs.train_run(run, arguments))
+    return (contest.ours if run.label == "ptarl" else contest.theirs)(run, arguments)
 
 
-def _train_catboost(run: Run, arguments: argparse.Namespace) -> Result:
-    """Its defaults, with early stopping, on our features: dates in parts, categories as such."""
-    import catboost
-    import pandas
-
-    table, config = runs.load(arguments.data, run.dataset)
-    plan = make_plan(table, config, run.seed)
-    encoded = Encoder.fit(table, plan.features, plan.rows["train"], "standard").encode(table)
-    categories = pandas.DataFrame(encoded.categories).add_prefix("category")
-    x = pandas.DataFrame(encoded.numbers).add_prefix("number").join(categories)
-    parts: dict[str, Any] = {part: (x.iloc[rows], plan.y[rows]) for part, rows in plan.rows.items()}
-    model = (catboost.CatBoostClassifier if plan.target.classes else catboost.CatBoostRegressor)(
-        cat_features=list(categories),
-        early_stopping_rounds=100,
-        random_seed=run.seed,
-        thread_count=arguments.threads,
-        allow_writing_files=False,
-        verbose=False,
-    ).fit(*parts.pop("train"), eval_set=parts["validation"])
-    metrics = {}
-    for part, (rows, y) in parts.items():
-        if plan.target.classes:
-            probabilities = model.predict_proba(rows)
-            metrics[part] = classification_metrics(y, probabilities.argmax(1), probabilities)
-        else:
-            metrics[part] = regression_metrics(y, model.predict(rows))
-    return {"metrics": metrics}
+def _found(planned: list[Run], results: dict[str, Result], dataset: str, label: str) -> list[Result]:
+    matching = (run for run in planned if (run.dataset, run.label) == (dataset, label))
+    return [results[run.key] for run in matching if run.key in results]
 
 
-def report(planned: list[Run], results: dict[str, Result], part: str) -> str:
-    def found(dataset: str, label: str) -> list[Result]:
-        matching = (run for run in planned if (run.dataset, run.label) == (dataset, label))
-        return [results[run.key] for run in matching if run.key in results]
+def _loss(scores: list[Result]) -> float:
+    return float(np.mean([own.get("log_loss", own.get("rmse")) for own in scores]))
 
-    def mean(of: list[Result], metric: str, key: str = "metrics") -> float:
-        return float(np.mean([result[key][part][metric] for result in of]))
 
+def report(planned: list[Run], results: dict[str, Result]) -> str:
     rows, ratios = [], []
     for dataset in dict.fromkeys(run.dataset for run in planned):
-        ours, trees = found(dataset, "ptarl"), found(dataset, "catboost")
-        if not ours or not trees:
-            continue
-        is_regression = "rmse" in ours[0]["metrics"][part]
-        loss = "rmse" if is_regression else "log_loss"
-        own, theirs = mean(ours, loss), mean(trees, loss)
-        ratios.append([own / theirs, own / mean(ours, loss, "phase1_metrics")])
-        accuracy = (
-            "" if is_regression else f"{mean(ours, 'accuracy'):.4f}, {mean(trees, 'accuracy'):.4f}"
-        )
-        rows.append(
-            [
-                f"{dataset} ({len(ours)}, {len(trees)})",
-                f"{own:.4g}, {theirs:.4g}",
-                *(f"{ratio:.3f}" for ratio in ratios[-1]),
-                accuracy,
-                f"{mean(ours, 'coverage_90' if is_regression else 'calibration_error'):.3f}",
-            ]
-        )
+        sides = [_found(planned, results, dataset, label) for label in ("ptarl", "autogluon")]
+        if all(sides):
+            own, theirs = (_loss([result["metrics"] for result in side]) for side in sides)
+            seconds = (np.mean([result["fit_s"] for result in side]) for side in sides)
+            ratios.append(own / theirs)
+            figures = f"{own:.4g}", f"{theirs:.4g}", f"{own / theirs:.3f}"
+            rows.append([dataset, *figures, ", ".join(f"{s:.0f}" for s in seconds)])
     if ratios:
-        means = np.exp(np.log(ratios).mean(axis=0))
-        rows.append(["geometric mean", "", *(f"**{value:.3f}**" for value in means), "", ""])
-    header = [
-        "data set (seeds)",
-        "log-loss or RMSE: ours, CatBoost",
-        "over CatBoost",
-        "over phase 1",
-        "accuracy: ours, CatBoost",
-        "calibration error, or 90% coverage",
-    ]
-    return markdown_table(header, rows)
+        rows.append(["geometric mean", "", "", f"**{np.exp(np.log(ratios).mean()):.3f}**", ""])
+    return markdown_table(["table", "ours", "AutoGluon", "ratio", "seconds"], rows)
+
+
+def report_splits(planned: list[Run], results: dict[str, Result], part: str) -> str:
+    rows = []
+    for dataset in dict.fromkeys(run.dataset for run in planned):
+        if found := _found(planned, results, dataset, "split"):
+            scores = [result["metrics"][part] for result in found]
+            accuracy = [own["accuracy"] for own in scores if "accuracy" in own]
+            shown = f"{np.mean(accuracy):.4f}" if accuracy else ""
+            rows.append([dataset, str(len(found)), f"{_loss(scores):.4g}", shown])
+    return markdown_table(["with its own split", "seeds", "log-loss or RMSE", "accuracy"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser, "accuracy.jsonl")
     parser.add_argument("--part", choices=["validation", "test"], default="validation")
+    parser.add_argument("--autogluon", type=Path, help="its virtual environment")
+    parser.add_argument("--time-limit", type=float, default=90, help="AutoGluon's, in seconds")
+    parser.add_argument("--equal-time", action="store_true", help="ours gets that limit too")
+    parser.add_argument("--split", nargs="+", default=[], help="also train these by their splits")
     arguments = parser.parse_args()
     files = sorted(arguments.data.glob("*.csv.gz"), key=lambda path: path.stat().st_size)
-    planned = [
-        Run(path.name.removesuffix(".csv.gz"), label, seed, options)
-        for seed in range(arguments.seeds)
-        for path in files
-        for label, options in (("ptarl", {}), ("catboost", _CATBOOST))
-    ]
-    runs.run_all(planned, train, arguments)
-    print(report(planned, runs.read_results(arguments.results), arguments.part))
+    names, seeds = [path.name.removesuffix(".csv.gz") for path in files], range(arguments.seeds)
+    theirs = {"part": arguments.part, "seconds": arguments.time_limit}
+    ours = theirs | ({} if arguments.equal_time else {"seconds": None})
+    planned = [Run(name, "autogluon", 0, theirs | {"by": "autogluon"}) for name in names]
+    planned += [Run(name, "ptarl", seed, ours) for seed in seeds for name in names]
+    planned += [Run(name, "split", seed) for seed in seeds for name in arguments.split]
+    # Without its environment, AutoGluon's results are those that the file has already.
+    runnable = [run for run in planned if arguments.autogluon or run.label != "autogluon"]
+    runs.run_all(runnable, train, arguments)
+    results = runs.read_results(arguments.results)
+    print(report(planned, results))
+    if arguments.split:
+        print(f"\n{report_splits(planned, results, arguments.part)}")
 
 
 if __name__ == "__main__":
