@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from ptarl_core import legacy_pickles
 from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.base.progress import ProgressBar
-from ptarl_core.config.training import CUSTOM_BACKBONE, Algorithm, Recipe, TrainConfig
+from ptarl_core.config.training import Algorithm, Recipe, TrainConfig
 from ptarl_core.errors import ConfigError, NotSupportedError, explain
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
 from ptarl_core.insight.evaluation import Evaluation, evaluate
@@ -27,7 +27,8 @@ from ptarl_core.insight.what_if import N_POINTS, sweep_column
 from ptarl_core.model.answers import Extras, as_table
 from ptarl_core.model.file import Model, PrototypeCard
 from ptarl_core.model.predictor import Predictions, no_pspace
-from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.networks.modules.custom import ModuleSource
+from ptarl_core.networks.spec import CUSTOM_BACKBONE
 from ptarl_core.preprocessing.plan import MIN_ROWS
 from ptarl_core.preprocessing.target import Label, Task
 from ptarl_core.tables import frames

@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from ptarl_core.base.tensor_file import pack, prefixed
@@ -85,14 +84,13 @@ def upgrade(state: dict[str, Any]) -> dict[str, Any]:
     predictor = parts.pop("predictor")
     scorer, module = predictor.scorer, None
     if network := getattr(scorer, "network", None):
-        tensors = prefixed("network", network.state_dict())
+        tensors = prefixed("network", {name: x.numpy() for name, x in network.state_dict().items()})
         module = network.backbone.body if predictor.spec.config.backbone == "custom" else None
     else:
-        arrays = prefixed("machine", scorer.machine._arrays)
-        arrays |= {"learned": scorer.learned, "calibration": scorer.calibration}
-        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        tensors = prefixed("machine", scorer.machine._arrays)
+        tensors |= {"learned": scorer.learned, "calibration": scorer.calibration}
     for index, knots in enumerate(predictor.encoder.knots):
-        tensors[f"knots/{index}"] = torch.stack([torch.tensor(axis) for axis in knots.items])
+        tensors[f"knots/{index}"] = np.stack(knots.items)
     manifest = json.loads(json.dumps({"spec": predictor.spec, **parts}, default=_plain))
     new = state | {"model_file": pack("ptarl-model", 2, manifest, tensors), "module": module}
     if "history_" in state:

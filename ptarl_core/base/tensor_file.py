@@ -2,32 +2,33 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, TypeVar
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 from safetensors import SafetensorError
-from torch import Tensor
 
 from ptarl_core.errors import ModelFileError
 
-Tensors = dict[str, Tensor]
+Arrays = dict[str, np.ndarray]
+T = TypeVar("T")
 
 _MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 _A_TENSOR = 200  # of the header, at most
 
 
-def pack(kind: str, version: int, content: dict[str, Any], tensors: Tensors) -> bytes:
-    copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+def pack(kind: str, version: int, content: dict[str, Any], tensors: Arrays) -> bytes:
+    dense = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     document = json.dumps({"format": kind, "format_version": version, **content})
-    _check_header(len(json.dumps(document)) + _A_TENSOR * (len(copies) + 1))
-    return safetensors.torch.save(copies, {"ptarl": document, "sha256": _digest(document, copies)})
+    _check_header(len(json.dumps(document)) + _A_TENSOR * (len(dense) + 1))
+    return safetensors.numpy.save(dense, {"ptarl": document, "sha256": _digest(document, dense)})
 
 
-def unpack(kind: str, version: int, data: bytes, oldest: int = 1) -> tuple[dict[str, Any], Tensors]:
+def unpack(kind: str, version: int, data: bytes, oldest: int = 1) -> tuple[dict[str, Any], Arrays]:
     if (size := int.from_bytes(data[:8], "little")) <= len(data):
         _check_header(size)
     try:
-        tensors = safetensors.torch.load(data)
+        tensors = safetensors.numpy.load(data)
         metadata = json.loads(data[8 : 8 + size])["__metadata__"]
         content = json.loads(metadata["ptarl"])
         found_kind, found_version = content.pop("format"), int(content.pop("format_version"))
@@ -64,17 +65,17 @@ def _check_header(n_bytes: int) -> None:
         )
 
 
-def _digest(document: str, tensors: Tensors) -> str:
+def _digest(document: str, tensors: Arrays) -> str:
     digest = hashlib.sha256(document.encode())
     for name in sorted(tensors):
-        digest.update(tensors[name].numpy().tobytes())
+        digest.update(tensors[name].tobytes())
     return digest.hexdigest()
 
 
-def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+def prefixed(prefix: str, tensors: dict[str, T]) -> dict[str, T]:
     return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
 
 
-def under(prefix: str, tensors: Tensors) -> Tensors:
+def under(prefix: str, tensors: dict[str, T]) -> dict[str, T]:
     start = f"{prefix}/"
     return {name[len(start) :]: value for name, value in tensors.items() if name.startswith(start)}

@@ -6,16 +6,15 @@ from importlib.util import find_spec
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.scaling import Scaling
 from ptarl_core.tables.table import Floats
 
-Arrays = dict[str, np.ndarray]
 Count = Annotated[int, Field(ge=1, le=20_000)]
 Depth = Annotated[int, Field(ge=1, le=64)]
 LeafSize = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -68,6 +67,8 @@ class FitData:
 
     @property
     def n_threads(self) -> int:
+        import torch  # only training asks, and serving must not load it
+
         return torch.get_num_threads()
 
     @property

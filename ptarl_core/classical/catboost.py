@@ -7,7 +7,8 @@ from pydantic import Field
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import Arrays, Count, Estimator, FitData, Fitted, Method, as_answers
+from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.classical.base import Count, Estimator, FitData, Fitted, Method, as_answers
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from ptarl_core.classical.base import Arrays, FitData
+from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.classical.base import FitData
 from ptarl_core.preprocessing.encoder import OTHER, Encoded
 
 _MAX_INDICATORS = 12

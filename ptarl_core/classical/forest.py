@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.special import softmax
 
-from ptarl_core.classical.base import Arrays, Estimator, Method
+from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.classical.base import Estimator, Method
 from ptarl_core.classical.design import Design
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats

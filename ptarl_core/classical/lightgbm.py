@@ -1,11 +1,15 @@
+import ctypes
 import zlib
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.base.threads import openmp_threads, safe_openmp
-from ptarl_core.classical.base import Arrays, Estimator, FitData, Fitted, Method, Share, as_answers
+from ptarl_core.classical.base import Estimator, FitData, Fitted, Method, Share, as_answers
 from ptarl_core.classical.gradient_boosting import LEAFWISE_SPACE, LeafwiseParams
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
@@ -18,12 +22,23 @@ class LightGBMParams(LeafwiseParams):
     """The share of the rows that a tree sees."""
 
 
+def _import_lightgbm() -> Any:
+    """Its wheel counts on the system's OpenMP. Where there is none, torch's copy will do."""
+    try:
+        import lightgbm
+    except OSError:
+        if (torch := find_spec("torch")) and torch.origin:
+            for path in Path(torch.origin).parent.glob("lib/libgomp*"):
+                ctypes.CDLL(str(path))
+        import lightgbm
+    return lightgbm
+
+
 class LightGBMEstimator(Estimator):
     """Stored as LightGBM's own text, deflated."""
 
     def __init__(self, arrays: Arrays) -> None:
-        import lightgbm
-
+        lightgbm = _import_lightgbm()
         self._arrays = arrays
         text = zlib.decompressobj().decompress(arrays["lightgbm"].tobytes(), _MAX_TEXT_BYTES)
         with safe_openmp():

@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import Arrays, Estimator, FitData, Fitted, Method
+from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.classical.base import Estimator, FitData, Fitted, Method
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats

@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from ptarl_core.base.search_space import Range, SearchSpace
+from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.base.threads import openmp_threads, safe_openmp
 from ptarl_core.classical.base import (
     BOOSTING_SPACE,
-    Arrays,
     BoostingParams,
     Estimator,
     FitData,

@@ -3,7 +3,8 @@
 from ptarl_core.config.comparison import CompareConfig
 from ptarl_core.config.search import SearchConfig, Trial, open_space
 from ptarl_core.config.sizing import check_size
-from ptarl_core.config.training import CUSTOM_BACKBONE, Algorithm, TrainConfig
+from ptarl_core.config.training import Algorithm, TrainConfig
+from ptarl_core.networks.spec import CUSTOM_BACKBONE
 
 __all__ = [
     "CUSTOM_BACKBONE",

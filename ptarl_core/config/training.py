@@ -11,8 +11,10 @@ from ptarl_core.classical import METHODS
 from ptarl_core.classical.base import Method
 from ptarl_core.errors import ConfigError, explain, quote, suggestion
 from ptarl_core.networks.backbones import BACKBONES
-from ptarl_core.networks.backbones.custom import CustomParams
+from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.params import PSpaceParams, TrainingParams
+from ptarl_core.networks.segments import Segment
+from ptarl_core.networks.spec import CUSTOM_BACKBONE, NetworkSpec
 from ptarl_core.preprocessing.plan import DataConfig
 from ptarl_core.preprocessing.target import Target
 
@@ -24,7 +26,6 @@ Recipe = Literal["default", "paper"]
 
 R = TypeVar("R", bound=Record)
 
-CUSTOM_BACKBONE = "custom"
 _RECIPE_BACKBONES = {"default": "tabm", "paper": "mlp"}
 _NETWORK_SPACE: SearchSpace = {
     "learning_rate": Range(3e-4, 1e-2, log=True),
@@ -38,6 +39,10 @@ _LEARNED_SPACE: SearchSpace = {
     "projection_weight": Range(1e-3, 0.1, log=True),
     "diversity_weight": Range(1e-3, 0.1, log=True),
 }
+
+
+class CustomParams(Record):
+    pass
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,16 @@ class TrainConfig(DataConfig):
             return Params(pick(TrainingParams), pspace, pick(architecture))
         except ValidationError as error:
             raise ConfigError(explain(error, "params")) from None
+
+    def network(
+        self, inputs: Inputs, n_outputs: int, *, phase: int, segments: list[Segment] | None = None
+    ) -> NetworkSpec:
+        """Of a resolved config."""
+        params = self.sort_params({})
+        pspace = params.pspace if phase == 2 else None
+        return NetworkSpec(
+            self.backbone_name, params.architecture, inputs, n_outputs, pspace, segments
+        )
 
     def _checked(self, group: type[R], values: dict[str, Any]) -> R:
         return group(**values)

@@ -5,9 +5,7 @@ chance of any false alarm, over all of them together, to `significance`.
 """
 
 import numpy as np
-from scipy import stats
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.base.record import Record
 from ptarl_core.model.answers import Progress, predict_in_parts
@@ -147,7 +145,7 @@ def _counts_p(before: np.ndarray, after: np.ndarray) -> float:
     p_values = [_exact_p(b, n_before - b, a, n_after - a) for b, a in (*alone, rest)]
     p_values[0] *= np.count_nonzero(before + after)  # it was picked from them all
     if is_common.sum() > 1:
-        p_values.append(stats.chi2_contingency([before[is_common], after[is_common]]).pvalue)
+        p_values.append(scipy.stats.chi2_contingency([before[is_common], after[is_common]]).pvalue)
     return min(1.0, min(p_values) * len(p_values))
 
 
@@ -155,7 +153,10 @@ def _exact_p(hits: int, misses: int, new_hits: int, new_misses: int) -> float:
     if not hits + new_hits or not misses + new_misses:
         return 1.0
     shape = hits + misses + new_hits + new_misses, hits + new_hits, new_hits + new_misses
-    tails = stats.hypergeom.cdf(new_hits, *shape), stats.hypergeom.sf(new_hits - 1, *shape)
+    tails = (
+        scipy.stats.hypergeom.cdf(new_hits, *shape),
+        scipy.stats.hypergeom.sf(new_hits - 1, *shape),
+    )
     return min(1.0, 2 * min(tails))
 
 
@@ -182,7 +183,7 @@ def _sample_p(before: Floats, after: Floats) -> float:
 
 
 def _ks_p(gap: float, n: int, m: int) -> float:
-    return float(stats.kstwobign.sf(gap * np.sqrt(n * m / (n + m))))
+    return float(scipy.stats.kstwobign.sf(gap * np.sqrt(n * m / (n + m))))
 
 
 def _holm(p_values: Floats) -> list[float]:
@@ -198,8 +199,8 @@ def _transport(before: Floats, after: Floats) -> tuple[float, Floats]:
     smaller, larger = sorted(map(len, (before, after)))
     size = larger // smaller * smaller
     before, after = (rows[np.arange(size) % len(rows)] for rows in (before, after))
-    costs = cdist(before, after, "cityblock") / 2
-    i, j = linear_sum_assignment(costs)
+    costs = scipy.spatial.distance.cdist(before, after, "cityblock") / 2
+    i, j = scipy.optimize.linear_sum_assignment(costs)
     change, moved = after[j] - before[i], costs[i, j]
     flows = ((-change).clip(0) / moved.clip(1e-12)[:, None]).T @ change.clip(0) / size
     return float(moved.mean()), (flows - flows.T).clip(0)

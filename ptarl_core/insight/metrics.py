@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.tables.table import Floats, Indices
 
@@ -77,6 +77,7 @@ def _roc_auc(y: Indices, _: Indices, probabilities: Floats) -> float | None:
     if probabilities.shape[1] == 2:
         present, sizes = present[1:], sizes[1:]
     blocks = np.array_split(present, min(len(present), 1 + len(present) * len(y) // _RANKED_CELLS))
+    rankdata = scipy.stats.rankdata
     rank_sums = np.concatenate(
         [(rankdata(probabilities[:, b], axis=0) * (y[:, None] == b)).sum(axis=0) for b in blocks]
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.model.answers import rows_at_once
 from ptarl_core.model.file import Model
@@ -93,6 +93,7 @@ class _Space:
         return _Points(ranks * self._weights, codes, coordinates)
 
     def distances(self, ours: _Points, theirs: _Points) -> Floats:
+        cdist = scipy.spatial.distance.cdist
         by_columns = cdist(ours.ranks, theirs.ranks, "cityblock")
         by_columns += cdist(ours.codes, theirs.codes, "hamming", w=self._weights)
         by_columns = by_columns.clip(max=1)

@@ -1,11 +1,8 @@
-"""What validation rows say about a model's confidence: temperature, threshold and intervals."""
+"""What validation rows say about a model's confidence: its threshold and intervals."""
 
 import math
 
 import numpy as np
-import torch
-from scipy.optimize import minimize_scalar
-from torch.nn import functional as F
 
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.model.manifest import Intervals
@@ -13,33 +10,6 @@ from ptarl_core.tables.table import Floats, Indices
 
 _MAX_SCORES = 10_000
 _PRIOR_ROWS = 30
-_LINE_SPREADS = (0.05, 0.02)
-
-
-def fit_sharpness(
-    logits: torch.Tensor, y: torch.Tensor, class_weights: torch.Tensor | None
-) -> float:
-    """The factor on the logits (one over the temperature) with the least log-loss."""
-
-    def loss(log_factor: float) -> float:
-        fit = F.cross_entropy(logits * math.exp(log_factor), y, weight=class_weights).item()
-        return fit + log_factor**2 / len(y)  # a few rows, all right, do not prove certainty
-
-    found = minimize_scalar(loss, bounds=(-2, 2), method="bounded", options={"xatol": 0.01})
-    return math.exp(found.x)
-
-
-def fit_line(outputs: torch.Tensor, y: torch.Tensor) -> tuple[float, float]:
-    """The factor and shift with the least squared error, on the standardised target.
-
-    Dropout shrinks a network's answers toward the mean when it is switched off. A prior holds the
-    line near the identity where the rows are few.
-    """
-    design = torch.stack([outputs, torch.ones_like(outputs)], dim=1).double().cpu()
-    errors = (y - outputs).double().cpu()
-    prior = torch.diag(errors.square().mean().clamp_min(1e-12) / torch.tensor(_LINE_SPREADS) ** 2)
-    change = torch.linalg.solve_ex(design.T @ design + prior, design.T @ errors).result
-    return 1 + change[0].item(), change[1].item()
 
 
 def fit_threshold(y: Indices, probability: Floats) -> float:

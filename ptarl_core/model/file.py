@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from ptarl_core.base import tensor_file
-from ptarl_core.base.tensor_file import Tensors
-from ptarl_core.config.building import build_network
+from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.config.sizing import network_size
-from ptarl_core.config.training import CUSTOM_BACKBONE
 from ptarl_core.errors import ModelFileError, NotSupportedError
 from ptarl_core.model.manifest import Figures, Manifest, ModelCard, Spec
 from ptarl_core.model.predictor import Predictor, Prototype
@@ -20,9 +18,12 @@ from ptarl_core.model.reference import Reference
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.model.scorers.classical import ClassicalScorer
 from ptarl_core.model.scorers.network import NetworkScorer
-from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.networks.spec import CUSTOM_BACKBONE, NetworkSpec
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.scaling import Knots
+
+if TYPE_CHECKING:
+    from ptarl_core.networks.modules.custom import ModuleSource
 
 FORMAT = "ptarl-model"
 FORMAT_VERSION = 3
@@ -46,17 +47,17 @@ class Model:
         manifest = Manifest(spec=self.predictor.spec, **parts)
         tensors = self.predictor.scorer.tensors()
         for index, knots in enumerate(self.predictor.encoder.knots):
-            tensors[f"knots/{index}"] = torch.stack([torch.from_numpy(axis) for axis in knots])
+            tensors[f"knots/{index}"] = np.stack(knots)
         return tensor_file.pack(FORMAT, FORMAT_VERSION, manifest.model_dump(mode="json"), tensors)
 
     @classmethod
-    def from_bytes(cls, data: bytes, *, backbone: ModuleSource | None = None) -> "Model":
+    def from_bytes(cls, data: bytes, *, backbone: "ModuleSource | None" = None) -> "Model":
         """The model has answered once when this returns, so it is ready and known to work."""
         content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
         with blaming_the_file():
             parts = dict(Manifest.model_validate(content))
             spec: Spec = parts.pop("spec")
-            knots = [Knots(*tensors[f"knots/{i}"].numpy()) for i in range(len(spec.numbers))]
+            knots = [Knots(*tensors[f"knots/{i}"]) for i in range(len(spec.numbers))]
             is_scaled = not spec.config.method or spec.config.method.scaling is not None
             encoder = Encoder(spec.numbers, knots, spec.categories, is_scaled=is_scaled)
             predictor = Predictor(spec, encoder, _load_scorer(spec, tensors, backbone))
@@ -93,7 +94,7 @@ def blaming_the_file() -> Iterator[None]:
         raise ModelFileError(f"The model file does not fit together: {cause}") from error
 
 
-def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) -> Scorer:
+def _load_scorer(spec: Spec, tensors: Arrays, backbone: "ModuleSource | None") -> Scorer:
     config, n_outputs = spec.config, spec.target.n_outputs
     if config.method:
         if not config.method.is_installed:
@@ -102,22 +103,28 @@ def _load_scorer(spec: Spec, tensors: Tensors, backbone: ModuleSource | None) ->
             )
         return ClassicalScorer.load(config.method, tensors)
     assert spec.inputs is not None
-    if config.backbone != CUSTOM_BACKBONE:
-        _check_size(spec, tensors)
-    elif backbone is None:
+    network = config.network(spec.inputs, n_outputs, phase=2, segments=spec.segments)
+    arrays = tensor_file.under("network", tensors)
+    if config.backbone == CUSTOM_BACKBONE:
+        return _load_custom(network, arrays, backbone)
+    _check_size(spec, tensors)
+    return NetworkScorer(network, arrays)
+
+
+def _load_custom(network: NetworkSpec, arrays: Arrays, backbone: "ModuleSource | None") -> Scorer:
+    if backbone is None:
         raise ModelFileError(
             "This model has a custom backbone, whose code is not in the file. It loads "
             "only in ptarl_core, with that module passed as `backbone`."
         )
-    with torch.random.fork_rng(devices=[]):
-        network = build_network(
-            config, spec.inputs, n_outputs, phase=2, module=backbone, segments=spec.segments
-        )
-    network.load_state_dict(tensor_file.under("network", tensors))
-    return NetworkScorer(network)
+    # These load torch, which whoever passes a module has done already.
+    from ptarl_core.model.scorers.in_torch import TorchScorer
+    from ptarl_core.networks.modules.building import restore_network
+
+    return TorchScorer(restore_network(network, arrays, backbone))
 
 
-def _check_size(spec: Spec, tensors: Tensors) -> None:
+def _check_size(spec: Spec, tensors: Arrays) -> None:
     """No bound holds a stored config, so the file itself must bear it out."""
     assert spec.inputs is not None
     sizes = {k: x for k, x in spec.config.sort_params({}).architecture if isinstance(x, int)}

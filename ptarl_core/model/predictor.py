@@ -100,7 +100,7 @@ class Predictor:
     def prototypes(self) -> list[Prototype]:
         outputs = self.require_pspace()
         assert isinstance(self.scorer, NetworkScorer) and self.spec.shares is not None
-        vectors = self.scorer.network.get_parameter("prototypes")
+        vectors = self.scorer.arrays["prototypes"]
         parts = self.prototype_names, vectors.tolist(), outputs.tolist(), self.spec.shares
         return [
             Prototype(index=index, name=name, vector=vector, output=output, share=share)

@@ -5,11 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-_CELLS_AT_ONCE = {"serving": 2_048, "cpu": 16_384, "cuda": 262_144}
+from ptarl_core.networks.onnx.runtime import chunk_size
 
-
-def chunk_size(n_features: int, where: str) -> int:
-    return max(16, _CELLS_AT_ONCE[where] // max(n_features, 16))
+_CELLS_AT_ONCE = {"cpu": 16_384, "cuda": 262_144}
 
 
 @torch.no_grad()
@@ -17,6 +15,6 @@ def map_rows(
     function: Callable[[Tensor, Tensor], Tensor], numbers: Tensor, categories: Tensor
 ) -> Tensor:
     """Applies `function` a chunk at a time, so that memory does not grow with the rows."""
-    size = chunk_size(numbers.shape[1] + categories.shape[1], numbers.device.type)
+    size = chunk_size(numbers.shape[1] + categories.shape[1], _CELLS_AT_ONCE[numbers.device.type])
     chunks = zip(numbers.split(size), categories.split(size), strict=True)
     return torch.cat([function(*chunk) for chunk in chunks])

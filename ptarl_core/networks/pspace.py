@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from ptarl_core.networks.backbones.base import Backbone
-from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.networks.onnx.layers import emit, mean_of_members
-from ptarl_core.networks.params import PSpaceParams
+from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.networks.modules.base import BackboneModule
+from ptarl_core.networks.spec import NetworkSpec
 
 
 class CoordinateEstimator(nn.Module):
@@ -36,18 +35,14 @@ class CoordinateEstimator(nn.Module):
         logits = self.output(self.hidden(z))
         return logits if self.linear is None else logits + self.linear(z)
 
-    def emit_logits(self, z: Value) -> Value:
-        logits = emit(self.output, emit(self.hidden, z))
-        return logits if self.linear is None else logits + emit(self.linear, z)
-
 
 class PlainNetwork(nn.Module):
     """Phase 1: head(backbone(x)), Eq. 2."""
 
-    def __init__(self, *, backbone: Backbone, n_outputs: int) -> None:
+    def __init__(self, spec: NetworkSpec, backbone: BackboneModule) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.head = nn.Linear(backbone.d_out, n_outputs)
+        self.spec, self.backbone = spec, backbone
+        self.head = nn.Linear(backbone.d_out, spec.n_outputs)
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         """(batch, n_members, n_outputs)"""
@@ -61,26 +56,23 @@ class PlainNetwork(nn.Module):
         """What is served, (batch, width): coordinates if there is a P-Space, else outputs."""
         return self(numbers, categories).mean(1)
 
-    def emit_scores(self, numbers: Value | None, categories: Value | None) -> Value:
-        outputs = emit(self.head, self._emit_z(numbers, categories))
-        return mean_of_members(outputs, self.backbone.n_members, self.head.out_features)
-
-    def _emit_z(self, numbers: Value | None, categories: Value | None) -> Value:
-        return self.backbone.emit(self.backbone.embedding.emit(numbers, categories))
+    def arrays(self) -> Arrays:
+        """A copy of the weights."""
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
 
 class PSpaceNetwork(PlainNetwork):
     """Phase 2: head(r @ B), Eq. 5, computed as r @ head(B). They are equal, since sum(r) = 1."""
 
-    def __init__(self, *, backbone: Backbone, n_outputs: int, params: PSpaceParams) -> None:
-        super().__init__(backbone=backbone, n_outputs=n_outputs)
-        assert params.n_prototypes is not None
-        self.prototypes = nn.Parameter(torch.randn(params.n_prototypes, backbone.d_out))
+    def __init__(self, spec: NetworkSpec, backbone: BackboneModule) -> None:
+        super().__init__(spec, backbone)
+        assert spec.pspace
+        self.prototypes = nn.Parameter(torch.randn(spec.n_prototypes, backbone.d_out))
         self.estimator = CoordinateEstimator(
             d_in=backbone.d_out,
-            d_hidden=params.d_estimator,
-            n_prototypes=params.n_prototypes,
-            warm_start=params.warm_start,
+            d_hidden=spec.pspace.d_estimator,
+            n_prototypes=spec.n_prototypes,
+            warm_start=spec.pspace.warm_start,
         )
 
     def coordinates(self, numbers: Tensor, categories: Tensor) -> Tensor:
@@ -98,7 +90,3 @@ class PSpaceNetwork(PlainNetwork):
 
     def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
         return self.coordinates(numbers, categories).mean(1)
-
-    def emit_scores(self, numbers: Value | None, categories: Value | None) -> Value:
-        coordinates = self.estimator.emit_logits(self._emit_z(numbers, categories)).op("Softmax")
-        return mean_of_members(coordinates, self.backbone.n_members, len(self.prototypes))

@@ -1,14 +1,13 @@
 """The default recipe's P-Space: phase 1 gives the answer, and coordinates account for it."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ptarl_core.networks.backbones.base import Backbone
-from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.networks.onnx.layers import emit
+from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.modules.base import BackboneModule
 from ptarl_core.networks.pspace import CoordinateEstimator, PlainNetwork
-from ptarl_core.networks.segments import RuleCheck, Segment
+from ptarl_core.networks.segments import Segment, rule_tables
+from ptarl_core.networks.spec import NetworkSpec
 from ptarl_core.networks.tilts import LineTilt, SimplexTilt
 
 _RULE_PENALTY = 3.0
@@ -16,8 +15,26 @@ _EXTREME_PRIOR = 2e-3
 _SPARE_PENALTY = 40.0
 
 
-def n_extremes(n_outputs: int) -> int:
-    return max(2, n_outputs)
+class RuleCheck(nn.Module):
+    """Encoded rows -> (batch, n_segments): how many conditions of each rule a row breaks."""
+
+    columns: Tensor
+    thresholds: Tensor
+    sources: Tensor
+    offsets: Tensor
+    members: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, segments: list[Segment], inputs: Inputs) -> None:
+        super().__init__()
+        for name, table in rule_tables(segments, inputs)._asdict().items():
+            self.register_buffer(name, torch.from_numpy(table), persistent=False)
+
+    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        above = (numbers[:, self.columns] > self.thresholds).float()
+        among = self.members[categories[:, self.sources] + self.offsets]
+        return torch.cat([above, among], dim=1) @ self.weight + self.bias
 
 
 class SegmentNetwork(PlainNetwork):
@@ -31,16 +48,16 @@ class SegmentNetwork(PlainNetwork):
     floor: Tensor
     handicaps: Tensor
 
-    def __init__(
-        self, *, backbone: Backbone, n_outputs: int, segments: list[Segment], d_estimator: int
-    ) -> None:
-        super().__init__(backbone=backbone, n_outputs=n_outputs)
-        self.segments, n_prototypes = segments, len(segments) + n_extremes(n_outputs)
+    def __init__(self, spec: NetworkSpec, backbone: BackboneModule) -> None:
+        super().__init__(spec, backbone)
+        assert spec.pspace and spec.segments is not None
+        self.segments = segments = spec.segments
+        n_prototypes, n_outputs = spec.n_prototypes, spec.n_outputs
         self.prototypes = nn.Parameter(torch.zeros(n_prototypes, backbone.d_out), False)
         self.rules = RuleCheck(segments, backbone.inputs)
         self.estimator = CoordinateEstimator(
             d_in=backbone.d_out,
-            d_hidden=d_estimator,
+            d_hidden=spec.pspace.d_estimator,
             n_prototypes=max(1, len(segments)),
             warm_start=True,
         )
@@ -71,18 +88,3 @@ class SegmentNetwork(PlainNetwork):
     def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
         z = self.backbone(numbers, categories).mean(1)
         return self.tilt()(self.shares(z, numbers, categories), self.head(z).double())
-
-    def emit_scores(self, numbers: Value | None, categories: Value | None) -> Value:
-        n_members, d = self.backbone.n_members, self.backbone.d_out
-        z, shares = self._emit_z(numbers, categories), None
-        if n_members > 1:
-            even = np.full(n_members, 1 / n_members, np.float32)
-            z = z.graph.op("MatMul", even, z.reshape(-1, n_members, d))
-        if self.segments:
-            logits = self.estimator.emit_logits(z)
-            if self.handicaps.any():
-                logits = logits - self.handicaps
-            if (penalties := self.rules.emit(numbers, categories, self.rule_penalty)) is not None:
-                logits = logits - penalties
-            shares = logits.op("Softmax").cast(np.float64)
-        return self.tilt().emit(shares, emit(self.head, z).cast(np.float64))

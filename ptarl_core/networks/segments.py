@@ -1,14 +1,12 @@
-"""Segments of a table's rows, and the check of their rules inside a network."""
+"""Segments of a table's rows, and their rules as tables that a network can look up."""
 
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.embedding import Inputs
-from ptarl_core.networks.onnx.graph import Value
 
 
 class Split(Record):
@@ -34,57 +32,43 @@ class Segment(Record):
     """It has no rows, and only makes up the number of prototypes that was asked for."""
 
 
-class RuleCheck(nn.Module):
-    """Encoded rows -> (batch, n_segments): how many conditions of each rule a row breaks."""
+def n_extremes(n_outputs: int) -> int:
+    return max(2, n_outputs)
 
-    columns: Tensor
-    thresholds: Tensor
-    sources: Tensor
-    offsets: Tensor
-    members: Tensor
-    weight: Tensor
-    bias: Tensor
 
-    def __init__(self, segments: list[Segment], inputs: Inputs) -> None:
-        super().__init__()
-        tests = [(k, split) for k, segment in enumerate(segments) for split in segment.rule]
-        tests.sort(key=lambda test: test[1].codes is not None)
-        of_numbers = [split for _, split in tests if split.codes is None]
-        of_categories = [split for _, split in tests if split.codes is not None]
-        sources = [split.feature - inputs.n_numbers for split in of_categories]
-        sizes = [inputs.cardinalities[source] for source in sources]
-        members = [
-            np.isin(range(n), s.codes or []) for n, s in zip(sizes, of_categories, strict=True)
-        ]
-        weight, bias = torch.zeros(len(tests), len(segments)), torch.zeros(len(segments))
-        for row, (k, split) in enumerate(tests):
-            weight[row, k] = 1 if split.negated else -1
-            bias[k] += not split.negated
-        buffers = {
-            "columns": torch.tensor([split.feature for split in of_numbers], dtype=torch.int64),
-            "thresholds": torch.tensor([split.threshold for split in of_numbers]),
-            "sources": torch.tensor(sources, dtype=torch.int64),
-            "offsets": torch.tensor([*accumulate(sizes, initial=0)][:-1], dtype=torch.int64),
-            "members": torch.tensor(np.concatenate([[], *members]), dtype=torch.float32),
-            "weight": weight,
-            "bias": bias,
-        }
-        for name, tensor in buffers.items():
-            self.register_buffer(name, tensor, persistent=False)
+class RuleTables(NamedTuple):
+    """The tests that a row passes, @ weight + bias, count the conditions it breaks in each rule."""
 
-    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        above = (numbers[:, self.columns] > self.thresholds).float()
-        among = self.members[categories[:, self.sources] + self.offsets]
-        return torch.cat([above, among], dim=1) @ self.weight + self.bias
+    columns: np.ndarray
+    thresholds: np.ndarray
+    sources: np.ndarray
+    offsets: np.ndarray
+    members: np.ndarray
+    weight: np.ndarray
+    bias: np.ndarray
 
-    def emit(self, numbers: Value | None, categories: Value | None, factor: Tensor) -> Value | None:
-        """The counts times `factor`. None if no segment has a rule."""
-        passed = []
-        if numbers is not None and len(self.columns):
-            cells = numbers.op("Gather", self.columns, axis=1)
-            passed.append(cells.op("Greater", self.thresholds).cast(np.float32))
-        if categories is not None and len(self.sources):
-            codes = categories.op("Gather", self.sources, axis=1) + self.offsets
-            passed.append(codes.graph.op("Gather", self.members, codes))
-        weight, bias = factor * self.weight, factor * self.bias
-        return passed[0].graph.concat(passed, axis=1) @ weight + bias if passed else None
+
+def rule_tables(segments: list[Segment], inputs: Inputs) -> RuleTables:
+    tests = [(k, split) for k, segment in enumerate(segments) for split in segment.rule]
+    tests.sort(key=lambda test: test[1].codes is not None)
+    of_numbers = [split for _, split in tests if split.codes is None]
+    of_categories = [split for _, split in tests if split.codes is not None]
+    if any(split.threshold is None for split in of_numbers):
+        raise ValueError("a rule's condition has neither a threshold nor categories")
+    sources = [split.feature - inputs.n_numbers for split in of_categories]
+    sizes = [inputs.cardinalities[source] for source in sources]
+    members = [np.isin(range(n), s.codes or []) for n, s in zip(sizes, of_categories, strict=True)]
+    weight = np.zeros((len(tests), len(segments)), np.float32)
+    bias = np.zeros(len(segments), np.float32)
+    for row, (k, split) in enumerate(tests):
+        weight[row, k] = 1 if split.negated else -1
+        bias[k] += not split.negated
+    return RuleTables(
+        columns=np.array([split.feature for split in of_numbers], np.int64),
+        thresholds=np.array([split.threshold for split in of_numbers], np.float32),
+        sources=np.array(sources, np.int64),
+        offsets=np.array([*accumulate(sizes, initial=0)][:-1], np.int64),
+        members=np.concatenate([[], *members]).astype(np.float32),
+        weight=weight,
+        bias=bias,
+    )

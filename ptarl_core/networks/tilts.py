@@ -1,17 +1,14 @@
 """Turns the estimator's shares of the segments into coordinates whose mix is phase 1's answer.
 
-Both tilts have a closed form, given once in torch and once as ONNX operators, in 64 bits. Shapes:
+Both tilts have a closed form, in 64 bits, here in torch and in onnx/tilts.py to serve. Shapes:
 shares q (batch, S), answers (batch, n_outputs), outputs (S + n_extremes, n_outputs), with the
 extremes last; coordinates (batch, S + n_extremes), not yet divided by their sum.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ptarl_core.networks.onnx.graph import Value
-
-_TINY = 1e-100  # in place of zero, where q falls short on neither side
+from ptarl_core.networks.onnx.tilts import INSET, TINY
 
 
 class LineTilt:
@@ -25,7 +22,7 @@ class LineTilt:
         self._axis = outputs.new_tensor([[1.0]] if outputs.shape[1] == 1 else [[-1.0], [1.0]])
         self._places = (outputs @ self._axis)[:, 0]
         low, high = self._places[-2:]
-        self._bounds = low.lerp(high, 1e-9), high.lerp(low, 1e-9)  # so that an end lies beyond
+        self._bounds = low.lerp(high, INSET), high.lerp(low, INSET)
         self._prior = extreme_prior
 
     def __call__(self, shares: Tensor | None, answers: Tensor) -> Tensor:
@@ -33,18 +30,9 @@ class LineTilt:
         q = ends if shares is None else torch.cat([shares, ends], dim=1)
         d = self._places - (answers @ self._axis).clamp(*self._bounds)
         excess = (q * d).sum(1, keepdim=True)
-        far = (d * excess).clamp_max(-_TINY)
+        far = (d * excess).clamp_max(-TINY)
         pulls = q * far
         return q - pulls * (excess * excess / (pulls * far).sum(1, keepdim=True))
-
-    def emit(self, shares: Value | None, answers: Value) -> Value:
-        q = self._prior if shares is None else shares.op("Pad", np.array([0, 0, 0, 2]), self._prior)
-        place = answers if len(self._axis) == 1 else answers @ self._axis
-        d = answers.graph.op("Sub", self._places, place.op("Clip", *self._bounds))
-        excess = (d * q).total()
-        far = (d * excess).op("Min", -_TINY)
-        pulls = far * q
-        return d.graph.op("Sub", q, pulls * (excess * excess / (pulls * far).total()))
 
 
 class SimplexTilt:
@@ -71,14 +59,3 @@ class SimplexTilt:
         theirs = shares @ self._places
         most = (place / theirs).amin(1, keepdim=True)
         return torch.cat([most * shares, (place - most * theirs).relu()], dim=1)
-
-    def emit(self, shares: Value | None, answers: Value) -> Value:
-        x = answers.op("Max", answers.op("ReduceMax", axes=[1]) - self._floor) / self._reach
-        levels = (x.sorted(len(self._counts)).op("CumSum", np.int64(1)) - 1.0) / self._counts
-        place = (x - levels.op("ReduceMax", axes=[1])).op("Max", 0.0)
-        if shares is None:
-            return place
-        # In 64 bits the product would add in an order that depends on the batch.
-        theirs = (shares.cast(np.float32) @ self._places.float()).cast(np.float64)
-        most = (place / theirs).op("ReduceMin", axes=[1])
-        return x.graph.concat([most * shares, (place - most * theirs).op("Max", 0.0)], axis=1)

@@ -4,14 +4,17 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from pydantic import BaseModel
 
 from ptarl_core.base import tensor_file
 from ptarl_core.base.monitor import Monitor
-from ptarl_core.base.tensor_file import Tensors, prefixed, under
+from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import ModelFileError
 from ptarl_core.model.manifest import StopReason
 from ptarl_core.networks.segments import Segment
+
+Tensors = dict[str, torch.Tensor]
 
 _FORMAT = "ptarl-checkpoint"
 # Raise it when a recipe or a network changes. Runs and searches then start over.
@@ -19,18 +22,22 @@ _FORMAT_VERSION = 2
 
 
 def pack_state(kind: str, content: dict[str, Any], tensors: Tensors) -> bytes:
-    return tensor_file.pack(kind, _FORMAT_VERSION, content, tensors)
+    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
+    return tensor_file.pack(kind, _FORMAT_VERSION, content, arrays)
 
 
 def unpack_state(
     kind: str, data: bytes | None, monitor: Monitor
 ) -> tuple[dict[str, Any], Tensors] | None:
     """None if there is nothing that this release can go on from."""
+    if not data:
+        return None
     try:
-        return tensor_file.unpack(kind, _FORMAT_VERSION, data, _FORMAT_VERSION) if data else None
+        content, arrays = tensor_file.unpack(kind, _FORMAT_VERSION, data, _FORMAT_VERSION)
     except ModelFileError:
         monitor.started_over()
         return None
+    return content, {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 class Stage(BaseModel):

@@ -9,9 +9,10 @@ from ptarl_core.base.ranking import ranking_metric
 from ptarl_core.classical.base import FitData, Fitted, Labelled
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.scorers.classical import ClassicalScorer, fit_calibration
+from ptarl_core.model.scorers.classical import ClassicalScorer
 from ptarl_core.preprocessing.encoder import Encoded, Encoder
 from ptarl_core.tables.table import Indices
+from ptarl_core.training.calibration import fit_calibration
 from ptarl_core.training.context import Run
 
 _REPORT_EVERY_S = 0.25

@@ -8,8 +8,8 @@ import torch
 from ptarl_core.base.monitor import Monitor
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.manifest import Spec
-from ptarl_core.networks.backbones.custom import ModuleSource
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.modules.custom import ModuleSource
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Indices, Table

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptarl_core.insight.attribution import permutation_importance
-from ptarl_core.insight.figures import make_figures
 from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.reference import Reference, describe_columns
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Floats, Table
+from ptarl_core.training.figures import make_figures
 
 _MAP_ROWS_A_SECOND = 100
 _IMPORTANCE_ROWS = 1000

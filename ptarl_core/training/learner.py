@@ -5,9 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ptarl_core.base.tensor_file import Tensors, prefixed, under
+from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.networks.params import TrainingParams
 from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.training.checkpoint import Tensors
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.muon import Muon
 

@@ -10,11 +10,10 @@ import torch
 from torch import nn
 
 from ptarl_core.base.monitor import EpochRecord, Monitor
-from ptarl_core.base.tensor_file import Tensors
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import StopReason
 from ptarl_core.networks.params import TrainingParams
-from ptarl_core.training.checkpoint import Checkpoint, Stage
+from ptarl_core.training.checkpoint import Checkpoint, Stage, Tensors
 from ptarl_core.training.cuda_graphs import fastest
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.learner import Learner, Objective

@@ -12,11 +12,10 @@ from ptarl_core.base.devices import resolve_device
 from ptarl_core.base.monitor import Monitor
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
-from ptarl_core.insight.figures import map_representations
 from ptarl_core.model.file import Model
 from ptarl_core.model.manifest import ModelCard, PhaseSummary, Scores, TrainingSummary
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.networks.backbones.custom import ModuleSource
+from ptarl_core.networks.modules.custom import ModuleSource
 from ptarl_core.preprocessing.leakage import leak_warnings
 from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.table import Table
@@ -26,6 +25,7 @@ from ptarl_core.training.checkpoint import Checkpoint
 from ptarl_core.training.classical import ClassicalTrainer
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
 from ptarl_core.training.description import Fit, describe
+from ptarl_core.training.figures import map_representations
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
 

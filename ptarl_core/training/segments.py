@@ -12,8 +12,8 @@ from ptarl_core.insight.rule_search import tree_rules
 from ptarl_core.insight.splitter import Splitter
 from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.pspace import PlainNetwork
-from ptarl_core.networks.segment_network import SegmentNetwork, n_extremes
-from ptarl_core.networks.segments import Segment
+from ptarl_core.networks.segment_network import SegmentNetwork
+from ptarl_core.networks.segments import Segment, n_extremes
 from ptarl_core.training.data import TensorRows
 
 _MAX_TREE_CLASSES = 8  # a small tree cannot tell more apart

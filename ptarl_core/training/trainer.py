@@ -3,10 +3,9 @@
 import torch
 from torch import nn
 
-from ptarl_core.config.building import build_network
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.scorers.network import NetworkScorer
-from ptarl_core.networks.onnx.runtime import network_graph
+from ptarl_core.model.scorers.in_torch import require_faithful_graph, scorer_of
+from ptarl_core.networks.modules.building import build_network
 from ptarl_core.networks.params import TrainingParams
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.networks.segments import Segment
@@ -56,11 +55,10 @@ class Trainer:
         run, self._phase = self._run, phase
         reseed(run.config.seed, self._stage_index + 1, 0)
         n_outputs = run.plan.target.n_outputs
-        network = build_network(
-            run.config, self._inputs, n_outputs, phase=phase, module=run.module, segments=segments
-        )
+        spec = run.config.network(self._inputs, n_outputs, phase=phase, segments=segments)
+        network = build_network(spec, run.module)
         if run.module is None and phase == 1:
-            network_graph(network)  # what could not be served fails now, not after its training
+            require_faithful_graph(network)  # what could not be served fails before its training
         return network.to(run.device)
 
     def minimise(self, network: PlainNetwork, objective: Objective) -> None:
@@ -74,7 +72,7 @@ class Trainer:
         return not self._out_of_time()
 
     def predictor(self, network: PlainNetwork) -> Predictor:
-        return Predictor(self._spec, self._encoder, NetworkScorer(network))
+        return Predictor(self._spec, self._encoder, scorer_of(network))
 
     def _stage(self) -> Stage:
         checkpoint = self._run.checkpoint

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn import functional as F
 
-from ptarl_core.base.tensor_file import Tensors
-from ptarl_core.model.calibration import fit_line, fit_sharpness
 from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.training.calibration import fit_line, fit_sharpness
+from ptarl_core.training.checkpoint import Tensors
 from ptarl_core.training.data import TensorRows
 
 

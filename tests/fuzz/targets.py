@@ -5,7 +5,7 @@ import struct
 from contextlib import suppress
 from functools import cache
 
-import torch
+import numpy as np
 
 from app.api.protocols.tensors import read_request
 from app.errors import ServiceError
@@ -96,16 +96,17 @@ def model_file(data):
             continue
         name = sorted(held)[where % len(held)]
         tensor = held[name]
-        edits = [
-            tensor.flatten()[1:],
-            tensor[None],
-            tensor.to(torch.int8),
-            tensor.double(),
-            tensor.flip(-1),
-            tensor.half() * torch.nan,
-            tensor * 9,
-            tensor.long() - 2,
-        ]
+        with np.errstate(all="ignore"):
+            edits = [
+                tensor.flatten()[1:],
+                tensor[None],
+                tensor.astype(np.int8),
+                tensor.astype(np.float64),
+                np.flip(tensor, -1 if tensor.ndim else None),
+                np.full_like(tensor, np.nan, np.float16),
+                tensor * 9,
+                tensor.astype(np.int64) - 2,
+            ]
         held[name] = edits[what % len(edits)]
     with suppress(PTaRLError):
         predictor = Model.from_bytes(

@@ -6,12 +6,13 @@ import torch
 from scipy.special import softmax
 from torch import nn
 
-from ptarl_core.errors import NotSupportedError
 from ptarl_core.model.file import Model
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.base import Backbone
-from ptarl_core.networks.backbones.dropout import PooledDropout
 from ptarl_core.networks.backbones.mlp import MLP
+from ptarl_core.networks.modules import MODULES
+from ptarl_core.networks.modules.dropout import PooledDropout
+from ptarl_core.networks.modules.mlp import MLPModule
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 
@@ -64,16 +65,35 @@ class NoGraph(MLP):
     emit = Backbone.emit
 
 
-class UnknownLayer(MLP):
-    def __init__(self, **given):
-        super().__init__(**given)
-        self.body = nn.Sequential(self.body, nn.Softsign())
+def with_layer(layer):
+    class Longer(MLPModule):
+        def __init__(self, **given):
+            super().__init__(**given)
+            self.layer = layer
+
+        def represent(self, embedded):
+            return self.layer(super().represent(embedded))
+
+    return Longer
 
 
-@pytest.mark.parametrize(("backbone", "cause"), [(NoGraph, "emit"), (UnknownLayer, "Softsign")])
-def test_a_backbone_with_no_graph_fails_before_its_first_epoch(monkeypatch, backbone, cause):
-    monkeypatch.setitem(BACKBONES, "new", backbone)
-    recorder = Recorder()
-    with pytest.raises((TypeError, NotSupportedError), match=cause):
+@pytest.mark.parametrize(
+    ("backbone", "module", "cause"),
+    [
+        (NoGraph, MLPModule, "emit"),
+        (MLP, with_layer(nn.PReLU()), "layer.weight has no place"),
+        (MLP, with_layer(nn.Softsign()), "differs from its module"),
+    ],
+)
+def test_a_backbone_with_no_true_graph_fails_before_its_first_epoch(
+    monkeypatch, backbone, module, cause
+):
+    def register_and_train():
+        monkeypatch.setitem(BACKBONES, "new", backbone())
+        monkeypatch.setitem(MODULES, "new", module)
         train(*prepare(toy_csv("binary", 30), backbone="new"), device="cpu", monitor=recorder)
+
+    recorder = Recorder()
+    with pytest.raises((TypeError, ValueError), match=cause):
+        register_and_train()
     assert recorder.epochs == []

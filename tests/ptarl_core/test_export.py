@@ -6,15 +6,15 @@ import onnxruntime
 import pytest
 import torch
 
-from ptarl_core.config.building import build_network
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.sizing import network_size
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.model.export.standalone import to_onnx
-from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.model.scorers.in_torch import TorchScorer, scorer_of
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.modules.building import build_network
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.training.run import train
 from tests.onnx_client import run_onnx
@@ -42,7 +42,7 @@ def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
     torch.manual_seed(0)
     inputs, rng = INPUTS[kind], np.random.default_rng(0)
     config = resolved(backbone, recipe=recipe, params=SMALL)
-    network = build_network(config, inputs, 3, phase=phase, module=None)
+    network = build_network(config.network(inputs, 3, phase=phase))
     with torch.no_grad():
         for name, tensor in network.state_dict().items():
             if tensor.is_floating_point() and ".impl." not in name:
@@ -51,10 +51,28 @@ def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
         rng.normal(size=(150, inputs.n_numbers)).astype(np.float32) * 2,
         rng.integers(4, size=(150, len(inputs.cardinalities))),
     )
-    scorer = NetworkScorer(network)
-    np.testing.assert_allclose(scorer.score(rows), scorer.with_torch(rows), rtol=1e-3, atol=1e-5)
+    scorer, in_torch = scorer_of(network), TorchScorer(network)
+    np.testing.assert_allclose(scorer.score(rows), in_torch.score(rows), rtol=1e-3, atol=1e-5)
+    if phase == 2:
+        np.testing.assert_allclose(scorer.prototype_outputs, in_torch.prototype_outputs, atol=1e-5)
     alone = np.concatenate([scorer.score(rows[i : i + 1]) for i in range(9)])
     np.testing.assert_array_equal(alone, scorer.score(rows)[:9])
+
+
+@pytest.mark.parametrize(
+    ("backbone", "params"),
+    [
+        ("dcnv2", {"d_embedding": 256}),  # wide enough for the low-rank form
+        ("ft_transformer", {"n_heads": 1, "n_blocks": 1}),
+        ("tabm", {"n_members": 1, "n_blocks": 1}),
+    ],
+)
+def test_the_graph_follows_a_module_whose_layers_depend_on_its_params(backbone, params):
+    torch.manual_seed(0)
+    network = build_network(resolved(backbone, SMALL | params).network(INPUTS["both"], 3, phase=1))
+    rows = Encoded(torch.randn(20, 3).numpy(), torch.randint(4, (20, 2)).numpy())
+    expected = TorchScorer(network).score(rows)
+    np.testing.assert_allclose(scorer_of(network).score(rows), expected, rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
@@ -63,7 +81,7 @@ def test_a_networks_size_is_reckoned_within_a_factor_of_two(backbone):
         Inputs(n_numbers=20, cardinalities=[50] * 5, bins=[list(range(30))] * 20),
         resolved(backbone),
     )
-    network = build_network(config, inputs, 3, phase=2, module=None)
+    network = build_network(config.network(inputs, 3, phase=2))
     true = sum(weight.nbytes for weight in network.parameters())
     assert 0.5 < network_size(config, inputs, 3).weight_bytes / true < 2
 

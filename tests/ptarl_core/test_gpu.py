@@ -37,7 +37,7 @@ def test_every_backbone_trains_resumes_and_serves_on_a_cpu(number, backbone, rec
     assert has_learned(resumed)
 
     loaded = Model.from_bytes(resumed.to_bytes())
-    assert all(weight.is_cpu for weight in loaded.predictor.scorer.network.parameters())
+    assert all(isinstance(x, np.ndarray) for x in loaded.predictor.scorer.arrays.values())
     expected = resumed.predictor.predict(table).coordinates
     np.testing.assert_array_equal(loaded.predictor.predict(table).coordinates, expected)
 

@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from ptarl_core.insight.metrics import classification_metrics, regression_metrics
-from ptarl_core.model.calibration import fit_sharpness, fit_threshold
+from ptarl_core.model.calibration import fit_threshold
+from ptarl_core.training.calibration import fit_sharpness
 
 
 def test_regression_metrics():

@@ -1,6 +1,7 @@
 import json
 import pickle
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -53,6 +54,16 @@ def test_a_newer_or_incomplete_file_is_refused(data):
     del tensors["network/prototypes"]
     with pytest.raises(ModelFileError, match="does not fit"):
         Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, tensors))
+
+
+def test_each_weight_is_held_to_its_shape_and_a_stranger_is_refused(data):
+    content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
+    names = [name for name in tensors if name.startswith("network/") and "mask" not in name]
+    assert "network/head.bias" in names
+    for name in [*names, "network/stranger"]:
+        wrong = tensors | {name: tensors.get(name, np.zeros(1))[None]}  # it would broadcast
+        with pytest.raises(ModelFileError, match=f"does not fit.*{name.removeprefix('network/')}"):
+            Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, wrong))
 
 
 def edited(data, edit):

@@ -18,7 +18,10 @@ from ptarl_core.insight.rule_search import tree_rules
 from ptarl_core.insight.rule_text import RuleWriter
 from ptarl_core.insight.splitter import Splitter, meets, simplified
 from ptarl_core.model import Model, to_onnx
+from ptarl_core.model.scorers.in_torch import TorchScorer
+from ptarl_core.networks.modules.building import restore_network
 from ptarl_core.networks.onnx.graph import Graph
+from ptarl_core.networks.onnx.tilts import line_tilt
 from ptarl_core.networks.segments import Split
 from ptarl_core.networks.tilts import LineTilt, SimplexTilt
 from ptarl_core.preprocessing import make_plan
@@ -88,11 +91,10 @@ def test_a_lines_tilt_reaches_any_answer_and_leaves_a_segments_own_alone(n_segme
 
 
 def test_an_answer_that_needs_no_tilt_gets_none_in_the_graph_too():
-    tilt = LineTilt(torch.tensor([[0.0], [-1], [1]]).double(), torch.tensor(0.25).double())
+    outputs, prior = np.array([[0.0], [-1], [1]]), np.array(0.25)
     graph, names = Graph(), ("shares", "answers")
-    graph.output(
-        "r", tilt.emit(*(graph.input(name, np.float64, 1) for name in names)), np.float64, 3
-    )
+    shares, answers = (graph.input(name, np.float64, 1) for name in names)
+    graph.output("r", line_tilt(outputs, prior, shares, answers), np.float64, 3)
     feed = {"shares": np.ones((1, 1)), "answers": np.zeros((1, 1))}
     (r,) = onnxruntime.InferenceSession(graph.to_bytes()).run(None, feed)
     assert r.tolist() == [[1, 0.25, 0.25]]
@@ -134,7 +136,8 @@ def test_cards_are_named_in_the_tables_own_words():
 
 
 def test_a_prototypes_output_is_the_head_of_its_vector():
-    network = customers("binary")[0].predictor.scorer.network
+    scorer = customers("binary")[0].predictor.scorer
+    network = restore_network(scorer.spec, scorer.arrays)
     with torch.no_grad():
         torch.testing.assert_close(
             network.head(network.prototypes).double(), network.outputs, atol=1e-4, rtol=0
@@ -240,7 +243,8 @@ def test_every_form_keeps_the_sum_in_torch_the_file_and_onnx(content, options, k
 
     encoded = predictor.encoder.encode(table)
     scores, predicted = predictor.scorer.score(encoded), predictor.predict(table)
-    in_torch = predictor.interpret(predictor.scorer.with_torch(encoded)).coordinates
+    network = restore_network(predictor.scorer.spec, predictor.scorer.arrays)
+    in_torch = predictor.interpret(TorchScorer(network).score(encoded)).coordinates
     np.testing.assert_allclose(predicted.coordinates, in_torch, atol=1e-4)
     alone = np.concatenate([predictor.scorer.score(encoded[i : i + 1]) for i in range(30)])
     np.testing.assert_array_equal(alone, scores[:30])

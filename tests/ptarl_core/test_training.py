@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DeviceError, DivergedError, NotSupportedError
-from ptarl_core.model.calibration import fit_line
 from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.training.calibration import fit_line
 from ptarl_core.training.muon import orthogonalise
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
@@ -20,8 +20,8 @@ def run(task="binary", n_rows=100, params=None, monitor=None, checkpoint=None, *
 
 
 def same_weights(one, other):
-    ones, others = (model.predictor.scorer.network.state_dict() for model in (one, other))
-    return ones.keys() == others.keys() and all(torch.equal(ones[k], others[k]) for k in ones)
+    ones, others = (model.predictor.scorer.arrays for model in (one, other))
+    return ones.keys() == others.keys() and all(np.array_equal(ones[k], others[k]) for k in ones)
 
 
 @pytest.mark.parametrize("task", TASKS)

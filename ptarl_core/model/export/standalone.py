@@ -3,19 +3,18 @@
 import json
 
 import numpy as np
-import torch
 
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.model.export.columns import NumberColumn, encode_category
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
 from ptarl_core.networks.onnx.graph import Graph, Value
+from ptarl_core.networks.onnx.network import emit_network
 
 _OUTPUTS = ("prediction", "probabilities", "coordinates")
 _MAX_BYTES = 2**31 - 2**27  # protobuf's limit, less room for the rest
 
 
-@torch.no_grad()
 def to_onnx(predictor: Predictor) -> bytes:
     scorer, spec = predictor.scorer, predictor.spec
     if not isinstance(scorer, NetworkScorer) or scorer.custom_module is not None:
@@ -27,7 +26,7 @@ def to_onnx(predictor: Predictor) -> bytes:
         raise NotSupportedError("The model is too large for one ONNX file, which holds 2 GiB.")
     names = _input_names([column.name for column in predictor.features])
     graph = Graph(frozenset(names.values()))
-    scores = scorer.network.emit_scores(*_encode(graph, predictor, names)).cast(np.float64)
+    scores = emit_network(scorer.spec, scorer.arrays, *_encode(graph, predictor, names))
     if (mixed := predictor.prototype_outputs) is None:
         outputs = scores * spec.target_scale + spec.target_mean
         if spec.target_bounds:

@@ -1,1 +1,1 @@
-"""Encoded rows -> scores: one class for networks, and one for the other algorithms."""
+"""Encoded rows -> scores: by a network in ONNX Runtime or in torch, or by another algorithm."""

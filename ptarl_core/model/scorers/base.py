@@ -1,10 +1,13 @@
 """The one thing that every algorithm leaves behind."""
 
-from torch import nn
+from typing import TYPE_CHECKING
 
-from ptarl_core.base.tensor_file import Tensors
+from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class Scorer:
@@ -12,13 +15,13 @@ class Scorer:
 
     prototype_outputs: Floats | None = None
     """(K, n_outputs), if the model has a P-Space."""
-    custom_module: nn.Module | None = None
+    custom_module: "nn.Module | None" = None
     """The user's own backbone, whose code no file holds."""
 
     def score(self, rows: Encoded) -> Floats:
         """Coordinates if there are prototypes; else logits, or the standardised target."""
         raise NotImplementedError
 
-    def tensors(self) -> Tensors:
+    def tensors(self) -> Arrays:
         """All that the model file needs to make this again."""
         raise NotImplementedError

@@ -4,45 +4,40 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-import torch
 
-from ptarl_core.base.tensor_file import Tensors, prefixed
+from ptarl_core.base.tensor_file import Arrays, prefixed
 from ptarl_core.model.scorers.base import Scorer
-from ptarl_core.networks.backbones.custom import Custom
-from ptarl_core.networks.chunks import chunk_size, map_rows
-from ptarl_core.networks.onnx.runtime import compile_network
-from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.networks.onnx.network import network_graph, prototype_outputs
+from ptarl_core.networks.onnx.runtime import chunk_size, compile_graph
+from ptarl_core.networks.onnx.weights import Weights
+from ptarl_core.networks.spec import NetworkSpec
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
 
-_Forward = Callable[[Encoded], np.ndarray]
+Forward = Callable[[Encoded], np.ndarray]
+
+_CELLS_AT_ONCE = 2_048
 
 
 class NetworkScorer(Scorer):
-    def __init__(self, network: PlainNetwork) -> None:
-        self.network = network.cpu().eval()
-        if isinstance(network.backbone, Custom):
-            self.custom_module = network.backbone.body
-        with torch.no_grad():
-            if (outputs := network.prototype_outputs()) is not None:
-                self.prototype_outputs = outputs.double().numpy()
+    def __init__(self, spec: NetworkSpec, arrays: Arrays) -> None:
+        self.spec, self.arrays = spec, arrays
+        if spec.pspace:
+            self.prototype_outputs = self._prototype_outputs()
 
     def score(self, rows: Encoded) -> Floats:
-        size = chunk_size(rows.numbers.shape[1] + rows.categories.shape[1], "serving")
+        size = chunk_size(rows.numbers.shape[1] + rows.categories.shape[1], _CELLS_AT_ONCE)
         if len(rows) <= size:
             return self._forward(rows)
         chunks = [self._forward(rows[start : start + size]) for start in range(0, len(rows), size)]
         return np.concatenate(chunks)
 
-    def tensors(self) -> Tensors:
-        return prefixed("network", self.network.state_dict())
+    def tensors(self) -> Arrays:
+        return prefixed("network", self.arrays)
 
-    def with_torch(self, rows: Encoded) -> np.ndarray:
-        inputs = torch.from_numpy(rows.numbers), torch.from_numpy(rows.categories)
-        return map_rows(self.network.scores, *inputs).double().numpy()
+    def _prototype_outputs(self) -> Floats:
+        return prototype_outputs(self.spec, Weights(self.arrays))
 
     @cached_property
-    def _forward(self) -> _Forward:
-        if self.custom_module is not None:
-            return self.with_torch
-        return compile_network(self.network)
+    def _forward(self) -> Forward:
+        return compile_graph(network_graph(self.spec, self.arrays))

@@ -1,6 +1,6 @@
-"""The registry. A backbone is one module with a `Backbone` subclass, and one line here.
+"""The backbones without torch: their hyper-parameters, sizes and ONNX graphs.
 
-A backbone's hyper-parameters are its `Params` class.
+A backbone is a `Backbone` here and a `BackboneModule` in modules/, each in its own registry.
 """
 
 from ptarl_core.networks.backbones.autoint import AutoInt
@@ -12,12 +12,12 @@ from ptarl_core.networks.backbones.resnet import ResNet
 from ptarl_core.networks.backbones.snn import SNN
 from ptarl_core.networks.backbones.tabm import TabM
 
-BACKBONES: dict[str, type[Backbone]] = {
-    "mlp": MLP,
-    "resnet": ResNet,
-    "snn": SNN,
-    "dcnv2": DCNv2,
-    "autoint": AutoInt,
-    "ft_transformer": FTTransformer,
-    "tabm": TabM,
+BACKBONES: dict[str, Backbone] = {
+    "mlp": MLP(),
+    "resnet": ResNet(),
+    "snn": SNN(),
+    "dcnv2": DCNv2(),
+    "autoint": AutoInt(),
+    "ft_transformer": FTTransformer(),
+    "tabm": TabM(),
 }

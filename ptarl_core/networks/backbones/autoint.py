@@ -1,14 +1,14 @@
 from typing import Self
 
+import numpy as np
 from pydantic import Field, model_validator
-from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Cost, Depth, EmbeddingWidth, Rate
-from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.networks.onnx.layers import attend, emit
+from ptarl_core.networks.onnx.layers import attend
+from ptarl_core.networks.onnx.weights import Weights
 
 
 class AutoIntParams(Record):
@@ -28,29 +28,6 @@ class AutoIntParams(Record):
         return self
 
 
-class InteractingLayer(nn.Module):
-    """ReLU(attention(e) + W_res e), with unscaled inner products as in the source."""
-
-    def __init__(self, *, d_in: int, params: AutoIntParams) -> None:
-        super().__init__()
-        self.n_heads, self.dropout = params.n_heads, params.attention_dropout
-        self.projection = nn.Linear(d_in, 4 * params.d_block, bias=False)
-        nn.init.normal_(self.projection.weight, std=d_in**-0.5)
-
-    def forward(self, x: Tensor) -> Tensor:
-        *parts, residual = self.projection(x).chunk(4, dim=-1)
-        query, key, value = (p.unflatten(-1, (self.n_heads, -1)).transpose(1, 2) for p in parts)
-        weights = (query @ key.transpose(-1, -2)).softmax(dim=-1)
-        attended = F.dropout(weights, self.dropout, self.training) @ value
-        return (attended.transpose(1, 2).flatten(2) + residual).relu()
-
-
-@emit.register(InteractingLayer)
-def _interacting_layer(layer: InteractingLayer, x: Value) -> Value:
-    *parts, residual = (x @ weight.T for weight in layer.projection.weight.chunk(4))
-    return (attend(parts, layer.n_heads) + residual).op("Relu")
-
-
 class AutoInt(Backbone):
     """AutoInt (Song et al. 2019). z joins the vectors of all features.
 
@@ -58,24 +35,19 @@ class AutoInt(Backbone):
     """
 
     Params = AutoIntParams
+    takes_tokens = True
 
-    def __init__(self, *, inputs: Inputs, params: AutoIntParams) -> None:
-        super().__init__(inputs=inputs, params=params)
-        d_embedding = params.d_embedding
-        self.embedding = FeatureEmbedding(inputs=inputs, d_embedding=d_embedding, tokens=True)
-        self.d_out = inputs.n_features * params.d_block
-        widths = [d_embedding] + [params.d_block] * (params.n_blocks - 1)
-        self.body = nn.Sequential(*(InteractingLayer(d_in=d, params=params) for d in widths))
-
-    @classmethod
-    def cost(cls, inputs: Inputs, params: AutoIntParams) -> Cost:
+    def cost(self, inputs: Inputs, params: AutoIntParams) -> Cost:
         n, d = inputs.n_features, params.d_block
         n_weights = 4 * d * (params.d_embedding + d * (params.n_blocks - 1))
         a_row = params.n_blocks * n * (5 * d + params.n_heads * n)
         return Cost(n_weights, a_row, params.d_embedding, n * d)
 
-    def represent(self, embedded: Tensor) -> Tensor:
-        return self.body(embedded).flatten(1)
-
-    def emit(self, embedded: Value) -> Value:
-        return emit(self.body, embedded).op("Flatten")
+    def emit(self, inputs: Inputs, params: AutoIntParams, weights: Weights, x: Value) -> Value:
+        d = params.d_block
+        for n in range(params.n_blocks):
+            d_in = d if n else params.d_embedding
+            projection = weights.read(f"body.{n}.projection.weight", 4 * d, d_in)
+            *parts, residual = (x @ weight.T for weight in np.split(projection, 4))
+            x = (attend(parts, params.n_heads) + residual).op("Relu")
+        return x.op("Flatten")

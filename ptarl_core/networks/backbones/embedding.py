@@ -1,15 +1,12 @@
 """The first layer of every backbone: encoded features -> vectors."""
 
-import warnings
 from itertools import accumulate
 
-import torch
-from rtdl_num_embeddings import LinearEmbeddings, PiecewiseLinearEmbeddings
-from torch import Tensor, nn
+import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.networks.onnx.layers import emit
+from ptarl_core.networks.onnx.weights import Weights
 
 
 class Inputs(Record):
@@ -27,62 +24,59 @@ class Inputs(Record):
         return n_bare + (self.n_features - n_bare) * d_embedding
 
 
-class FeatureEmbedding(nn.Module):
-    """Gives (batch, n_features, d_embedding) as `tokens`, else (batch, d_out).
-
-    In the flat form a number with no bins stays one number.
-    """
-
-    offsets: Tensor
-
-    def __init__(self, *, inputs: Inputs, d_embedding: int, tokens: bool = False) -> None:
-        super().__init__()
-        self.tokens = tokens
-        self.numbers: nn.Module | None = None
+def emit_embedding(
+    inputs: Inputs,
+    d: int,
+    weights: Weights,
+    numbers: Value | None,
+    categories: Value | None,
+    *,
+    tokens: bool,
+) -> Value:
+    """(n_rows, n_features, d) as `tokens`, else (n_rows, inputs.d_flat(d))."""
+    parts = []
+    if numbers is not None:
         if inputs.bins:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*just two bin edges")  # true of every flag
-                self.numbers = PiecewiseLinearEmbeddings(
-                    [torch.tensor(edges) for edges in inputs.bins],
-                    d_embedding,
-                    activation=False,
-                    version="B",
-                )
-        elif tokens and inputs.n_numbers:
-            self.numbers = LinearEmbeddings(inputs.n_numbers, d_embedding)
+            numbers = _piecewise_linear(weights.under("numbers"), numbers, inputs.bins, d)
+        elif tokens:
+            numbers = _linear(weights.under("numbers"), numbers, inputs.n_numbers, d)
+        parts.append(numbers)
+    if categories is not None:
+        *starts, total = accumulate(inputs.cardinalities, initial=0)
+        table = weights.read("categories.weight", total, d)
+        parts.append(categories.graph.op("Gather", table, categories + np.array(starts, np.int64)))
+    if not tokens:
+        parts = [part.op("Flatten") for part in parts]
+    return parts[0].graph.concat(parts, axis=1)
 
-        self.categories: nn.Embedding | None = None
-        if inputs.cardinalities:
-            *starts, total = accumulate(inputs.cardinalities, initial=0)
-            self.register_buffer("offsets", torch.tensor(starts), persistent=False)
-            self.categories = nn.Embedding(total, d_embedding)
-            nn.init.uniform_(self.categories.weight, -(d_embedding**-0.5), d_embedding**-0.5)
-            with torch.no_grad():
-                # "Other" and "missing" may get no training, and must then say nothing.
-                self.categories.weight[self.offsets] = 0
-                self.categories.weight[self.offsets + 1] = 0
 
-        d_number = 1 if self.numbers is None else d_embedding
-        self.d_features = [d_number] * inputs.n_numbers + [d_embedding] * len(inputs.cardinalities)
-        self.d_out = sum(self.d_features)
+def _linear(weights: Weights, x: Value, n_features: int, d: int) -> Value:
+    weight, bias = (weights.read(name, n_features, d) for name in ("weight", "bias"))
+    return x.reshape(0, 0, 1) * weight + bias
 
-    def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        parts = []
-        if numbers.shape[1]:
-            parts.append(numbers if self.numbers is None else self.numbers(numbers))
-        if self.categories is not None:
-            parts.append(self.categories(categories + self.offsets))
-        if not self.tokens:
-            parts = [part.flatten(1) for part in parts]
-        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
-    def emit(self, numbers: Value | None, categories: Value | None) -> Value:
-        parts = []
-        if numbers is not None:
-            parts.append(numbers if self.numbers is None else emit(self.numbers, numbers))
-        if categories is not None and self.categories is not None:
-            codes = categories + self.offsets
-            parts.append(codes.graph.op("Gather", self.categories.weight, codes))
-        if not self.tokens:
-            parts = [part.op("Flatten") for part in parts]
-        return parts[0].graph.concat(parts, axis=1)
+def _piecewise_linear(weights: Weights, x: Value, bins: list[list[float]], d: int) -> Value:
+    """The bins below a number are full, so their sum is looked up rather than multiplied out."""
+    n_features, n_bins = len(bins), max(map(len, bins)) - 1
+    slopes = weights.read("impl.weight", n_features, n_bins)
+    shifts = weights.read("impl.bias", n_features, n_bins)
+    steps = weights.read("linear.weight", n_features, n_bins, d)
+    weights.skip("impl.mask", "impl.single_bin_mask")
+    # Of a feature with fewer bins than the most, the last stands at the end, after padding.
+    is_inner = (slopes != 0) & (np.arange(n_bins) < n_bins - 1)
+    ends = np.divide(1 - shifts, slopes, out=np.full_like(slopes, np.inf), where=is_inner)
+    inner_steps = steps * is_inner[..., None]
+    below = inner_steps.cumsum(axis=1, dtype=np.float64).astype(np.float32) - inner_steps
+
+    passed = x.reshape(0, 0, 1).op("GreaterOrEqual", ends).cast(np.float32)
+    own = passed.op("ReduceSum", np.array([2]), keepdims=0).cast(np.int64)
+    own = own + np.arange(n_features) * n_bins
+
+    def of_own_bin(table: np.ndarray) -> Value:
+        table = table.reshape(n_features, n_bins, -1)
+        table = np.where(is_inner[..., None], table, table[:, -1:])
+        return x.graph.op("Gather", table.reshape(n_features * n_bins, -1), own)
+
+    filled = x.reshape(0, 0, 1) * of_own_bin(slopes) + of_own_bin(shifts)
+    of_bins = filled * of_own_bin(steps) + of_own_bin(below)
+    return of_bins + _linear(weights.under("linear0"), x, n_features, d)

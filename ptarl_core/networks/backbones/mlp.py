@@ -1,11 +1,9 @@
-from rtdl_revisiting_models import MLP as ReferenceMLP
-from torch import Tensor
-
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
-from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.networks.onnx.layers import emit
+from ptarl_core.networks.onnx.layers import relu_stack
+from ptarl_core.networks.onnx.weights import Weights
 
 
 class MLPParams(Record):
@@ -23,20 +21,6 @@ class MLP(Backbone):
 
     Params = MLPParams
 
-    def __init__(self, *, inputs: Inputs, params: MLPParams) -> None:
-        super().__init__(inputs=inputs, params=params)
-        self.embedding = FeatureEmbedding(inputs=inputs, d_embedding=params.d_embedding)
-        self.d_out = params.d_block
-        self.body = ReferenceMLP(
-            d_in=self.embedding.d_out,
-            d_out=None,
-            n_blocks=params.n_blocks,
-            d_block=params.d_block,
-            dropout=params.dropout,
-        )
-
-    def represent(self, embedded: Tensor) -> Tensor:
-        return self.body(embedded)
-
-    def emit(self, embedded: Value) -> Value:
-        return emit(self.body, embedded)
+    def emit(self, inputs: Inputs, params: MLPParams, weights: Weights, x: Value) -> Value:
+        widths = self.widths(inputs, params)
+        return relu_stack(weights, "body.blocks.{}.linear", x, widths)

@@ -1,13 +1,11 @@
-import torch
 from pydantic import Field
-from tabm import make_tabm_backbone
-from torch import Tensor, nn
 
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones.base import Backbone, Depth, EmbeddingWidth, Rate, Width
-from ptarl_core.networks.backbones.embedding import FeatureEmbedding, Inputs
+from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.networks.onnx.layers import emit
+from ptarl_core.networks.onnx.layers import relu_stack
+from ptarl_core.networks.onnx.weights import Weights
 
 
 class TabMParams(Record):
@@ -31,27 +29,9 @@ class TabM(Backbone):
 
     Params = TabMParams
 
-    def __init__(self, *, inputs: Inputs, params: TabMParams) -> None:
-        super().__init__(inputs=inputs, params=params)
-        self.embedding = FeatureEmbedding(inputs=inputs, d_embedding=params.d_embedding)
-        self.d_out = params.d_block
-        self.n_members = params.n_members
-        self.body = make_tabm_backbone(
-            d_in=self.embedding.d_out,
-            n_blocks=params.n_blocks,
-            d_block=params.d_block,
-            dropout=params.dropout,
-            k=params.n_members,
-            arch_type="tabm-mini",
-            start_scaling_init="normal" if inputs.bins else "random-signs",
-            start_scaling_init_chunks=self.embedding.d_features,
-        )
-        self.output_scale = nn.Parameter(torch.randn(params.n_members, params.d_block).sign())
-
-    def represent(self, embedded: Tensor) -> Tensor:
-        return self.body(embedded[:, None].expand(-1, self.n_members, -1)) * self.output_scale
-
-    def emit(self, embedded: Value) -> Value:
-        x = (embedded.reshape(0, 1, -1) * self.body.affine.weight).reshape(-1, self.embedding.d_out)
-        z = emit(self.body.blocks, x).reshape(-1, self.n_members, self.d_out)
-        return (z * self.output_scale).reshape(-1, self.d_out)
+    def emit(self, inputs: Inputs, params: TabMParams, weights: Weights, x: Value) -> Value:
+        k, widths = params.n_members, self.widths(inputs, params)
+        d_in, d = widths[0], widths[-1]
+        x = (x.reshape(0, 1, -1) * weights.read("body.affine.weight", k, d_in)).reshape(-1, d_in)
+        z = relu_stack(weights, "body.blocks.{}.0", x, widths).reshape(-1, k, d)
+        return (z * weights.read("output_scale", k, d)).reshape(-1, d)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from torch import Tensor
 
 _OPSETS = {"": 17, "ai.onnx.ml": 2}
 _IR_VERSION = 8
@@ -61,7 +60,7 @@ class Value:
 
 
 class Graph:
-    """Arrays, tensors and Python numbers (as 64 bits) become constants where they are used."""
+    """Arrays and Python numbers (as 64 bits) become constants where they are used."""
 
     def __init__(self, reserved: frozenset[str] = frozenset()) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -105,9 +104,8 @@ class Graph:
     def _name_of(self, value: Any) -> str:
         if isinstance(value, Value):
             return value.name
-        array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
         name = f"{self._prefix}constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(array, name))
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
 

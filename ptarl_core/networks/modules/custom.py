@@ -5,27 +5,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError, NotSupportedError
-from ptarl_core.networks.backbones.base import Backbone
+from ptarl_core.errors import ConfigError
 from ptarl_core.networks.backbones.embedding import Inputs
-from ptarl_core.networks.onnx.graph import Value
+from ptarl_core.networks.modules.base import BackboneModule
 
 ModuleSource = nn.Module | Callable[[int], nn.Module]
 """A module, or a function from the input's width to one."""
 
 
-class CustomParams(Record):
-    pass
-
-
-class Custom(Backbone):
+class CustomModule(BackboneModule):
     """The user's own module: (batch, d_in) -> (batch, d_out). It is copied, never changed.
 
     Its input is the scaled numbers, followed by the categories one-hot.
     """
-
-    Params = CustomParams
 
     def __init__(self, *, inputs: Inputs, params: ModuleSource) -> None:
         super().__init__(inputs=inputs, params=params)
@@ -47,6 +39,3 @@ class Custom(Backbone):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded)
-
-    def emit(self, embedded: Value) -> Value:
-        raise NotSupportedError("A custom backbone has no ONNX form.")

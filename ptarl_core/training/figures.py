@@ -9,6 +9,7 @@ from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
 from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.losses import absolute_cosines
+from ptarl_core.networks.modules.building import restore_network
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.preprocessing.target import Label
 from ptarl_core.tables.table import Floats, Indices, Table
@@ -20,15 +21,17 @@ _TARGET_BINS = 8
 
 def map_representations(phase1: Predictor, table: Table, plan: Plan) -> Floats:
     """z of the rows that the map may show."""
-    assert isinstance(phase1.scorer, NetworkScorer)
+    scorer = phase1.scorer
+    assert isinstance(scorer, NetworkScorer)
+    network = restore_network(scorer.spec, scorer.arrays, scorer.custom_module)
     encoded = phase1.encoder.encode(table, plan.sample("validation", _MAP_ROWS))
     inputs = torch.from_numpy(encoded.numbers), torch.from_numpy(encoded.categories)
-    return map_rows(phase1.scorer.network.backbone, *inputs).mean(1).double().numpy()
+    return map_rows(network.backbone, *inputs).mean(1).double().numpy()
 
 
 def make_figures(table: Table, plan: Plan, phase1_z: Floats, after: Predictor) -> Figures:
     assert isinstance(after.scorer, NetworkScorer)
-    prototypes = after.scorer.network.get_parameter("prototypes").detach()
+    prototypes = torch.from_numpy(after.scorer.arrays["prototypes"])
     rows = plan.sample("validation", _MEAN_ROWS)
     coordinates = after.predict(table, rows).coordinates
     assert coordinates is not None

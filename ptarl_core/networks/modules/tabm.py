@@ -1,0 +1,30 @@
+import torch
+from tabm import make_tabm_backbone
+from torch import Tensor, nn
+
+from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.backbones.tabm import TabMParams
+from ptarl_core.networks.modules.base import BackboneModule
+from ptarl_core.networks.modules.embedding import FeatureEmbedding
+
+
+class TabMModule(BackboneModule):
+    def __init__(self, *, inputs: Inputs, params: TabMParams) -> None:
+        super().__init__(inputs=inputs, params=params)
+        self.embedding = FeatureEmbedding(inputs=inputs, d_embedding=params.d_embedding)
+        self.d_out = params.d_block
+        self.n_members = params.n_members
+        self.body = make_tabm_backbone(
+            d_in=self.embedding.d_out,
+            n_blocks=params.n_blocks,
+            d_block=params.d_block,
+            dropout=params.dropout,
+            k=params.n_members,
+            arch_type="tabm-mini",
+            start_scaling_init="normal" if inputs.bins else "random-signs",
+            start_scaling_init_chunks=self.embedding.d_features,
+        )
+        self.output_scale = nn.Parameter(torch.randn(params.n_members, params.d_block).sign())
+
+    def represent(self, embedded: Tensor) -> Tensor:
+        return self.body(embedded[:, None].expand(-1, self.n_members, -1)) * self.output_scale

@@ -1,0 +1,38 @@
+"""A network's weights, by the names that its torch module gives them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ptarl_core.base.tensor_file import Arrays
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A view of the arrays under a prefix. Reading them is what holds a file to its config."""
+
+    arrays: Arrays
+    prefix: str = ""
+    _seen: set[str] = field(default_factory=set)
+    """Shared by all views."""
+
+    def under(self, name: str) -> "Weights":
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def read(self, name: str, *shape: int, dtype: type = np.float32) -> np.ndarray:
+        name = self.prefix + name
+        if (array := self.arrays.get(name)) is None:
+            raise ValueError(f"the weight {name} is missing")
+        if array.shape != shape:
+            raise ValueError(f"the weight {name} has the shape {array.shape}, not {shape}")
+        self._seen.add(name)
+        return array.astype(dtype, copy=False)
+
+    def skip(self, *names: str) -> None:
+        """Weights, or whole modules, that torch stores and the graph has no use for."""
+        starts = tuple(f"{self.prefix}{name}." for name in names)
+        self._seen.update(name for name in self.arrays if f"{name}.".startswith(starts))
+
+    def require_all_read(self) -> None:
+        if unread := self.arrays.keys() - self._seen:
+            raise ValueError(f"the weight {min(unread)} has no place in the network's graph")
