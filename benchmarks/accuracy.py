@@ -15,13 +15,15 @@ def train(run: Run, arguments: argparse.Namespace) -> Result:
     return (contest.ours if run.label == "ptarl" else contest.theirs)(run, arguments)
 
 
-def _found(planned: list[Run], results: dict[str, Result], dataset: str, label: str) -> list[Result]:
+def _found(
+    planned: list[Run], results: dict[str, Result], dataset: str, label: str
+) -> list[Result]:
     matching = (run for run in planned if (run.dataset, run.label) == (dataset, label))
     return [results[run.key] for run in matching if run.key in results]
 
 
 def _loss(scores: list[Result]) -> float:
-    return float(np.mean([own.get("log_loss", own.get("rmse")) for own in scores]))
+    return float(np.mean([own["rmse" if "rmse" in own else "log_loss"] for own in scores]))
 
 
 def report(planned: list[Run], results: dict[str, Result]) -> str:

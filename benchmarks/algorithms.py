@@ -4,7 +4,7 @@ import argparse
 
 from benchmarks import runs
 from benchmarks.runs import Result, Run, markdown_table
-from ptarl_core.base.ranking import ranking_metric
+from ptarl_core.base.ranking import loss_metric
 from ptarl_core.classical import METHODS
 from ptarl_core.errors import ConfigError
 
@@ -15,7 +15,7 @@ def train(run: Run, arguments: argparse.Namespace) -> Result:
     except ConfigError:  # it does not do this task
         return {"loss": None}
     assert card.metrics.test
-    return {"loss": card.metrics.test[ranking_metric(None, card.task)]}
+    return {"loss": card.metrics.test[loss_metric(card.task, None)]}
 
 
 def main() -> None:

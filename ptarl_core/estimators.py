@@ -17,6 +17,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from ptarl_core import legacy_pickles
 from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.base.progress import ProgressBar
+from ptarl_core.base.ranking import Loss
+from ptarl_core.config.problem import Direction
 from ptarl_core.config.training import Algorithm, Recipe, TrainConfig
 from ptarl_core.errors import ConfigError, NotSupportedError, explain
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
@@ -88,6 +90,14 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         refit: bool = False,
         class_weight: Literal["balanced"] | None = None,
         tune_threshold: bool = False,
+        positive_class: Label | None = None,
+        threshold: float | None = None,
+        costs: dict[str, float] | None = None,
+        loss: Loss | None = None,
+        quantile: float | None = None,
+        monotone: dict[str, Direction] | None = None,
+        text_columns: list[str] | None = None,
+        weight_column: str | None = None,
         column_types: dict[str, ColumnType] | None = None,
         time_column: str | None = None,
         group_column: str | None = None,
@@ -105,6 +115,14 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         self.refit = refit
         self.class_weight = class_weight
         self.tune_threshold = tune_threshold
+        self.positive_class = positive_class
+        self.threshold = threshold
+        self.costs = costs
+        self.loss = loss
+        self.quantile = quantile
+        self.monotone = monotone
+        self.text_columns = text_columns
+        self.weight_column = weight_column
         self.column_types = column_types
         self.time_column = time_column
         self.group_column = group_column
@@ -132,12 +150,20 @@ class _PTaRL(TransformerMixin, BaseEstimator):
             self.params = (self.params or {}) | nested
         return self
 
-    def fit(self, X: Any, y: Any, *, split: Any = None) -> Self:
-        """`split` gives each row's part: train, validation or test. Else a fifth is validation."""
+    def fit(self, X: Any, y: Any, *, split: Any = None, sample_weight: Any = None) -> Self:
+        """`split` gives each row's part: train, validation or test. Else a fifth is validation.
+
+        `sample_weight` takes the place of `weight_column`.
+        """
         if y is None:
             raise ConfigError("fit requires y to be passed, but the target y is None.")
         frame = frames.as_frame(X)
-        table = frames.table_from_frame(frame, self.column_types or {}, named=frames.has_names(X))
+        types: dict[str, ColumnType] = (
+            {self.weight_column: "numeric"} if self.weight_column in frame else {}
+        )
+        table = frames.table_from_frame(
+            frame, types | (self.column_types or {}), named=frames.has_names(X)
+        )
         if table.n_rows == 1:
             raise ConfigError(f"X has 1 sample, and training needs at least {MIN_ROWS}.")
         name = _unused(getattr(y, "name", None), "target", table)
@@ -156,7 +182,12 @@ class _PTaRL(TransformerMixin, BaseEstimator):
             options["seed"] = int(self.random_state)
         elif self.random_state is not None:
             options["seed"] = check_random_state(self.random_state).randint(2**31)
-        options |= {"params": self.params or {}, "column_types": self.column_types or {}}
+        options = {name: value for name, value in options.items() if value is not None}
+        if isinstance(self.positive_class, np.generic):  # as `classes_` has it
+            options["positive_class"] = self.positive_class.item()
+        if sample_weight is not None:
+            options["weight_column"] = _unused(None, "sample_weight", table)
+            table = _with_weights(table, options["weight_column"], sample_weight)
         options |= {"backbone": CUSTOM_BACKBONE} if module is not None else {}
         try:
             config = TrainConfig(
@@ -215,12 +246,19 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         nearest = find_neighbours(self.model_, rows, [self._read(among)], k)
         return nearest.distances, nearest.positions
 
-    def evaluate(self, X: Any, y: Any) -> Evaluation:
-        """Scores, overall and by class and prototype."""
+    def evaluate(self, X: Any, y: Any, *, sample_weight: Any = None) -> Evaluation:
+        """Scores, overall and by class, threshold and prototype."""
         table = self._read(X)
+        weight_column = self.model_.card.config.weight_column
+        if sample_weight is None and weight_column is not None and frames.has_names(X):
+            sample_weight = frames.as_frame(X).get(weight_column)
+        if sample_weight is not None:
+            weight_column = weight_column or _unused(None, "sample_weight", table)
+            table = _with_weights(table, weight_column, sample_weight)
         name = self.model_.predictor.spec.target.name
         column, values, _ = self._read_target(name, _vector(y, "y", table))
-        return evaluate(self.model_.predictor, _with_column(table, column, values))
+        labelled, model = _with_column(table, column, values), self.model_
+        return evaluate(model.predictor, labelled, None, model.reference, weight_column)
 
     def drift(self, X: Any, *, significance: float = SIGNIFICANCE) -> Drift:
         """Whether these rows differ from the training rows, by column and by prototype."""
@@ -264,7 +302,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         self.model_ = model
         spec, card = model.predictor.spec, model.card
-        given = (spec.target.name, spec.config.split_column)
+        given = (spec.target.name, spec.config.split_column, spec.config.weight_column)
         self._inputs = [column for column in spec.columns if column.name not in given]
         self.n_features_in_ = len(self._inputs)
         self.feature_names_in_ = np.array([column.name for column in self._inputs], dtype=object)
@@ -323,9 +361,12 @@ class PTaRLClassifier(ClassifierMixin, _PTaRL):
     [1.0, 1.0]
     """
 
-    def predict(self, X: Any) -> np.ndarray:
-        chosen = self._predict(X).values
-        return self.classes_[chosen.astype(np.int64)]
+    def predict(self, X: Any, *, threshold: float | None = None) -> np.ndarray:
+        """`threshold` takes the place of the model's own."""
+        predictions = self._predict(X)
+        if threshold is not None:
+            predictions = self.model_.predictor.at_threshold(predictions, threshold)
+        return self.classes_[predictions.values.astype(np.int64)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         probabilities = self._predict(X).probabilities
@@ -342,6 +383,8 @@ class PTaRLClassifier(ClassifierMixin, _PTaRL):
 
 class PTaRLRegressor(RegressorMixin, _PTaRL):
     """`predict(X)` is exactly `transform(X) @ prototype_outputs_[:, 0]`.
+
+    Under the `log` and `poisson` losses that sum is the prediction's logarithm.
 
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
@@ -370,7 +413,7 @@ def load_model(
 ) -> PTaRLClassifier | PTaRLRegressor:
     """Opens a file from `save` or from the service. A custom backbone must be passed in."""
     model = Model.from_bytes(Path(path).read_bytes(), backbone=backbone)
-    config = dict(model.card.config)
+    config = model.card.config.model_dump()
     estimator = PTaRLClassifier() if model.card.classes else PTaRLRegressor()
     estimator.set_params(
         **{name: config[name] for name in estimator.get_params() if name in config}
@@ -399,6 +442,14 @@ def _unused(wanted: object, fallback: str, table: Table) -> str:
 def _with_column(table: Table, column: Column, values: Values) -> Table:
     columns, loaded = [*table.columns, column], table.values | {column.name: values}
     return Table(columns, loaded, table.n_rows, table.warnings)
+
+
+def _with_weights(table: Table, name: str, weights: Any) -> Table:
+    try:
+        numbers = frames.as_floats(_vector(weights, "sample_weight", table))
+    except pa.ArrowException:
+        raise ConfigError("sample_weight must hold numbers.") from None
+    return _with_column(table, Column(name=name, type="numeric"), numbers)
 
 
 def _warn(messages: list[str]) -> None:

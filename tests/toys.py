@@ -12,7 +12,8 @@ from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.reader import inspect_table, read_page
 
 TASKS = ["binary", "multiclass", "regression"]
-SMALL = {"d_block": 32, "n_blocks": 2}
+NARROW = {"d_block": 32, "n_blocks": 2}
+SMALL = NARROW | {"n_folds": 1, "trees": False}  # one network, which is several times quicker
 
 
 def toy_csv(task, n_rows=500, seed=0):
@@ -83,3 +84,8 @@ def mixed_csv(task, n_rows=400, seed=0):
 def json_rows(content):
     file = as_file(content)
     return read_page(file, inspect_table(file), 0, 10**9)
+
+
+def as_csv(columns):
+    cells = zip(*(np.asarray(column).tolist() for column in columns.values()), strict=True)
+    return "\n".join(",".join(map(str, row)) for row in [columns, *cells]) + "\n"

@@ -6,7 +6,6 @@ import sys
 from contextlib import closing
 from types import FrameType
 
-import torch
 import uvicorn
 
 from app.api.application import create_asgi
@@ -32,12 +31,11 @@ class _Server(uvicorn.Server):
 
 
 def serve_on(listener: socket.socket, settings: Settings) -> None:
-    torch.set_num_threads(1)  # requests run side by side, each on its own thread
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     with closing(Services(settings)) as services:
         server = _Server(services)
         services.start()
-        gc.freeze()  # a full collection would else walk all of torch, with every request waiting
+        gc.freeze()  # a full collection would else walk every module, with every request waiting
         server.run([listener])
 
 

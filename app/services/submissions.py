@@ -11,7 +11,6 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.jobs import Draft
 from app.store.tables import COMPARE, Job
-from ptarl_core.base import ranking_metric
 from ptarl_core.config import (
     CUSTOM_BACKBONE,
     CompareConfig,
@@ -66,23 +65,23 @@ class Submissions:
     def tune(self, order: Order, config: TrainConfig, options: SearchConfig) -> Drafts:
         open_space(config)
         draft = self._training(order, config, self._survey(order, config))
-        chosen = {**dict(options), "metric": ranking_metric(options.metric, draft.task)}
+        chosen = {**dict(options), "metric": config.ranking_metric(options.metric, draft.task)}
         return replace(draft, kind="tune", config=draft.config | chosen), ()
 
     def compare(self, order: Order, config: CompareConfig) -> Drafts:
         survey = self._survey(order, config)
         task, unnamed = survey.plan.target.task, replace(order, name=None)
-        candidates = config.candidates(survey.plan.target)
+        candidates, left_out = config.candidates(survey.plan, survey.columns)
         children = [
             replace(self._training(unnamed, c.config, survey), time_weight=c.time_weight)
             for c in candidates
         ]
         settled = {
-            "metric": ranking_metric(config.metric, task),
+            "metric": config.ranking_metric(config.metric, task),
             "algorithms": [candidate.config.algorithm for candidate in candidates],
         }
         stored = config.model_dump(mode="json") | settled
-        warnings = survey.plan.warnings
+        warnings = [*survey.plan.warnings, *config.problem_warnings(survey.plan), *left_out]
         return Draft(
             COMPARE, survey.dataset_id, order.device, stored, task, warnings, order.name
         ), children
@@ -109,7 +108,7 @@ class Submissions:
 
     def _training(self, order: Order, config: TrainConfig, survey: _Survey) -> Draft:
         plan = survey.plan
-        config.check_target(plan.target)
+        config.check_plan(plan, survey.columns)
         check_size(config, plan, survey.columns, survey.info, self._settings.max_model_bytes)
         return Draft(
             kind="train",
@@ -117,6 +116,6 @@ class Submissions:
             device="cpu" if config.method else order.device,
             config=config.model_dump(mode="json"),
             task=plan.target.task,
-            warnings=[*plan.warnings, *config.warnings()],
+            warnings=[*plan.warnings, *config.warnings(plan)],
             name=order.name,
         )

@@ -4,7 +4,7 @@ from ptarl_core.base.device_probe import probe_device
 from ptarl_core.base.devices import first_line, resolve_device
 from ptarl_core.base.monitor import EpochRecord
 from ptarl_core.base.progress import ProgressBar
-from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, as_loss, ranking_metric
+from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, as_loss
 from ptarl_core.base.record import Record
 from ptarl_core.base.threads import limit_threads, usable_cores
 
@@ -18,7 +18,6 @@ __all__ = [
     "first_line",
     "limit_threads",
     "probe_device",
-    "ranking_metric",
     "resolve_device",
     "usable_cores",
 ]

@@ -54,3 +54,10 @@ def _run_kernel(device: "torch.device") -> None:
 
     ones = torch.ones(2, 2, device=device)
     (ones @ ones).sum().item()
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU multiplies 16-bit floats itself. Emulated, they are slower than 32 bits."""
+    import torch
+
+    return torch.cpu._is_avx512_bf16_supported()

@@ -11,7 +11,8 @@ from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Link, Tree
 from ptarl_core.errors import ConfigError
-from ptarl_core.preprocessing.encoder import LARGEST_UNSCALED, Encoded
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.scaling import LARGEST_UNSCALED
 
 _AS_MISSING = -2 * LARGEST_UNSCALED  # AdaBoost takes no NaN, so missing goes below every value
 _FEATURES_A_SPLIT = 16

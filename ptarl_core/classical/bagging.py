@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import Count, Depth, FitData, Fitted, LeafSize, Share
-from ptarl_core.classical.cart import sklearn_answers
+from ptarl_core.classical.base import FOR_MEANS, Count, Depth, FitData, Fitted, LeafSize, Share
+from ptarl_core.classical.cart import criterion, sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Tree
 
@@ -36,6 +36,7 @@ class Bagging(ForestMethod):
     """Every split sees every feature, which is all that sets it apart from a random forest."""
 
     Params: ClassVar[type[Record]] = BaggingParams
+    losses = FOR_MEANS
     search_space: ClassVar[SearchSpace] = {
         "min_samples_leaf": Range(1, 50, log=True),
         "max_samples": Range(0.2, 1.0),
@@ -52,6 +53,7 @@ class Bagging(ForestMethod):
 
         def new_forest(leaf_size: int) -> Any:
             return (RandomForestClassifier if data.has_classes else RandomForestRegressor)(
+                criterion=criterion(data),
                 max_depth=params.max_depth,
                 min_samples_leaf=leaf_size,
                 max_samples=max(n_drawn, 1),

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from ptarl_core.base.ranking import Loss
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
@@ -19,6 +20,9 @@ Count = Annotated[int, Field(ge=1, le=20_000)]
 Depth = Annotated[int, Field(ge=1, le=64)]
 LeafSize = Annotated[int, Field(ge=1, le=1_000_000)]
 Share = Annotated[float, Field(gt=0, le=1)]
+
+FOR_MEANS: tuple[Loss, ...] = ("squared_error", "log", "poisson")
+ALL_LOSSES: tuple[Loss, ...] = (*FOR_MEANS, "quantile")
 
 
 class Estimator:
@@ -60,6 +64,11 @@ class FitData:
     """Call it often: it also raises if the run is cancelled."""
     report: Callable[[int, int, float | None], None] = lambda *_: None
     """Takes the rounds done, the most there will be, and the validation loss."""
+    loss: Loss | None = None
+    """`log` is in `y` already. Under `poisson`, `y` and the answers are rates with a mean of 1."""
+    quantile: float = 0.5
+    monotone: list[int] | None = None
+    """For each number 1, -1 or 0: how the answer, or the second class, must go with it."""
 
     @property
     def has_classes(self) -> bool:
@@ -74,6 +83,17 @@ class FitData:
     @property
     def library_seed(self) -> int:
         return self.seed % 2**31
+
+    @property
+    def objective(self) -> str:
+        """`binary`, `multiclass`, `squared_error`, `poisson` or `quantile`."""
+        if self.has_classes:
+            return "binary" if self.n_outputs == 2 else "multiclass"
+        return self.loss if self.loss in ("poisson", "quantile") else "squared_error"
+
+    def directions(self, n_columns: int) -> list[int]:
+        """`monotone`, for a matrix that has other columns after the numbers."""
+        return [*(self.monotone or []), *[0] * n_columns][:n_columns]
 
     def goes_on(self, n_rounds: int, most: int, loss: float | None = None) -> bool:
         self.report(n_rounds, most, loss)
@@ -95,6 +115,8 @@ class Method:
     scaling: ClassVar[Scaling | None] = None
     """None keeps numbers in the user's units, with NaN for missing."""
     does_regression: ClassVar[bool] = True
+    losses: ClassVar[tuple[Loss, ...]] = ("squared_error", "log")
+    takes_monotone: ClassVar[bool] = False
     optional_package: ClassVar[str | None] = None
     is_one_tree: ClassVar[bool] = False
     time_weight: ClassVar[float] = 2.0

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from ptarl_core.classical.base import FitData, Fitted, as_answers
+from ptarl_core.classical.base import FOR_MEANS, FitData, Fitted, as_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, Tree
 from ptarl_core.classical.single_tree import (
@@ -18,6 +18,7 @@ class CART(SingleTree):
     """scikit-learn's tree: two-way splits by Gini impurity or squared error."""
 
     Params = TreeParams
+    losses = FOR_MEANS
 
     def fit(self, data: FitData, params: TreeParams) -> Fitted:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -27,7 +28,12 @@ class CART(SingleTree):
         kind = DecisionTreeClassifier if data.has_classes else DecisionTreeRegressor
 
         def grow(size: int) -> Fitted:
-            tree = kind(max_depth=params.max_depth, min_samples_leaf=size, random_state=data.seed)
+            tree = kind(
+                max_depth=params.max_depth,
+                min_samples_leaf=size,
+                random_state=data.seed,
+                criterion=criterion(data),
+            )
             round_thresholds(tree.fit(matrix, data.train.y, data.train.weights), matrix)
             return Fitted(
                 Forest.of([Tree.of_sklearn(tree)], design),
@@ -35,6 +41,10 @@ class CART(SingleTree):
             )
 
         return with_best_leaf_size(data, params.min_samples_leaf, grow)
+
+
+def criterion(data: FitData) -> str:
+    return "gini" if data.has_classes else data.objective
 
 
 def round_thresholds(estimator: Any, matrix: np.ndarray) -> None:

@@ -8,9 +8,24 @@ from pydantic import Field
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.classical.base import Count, Estimator, FitData, Fitted, Method, as_answers
+from ptarl_core.classical.base import (
+    ALL_LOSSES,
+    Count,
+    Estimator,
+    FitData,
+    Fitted,
+    Method,
+    as_answers,
+)
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
+
+_OBJECTIVES = {
+    "binary": "Logloss",
+    "multiclass": "MultiClass",
+    "squared_error": "RMSE",
+    "poisson": "Poisson",
+}
 
 
 class CatBoostParams(Record):
@@ -33,7 +48,7 @@ class CatBoostEstimator(Estimator):
         self._model = catboost.CatBoost().load_model(blob=arrays["catboost"].tobytes())
 
     def answer(self, rows: Encoded) -> Floats:
-        return _answers(self._model, rows, bool(self._arrays["has_classes"][0]))
+        return _answers(self._model, rows, self._arrays)
 
     def arrays(self) -> Arrays:
         return self._arrays
@@ -41,6 +56,8 @@ class CatBoostEstimator(Estimator):
 
 class CatBoost(Method):
     Params = CatBoostParams
+    losses = ALL_LOSSES
+    takes_monotone = True
     optional_package = "catboost"
     search_space: ClassVar[SearchSpace] = {
         "learning_rate": Range(0.02, 0.3, log=True),
@@ -52,11 +69,13 @@ class CatBoost(Method):
         import catboost
 
         train, held, raised = data.train, data.validation, []
-        loss = {1: "RMSE", 2: "Logloss"}.get(data.n_outputs, "MultiClass")
+        loss = _OBJECTIVES.get(data.objective, f"Quantile:alpha={data.quantile}")
+        flags = {"has_classes": data.has_classes, "is_rate": data.loss == "poisson"}
+        arrays = {name: np.array([flag]) for name, flag in flags.items()}
 
         class Pace:
             def after_iteration(self, info: Any) -> bool:
-                value = info.metrics["validation"][loss][-1] if held else None
+                value = next(iter(info.metrics["validation"].values()))[-1] if held else None
                 try:
                     return data.goes_on(info.iteration, params.n_estimators, value)
                 except BaseException as error:  # CatBoost would turn it into an error of its own
@@ -73,6 +92,7 @@ class CatBoost(Method):
             "thread_count": data.n_threads,
             "allow_writing_files": False,
             "logging_level": "Silent",
+            "monotone_constraints": {i: x for i, x in enumerate(data.monotone or []) if x} or None,
         }
         kind = catboost.CatBoostClassifier if data.has_classes else catboost.CatBoostRegressor
         model = kind(**settings).fit(
@@ -87,8 +107,8 @@ class CatBoost(Method):
             model.save_model(path := str(Path(folder) / "model"))
             stored = np.fromfile(path, np.uint8)
         return Fitted(
-            self.load({"catboost": stored, "has_classes": np.array([data.has_classes])}),
-            lambda rows: _answers(model, rows, data.has_classes),
+            self.load(arrays | {"catboost": stored}),
+            lambda rows: _answers(model, rows, arrays),
             {"n_estimators": model.tree_count_, "learning_rate": model.learning_rate_},
         )
 
@@ -107,6 +127,7 @@ def _pool(rows: Encoded, **labels: Any) -> Any:
     return catboost.Pool(features, thread_count=1, **labels)
 
 
-def _answers(model: Any, rows: Encoded, has_classes: bool) -> Floats:
-    kind = "Probability" if has_classes else "RawFormulaVal"
+def _answers(model: Any, rows: Encoded, arrays: Arrays) -> Floats:
+    has_classes, is_rate = (bool(arrays.get(name, [0])[0]) for name in ("has_classes", "is_rate"))
+    kind = "Probability" if has_classes else "Exponent" if is_rate else "RawFormulaVal"
     return as_answers(model.predict(_pool(rows), prediction_type=kind, thread_count=1), has_classes)

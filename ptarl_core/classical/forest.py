@@ -25,6 +25,14 @@ class Link(IntEnum):
     SUM = 0
     SOFTMAX = 1
     WEIGHTED_MEDIAN = 2
+    EXP = 3
+
+
+def below_in_32_bits(exact: np.ndarray) -> NDArray[np.float32]:
+    """Rows are float32, so the float32 just below a threshold divides them as it does."""
+    thresholds = exact.astype(np.float32)
+    thresholds[thresholds > exact] = np.nextafter(thresholds[thresholds > exact], -np.inf)
+    return thresholds
 
 
 @dataclass(frozen=True)
@@ -51,13 +59,9 @@ class Tree:
         number = np.where(is_leaf, ~(np.cumsum(is_leaf) - 1), np.cumsum(forks) - 1)
         left, right = number[nodes["left"][forks]], number[nodes["right"][forks]]
         missing = np.where(nodes["missing_left"][forks], left, right)
-        exact = nodes["threshold"][forks]
-        # Rows are float32, so the float32 just below a threshold divides them as it does.
-        thresholds = exact.astype(np.float32)
-        thresholds[thresholds > exact] = np.nextafter(thresholds[thresholds > exact], -np.inf)
         return cls(
             nodes["feature"][forks].astype(np.int32),
-            thresholds,
+            below_in_32_bits(nodes["threshold"][forks]),
             np.arange(len(left), dtype=np.int32) * 3,
             np.stack([left, right, missing], axis=1).ravel().astype(np.int32),
             csr_array(nodes["value"][is_leaf].astype(np.float32)),
@@ -189,6 +193,8 @@ class Forest(Estimator):
         parts = np.tile(self._weights, n_rows), leaves.ravel(), np.arange(n_rows + 1) * n_trees
         sums = (csr_array(parts, (n_rows, self.values.shape[0])) @ self.values).toarray()
         sums += self._base
+        if self._link == Link.EXP:
+            return np.exp(sums)
         return softmax(sums, axis=1) if self._link == Link.SOFTMAX else sums
 
 

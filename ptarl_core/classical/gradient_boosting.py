@@ -4,7 +4,14 @@ import numpy as np
 from pydantic import Field
 
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import BOOSTING_SPACE, BoostingParams, FitData, Fitted, LeafSize
+from ptarl_core.classical.base import (
+    ALL_LOSSES,
+    BOOSTING_SPACE,
+    BoostingParams,
+    FitData,
+    Fitted,
+    LeafSize,
+)
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Link, Tree
@@ -29,6 +36,8 @@ class GradientBoosting(ForestMethod):
     """scikit-learn's histogram-based one."""
 
     Params = LeafwiseParams
+    losses = ALL_LOSSES
+    takes_monotone = True
     search_space: ClassVar[SearchSpace] = LEAFWISE_SPACE
 
     def fit(self, data: FitData, params: LeafwiseParams) -> Fitted:
@@ -48,6 +57,10 @@ class GradientBoosting(ForestMethod):
             warm_start=True,
         )
         matrix, extras = design.matrix(train.x), {}
+        if not data.has_classes:
+            model.set_params(loss=data.objective, quantile=data.quantile)
+        if data.monotone:
+            model.set_params(monotonic_cst=data.directions(matrix.shape[1]))
         if held:
             extras = {
                 "X_val": design.matrix(held.x),
@@ -91,5 +104,5 @@ def _as_forest(model: Any, design: Design, n_outputs: int) -> Forest:
                 "size": nodes["count"],
             }
             trees.append(Tree.binary(nodes["is_leaf"].astype(bool), arrays))
-    link = Link.SOFTMAX if n_outputs > 1 else Link.SUM
+    link = Link.SOFTMAX if n_outputs > 1 else Link.EXP if model.loss == "poisson" else Link.SUM
     return Forest.of(trees, design, base=np.pad(base, (first, 0)), link=link)

@@ -9,7 +9,15 @@ import numpy as np
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.base.threads import openmp_threads, safe_openmp
-from ptarl_core.classical.base import Estimator, FitData, Fitted, Method, Share, as_answers
+from ptarl_core.classical.base import (
+    ALL_LOSSES,
+    Estimator,
+    FitData,
+    Fitted,
+    Method,
+    Share,
+    as_answers,
+)
 from ptarl_core.classical.gradient_boosting import LEAFWISE_SPACE, LeafwiseParams
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
@@ -52,8 +60,25 @@ class LightGBMEstimator(Estimator):
         return self._arrays
 
 
+def common_settings(data: FitData) -> dict[str, Any]:
+    """The objective, whose own loss is then the metric, and what makes a fit repeatable."""
+    return {
+        "objective": {"squared_error": "rmse"}.get(data.objective, data.objective),
+        "alpha": data.quantile,
+        "num_class": data.n_outputs if data.n_outputs > 2 else 1,
+        "feature_pre_filter": False,
+        "seed": data.library_seed,
+        "num_threads": openmp_threads(data.n_threads),
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+
+
 class LightGBM(Method):
     Params = LightGBMParams
+    losses = ALL_LOSSES
+    takes_monotone = True
     search_space: ClassVar[SearchSpace] = LEAFWISE_SPACE | {"max_samples": Range(0.5, 1.0)}
 
     def fit(self, data: FitData, params: LightGBMParams) -> Fitted:
@@ -71,13 +96,8 @@ class LightGBM(Method):
             if is_last or not goes_on:
                 raise lightgbm.EarlyStopException(best, [])
 
-        objective, metric = {1: ("l2", "rmse"), 2: ("binary", "binary_logloss")}.get(
-            data.n_outputs, ("multiclass", "multi_logloss")
-        )
-        settings = {
-            "objective": objective,
-            "metric": metric,
-            "num_class": data.n_outputs if data.n_outputs > 2 else 1,
+        matrix = train.x.joined()
+        settings = common_settings(data) | {
             "learning_rate": params.learning_rate,
             "num_leaves": params.max_leaves,
             "min_data_in_leaf": params.leaf_size(data),
@@ -86,14 +106,9 @@ class LightGBM(Method):
             "feature_fraction_bynode": params.max_features,
             "bagging_fraction": max(params.max_samples, min(1, 2 / len(train.y))),
             "bagging_freq": 1,
-            "feature_pre_filter": False,
-            "seed": data.library_seed,
-            "num_threads": n_threads,
-            "deterministic": True,
-            "force_col_wise": True,
-            "verbosity": -1,
         }
-        matrix = train.x.joined()
+        if data.monotone:
+            settings["monotone_constraints"] = data.directions(matrix.shape[1])
         categorical = list(range(train.x.numbers.shape[1], matrix.shape[1]))
         dataset = lightgbm.Dataset(
             matrix, train.y, weight=train.weights, categorical_feature=categorical

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.classical.base import Estimator, FitData, Fitted, Method
+from ptarl_core.classical.base import FOR_MEANS, Estimator, FitData, Fitted, Method
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
@@ -32,6 +32,8 @@ class LinearEstimator(Estimator):
         sums = np.einsum("nf,fc->nc", rows.numbers, weights[:n_numbers]) + self._arrays["bias"]
         for codes in (rows.categories + self._arrays["starts"][:-1] + n_numbers).T:
             sums += weights[codes]
+        if "is_rate" in self._arrays:
+            return np.exp(sums)
         return softmax(sums, axis=1) if sums.shape[1] > 1 else sums
 
     def arrays(self) -> Arrays:
@@ -39,9 +41,10 @@ class LinearEstimator(Estimator):
 
 
 class Linear(Method):
-    """Ridge or logistic regression, on standardised numbers and one-hot categories."""
+    """Ridge, logistic or Poisson regression, on standardised numbers and one-hot categories."""
 
     Params = LinearParams
+    losses = FOR_MEANS
     scaling = "standard"
     time_weight = 0.5
     search_space: ClassVar[SearchSpace] = {"l2": Range(1e-3, 1e4, log=True)}
@@ -63,11 +66,15 @@ class Linear(Method):
         return LinearEstimator(arrays)
 
     def _fit(self, data: FitData, matrix: Any, starts: np.ndarray, penalty: float) -> Fitted:
-        from sklearn.linear_model import LogisticRegression, Ridge
+        from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
         model = (
             LogisticRegression(C=1 / penalty, max_iter=500) if data.has_classes else Ridge(penalty)
         )
+        flags = {}
+        if data.loss == "poisson":
+            model = PoissonRegressor(alpha=penalty / len(data.train.y), max_iter=500)
+            flags["is_rate"] = np.array([True])
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the validation rows judge a fit that stopped early
             model.fit(matrix, data.train.y, data.train.weights)
@@ -75,7 +82,7 @@ class Linear(Method):
         first = (data.n_outputs - len(bias), 0)  # of two classes, only the second has weights
         arrays = {"weights": np.pad(weights, ((0, 0), first)), "bias": np.pad(bias, first)}
         return Fitted(
-            self.load(arrays | {"starts": starts}),
+            self.load(arrays | flags | {"starts": starts}),
             lambda rows: sklearn_answers(model, _one_hot(rows, starts)),
             {"l2": penalty},
         )

@@ -19,6 +19,7 @@ from ptarl_core.preprocessing.encoder import (
     NumberFeature,
     Part,
 )
+from ptarl_core.preprocessing.scaling import Knots
 from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.cells.dates import format_date
 from ptarl_core.tables.schema import Cell, Column
@@ -30,7 +31,8 @@ _FLOAT32_SECONDS = 256  # how far float32 may move a date of this century
 class Condition(Record):
     column: str
     part: Part = "value"
-    """Of a date: `year`, `month`, `day`, `weekday` (Monday is 0), `day_of_year` or `hour`."""
+    """Of a date: `year`, `month`, `day`, `weekday` (Monday is 0), `day_of_year` or `hour`.
+    Of a text: `score`."""
     above: float | str | None = None
     at_most: float | str | None = None
     values: list[Cell] | None = None
@@ -58,8 +60,9 @@ def leaf_conditions(
 
     def describe(feature: int, limit: Span | np.ndarray) -> Condition:
         if isinstance(limit, Span):
-            number = encoder.numbers[feature]
-            return on_number(number, by_name[number.column], limit)
+            number, knots = encoder.numbers[feature], encoder.knots[feature]
+            above, at_most = (_in_units(end, knots) for end in (limit.above, limit.at_most))
+            return on_number(number, by_name[number.column], Span(above, at_most, limit.missing))
         category = encoder.categories[feature - n_numbers]
         return on_category(category, by_name[category.column], limit)
 
@@ -89,6 +92,15 @@ def as_text(conditions: list[Condition]) -> str:
     return " and ".join(condition.text for condition in conditions) or "always"
 
 
+def _in_units(threshold: float, knots: Knots) -> float:
+    """The roundest number that is encoded as this one."""
+    if knots.is_range or math.isinf(threshold):
+        return threshold
+    exact = float(np.interp(threshold, knots.y, knots.x))
+    rounded = (float(f"{exact:.{digits}g}") for digits in range(1, 17))
+    return next((x for x in rounded if np.float32(np.interp(x, *knots)) == threshold), exact)
+
+
 def _narrow(span: Span, threshold: float, leads: np.ndarray) -> Span:
     if not leads[0]:
         span = replace(span, above=max(span.above, threshold))
@@ -103,6 +115,7 @@ def on_number(feature: NumberFeature, column: Column, span: Span) -> Condition:
         span = Span(missing=False) if span.at_most < 1 else Span(math.inf)
     elif feature.part != "value":
         name = f"{feature.part.replace('_', ' ')} of {name}"
+        name += f" for {feature.subject}" if feature.subject else ""
     common = {"column": column.name, "missing": span.missing}
     common["part"] = "value" if feature.part == "is_missing" else feature.part
     if span.above >= span.at_most:
@@ -114,7 +127,7 @@ def on_number(feature: NumberFeature, column: Column, span: Span) -> Condition:
         text = f"{name} is not missing" if at_most is None else f"{name} <= {high}"
     else:
         text = f"{name} > {low}" if at_most is None else f"{low} < {name} <= {high}"
-    if span.missing and feature.has_missing:
+    if span.missing and feature.has_missing and feature.part != "score":
         text = f"({text} or missing)"
     return Condition(**common, above=above, at_most=at_most, text=text)
 

@@ -7,6 +7,7 @@ from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.base.threads import openmp_threads, safe_openmp
 from ptarl_core.classical.base import (
+    ALL_LOSSES,
     BOOSTING_SPACE,
     BoostingParams,
     Estimator,
@@ -19,6 +20,14 @@ from ptarl_core.classical.base import (
 )
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
+
+_OBJECTIVES = {
+    "binary": ("binary:logistic", "logloss"),
+    "multiclass": ("multi:softprob", "mlogloss"),
+    "squared_error": ("reg:squarederror", "rmse"),
+    "poisson": ("count:poisson", "poisson-nloglik"),
+    "quantile": ("reg:quantileerror", "quantile"),
+}
 
 
 class XGBoostParams(BoostingParams):
@@ -50,6 +59,8 @@ class XGBoostEstimator(Estimator):
 
 class XGBoost(Method):
     Params = XGBoostParams
+    losses = ALL_LOSSES
+    takes_monotone = True
     search_space: ClassVar[SearchSpace] = BOOSTING_SPACE | {
         "max_depth": Range(2, 10),
         "min_child_weight": Range(0.01, 30.0, log=True),
@@ -69,12 +80,9 @@ class XGBoost(Method):
         def matrix(part: Labelled) -> Any:
             return _matrix(part.x, n_threads, label=part.y, weight=part.weights)
 
-        objective, metric = {
-            1: ("reg:squarederror", "rmse"),
-            2: ("binary:logistic", "logloss"),
-        }.get(data.n_outputs, ("multi:softprob", "mlogloss"))
+        objective, metric = _OBJECTIVES[data.objective]
         rows_a_class = len(data.train.y) / data.n_outputs
-        settings = {
+        settings: dict[str, Any] = {
             "objective": objective,
             "eval_metric": metric,
             "eta": params.learning_rate,
@@ -87,6 +95,11 @@ class XGBoost(Method):
             "nthread": n_threads,
             "verbosity": 0,
         } | ({"num_class": data.n_outputs} if data.n_outputs > 2 else {})
+        if data.loss == "quantile":
+            settings["quantile_alpha"] = data.quantile
+        if data.monotone:
+            n_columns = len(data.monotone) + len(data.cardinalities)
+            settings["monotone_constraints"] = tuple(data.directions(n_columns))
         held, history = data.validation, dict[str, Any]()
         booster = xgboost.train(
             settings,

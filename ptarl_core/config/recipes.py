@@ -4,7 +4,7 @@ docs/method.md gives the reason for each.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ptarl_core.config.resolved import ResolvedConfig
@@ -12,9 +12,12 @@ from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.params import TrainingParams
+from ptarl_core.networks.spec import CUSTOM_BACKBONE
 from ptarl_core.preprocessing.plan import Plan
 
-_SMALL_TABLE = 2_000
+_SMALL_TABLE, _SMALL_TABLE_OF_CLASSES = 2_000, 6_000
+_MAX_ROWS_OF_FIVE_FOLDS = 15_000
+_MAX_TREE_CLASSES = 12  # boosting grows a tree for each
 _MAX_PROTOTYPES = 256
 _MAX_EXTREMES = 1024
 # Segments have no use for these, so whoever gives one means the learned P-Space.
@@ -24,6 +27,7 @@ _OF_LEARNED = {"prototype_init", "warm_start", "orthogonality_weight"}
 _SPEED = 1.5e10
 _USUAL_EPOCHS = 100
 _USUAL_ROWS = 1_500_000
+_FOLD_SECONDS_A_ROW = 0.004  # the least in which five folds are worth having
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,19 @@ class Shape:
     """Training rows."""
     n_features: int
     n_outputs: int
+    n_validation_rows: int = 0
+    n_test_rows: int = 0
 
     @classmethod
     def of(cls, plan: Plan) -> "Shape":
-        return cls(len(plan.rows["train"]), len(plan.features), plan.target.n_outputs)
+        n_train, *n_held = map(len, plan.rows.values())
+        return cls(n_train, len(plan.features), plan.target.n_outputs, *n_held)
+
+    def n_usable_rows(self, config: TrainConfig) -> int:
+        """Those that some fold may learn from."""
+        return (
+            self.n_rows + self.n_validation_rows + (0 if config.split_column else self.n_test_rows)
+        )
 
 
 def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
@@ -44,11 +57,22 @@ def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
         params_of_method = config.method.Params(**config.params).model_dump()
         unused = dict.fromkeys(("recipe", "backbone", "max_epochs"))
         return ResolvedConfig(**dict(config) | unused | {"params": params_of_method})
-    defaults = _paper(shape, config) if config.recipe == "paper" else _default(shape, config)
     given = {name: value for name, value in config.params.items() if value is not None}
-    params = config.model_copy(update={"params": given}).sort_params(
-        defaults | _pspace(shape, config)
+    pspace = _pspace(shape, config) if config.algorithm == "ptarl" else {}
+    can_combine = config.backbone != CUSTOM_BACKBONE and (pspace or config.algorithm != "ptarl")
+    _check_combination(config, given, can_combine=bool(can_combine))
+    combines = can_combine and config.recipe != "paper" and config.backbone_name == "tabm"
+    n_folds = given.get("n_folds", _n_folds(shape, config) if combines else 1)
+    defaults = {
+        "n_folds": n_folds,
+        "trees": bool(combines) and shape.n_outputs <= _MAX_TREE_CLASSES,
+    }
+    if n_folds > 1:
+        shape = replace(shape, n_rows=shape.n_usable_rows(config) * 4 // 5)
+    defaults |= (
+        _paper(shape, config) if config.recipe == "paper" else _default(shape, config, n_folds)
     )
+    params = config.model_copy(update={"params": given}).sort_params(defaults | pspace)
     return ResolvedConfig(
         **dict(config)
         | {
@@ -58,6 +82,30 @@ def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
             "params": params.flat(),
         }
     )
+
+
+def _check_combination(config: TrainConfig, given: dict[str, Any], *, can_combine: bool) -> None:
+    has_folds = given.get("n_folds", 1) > 1
+    if has_folds and config.time_column is not None:
+        raise ConfigError(
+            "params: `n_folds` above 1 would learn from the rows after those it is scored on. "
+            "With `time_column`, `refit` learns from the newest rows."
+        )
+    if (has_folds or given.get("trees")) and not can_combine:
+        raise ConfigError(
+            "params: `n_folds` and `trees` need a built-in backbone, and `pspace` segments."
+        )
+
+
+def _n_folds(shape: Shape, config: TrainConfig) -> int:
+    """Two folds learn from every row between them, and five also judge every row."""
+    if config.time_column is not None or config.refit:
+        return 1
+    n_rows = shape.n_usable_rows(config)
+    has_time = not config.time_limit_s or config.time_limit_s >= _FOLD_SECONDS_A_ROW * n_rows
+    if n_rows <= _MAX_ROWS_OF_FIVE_FOLDS:
+        return 5 if has_time else 2
+    return 2 if config.split_column is None else 1
 
 
 def _paper(shape: Shape, config: TrainConfig) -> dict[str, Any]:
@@ -71,21 +119,27 @@ def _paper(shape: Shape, config: TrainConfig) -> dict[str, Any]:
     } | (backbone.training_defaults if backbone else {})
 
 
-def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
-    paper, is_small = _paper(shape, config), shape.n_rows < _SMALL_TABLE
+def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
+    paper = _paper(shape, config)
+    is_small = shape.n_rows < (_SMALL_TABLE_OF_CLASSES if 1 < shape.n_outputs < 9 else _SMALL_TABLE)
     batch_size = max(paper["batch_size"], min(1024, shape.n_rows // 200))
     n_batches = math.ceil(shape.n_rows / batch_size)
+    # A class tells less than a number does, so it takes more rows to fill a bin.
+    most_bins = 128 if shape.n_outputs == 1 else _clamp(shape.n_rows // 150, 16, 128)
     defaults = {
         "scaling": "robust",
-        "n_bins": 16 if is_small else _clamp(16_384 // shape.n_features, 8, 128),
+        "n_bins": 16
+        if shape.n_rows < _SMALL_TABLE
+        else _clamp(16_384 // shape.n_features, 8, most_bins),
         "d_embedding": 16 if shape.n_features <= 32 else 8 if shape.n_features <= 256 else 2,
         "optimizer": "muon",
         "learning_rate": 3 * paper["learning_rate"],
         "weight_decay": 0.1,
         "batch_size": batch_size,
-        "ema_decay": 0.98 if is_small else 0.995,
+        "ema_decay": 0.98 if n_batches < 16 else 0.99 if n_batches < 40 else 0.995,
         "calibrate": True,
-        "patience": _clamp(600 // n_batches, 4, 15),
+        "bfloat16": config.backbone_name == "tabm",
+        "patience": _clamp(600 // n_batches, 4, 15 if n_folds < 5 else 8),
         "max_epochs": 150 if is_small else 100,
         "n_prototypes": _clamp(shape.n_outputs * 5 // 4 + 2, 8, _MAX_PROTOTYPES),
         "warm_start": True,
@@ -103,6 +157,7 @@ def _default(shape: Shape, config: TrainConfig) -> dict[str, Any]:
             defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
         if config.time_limit_s:
             defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)
+        defaults["n_members"] = max(2, -(-defaults["n_members"] // n_folds))
     if config.time_limit_s:
         defaults["max_epochs"] *= 10
     return defaults

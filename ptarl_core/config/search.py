@@ -17,7 +17,7 @@ class SearchConfig(Record):
     n_trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
     """If left out: 20, or with `time_limit_s` as many as fit, up to 1,000."""
     metric: Metric | None = None
-    """If left out, `log_loss` or `rmse`."""
+    """If left out, `log_loss`, `rmse`, or the metric of `loss`."""
 
 
 class Trial(Record):

@@ -53,7 +53,8 @@ def check_size(
             n_bins += [min(profile.n_distinct, training.n_bins)] * n_parts(column)
     bins = [[0.0] * max(n_bins)] if n_bins and training.n_bins else None
     inputs = Inputs(n_numbers=len(n_bins), cardinalities=cardinalities, bins=bins)
-    size = network_size(config, inputs, shape.n_outputs)
+    one, n_folds = network_size(config, inputs, shape.n_outputs), training.n_folds
+    size = Size(n_folds * one.weight_bytes, n_folds * one.bytes_a_row)
     if size.weight_bytes > max_bytes:
         raise ConfigError(
             f"The network would have about {size.weight_bytes / 2**20:,.0f} MiB of weights, over "

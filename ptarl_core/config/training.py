@@ -9,19 +9,23 @@ from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.classical import METHODS
 from ptarl_core.classical.base import Method
+from ptarl_core.config.problem import ProblemConfig
 from ptarl_core.errors import ConfigError, explain, quote, suggestion
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.ensemble import Ensemble
 from ptarl_core.networks.params import PSpaceParams, TrainingParams
 from ptarl_core.networks.segments import Segment
 from ptarl_core.networks.spec import CUSTOM_BACKBONE, NetworkSpec
-from ptarl_core.preprocessing.plan import DataConfig
-from ptarl_core.preprocessing.target import Target
+from ptarl_core.preprocessing.plan import Plan
+from ptarl_core.tables.schema import Column
 
 Algorithm = Literal[
     "ptarl", "backbone", "linear", "cart", "cls", "id3", "c45", "lightgbm", "xgboost",
     "gradient_boosting", "random_forest", "bagging", "adaboost", "catboost",
 ]  # fmt: skip
+ModelAlgorithm = Literal[Algorithm, "blend"]
+"""A blend is made by a comparison, of its candidates."""
 Recipe = Literal["default", "paper"]
 
 R = TypeVar("R", bound=Record)
@@ -58,8 +62,8 @@ class Params:
         return {name: value for group in groups if group for name, value in group}
 
 
-class TrainConfig(DataConfig):
-    algorithm: Algorithm = "ptarl"
+class TrainConfig(ProblemConfig):
+    algorithm: ModelAlgorithm = "ptarl"
     """`backbone` is phase 1 alone: the plain network. Only `ptarl` has coordinates."""
     recipe: Recipe | None = "default"
     """For networks. `default` is tuned for accuracy; `paper` follows Ye et al. 2024."""
@@ -72,10 +76,6 @@ class TrainConfig(DataConfig):
     """Seconds for the whole run, which then ends with the best model so far."""
     refit: bool = False
     """End by training again on all labelled rows, for the epochs that validation chose."""
-    class_weight: Literal["balanced"] | None = None
-    """`balanced` weighs each class alike in the loss, however few its rows."""
-    tune_threshold: bool = False
-    """For two classes: choose the decision threshold with the best validation `f1_macro`."""
     prototype_examples: int = Field(0, ge=0, le=20)
     """Real training rows to store with each prototype. Whoever may call the model can read them."""
     params: dict[str, Any] = {}
@@ -87,6 +87,8 @@ class TrainConfig(DataConfig):
         return self
 
     def _check_params(self) -> None:
+        if self.algorithm == "blend":
+            raise ConfigError("A blend is made by a comparison, with `blend: true`.")
         if self.method:
             self._refuse_unknown(list(self.method.Params.model_fields), "")
             try:
@@ -135,13 +137,19 @@ class TrainConfig(DataConfig):
             raise ConfigError(explain(error, "params")) from None
 
     def network(
-        self, inputs: Inputs, n_outputs: int, *, phase: int, segments: list[Segment] | None = None
+        self,
+        inputs: Inputs,
+        n_outputs: int,
+        *,
+        phase: int,
+        segments: list[Segment] | None = None,
+        ensemble: Ensemble | None = None,
     ) -> NetworkSpec:
         """Of a resolved config."""
         params = self.sort_params({})
         pspace = params.pspace if phase == 2 else None
         return NetworkSpec(
-            self.backbone_name, params.architecture, inputs, n_outputs, pspace, segments
+            self.backbone_name, params.architecture, inputs, n_outputs, pspace, segments, ensemble
         )
 
     def _checked(self, group: type[R], values: dict[str, Any]) -> R:
@@ -154,30 +162,41 @@ class TrainConfig(DataConfig):
                 f"{where}. {suggestion(unknown[0], known)}"
             )
 
-    def warnings(self) -> list[str]:
+    def warnings(self, plan: Plan) -> list[str]:
         given = {
             "recipe": self.recipe == "paper",
             "backbone": self.backbone,
             "max_epochs": self.max_epochs,
         }
         unused = [name for name, value in given.items() if value and self.method]
-        return [f"`{name}` is for networks, and {self.algorithm} ignores it." for name in unused]
+        idle = [f"`{name}` is for networks, and {self.algorithm} ignores it." for name in unused]
+        return idle + self.problem_warnings(plan)
 
-    def check_target(self, target: Target) -> None:
+    def shortcoming(self) -> str | None:
+        """What the problem asks for that this algorithm cannot do."""
+        method = self.method
+        if self.monotone and not (method and method.takes_monotone):
+            able = [name for name, other in METHODS.items() if other.takes_monotone]
+            return f"{self.algorithm} cannot guarantee `monotone`; {', '.join(able)} can"
+        if self.loss and method and self.loss not in method.losses:
+            able = [name for name, other in METHODS.items() if self.loss in other.losses]
+            return f"{self.algorithm} has no {self.loss} loss; ptarl, {', '.join(able)} have"
+        return None
+
+    def check_plan(self, plan: Plan, columns: list[Column]) -> None:
         if self.method and not self.method.is_installed:
             raise ConfigError(
                 f"Algorithm {self.algorithm} is an extra. Install it for the API and the workers "
                 f"with: pip install 'ptarl[{self.method.optional_package}]'"
             )
-        if self.method and not self.method.does_regression and not target.classes:
+        if self.method and not self.method.does_regression and not plan.target.classes:
             raise ConfigError(
                 f"Algorithm {self.algorithm} splits by information gain, which needs classes, and "
                 "the task is regression. Use `cart`."
             )
-        if self.class_weight and not target.classes:
-            raise ConfigError("`class_weight` needs classes, and the task is regression.")
-        if self.tune_threshold and target.task != "binary":
-            raise ConfigError(f"`tune_threshold` needs a binary task, not {target.task}.")
+        self.check_problem(plan, columns)
+        if shortcoming := self.shortcoming():
+            raise ConfigError(f"Algorithm {shortcoming}.")
 
 
 def architecture_params(backbone: str) -> type[Record]:

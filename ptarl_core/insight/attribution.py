@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ptarl_core.base.ranking import ranking_metric
-from ptarl_core.insight.metrics import one_metric
+from ptarl_core.insight.scoring import Scored
 from ptarl_core.model.answers import Progress, rows_at_once
 from ptarl_core.model.manifest import Importance
 from ptarl_core.model.predictor import Predictions, Predictor
@@ -62,7 +61,11 @@ def shapley_values(
 
 
 def permutation_importance(
-    predictor: Predictor, rows: Encoded, y: np.ndarray, has_time: Callable[[], bool]
+    predictor: Predictor,
+    rows: Encoded,
+    y: np.ndarray,
+    weights: Floats | None,
+    has_time: Callable[[], bool],
 ) -> list[Importance] | None:
     """How much the loss rises when a column is shuffled. None if the time runs out."""
     n_rows = _within(_IMPORTANCE_EVALUATIONS // len(predictor.features), _IMPORTANCE_ROWS)
@@ -70,11 +73,13 @@ def permutation_importance(
     # A few rows are used several times, each time with other partners.
     own = np.resize(rng.permutation(len(y)), min(n_rows, 5 * len(y)))
     ours, theirs, y = rows[own], rows[rng.permutation(own)], y[own]
+    weights = None if weights is None else weights[own]
 
     def loss(encoded: Encoded) -> float:
-        metric = ranking_metric(None, predictor.spec.target.task)
         predicted = predictor.predict_encoded(encoded)
-        return one_metric(metric, y, predicted.values, predicted.probabilities) or 0.0
+        return Scored(
+            predictor.spec, y, predicted.values, predicted.probabilities, None, weights
+        ).loss()
 
     usual, found = loss(ours), []
     number_owners, category_owners = _owners(predictor)

@@ -10,8 +10,8 @@ import scipy  # its parts load on first use, which an idle server is spared
 from ptarl_core.base.record import Record
 from ptarl_core.model.answers import Progress, predict_in_parts
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.reference import ColumnReference, Reference
-from ptarl_core.preprocessing.encoder import MISSING, OTHER, Encoder
+from ptarl_core.model.reference import ColumnReference, Reference, summarised
+from ptarl_core.preprocessing.encoder import MISSING, OTHER, Encoded, Encoder
 from ptarl_core.tables.table import Categories, Floats, Table, Values
 
 SIGNIFICANCE = 0.01
@@ -71,14 +71,17 @@ def measure_drift(
 ) -> Drift:
     found = [_compare(c, table.values[c.name], predictor.encoder) for c in reference.columns]
     p_values, n_columns = [p for _, p in found], len(found)
-    before = after = None
+    before = after = shares = None
     if reference.coordinates is not None:
         rows = np.random.default_rng(0).permutation(table.n_rows)[:_COORDINATE_ROWS]
         before = np.array(reference.coordinates)
-        after = np.empty((len(rows), before.shape[1]))
         encoded = predictor.encoder.encode(table, rows)
-        for part, predictions in predict_in_parts(predictor, encoded, progress):
-            after[part] = predictions.coordinates
+        # The reference is of one fold, whose answers scatter more than the mean of several.
+        fold = predictor.of_fold(0)
+        after = _coordinates(fold, encoded, progress)
+        shares = (after if fold is predictor else _coordinates(predictor, encoded, progress)).mean(
+            0
+        )
         p_values += _prototype_p(predictor, before, after)
     corrected = _holm(np.array(p_values))
     columns = [
@@ -86,7 +89,7 @@ def measure_drift(
         for column, (score, _), p in zip(reference.columns, found, corrected, strict=False)
     ]
     prototypes = distance = usual = None
-    if before is not None and after is not None:
+    if before is not None and after is not None and shares is not None:
         ends = before[:_TRANSPORT_ROWS], after[:_TRANSPORT_ROWS]
         distance, flows = _transport(*ends)
         mixed = np.random.default_rng(0).permutation(np.concatenate(ends))
@@ -95,8 +98,8 @@ def measure_drift(
             PrototypeDrift(
                 index=k,
                 reference_share=before[:, k].mean(),
-                share=after[:, k].mean(),
-                change=after[:, k].mean() - before[:, k].mean(),
+                share=shares[k],
+                change=shares[k] - before[:, k].mean(),
                 moved_to=[
                     Move(index=int(j), mass=flows[k, j])
                     for j in np.argsort(-flows[k])[: np.count_nonzero(flows[k] >= _SMALLEST_MOVE)]
@@ -116,9 +119,16 @@ def measure_drift(
     )
 
 
+def _coordinates(predictor: Predictor, rows: Encoded, progress: Progress | None) -> Floats:
+    coordinates = np.empty((len(rows), len(predictor.prototype_names)))
+    for part, predictions in predict_in_parts(predictor, rows, progress):
+        coordinates[part] = predictions.coordinates
+    return coordinates
+
+
 def _compare(column: ColumnReference, values: Values, encoder: Encoder) -> tuple[float, float]:
     """The gap, and its p-value."""
-    before = np.array(column.counts)
+    before, values = np.array(column.counts), summarised(values, column.is_text)
     if isinstance(values, Categories):
         after = encoder.count_codes(column.name, values)
         gap = np.abs(before / before.sum() - after / after.sum()).sum() / 2

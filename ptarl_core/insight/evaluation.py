@@ -1,23 +1,24 @@
 """How a model does on labelled rows."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import RowsError, listing, quote
-from ptarl_core.insight.metrics import Metrics, classification_metrics, regression_metrics
+from ptarl_core.insight.scoring import Scored
+from ptarl_core.insight.thresholds import ThresholdScores, score_thresholds
 from ptarl_core.model.answers import Progress, predict_in_parts
-from ptarl_core.model.calibration import highest_level
-from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.profile import Outcome
+from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.target import Label, Target
+from ptarl_core.preprocessing.weights import read_weights
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 
-_REPORTED_LEVEL = 0.9
 _MAX_MATRIX_CLASSES = 1000
 _RESIDUAL_LEVELS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
 _N_RESIDUAL_BINS = 10
@@ -69,48 +70,18 @@ class Evaluation(Record):
     per_class: list[ClassScores] | None = None
     confusion_matrix: list[list[int]] | None = None
     """`[i][j]` rows of class i were predicted as class j. Null beyond 1,000 classes."""
+    positive_class: Label | None = None
+    thresholds: list[ThresholdScores] | None = None
+    """For two classes, from the lowest cut to the highest."""
     residuals: Residuals | None = None
     per_prototype: list[PrototypeScores] | None = None
     """Null for a model with no P-Space."""
     warnings: list[str]
 
 
-@dataclass(frozen=True)
-class _Scored:
-    """What the scores need of predictions, which is not a number for each row and prototype."""
-
-    y: np.ndarray
-    values: np.ndarray
-    probabilities: Floats | None
-    is_covered: np.ndarray | None
-
-    def __getitem__(self, rows: Indices) -> "_Scored":
-        optional = (None if a is None else a[rows] for a in (self.probabilities, self.is_covered))
-        return _Scored(self.y[rows], self.values[rows], *optional)
-
-    def metrics(self) -> Metrics:
-        if self.probabilities is not None:
-            return classification_metrics(self.y, self.values, self.probabilities)
-        coverage = None if self.is_covered is None else float(self.is_covered.mean())
-        return regression_metrics(self.y, self.values) | {"coverage_90": coverage}
-
-
-def score(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> Metrics:
-    is_covered = _is_covered(predictor, y, predictions)
-    return _Scored(y, predictions.values, predictions.probabilities, is_covered).metrics()
-
-
-def _is_covered(predictor: Predictor, y: np.ndarray, predictions: Predictions) -> np.ndarray | None:
-    intervals = predictor.spec.intervals
-    if not intervals or highest_level(intervals) < _REPORTED_LEVEL:
-        return None
-    low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
-    return (low <= y) & (y <= high)
-
-
 def _predict(
     predictor: Predictor, encoded: Encoded, y: np.ndarray, progress: Progress | None
-) -> tuple[_Scored, Indices | None]:
+) -> tuple[Scored, Indices | None]:
     """With each row's leading prototype."""
     target, values, covered, leads = predictor.spec.target, [], [], []
     probabilities = np.empty((len(y), len(target.classes))) if target.classes else None
@@ -118,19 +89,29 @@ def _predict(
         values.append(part.values)
         if probabilities is not None:
             probabilities[rows] = part.probabilities
-        if (is_covered := _is_covered(predictor, y[rows], part)) is not None:
+        if (is_covered := Scored.of(predictor, y[rows], part, None).is_covered) is not None:
             covered.append(is_covered)
         if part.coordinates is not None:
             leads.append(part.leads())
-    scored = _Scored(
-        y, np.concatenate(values), probabilities, np.concatenate(covered) if covered else None
+    scored = Scored(
+        predictor.spec,
+        y,
+        np.concatenate(values),
+        probabilities,
+        np.concatenate(covered) if covered else None,
     )
     return scored, np.concatenate(leads) if leads else None
 
 
-def evaluate(predictor: Predictor, table: Table, progress: Progress | None = None) -> Evaluation:
-    """`table` has the model's features and its target."""
-    target = predictor.spec.target
+def evaluate(
+    predictor: Predictor,
+    table: Table,
+    progress: Progress | None = None,
+    reference: Reference | None = None,
+    weight_column: str | None = None,
+) -> Evaluation:
+    """`table` has the model's features and its target, and may have its weight column."""
+    spec, target = predictor.spec, predictor.spec.target
     values = table.values[target.name]
     rows = np.flatnonzero(~is_missing(values))
     if not len(rows):
@@ -142,13 +123,21 @@ def evaluate(predictor: Predictor, table: Table, progress: Progress | None = Non
         _class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
     )
     scored, leads = _predict(predictor, predictor.encoder.encode(table, rows), y, progress)
-    common = {"n_rows": len(y), "metrics": scored.metrics(), "warnings": warnings}
+    if (name := weight_column or spec.config.weight_column) is not None and name in table.values:
+        scored = replace(scored, weights=read_weights(table, name, rows)[rows])
+    elif name is not None:
+        warnings.append(f"The rows have no weight column {quote(name)}, so each counts once.")
+    warnings += _learned_rows(predictor, reference, table, y, rows)
+    common: dict[str, Any] = {"n_rows": len(y), "metrics": scored.metrics(), "warnings": warnings}
     if leads is not None:
         common["per_prototype"] = _per_prototype(predictor, scored, leads)
     if not target.classes:
         return Evaluation(**common, residuals=_residuals(y, scored.values))
     n, predicted = len(target.classes), scored.values
     sizes, guesses, hits = (np.bincount(c, minlength=n) for c in (y, predicted, y[y == predicted]))
+    if target.task == "binary":
+        common["positive_class"] = target.classes[spec.positive]
+        common["thresholds"] = score_thresholds(scored)
     matrix = None
     if n <= _MAX_MATRIX_CLASSES:
         matrix = np.bincount(y * n + predicted, minlength=n * n).reshape(n, n).tolist()
@@ -167,13 +156,25 @@ def evaluate(predictor: Predictor, table: Table, progress: Progress | None = Non
     )
 
 
-def _per_prototype(predictor: Predictor, scored: _Scored, leads: Indices) -> list[PrototypeScores]:
+def _learned_rows(
+    predictor: Predictor, reference: Reference | None, table: Table, y: np.ndarray, rows: Indices
+) -> list[str]:
+    known = reference and reference.fingerprints
+    names = [column.name for column in predictor.features]
+    if not known or not (share := known.learned_share(table, names, y, rows)):
+        return []
+    return [
+        f"About {max(share, 0.01):.0%} of these rows are among those that the model learned from, "
+        "so the scores flatter it. Use new rows, or the model's own `metrics.test`."
+    ]
+
+
+def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list[PrototypeScores]:
     target, found = predictor.spec.target, []
     for index, name in enumerate(predictor.prototype_names):
         poll()
         rows, figures = np.flatnonzero(leads == index), dict[str, Any]()
-        if len(rows):
-            own = scored[rows]
+        if (own := scored[rows]).y.size and (own.weights is None or own.weights.any()):
             metrics = own.metrics()
             if own.probabilities is None:
                 predicted, error = Outcome.of(target, own.values), metrics["rmse"]

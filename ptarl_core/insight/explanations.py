@@ -12,10 +12,13 @@ from ptarl_core.model.answers import Extras, Progress, Segment, answer_rows
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.target import Label, Target
+from ptarl_core.preprocessing.text import WordPart
 from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Cell
 from ptarl_core.tables.table import Floats
+
+_N_WORDS = 8
 
 
 class Interval(Record):
@@ -36,6 +39,8 @@ class FeaturePart(Record):
     value: Cell
     attribution: float
     """Its Shapley value: in the target's units, or in the explained class's probability."""
+    words: list[WordPart] | None = None
+    """Of a text, the words and phrases that tell most, for or against the explained class."""
 
 
 class Explanation(Record):
@@ -107,7 +112,12 @@ def explain_each(
         if answer.intervals is not None:
             interval = Interval(lower=answer.intervals[row, 0], upper=answer.intervals[row, 1])
         features = [
-            FeaturePart(name=name, value=cells[name][row], attribution=value)
+            FeaturePart(
+                name=name,
+                value=cells[name][row],
+                attribution=value,
+                words=_words(predictor, name, cells[name][row], explained[row]),
+            )
             for name, value in zip(cells, attributions, strict=True)
         ]
         return Explanation(
@@ -123,6 +133,19 @@ def explain_each(
         )
 
     return (explanation(row, *parts) for row, parts in enumerate(found)), answer.warnings
+
+
+def _words(predictor: Predictor, name: str, text: Cell, chosen: float) -> list[WordPart] | None:
+    encoder, spellings = predictor.encoder, predictor.spec.target.spellings
+    scores = [x for x in encoder.numbers if x.column == name and x.part == "score"]
+    if not scores:
+        return None
+    subject = spellings[int(chosen)] if spellings else None
+    subjects = [x.subject for x in scores if x.text == scores[0].text]
+    # Two classes have one score, and what speaks for one speaks against the other.
+    against = -1.0 if len(subjects) == 1 else 0.0
+    direction = np.array([1.0 if own == subject else against for own in subjects])
+    return encoder.texts[scores[0].text].telling_words(str(text or ""), direction, _N_WORDS)
 
 
 def _class_to_explain(target: Target, label: str) -> int:

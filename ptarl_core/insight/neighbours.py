@@ -12,6 +12,7 @@ import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.model.answers import rows_at_once
 from ptarl_core.model.file import Model
+from ptarl_core.model.reference import summarised
 from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
 N_NEIGHBOURS = 5
@@ -79,7 +80,7 @@ class _Space:
         ranks = np.zeros((table.n_rows, len(self._columns)))
         codes = np.zeros(ranks.shape, np.int64)
         for i, column in enumerate(self._columns):
-            values = table.values[column.name]
+            values = summarised(table.values[column.name], column.is_text)
             if isinstance(values, Categories):
                 codes[:, i] = encoder.codes_in(column.name, values)
             elif column.cuts:

@@ -10,12 +10,12 @@ from ptarl_core.insight.rule_search import best_rule
 from ptarl_core.insight.rule_text import RuleWriter
 from ptarl_core.insight.splitter import Mask, Splitter, meets
 from ptarl_core.insight.traits import ColumnReader
-from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.profile import Outcome, Profile, PrototypeRule, is_used
 from ptarl_core.networks.segments import Segment, Split
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.cells.conversion import to_cells
-from ptarl_core.tables.table import Table
+from ptarl_core.tables.table import Indices, Table
 
 _MAX_ROWS = 5_000
 _MAX_CELLS = 20_000_000  # rows, times columns, times prototypes
@@ -28,29 +28,43 @@ _SPARE = "The rows part into fewer segments than `n_prototypes` asks for."
 
 
 def describe_prototypes(
-    predictor: Predictor, table: Table, plan: Plan, has_time: Callable[[], bool]
+    predictor: Predictor,
+    table: Table,
+    plan: Plan,
+    predict: Callable[[Indices], Predictions],
+    has_time: Callable[[], bool],
 ) -> tuple[list[str], list[Profile]]:
-    """Their names and profiles. Once the time is up, a profile has only what is known already."""
-    describer = _Describer(predictor, table, plan)
+    """Their names and profiles. Once the time is up, a profile has only what is known already.
+
+    `predict` answers rows of the table as new rows would be.
+    """
+    describer = _Describer(predictor, table, plan, predict)
     profiles = [describer.profile(k, has_time()) for k in range(len(predictor.require_pspace()))]
     names = [describer.name(k, profile) for k, profile in enumerate(profiles)]
     return [x if names.count(x) == 1 else f"{x} ({k})" for k, x in enumerate(names)], profiles
 
 
 class _Describer:
-    def __init__(self, predictor: Predictor, table: Table, plan: Plan) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        table: Table,
+        plan: Plan,
+        predict: Callable[[Indices], Predictions],
+    ) -> None:
         self._predictor, self._table, self._plan = predictor, table, plan
         self._spec, columns = predictor.spec, predictor.features
         n_cells = len(columns) * len(predictor.require_pspace())
         n_rows = max(500, min(_MAX_ROWS, _MAX_CELLS // n_cells))
         self._rows = plan.sample("train", n_rows)
         self._splitter = Splitter(table, predictor.encoder, self._rows)
-        self._held = predictor.encoder.encode(table, plan.sample("validation", n_rows))
-        ours, theirs = map(predictor.predict_encoded, (self._splitter.encoded, self._held))
+        self._held = predictor.encoder.encode(table, held := plan.sample("validation", n_rows))
+        ours, theirs = predict(self._rows), predict(held)
         assert ours.coordinates is not None and theirs.coordinates is not None
         self._ours, self._theirs = ours.coordinates, theirs.coordinates
         self._leads, self._held_leads = ours.leads(), theirs.leads()
-        self._readers = [ColumnReader(c, table.values[c.name][self._rows]) for c in columns]
+        plain = [column for column in columns if column.type != "text"]  # a text is a real row's
+        self._readers = [ColumnReader(c, table.values[c.name][self._rows]) for c in plain]
         self._writer = RuleWriter(predictor.encoder, columns)
 
     def profile(self, k: int, has_time: bool) -> Profile:

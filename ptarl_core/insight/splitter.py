@@ -8,7 +8,7 @@ from scipy.sparse import csc_array
 
 from ptarl_core.insight.cuts import MAX_CUTS, round_cuts
 from ptarl_core.networks.segments import Split
-from ptarl_core.preprocessing.encoder import OTHER, Encoded, Encoder, part_of
+from ptarl_core.preprocessing.encoder import OTHER, Encoded, Encoder
 from ptarl_core.tables.table import Floats, Indices, Table
 
 Mask = NDArray[np.bool_]
@@ -53,10 +53,13 @@ class Splitter:
         self._n_numbers = len(encoder.numbers)
         self._cuts: list[tuple[Floats, Floats, Floats]] = []
         bins = []
-        for feature, knots, cells in zip(
-            encoder.numbers, encoder.knots, encoded.numbers.T, strict=True
+        for feature, knots, cells, values in zip(
+            encoder.numbers,
+            encoder.knots,
+            encoded.numbers.T,
+            encoder.unscaled(table, rows),
+            strict=True,
         ):
-            values = part_of(np.asarray(table.values[feature.column][rows]), feature.part)
             known = values[~np.isnan(values)]
             resolution = (
                 table.column(feature.column).resolution if feature.part == "value" else None

@@ -48,9 +48,12 @@ def verify(model: Model) -> None:
         with _trying("using its summary of the training rows"):
             if [c.name for c in reference.columns] != [c.name for c in predictor.features]:
                 raise ValueError("it is of other columns")
+            if known := reference.fingerprints:
+                known.learned_share(rows.table, [], np.zeros(1), np.zeros(1, np.int64))
             measure_drift(predictor, reference, rows.table)
             for column in reference.columns[:_MOST_EXPLAINED_FEATURES]:
-                sweep_column(predictor, reference, rows[:1], column.name, Extras(), 2).curves[0]
+                if not column.is_text:
+                    sweep_column(predictor, reference, rows[:1], column.name, Extras(), 2).curves[0]
             if len(predictor.features) <= _MOST_EXPLAINED_FEATURES:
                 explain_rows(predictor, reference, rows[:1], Extras())
 

@@ -58,6 +58,8 @@ def sweep_column(
         raise PTaRLError(
             f"`column`: the model has no feature {quote(column)}. {suggestion(column, known)}"
         )
+    if known[name].is_text:
+        raise PTaRLError(f"`column`: {quote(name)} is free text, which has no values to run over.")
     table = rows.table
     warnings = [*table.warnings, *predictor.encoder.news(table)]
     grid = _grid(predictor, known[name], n_points, warnings)

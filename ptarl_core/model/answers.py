@@ -31,6 +31,8 @@ class Extras(Record):
     """Return the index and name of the prototype on which each row has its largest coordinate."""
     interval: float | None = Field(None, gt=0, lt=1)
     """For regression: return bounds that hold the true value for this share of rows."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """For two classes: predict the model's `positive_class` from this probability on."""
     keep: list[str] | None = None
     """Columns to pass through to the output, such as ids, separated by commas."""
 
@@ -138,6 +140,8 @@ def with_extras(
 ) -> Answer:
     if extras.needs_pspace:
         predictor.require_pspace()
+    if extras.threshold is not None:
+        predictions = predictor.at_threshold(predictions, extras.threshold)
     return Answer(
         target=predictor.spec.target,
         predictions=predictions,

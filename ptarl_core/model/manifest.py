@@ -4,10 +4,12 @@ from typing import Literal
 
 from ptarl_core.base.record import Record
 from ptarl_core.config.resolved import StoredConfig
-from ptarl_core.config.training import Algorithm
+from ptarl_core.config.training import ModelAlgorithm
+from ptarl_core.model.links import Link
 from ptarl_core.model.profile import Profile
 from ptarl_core.model.reference import Reference
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.ensemble import Ensemble
 from ptarl_core.networks.segments import Segment
 from ptarl_core.preprocessing.encoder import CategoryFeature, NumberFeature
 from ptarl_core.preprocessing.plan import IgnoredColumn
@@ -21,6 +23,11 @@ class Scores(Record):
     validation: dict[str, float | None]
     test: dict[str, float | None] | None
     """Null if the split has no test rows."""
+    n_test_rows: int | None = None
+    test_intervals: dict[str, tuple[float, float]] | None = None
+    """Each holds 95% of the scores over test rows drawn with replacement."""
+    test_baseline: dict[str, float | None] | None = None
+    """The scores of giving every row the training rows' mean, or their shares of the classes."""
 
 
 class PhaseSummary(Record):
@@ -38,6 +45,8 @@ class TrainingSummary(Record):
     n_rows: dict[str, int]
     """The rows of `train`, `validation` and `test`."""
     phases: list[PhaseSummary]
+    n_learned_rows: int | None = None
+    """The rows that the served model has learned from."""
 
 
 class Importance(Record):
@@ -49,12 +58,18 @@ class Importance(Record):
 class ModelCard(Record):
     """What there is to tell about a model."""
 
-    algorithm: Algorithm
+    algorithm: ModelAlgorithm
     task: Task
     target: str
     classes: list[Label] | None
     threshold: float | None
-    """With `tune_threshold`: the probability from which the second class is predicted."""
+    """The probability from which `positive_class` is predicted. Null for the likeliest class."""
+    positive_class: Label | None = None
+    """Of two classes."""
+    link: Link = "identity"
+    """The function of a predicted number that the prototypes' outputs add up to."""
+    blend: dict[str, float] | None = None
+    """Each part's share in the answer, where trees or other models answer too."""
     features: list[Column]
     """The columns that a row to predict must have."""
     ignored_columns: list[IgnoredColumn]
@@ -62,8 +77,11 @@ class ModelCard(Record):
     metrics: Scores
     phase1_metrics: Scores | None
     """The scores of phase 1: the same backbone with no PTaRL."""
-    metrics_of: Literal["this_model", "model_before_refit"]
-    """A refitted model has seen every row, so its scores are those of the model before it."""
+    metrics_of: Literal["this_model", "model_before_refit", "held_out_folds"]
+    """A model that has learned a row is not scored on it: its part that did not is, or the model
+    before its refit."""
+    metrics_note: str | None = None
+    """The same in words."""
     feature_importance: list[Importance] | None = None
     """Permutation importance, the largest first. Null if the time limit left no room for it."""
     config: StoredConfig
@@ -79,6 +97,11 @@ class Intervals(Record):
     """The usual error near each prototype. A row's is their mix by its coordinates."""
     scores: list[float]
     """Errors over their usual error, in rising order."""
+    by_prediction: tuple[list[float], list[float]] | None = None
+    """Rising predictions, and a factor on the usual error at each."""
+    in_logs: bool = False
+    """Whether predictions and errors are those of the link."""
+    is_never_negative: bool = False
 
 
 class MeanCoordinates(Record):
@@ -122,13 +145,22 @@ class Spec(Record):
     target_scale: float = 1.0
     target_bounds: tuple[float, float] | None = None
     """The training targets' range, to which a network is held unless its P-Space is learned."""
+    link: Link = "identity"
+    """The mean, scale and bounds are of this function of the target."""
     threshold: float | None = None
+    positive: int = 1
+    """The class whose probability meets the threshold."""
     intervals: Intervals | None = None
     shares: list[float] | None = None
     """Each prototype's mean coordinate over training rows."""
     segments: list[Segment] | None = None
     """The first prototypes, after which come the extremes. Null for a learned P-Space."""
     prototype_names: list[str] | None = None
+    ensemble: Ensemble | None = None
+    vocabularies: list[list[str]] = []
+    """The terms of each text model."""
+    members: list["Spec"] = []
+    """Of a blend."""
 
 
 class Manifest(Record):

@@ -1,13 +1,15 @@
 """A trained model of any algorithm, on the CPU: typed rows in, predictions and coordinates out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import NotSupportedError
-from ptarl_core.model.calibration import interval_radius
+from ptarl_core.base.tensor_file import Arrays, prefixed
+from ptarl_core.errors import ConfigError, NotSupportedError
+from ptarl_core.model.calibration import interval_bounds
+from ptarl_core.model.links import from_link
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.model.scorers.network import NetworkScorer
@@ -21,7 +23,7 @@ class Prototype(Record):
     """Made from its rule, in the table's own words and units."""
     vector: list[float]
     output: list[float]
-    """One number in the target's units, or one logit for each of the model's `classes`."""
+    """One number in the target's units, or of the model's `link`; or a logit for each class."""
     share: float
     """Its mean coordinate over the training rows."""
 
@@ -39,6 +41,18 @@ class Predictions:
             None if self.probabilities is None else self.probabilities[rows],
             None if self.coordinates is None else self.coordinates[rows],
         )
+
+    @classmethod
+    def joined(cls, parts: list["Predictions"]) -> "Predictions":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        values, *more = (None if own[0] is None else np.concatenate(own) for own in columns)
+        assert values is not None
+        return cls(values, *more)
+
+    @property
+    def answers(self) -> Floats:
+        """(n_rows, n_outputs): the probabilities, or the number."""
+        return self.values[:, None] if self.probabilities is None else self.probabilities
 
     def leads(self) -> Indices:
         """The prototype on which each row has its largest coordinate."""
@@ -63,6 +77,21 @@ class Predictor:
         """The same with other fields in its spec."""
         return Predictor(self.spec.model_copy(update=changes), self.encoder, self.scorer)
 
+    def of_fold(self, fold: int) -> "Predictor":
+        """Fold 0 has not learned the validation rows."""
+        scorer = self.scorer.of_fold(fold)
+        return self if scorer is self.scorer else Predictor(self.spec, self.encoder, scorer)
+
+    def tensors(self) -> Arrays:
+        """All that a file needs, beside the spec."""
+        tensors = self.scorer.tensors()
+        if not self.spec.members:  # a blend's encoder is made of theirs
+            tensors |= {f"knots/{i}": np.stack(knots) for i, knots in enumerate(self.encoder.knots)}
+            for i, text in enumerate(self.encoder.texts):
+                own = {"rarities": text.vocabulary.rarities, "weights": text.weights}
+                tensors |= prefixed(f"texts/{i}", own)
+        return tensors
+
     def predict(self, table: Table, rows: Indices | slice = slice(None)) -> Predictions:
         return self.predict_encoded(self.encoder.encode(table, rows))
 
@@ -80,22 +109,35 @@ class Predictor:
             # Unlike BLAS, einsum adds a row up in one order whatever rows come with it.
             outputs = np.einsum("nk,kc->nc", coordinates, self.prototype_outputs)
         if not self.spec.target.classes:
-            return Predictions(outputs[:, 0], None, coordinates)
+            return Predictions(from_link(outputs[:, 0], self.spec.link), None, coordinates)
         probabilities = np.exp(outputs - outputs.max(axis=1, keepdims=True))
         probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return Predictions(self.decide(probabilities), probabilities, coordinates)
+        return Predictions(
+            self.decide(probabilities, self.spec.threshold), probabilities, coordinates
+        )
 
-    def decide(self, probabilities: Floats) -> Indices:
-        if self.spec.threshold is None:
+    def decide(self, probabilities: Floats, threshold: float | None) -> Indices:
+        if threshold is None:
             return probabilities.argmax(axis=1)
-        return (probabilities[:, 1] >= self.spec.threshold).astype(np.int64)
+        positive = self.spec.positive
+        return np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+
+    def at_threshold(self, predictions: Predictions, threshold: float) -> Predictions:
+        """In place of the model's own."""
+        if self.spec.target.task != "binary" or predictions.probabilities is None:
+            raise NotSupportedError(
+                f"`threshold` needs a binary task, not {self.spec.target.task}."
+            )
+        if not 0 <= threshold <= 1:
+            raise ConfigError(f"`threshold` is a probability, from 0 to 1, and not {threshold}.")
+        return replace(predictions, values=self.decide(predictions.probabilities, threshold))
 
     def intervals(self, predictions: Predictions, level: float) -> Floats:
         """(n_rows, 2): bounds that hold the true value for a share `level` of new rows."""
         if self.spec.intervals is None:
             raise NotSupportedError("Intervals are for regression. Use `probabilities` instead.")
-        radius = interval_radius(self.spec.intervals, predictions.coordinates, level)
-        return np.stack([predictions.values - radius, predictions.values + radius], axis=1)
+        values, coordinates = predictions.values, predictions.coordinates
+        return interval_bounds(self.spec.intervals, values, coordinates, level, self.spec.link)
 
     def prototypes(self) -> list[Prototype]:
         outputs = self.require_pspace()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ptarl_core.base.record import Record
+from ptarl_core.model.fingerprints import Fingerprints
 from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, MISSING, OTHER, Encoder
 from ptarl_core.preprocessing.scaling import cut_points
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
@@ -17,12 +18,15 @@ class ColumnReference(Record):
     """Values of a numeric or datetime column, rising. Null for a categorical one."""
     counts: list[int]
     """Rows up to each cut and above the one before; or rows of each category's code."""
+    is_text: bool = False
+    """The cuts are then of the texts' lengths."""
 
 
 class Reference(Record):
     columns: list[ColumnReference]
     coordinates: list[list[float]] | None
-    """Of a sample of validation rows, which the model has not learned by heart."""
+    """Of a sample of validation rows, by the part of the model that has not learned them."""
+    fingerprints: Fingerprints | None = None
 
 
 def describe_columns(
@@ -30,7 +34,8 @@ def describe_columns(
 ) -> list[ColumnReference]:
     references = []
     for name in names:
-        values = table.values[name][rows]
+        is_text = table.column(name).type == "text"
+        values = summarised(table.values[name][rows], is_text)
         if isinstance(values, Categories):
             counts = encoder.count_codes(name, values)
             cuts, n_missing = None, int(counts[MISSING])
@@ -39,18 +44,30 @@ def describe_columns(
             cuts, n_missing = cut_points(known, _N_CUTS).tolist(), len(values) - len(known)
             counts = np.bincount(np.searchsorted(cuts, known))
         references.append(
-            ColumnReference(name=name, n_missing=n_missing, cuts=cuts, counts=counts.tolist())
+            ColumnReference(
+                name=name, n_missing=n_missing, cuts=cuts, counts=counts.tolist(), is_text=is_text
+            )
         )
     return references
+
+
+def summarised(values: Values, is_text: bool) -> Values:
+    """A text counts as its length."""
+    if not is_text or not isinstance(values, Categories):
+        return values
+    return np.array([*map(len, values.labels), np.nan])[values.codes]
 
 
 def made_up_rows(reference: Reference, encoder: Encoder, n_rows: int) -> dict[str, Values]:
     """Each column spread evenly over its training distribution, and shuffled on its own."""
     rng = np.random.default_rng(0)
-    labels = {feature.column: feature.categories for feature in encoder.categories}
+    labels = {feature.column: feature.categories for feature in reversed(encoder.categories)}
     values: dict[str, Values] = {}
     for column in reference.columns:
         levels = (rng.permutation(n_rows) + 0.5) / n_rows
+        if column.is_text:  # we keep no text, and an empty one says nothing
+            values[column.name] = Categories(np.full(n_rows, -1, np.int32), [])
+            continue
         if column.cuts is not None:
             places = _places([*column.counts, column.n_missing], levels)
             values[column.name] = np.array([*column.cuts, np.nan])[places]

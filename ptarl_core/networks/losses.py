@@ -6,25 +6,51 @@ than the arithmetic.
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ptarl_core.base.ranking import Loss
 from ptarl_core.networks.params import Distance, Reduction
 
+_LARGEST_LOG = 30.0
 
-def task_loss(
-    outputs: Tensor, y: Tensor, class_weights: Tensor | None = None, huber_delta: float = 0.0
-) -> Tensor:
-    """Eq. 2 and 5, averaged over rows and members. outputs (batch, n_members, n_outputs)."""
-    y = y.repeat_interleave(outputs.shape[1]) if outputs.shape[1] > 1 else y
-    if y.is_floating_point() and huber_delta:
-        return 2 * F.huber_loss(outputs.flatten(), y, delta=huber_delta)
-    if y.is_floating_point():
-        return F.mse_loss(outputs.flatten(), y)
-    return F.cross_entropy(outputs.flatten(0, 1), y, weight=class_weights)
+
+@dataclass(frozen=True)
+class TaskLoss:
+    """Eq. 2 and 5, averaged over rows and members."""
+
+    kind: Loss | None = None
+    """For a number. `log` is in the target already; under `poisson` outputs are logarithms."""
+    quantile: float = 0.5
+    huber_delta: float = 0.0
+
+    def __call__(self, outputs: Tensor, y: Tensor, weights: Tensor | None = None) -> Tensor:
+        """outputs (batch, n_members, n_outputs). The rows' `weights` have a mean of about 1."""
+        n_members = outputs.shape[1]
+        y = y.repeat_interleave(n_members) if n_members > 1 else y
+        if weights is None:
+            return self._reduced(outputs.flatten(0, 1), y, "mean")
+        each = self._reduced(outputs.flatten(0, 1), y, "none")
+        return (each.view(-1, n_members) * weights[:, None]).mean()
+
+    def _reduced(self, outputs: Tensor, y: Tensor, reduction: str) -> Tensor:
+        if not y.is_floating_point():
+            return F.cross_entropy(outputs, y, reduction=reduction)
+        x = outputs.flatten()
+        if self.kind == "poisson":
+            x = x.clamp_max(_LARGEST_LOG)
+            each = 2 * (x.exp() - y * x - y + torch.xlogy(y, y))
+        elif self.kind == "quantile":
+            each = 2 * torch.maximum(self.quantile * (y - x), (1 - self.quantile) * (x - y))
+        elif self.huber_delta:
+            return 2 * F.huber_loss(x, y, delta=self.huber_delta, reduction=reduction)
+        else:
+            return F.mse_loss(x, y, reduction=reduction)
+        return each.mean() if reduction == "mean" else each
 
 
 def projection_loss(

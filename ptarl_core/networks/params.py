@@ -31,6 +31,12 @@ class TrainingParams(Record):
     """Fit a temperature, or for regression a line, on validation rows, and stop by the result."""
     huber_delta: float = Field(0.0, ge=0, le=100)
     """In phase 1, errors beyond so many standard deviations count linearly; 0 for none."""
+    n_folds: int = Field(1, ge=1, le=10)
+    """Networks to average, each of which holds other rows out. One learns from `train` alone."""
+    trees: bool = False
+    """Let trees answer beside the networks, if held-out rows show a gain."""
+    bfloat16: bool = False
+    """Train the backbone in 16 bits, on a CPU that has instructions for them."""
 
 
 class PSpaceParams(Record):

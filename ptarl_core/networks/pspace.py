@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.networks.modules.base import BackboneModule
+from ptarl_core.networks.modules.ensemble import EnsembleModule
 from ptarl_core.networks.spec import NetworkSpec
 
 
@@ -48,17 +49,22 @@ class PlainNetwork(nn.Module):
         """(batch, n_members, n_outputs)"""
         return self.head(self.backbone(numbers, categories))
 
+    def outputs_of(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        """(batch, n_outputs)"""
+        return self(numbers, categories).mean(1)
+
     def prototype_outputs(self) -> Tensor | None:
         """(K, n_outputs), if the network has a P-Space."""
         return None
 
     def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
         """What is served, (batch, width): coordinates if there is a P-Space, else outputs."""
-        return self(numbers, categories).mean(1)
+        return self.outputs_of(numbers, categories)
 
     def arrays(self) -> Arrays:
         """A copy of the weights."""
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+        own = {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+        return own | self.backbone.arrays if isinstance(self.backbone, EnsembleModule) else own
 
 
 class PSpaceNetwork(PlainNetwork):
@@ -90,3 +96,8 @@ class PSpaceNetwork(PlainNetwork):
 
     def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
         return self.coordinates(numbers, categories).mean(1)
+
+
+def networks_in(module: nn.Module) -> list[PlainNetwork]:
+    """Itself, or each fold's."""
+    return [part for part in module.modules() if isinstance(part, PlainNetwork)]

@@ -86,5 +86,5 @@ class SegmentNetwork(PlainNetwork):
         return (logits - self.rules(numbers, categories) * self.rule_penalty).softmax(1).double()
 
     def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        z = self.backbone(numbers, categories).mean(1)
+        z = self.backbone.mean_z(numbers, categories)
         return self.tilt()(self.shares(z, numbers, categories), self.head(z).double())

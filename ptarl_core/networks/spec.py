@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ptarl_core.base.record import Record
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.base import Cost
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.ensemble import Ensemble
 from ptarl_core.networks.params import PSpaceParams
 from ptarl_core.networks.segments import Segment, n_extremes
 
@@ -23,6 +24,7 @@ class NetworkSpec:
     """None in phase 1."""
     segments: list[Segment] | None
     """None for a learned P-Space."""
+    ensemble: Ensemble | None = None
 
     @property
     def n_prototypes(self) -> int:
@@ -35,4 +37,10 @@ class NetworkSpec:
     @property
     def cost(self) -> Cost:
         """Of a built-in backbone."""
-        return BACKBONES[self.backbone].cost(self.inputs, self.params)
+        one = BACKBONES[self.backbone].cost(self.inputs, self.params)
+        return one._replace(d_out=one.d_out + self.n_outputs, n_members=1) if self.ensemble else one
+
+    @property
+    def member(self) -> "NetworkSpec":
+        """One fold's network."""
+        return replace(self, pspace=None, segments=None, ensemble=None)

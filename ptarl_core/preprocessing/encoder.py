@@ -3,25 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import listing, quote
-from ptarl_core.preprocessing.scaling import Knots, Scaling, fit_knots
+from ptarl_core.preprocessing.scaling import Knots, Scaling, fit_knots, range_knots
+from ptarl_core.preprocessing.text import ScoredTexts, TextModel
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
-Part = Literal["value", "is_missing", "year", "month", "day", "weekday", "day_of_year", "hour"]
+Part = Literal[
+    "value", "is_missing", "year", "month", "day", "weekday", "day_of_year", "hour", "score"
+]
 
 MAX_CATEGORIES = 10_000
 # Categories that were too rare to keep, or never seen, share the first code.
 OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 SECONDS_A_DAY = 86_400
-LARGEST_UNSCALED = 1e30  # leaves room in float32 for sums
 _PARTS: dict[str | None, tuple[Part, ...]] = {
     None: ("value",),
     "time": ("value",),
@@ -34,6 +36,12 @@ class NumberFeature(Record):
     column: str
     part: Part
     has_missing: bool
+    text: int = 0
+    """For a text's score: which of the encoder's text models gives it."""
+    score: int = 0
+    """Which of that one's scores it is."""
+    subject: str | None = None
+    """The class that this score speaks for."""
 
 
 class CategoryFeature(Record):
@@ -68,9 +76,11 @@ class Encoder:
         categories: list[CategoryFeature],
         *,
         is_scaled: bool,
+        texts: list[TextModel] | None = None,
     ) -> None:
         self.is_scaled = is_scaled
-        """Trees take numbers in the user's units. Their knots are only the training range."""
+        """Trees take NaN for a missing number, and most others in the user's units."""
+        self.texts = texts or []
         self.numbers, self.knots, self.categories = numbers, knots, categories
         self._codes = [_code_lookup(feature.categories) for feature in categories]
 
@@ -78,24 +88,30 @@ class Encoder:
     def fit(
         cls, table: Table, names: list[str], rows: Indices, scaling: Scaling | None
     ) -> "Encoder":
-        numbers, knots, categories = [], [], []
+        numbers, knots, categories, texts = [], [], [], list[TextModel]()
+
+        def add(known: Floats, **fields: Any) -> None:
+            numbers.append(NumberFeature(**fields))
+            how = "standard" if fields["part"] == "is_missing" else scaling
+            knots.append(fit_knots(known, how) if scaling and how else range_knots(known))
+
         for name in names:
             values = table.values[name][rows]
-            if isinstance(values, Categories):
+            if isinstance(values, ScoredTexts):
+                common = {"column": name, "has_missing": True, "text": len(texts)}
+                texts.append(values.model)
+                for i, subject in enumerate(values.subjects):
+                    add(values.scores[:, i], **common, part="score", score=i, subject=subject)
+            elif isinstance(values, Categories):
                 categories.append(_fit_categories(name, values))
-                continue
-            has_missing = bool(np.isnan(values).any())
-            parts = list(_varying_parts(values, table.column(name).resolution))
-            if scaling is None and has_missing and len(parts) > 1:
-                parts.pop()  # a tree sees for itself what is missing
-            for part, known in parts:
-                numbers.append(NumberFeature(column=name, part=part, has_missing=has_missing))
-                if scaling is None:
-                    ends = np.array([known.min(), known.max()])
-                    knots.append(Knots(*[ends.clip(-LARGEST_UNSCALED, LARGEST_UNSCALED)] * 2))
-                else:
-                    knots.append(fit_knots(known, "standard" if part == "is_missing" else scaling))
-        return cls(numbers, knots, categories, is_scaled=scaling is not None)
+            else:
+                has_missing = bool(np.isnan(values).any())
+                parts = list(_varying_parts(values, table.column(name).resolution))
+                if scaling is None and has_missing and len(parts) > 1:
+                    parts.pop()  # a tree sees for itself what is missing
+                for part, known in parts:
+                    add(known, column=name, part=part, has_missing=has_missing)
+        return cls(numbers, knots, categories, is_scaled=scaling is not None, texts=texts)
 
     @property
     def cardinalities(self) -> list[int]:
@@ -104,11 +120,9 @@ class Encoder:
     def encode(self, table: Table, rows: Indices | slice = slice(None)) -> Encoded:
         n_rows = table.count(rows)
         numbers = np.empty((n_rows, len(self.numbers)), np.float32)
-        for i, (feature, knots) in enumerate(zip(self.numbers, self.knots, strict=True)):
-            values = table.values[feature.column][rows]
-            assert not isinstance(values, Categories)
-            x = part_of(values, feature.part)
-            numbers[:, i] = np.interp(x, *knots) if self.is_scaled else x.clip(*knots.x)
+        for i, (x, knots) in enumerate(zip(self.unscaled(table, rows), self.knots, strict=True)):
+            is_kept = not self.is_scaled and knots.is_range
+            numbers[:, i] = x.clip(*knots.x) if is_kept else np.interp(x, *knots)
         if self.is_scaled:
             numbers[np.isnan(numbers)] = 0.0  # the middle of every scaling
         categories = np.empty((n_rows, len(self.categories)), np.int64)
@@ -117,6 +131,18 @@ class Encoder:
             assert isinstance(values, Categories)
             categories[:, i] = self._codes_of(i, values)
         return Encoded(numbers, categories)
+
+    def unscaled(self, table: Table, rows: Indices | slice) -> Iterator[Floats]:
+        """Each of `numbers`, in the user's units."""
+        scores: dict[int, Floats] = {}
+        for feature in self.numbers:
+            values = table.values[feature.column][rows]
+            if not isinstance(values, Categories):
+                yield part_of(values, feature.part)
+                continue
+            if feature.text not in scores:
+                scores[feature.text] = self.texts[feature.text].scores(values)
+            yield scores[feature.text][:, feature.score]
 
     def blank(self) -> Encoded:
         """One row, of no meaning."""

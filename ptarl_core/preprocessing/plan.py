@@ -12,11 +12,17 @@ from ptarl_core.errors import ConfigError, listing, quote, suggestion
 from ptarl_core.preprocessing import splits
 from ptarl_core.preprocessing.splits import TRAIN, VALIDATION
 from ptarl_core.preprocessing.target import Target, Task, read_target
+from ptarl_core.preprocessing.weights import read_weights
 from ptarl_core.tables.schema import Column, ColumnType
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 
 MIN_ROWS = 10
 _MIN_TRAINING_ROWS = 4
+_REMEDIES = {
+    "text": " To learn from a text's words, name its column in `text_columns`.",
+    "identifier": " `column_types` can make an identifier a categorical or numeric feature.",
+    "constant": "",
+}
 
 
 class DataConfig(Record):
@@ -38,6 +44,10 @@ class DataConfig(Record):
     """Types to use in place of the guessed ones."""
     ignore_columns: list[str] = []
     """Columns to leave out of training."""
+    text_columns: list[str] = []
+    """Columns of free text, to learn from by their words and phrases."""
+    weight_column: str | None = None
+    """A column of numbers that say how much each row counts, in training and in the scores."""
 
     @model_validator(mode="after")
     def _one_split(self) -> Self:
@@ -45,6 +55,11 @@ class DataConfig(Record):
             raise ValueError("Give only one of split_column, time_column and group_column.")
         if self.target in (*self._split_columns, *self.ignore_columns):
             raise ValueError(f"The target {quote(self.target)} cannot be ignored or split by.")
+        if self.weight_column in (self.target, self.split_column or self.target):
+            raise ValueError(f"`weight_column`: {quote(self.weight_column)} has another use.")
+        taken = {*self.deciding_columns(), *self.ignore_columns}
+        if both := [name for name in self.text_columns if name in taken]:
+            raise ValueError(f"`text_columns`: {listing(both)} has another use, or is ignored.")
         return self
 
     @property
@@ -60,6 +75,8 @@ class DataConfig(Record):
             "group_column": [self.group_column],
             "column_types": list(self.column_types),
             "ignore_columns": self.ignore_columns,
+            "text_columns": self.text_columns,
+            "weight_column": [self.weight_column],
         }
         known = {None, *names}
         for option, given in named.items():
@@ -74,11 +91,16 @@ class DataConfig(Record):
             return "requested"
         if column.name in (self.split_column, self.group_column):
             return "split"
+        if column.name == self.weight_column:
+            return "weight"
+        if column.name in self.text_columns:
+            return None
         return column.type if column.type in ("text", "identifier") else None
 
     def deciding_columns(self) -> list[str]:
-        """The columns that settle the task and the split."""
-        return [self.target, *self._split_columns]
+        """The columns that settle the task, the split and the weights."""
+        weights = [] if self.weight_column is None else [self.weight_column]
+        return list(dict.fromkeys([self.target, *self._split_columns, *weights]))
 
     def needed_columns(self, columns: list[Column]) -> list[str]:
         usable = [column.name for column in columns if not self.reason_to_ignore(column)]
@@ -88,22 +110,27 @@ class DataConfig(Record):
 class IgnoredColumn(Record):
     name: str
     reason: str
-    """`identifier`, `text`, `constant`, `split` or `requested`."""
+    """`identifier`, `text`, `constant`, `split`, `weight` or `requested`."""
 
 
 @dataclass(frozen=True)
 class Plan:
     target: Target
-    y: Floats | Indices
+    y: np.ndarray
     """A number or a class index for every row of the table; 0 for rows with no target."""
     rows: dict[str, Indices]
     """The rows of `train`, `validation` and `test`."""
     features: list[str]
     ignored: list[IgnoredColumn]
     warnings: list[str]
+    weights: Floats | None = None
+    """For every row of the table. Those of the labelled rows have a mean of 1."""
 
-    def training_rows(self, *, refit: bool) -> Indices:
-        return np.sort(np.concatenate(list(self.rows.values()))) if refit else self.rows["train"]
+    def labelled_rows(self) -> Indices:
+        return np.sort(np.concatenate(list(self.rows.values())))
+
+    def weights_of(self, rows: Indices) -> Floats | None:
+        return None if self.weights is None else self.weights[rows]
 
     def sample(self, part: str, n_rows: int) -> Indices:
         """Always in one order, so that a smaller sample is the start of a larger one."""
@@ -118,6 +145,11 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     config.check_names([column.name for column in table.columns])
     values = table.values[config.target]
     labelled = np.flatnonzero(~is_missing(values))
+    n_unlabelled, n_weightless, weights = table.n_rows - len(labelled), 0, None
+    if config.weight_column is not None and len(labelled):
+        weights = read_weights(table, config.weight_column, labelled)
+        n_weightless, labelled = int((weights[labelled] == 0).sum()), np.flatnonzero(weights)
+        weights /= weights[labelled].mean()
     if len(labelled) < MIN_ROWS:
         raise ConfigError(
             f"Too few rows: training needs at least {MIN_ROWS} with a value of "
@@ -126,8 +158,10 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     target, labels, warnings = read_target(
         table.column(config.target), values[labelled], config.task
     )
-    if n_unlabelled := table.n_rows - len(labelled):
+    if n_unlabelled:
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
+    if n_weightless:
+        warnings.append(f"{n_weightless} rows have a weight of 0 and were left out.")
     y: np.ndarray = np.zeros(table.n_rows, labels.dtype)
     y[labelled] = labels
 
@@ -143,18 +177,17 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     rows = {part: labelled[parts == number] for number, part in enumerate(splits.PARTS)}
     warnings += _check_split(rows, target, y)
     features, ignored = _choose_features(table, config, rows["train"])
-    if guessed := [item for item in ignored if item.reason not in ("requested", "split")]:
+    if guessed := [item for item in ignored if item.reason in _REMEDIES]:
         shown = ", ".join(f"{quote(item.name)} ({item.reason})" for item in guessed[:20])
-        warnings.append(
-            f"These columns are left out of training: {shown}{', ...' if guessed[20:] else ''}. "
-            "`column_types` can make a text or identifier column a feature."
-        )
+        remedies = "".join(dict.fromkeys(_REMEDIES[item.reason] for item in guessed))
+        more = ", ..." if guessed[20:] else ""
+        warnings.append(f"These columns are left out of training: {shown}{more}.{remedies}")
     if not features:
         raise ConfigError(
             "No column is left to learn from. "
             + (warnings[-1] if guessed else "Add one, or take one out of `ignore_columns`.")
         )
-    return Plan(target, y, rows, features, ignored, warnings)
+    return Plan(target, y, rows, features, ignored, warnings, weights)
 
 
 def _split(
@@ -197,6 +230,11 @@ def _choose_features(
         if column.name == config.target:
             continue
         reason = config.reason_to_ignore(column)
+        if column.name in config.text_columns and column.type in ("numeric", "datetime"):
+            raise ConfigError(
+                f"`text_columns`: column {quote(column.name)} is {column.type}. Take it out, or "
+                "make it text in `column_types`."
+            )
         values = table.values.get(column.name)
         if not reason and values is not None and _is_constant(values[training_rows]):
             reason = "constant"

@@ -13,12 +13,19 @@ from ptarl_core.tables.table import Floats
 Scaling = Literal["quantile", "standard", "robust"]
 
 _N_KNOTS = 256
+_MERGED_SHARE = 0.1
+LARGEST_UNSCALED = 1e30  # leaves room in float32 for sums
 _LARGEST = 1e150  # squares of anything larger overflow
 
 
 class Knots(NamedTuple):
     x: Floats
     y: Floats
+
+    @property
+    def is_range(self) -> bool:
+        """Whether it changes no number inside the range."""
+        return np.array_equal(self.x, self.y)
 
 
 def cut_points(values: Floats, n_intervals: int) -> Floats:
@@ -48,3 +55,15 @@ def fit_knots(values: Floats, scaling: Scaling) -> Knots:
     low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
     scaled = (x - median) / ((high - low) or deviation)
     return Knots(x, scaled / np.hypot(1, scaled / 3))  # RealMLP's smooth clip, to (-3, 3)
+
+
+def range_knots(values: Floats) -> Knots:
+    """For trees: numbers as they are; or about their ranks, if float32 would merge many of them."""
+    distinct = np.unique(values.clip(-LARGEST_UNSCALED, LARGEST_UNSCALED))
+    if len(np.unique(distinct.astype(np.float32))) >= (1 - _MERGED_SHARE) * len(distinct):
+        return Knots(distinct[[0, -1]], distinct[[0, -1]])
+    even = np.linspace(0, len(distinct) - 1, _N_KNOTS // 2).round().astype(np.int64)
+    # A knot on each side of the widest gaps, so that no piece has to resolve two clusters.
+    gaps = np.argsort(-np.diff(distinct), kind="stable")[: _N_KNOTS // 4]
+    ranks = np.unique(np.concatenate([even, gaps, gaps + 1]))
+    return Knots(distinct[ranks], ranks.astype(np.float64))

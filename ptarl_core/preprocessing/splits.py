@@ -79,3 +79,22 @@ def _refuse_missing(name: str, values: Values) -> None:
             f"Column {quote(name)} decides the split, but is missing in {n_missing} rows. "
             "Fill it in, or split another way."
         )
+
+
+def deal(
+    rows: Indices, n_hands: int, y: np.ndarray, groups: Values | None, seed: int
+) -> list[Indices]:
+    """Parts `rows` evenly by their targets, or by whole groups. Few groups make fewer parts."""
+    rng = np.random.default_rng(seed)
+    if groups is None:
+        order = rng.permutation(rows)
+        order = order[np.argsort(y[order], kind="stable")]
+        hands = [np.sort(order[hand::n_hands]) for hand in range(n_hands)]
+    else:
+        keys = (groups.codes if isinstance(groups, Categories) else groups)[rows]
+        _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+        order = rng.permutation(len(sizes))
+        hand_of = np.empty(len(sizes), np.int64)
+        hand_of[order] = (np.cumsum(sizes[order]) - sizes[order] / 2) * n_hands // len(rows)
+        hands = [rows[hand_of[group] == hand] for hand in range(n_hands)]
+    return [hand for hand in hands if len(hand)]

@@ -1,8 +1,17 @@
 """A table and a config -> a model. The API process never imports this."""
 
+from ptarl_core.training.blending import blend_models
 from ptarl_core.training.description import describe
 from ptarl_core.training.leaderboard import leaderboard_entry
 from ptarl_core.training.run import fit, train
 from ptarl_core.training.search import SearchMonitor, run_search
 
-__all__ = ["SearchMonitor", "describe", "fit", "leaderboard_entry", "run_search", "train"]
+__all__ = [
+    "SearchMonitor",
+    "blend_models",
+    "describe",
+    "fit",
+    "leaderboard_entry",
+    "run_search",
+    "train",
+]

@@ -4,6 +4,8 @@
 limits and refits are all behind it.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -11,10 +13,11 @@ from torch.nn import functional as F
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.networks import losses
 from ptarl_core.networks.params import PSpaceParams
-from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
+from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork, networks_in
 from ptarl_core.networks.segment_network import SegmentNetwork
 from ptarl_core.training.context import Run
 from ptarl_core.training.data import TensorRows
+from ptarl_core.training.finishing import finish_phase1
 from ptarl_core.training.kmeans import kmeans, sample_representations
 from ptarl_core.training.learner import Losses
 from ptarl_core.training.segment_trainer import SegmentTrainer
@@ -23,11 +26,11 @@ from ptarl_core.training.trainer import Trainer
 from ptarl_core.training.warm_start import warm_start
 
 
-def train_networks(run: Run, deadline_s: float, *, refit: bool) -> list[Predictor]:
+def train_networks(run: Run, deadline_s: float) -> list[Predictor]:
     """The model of each phase."""
     params = run.config.sort_params({}).pspace
     has_segments = params is not None and params.pspace == "segments"
-    trainer = (SegmentTrainer if has_segments else Trainer)(run, deadline_s, refit=refit)
+    trainer = (SegmentTrainer if has_segments else Trainer)(run, deadline_s)
     networks = [plain := phase1(trainer)]
     if params and isinstance(trainer, SegmentTrainer):
         networks.append(segment_phase2(trainer, plain, params))
@@ -37,19 +40,26 @@ def train_networks(run: Run, deadline_s: float, *, refit: bool) -> list[Predicto
 
 
 def phase1(trainer: Trainer) -> PlainNetwork:
-    network, huber_delta = trainer.new_network(phase=1), trainer.params.training.huber_delta
+    """The paper has one network. The default recipe has one for each fold, and then joins them."""
+    networks = networks_in(module := trainer.new_networks())
+    task_loss = replace(trainer.task_loss, huber_delta=trainer.params.training.huber_delta)
+
+    def loss_of(network: PlainNetwork, batch: TensorRows) -> Tensor:
+        with trainer.in_16_bits():
+            z = network.backbone(batch.numbers, batch.categories)
+        return task_loss(network.head(z.float()), batch.y, batch.weights)  # Eq. 2
 
     def objective(batch: TensorRows) -> Losses:
-        outputs = network(batch.numbers, batch.categories)
-        task = losses.task_loss(outputs, batch.y, trainer.class_weights, huber_delta)  # Eq. 2
+        parts = batch.split([len(batch) // len(networks)] * len(networks))
+        task = torch.stack(list(map(loss_of, networks, parts))).mean()
         return {"total": task, "task": task}
 
-    trainer.minimise(network, objective)  # line 2
-    return network
+    trainer.minimise(module, objective)  # line 2
+    return finish_phase1(trainer, networks)
 
 
 def phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> PSpaceNetwork:
-    network = trainer.new_network(phase=2)  # line 5: fresh weights
+    network = trainer.new_pspace_network()  # line 5: fresh weights
     assert isinstance(network, PSpaceNetwork)
 
     z = sample_representations(plain, trainer.rows)
@@ -64,7 +74,7 @@ def phase2(trainer: Trainer, plain: PlainNetwork, params: PSpaceParams) -> PSpac
     def objective(batch: TensorRows) -> Losses:
         z = network.backbone(batch.numbers, batch.categories)  # line 9
         r = network.estimator(z)  # line 10
-        task = losses.task_loss(network.mix(r), batch.y, trainer.class_weights)  # line 15, Eq. 5
+        task = trainer.task_loss(network.mix(r), batch.y, batch.weights)  # line 15, Eq. 5
         return _equation_8(task, z, r, network.prototypes, batch.y, params)
 
     trainer.minimise(network, objective)  # lines 6 to 19
@@ -75,12 +85,11 @@ def segment_phase2(
     trainer: SegmentTrainer, plain: PlainNetwork, params: PSpaceParams
 ) -> SegmentNetwork:
     """The default recipe's departure from lines 3 to 19. docs/method.md gives the reasons."""
-    plain, sample = trainer.freeze(plain)  # in place of line 5
+    sample = trainer.freeze(plain)  # in place of line 5
     segments = trainer.once(
         lambda: find_segments(sample, trainer.splitter, params.n_prototypes, trainer.accuracy)
     )
-    network = trainer.new_network(phase=2, segments=segments)
-    assert isinstance(network, SegmentNetwork)
+    network = trainer.new_segment_network(plain, segments)
     place_prototypes(network, plain, sample, trainer.held_out, trainer.bounds)  # for line 3
 
     def objective(batch: TensorRows) -> Losses:

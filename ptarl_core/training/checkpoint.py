@@ -12,13 +12,15 @@ from ptarl_core.base.monitor import Monitor
 from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import ModelFileError
 from ptarl_core.model.manifest import StopReason
+from ptarl_core.networks.ensemble import Ensemble
 from ptarl_core.networks.segments import Segment
+from ptarl_core.training.calibration import Blend
 
 Tensors = dict[str, torch.Tensor]
 
 _FORMAT = "ptarl-checkpoint"
 # Raise it when a recipe or a network changes. Runs and searches then start over.
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 
 
 def pack_state(kind: str, content: dict[str, Any], tensors: Tensors) -> bytes:
@@ -40,6 +42,15 @@ def unpack_state(
     return content, {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
+class Phase1Outcome(BaseModel):
+    refits_head: bool = False
+    ensemble: Ensemble | None = None
+    n_rounds: int = 0
+    """Of boosting."""
+    is_cut_short: bool = False
+    """Whether the time limit stopped the trees."""
+
+
 class Stage(BaseModel):
     """One phase of the run, or of its refit."""
 
@@ -50,11 +61,15 @@ class Stage(BaseModel):
     best_epoch: int = 0
     best_loss: float | None = None
     best_metrics: dict[str, float] | None = None
-    sharpness: float = 1.0
-    shift: float = 0.0
+    blend: Blend = Blend()
     stopped_by: StopReason | None = None
-    refits_head: bool = False
+    outcome: Phase1Outcome | None = None
+    """Once it is set, the stage's best weights are those of the finished network."""
     segments: list[Segment] | None = None
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.stopped_by == "time_limit" or bool(self.outcome and self.outcome.is_cut_short)
 
 
 class Checkpoint:

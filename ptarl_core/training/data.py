@@ -1,6 +1,8 @@
 """Encoded rows as tensors that stay on the device."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
@@ -20,23 +22,33 @@ class TensorRows:
     categories: Tensor
     y: Tensor
     """Class indices, or the standardised target."""
+    weights: Tensor | None = None
 
     @classmethod
-    def of(cls, encoded: Encoded, y: np.ndarray, device: torch.device) -> "TensorRows":
-        arrays = encoded.numbers, encoded.categories, y
+    def of(
+        cls, encoded: Encoded, y: np.ndarray, weights: np.ndarray | None, device: torch.device
+    ) -> "TensorRows":
+        arrays = [encoded.numbers, encoded.categories, y]
+        arrays += [] if weights is None else [weights.astype(np.float32)]
         return cls(*(torch.from_numpy(array).to(device) for array in arrays))
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Tensor | slice) -> "TensorRows":
-        parts = self.numbers, self.categories, self.y
+        parts = (part for part in vars(self).values() if part is not None)
         return TensorRows(
             *(
                 part[rows] if isinstance(rows, slice) else part.index_select(0, rows)
                 for part in parts
             )
         )
+
+    def split(self, sizes: Iterable[int]) -> list["TensorRows"]:
+        return [self[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+
+    def encoded(self) -> Encoded:
+        return Encoded(self.numbers.numpy(force=True), self.categories.numpy(force=True))
 
 
 def describe_inputs(encoded: Encoded, cardinalities: list[int], n_bins: int) -> Inputs:

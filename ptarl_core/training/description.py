@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
-from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.model.fingerprints import Fingerprints
 from ptarl_core.model.reference import Reference, describe_columns
-from ptarl_core.preprocessing.plan import Plan
-from ptarl_core.tables.table import Floats, Table
+from ptarl_core.tables.table import Floats
+from ptarl_core.training.assessment import with_doubts
 from ptarl_core.training.figures import make_figures
+from ptarl_core.training.held_out import HeldOut
 
 _MAP_ROWS_A_SECOND = 100
 _IMPORTANCE_ROWS = 1000
@@ -23,12 +24,10 @@ class Fit:
     """A model that predicts and has its scores, and what it takes to describe it."""
 
     model: Model
-    table: Table
-    plan: Plan
-    before_refit: Predictor
-    """The one that has not seen the validation and test rows."""
-    test_predictions: Predictions | None
-    """Of that one."""
+    served: HeldOut
+    """Of that model."""
+    assessed: HeldOut
+    """Of the one whose scores the card has: the same, unless it was refitted."""
     phase1_z: Floats | None
     """Of the rows of the map."""
     seconds_left: Callable[[], float]
@@ -37,38 +36,39 @@ class Fit:
 
 def describe(fit: Fit) -> Model:
     """What the time leaves no room for is None."""
-    started, table, plan = time.monotonic(), fit.table, fit.plan
-    predictor, card = fit.model.predictor, fit.model.card
+    started, served, card = time.monotonic(), fit.served, fit.model.card
+    table, plan, predictor = served.table, served.plan, served.predictor
 
     def has_time() -> bool:
         return fit.seconds_left() > 0
 
-    figures = profiles = None
+    scores, figures, profiles = with_doubts(card.metrics, fit.assessed), None, None
     if fit.phase1_z is not None:
-        names, profiles = describe_prototypes(predictor, table, plan, has_time)
+        names, profiles = describe_prototypes(predictor, table, plan, served.predict, has_time)
         predictor = predictor.amended(prototype_names=names)
-    held = plan.sample("validation", _IMPORTANCE_ROWS)
-    encoded = fit.before_refit.encoder.encode(table, held)
-    importance = permutation_importance(fit.before_refit, encoded, plan.y[held], has_time)
+    held, judge = plan.sample("validation", _IMPORTANCE_ROWS), fit.assessed.of_part("validation")
+    encoded = judge.encoder.encode(fit.assessed.table, held)
+    importance = permutation_importance(
+        judge, encoded, plan.y[held], plan.weights_of(held), has_time
+    )
     if fit.phase1_z is not None:
         n_rows = min(len(fit.phase1_z), _MAP_ROWS_A_SECOND * max(fit.seconds_left(), 0))
-        figures = make_figures(table, plan, fit.phase1_z[: int(n_rows)], predictor)
-    reference = _reference(predictor, table, plan)
+        figures = make_figures(served, fit.phase1_z[: int(n_rows)])
+    reference = _reference(served)
     seconds = round(card.training.seconds + time.monotonic() - started, 3)
     training = card.training.model_copy(update={"seconds": seconds})
-    card = card.model_copy(update={"feature_importance": importance, "training": training})
-    return Model(predictor, card, figures, profiles, reference)
+    changes = {"metrics": scores, "feature_importance": importance, "training": training}
+    return Model(predictor, card.model_copy(update=changes), figures, profiles, reference)
 
 
-def _reference(predictor: Predictor, table: Table, plan: Plan) -> Reference:
-    rows = plan.training_rows(refit=predictor.spec.config.refit)
-    coordinates = None
+def _reference(served: HeldOut) -> Reference:
+    predictor, table, plan, rows = served.predictor, served.table, served.plan, served.folds.rows
+    names, coordinates = [column.name for column in predictor.features], None
     if predictor.prototype_outputs is not None:
         n_rows = min(_REFERENCE_ROWS, _REFERENCE_CELLS // len(predictor.prototype_outputs))
-        coordinates = predictor.predict(table, plan.sample("validation", n_rows)).coordinates
+        coordinates = served.predict(plan.sample("validation", n_rows)).coordinates
     return Reference(
-        columns=describe_columns(
-            table, rows, [c.name for c in predictor.features], predictor.encoder
-        ),
+        columns=describe_columns(table, rows, names, predictor.encoder),
         coordinates=None if coordinates is None else coordinates.round(6).tolist(),
+        fingerprints=Fingerprints.of(table, names, plan.y[rows], rows),
     )

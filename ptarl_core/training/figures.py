@@ -5,35 +5,36 @@ import torch
 from sklearn.manifold import TSNE
 
 from ptarl_core.model.manifest import Figures, MeanCoordinates, RepresentationMap
-from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
 from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.losses import absolute_cosines
 from ptarl_core.networks.modules.building import restore_network
-from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.preprocessing.target import Label
-from ptarl_core.tables.table import Floats, Indices, Table
+from ptarl_core.tables.table import Floats, Indices
+from ptarl_core.training.held_out import HeldOut
 
 _MEAN_ROWS = 20_000
 _MAP_ROWS, _FEWEST_MAP_ROWS = 400, 8
 _TARGET_BINS = 8
 
 
-def map_representations(phase1: Predictor, table: Table, plan: Plan) -> Floats:
+def map_representations(held_out: HeldOut) -> Floats:
     """z of the rows that the map may show."""
+    phase1, table, plan = held_out.of_part("validation"), held_out.table, held_out.plan
     scorer = phase1.scorer
     assert isinstance(scorer, NetworkScorer)
     network = restore_network(scorer.spec, scorer.arrays, scorer.custom_module)
     encoded = phase1.encoder.encode(table, plan.sample("validation", _MAP_ROWS))
     inputs = torch.from_numpy(encoded.numbers), torch.from_numpy(encoded.categories)
-    return map_rows(network.backbone, *inputs).mean(1).double().numpy()
+    return map_rows(network.backbone.mean_z, *inputs).double().numpy()
 
 
-def make_figures(table: Table, plan: Plan, phase1_z: Floats, after: Predictor) -> Figures:
+def make_figures(held_out: HeldOut, phase1_z: Floats) -> Figures:
+    after, plan = held_out.predictor, held_out.plan
     assert isinstance(after.scorer, NetworkScorer)
     prototypes = torch.from_numpy(after.scorer.arrays["prototypes"])
     rows = plan.sample("validation", _MEAN_ROWS)
-    coordinates = after.predict(table, rows).coordinates
+    coordinates = held_out.predict(rows).coordinates
     assert coordinates is not None
     classes = plan.target.classes
 

@@ -1,18 +1,23 @@
 """Fits the linear head again on frozen representations, for a phase 1 that was stopped early."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from ptarl_core.networks.losses import task_loss
+from ptarl_core.networks.chunks import map_rows
+from ptarl_core.networks.losses import TaskLoss
+from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.training.data import TensorRows
 
 _MAX_CELLS = 1_000_000  # rows times outputs
 _N_STEPS = 40
 _RIDGE = 3.0  # on the change of the weights, for standardised z; over the number of rows
 
 
-def refit_head(head: nn.Linear, z: Tensor, y: Tensor, class_weights: Tensor | None) -> None:
-    n_rows = max(1000, _MAX_CELLS // head.out_features)
-    z, y = z[:n_rows], y[:n_rows]
+def refit_head(network: PlainNetwork, rows: TensorRows, task_loss: TaskLoss) -> None:
+    """`rows` are in random order."""
+    head, backbone = network.head, network.eval().backbone
+    rows = rows[: max(1000, _MAX_CELLS // head.out_features)]
+    z, y = map_rows(backbone.mean_z, rows.numbers, rows.categories), rows.y
     centre, scale = z.mean(0), z.var(0).mean().sqrt().clamp_min(1e-6)
     with torch.no_grad():
         x, earlier = (z - centre) / scale, head(z)
@@ -23,7 +28,7 @@ def refit_head(head: nn.Linear, z: Tensor, y: Tensor, class_weights: Tensor | No
         optimizer.zero_grad()
         outputs = earlier + x @ weight.T + bias
         value = (
-            task_loss(outputs[:, None], y, class_weights) + _RIDGE / len(y) * weight.square().sum()
+            task_loss(outputs[:, None], y, rows.weights) + _RIDGE / len(y) * weight.square().sum()
         )
         value.backward()
         return value

@@ -6,7 +6,6 @@ import numpy as np
 
 from ptarl_core.base.ranking import Metric
 from ptarl_core.base.record import Record
-from ptarl_core.insight.metrics import bootstrap_interval
 from ptarl_core.model.file import Model
 from ptarl_core.training.description import Fit
 from ptarl_core.training.run import CUT_SHORT
@@ -25,13 +24,10 @@ class LeaderboardEntry(Record):
 
 def leaderboard_entry(fit: Fit, model: Model, metric: Metric) -> LeaderboardEntry:
     """`model` is the fit's, described."""
-    predictor, table, plan, interval = model.predictor, fit.table, fit.plan, None
-    # A refitted model has seen the test rows, so their scores are not its own.
-    if (predicted := fit.test_predictions) and not model.card.config.refit:
-        rows = plan.rows["test"]
-        interval = bootstrap_interval(
-            metric, plan.y[rows], predicted.values, predicted.probabilities
-        )
+    predictor, table, plan, card = model.predictor, fit.served.table, fit.served.plan, model.card
+    interval = (card.metrics.test_intervals or {}).get(metric)
+    if card.metrics_of == "model_before_refit":  # the test scores are not this model's own
+        interval = None
     encoded = predictor.encoder.encode(table, np.resize(plan.rows["validation"], _TIMED_CALLS))
     seconds = []
     for row in range(_TIMED_CALLS):

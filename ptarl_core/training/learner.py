@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.networks.params import TrainingParams
-from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.networks.pspace import networks_in
 from ptarl_core.training.checkpoint import Tensors
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.muon import Muon
@@ -87,15 +87,17 @@ class Learner:
 
 def make_optimizers(network: nn.Module, params: TrainingParams) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = []
-    if params.optimizer == "muon" and isinstance(network, PlainNetwork):
-        layers = (layer for layer in network.backbone.modules() if isinstance(layer, nn.Linear))
+    if params.optimizer == "muon":
+        parts = (part for own in networks_in(network) for part in own.backbone.modules())
+        layers = (part for part in parts if isinstance(part, nn.Linear))
         matrices = [layer.weight for layer in layers if layer.weight.requires_grad]
     taken = {id(matrix) for matrix in matrices}
     rest = [w for w in network.parameters() if w.requires_grad and id(w) not in taken]
     rate, decay = params.learning_rate, params.weight_decay
     optimizers: list[torch.optim.Optimizer] = [adamw(rest, rate, decay)]
     if matrices:
-        optimizers.append(Muon(matrices, lr=rate, weight_decay=decay))
+        dtype = torch.bfloat16 if params.bfloat16 else torch.float32
+        optimizers.append(Muon(matrices, lr=rate, weight_decay=decay, dtype=dtype))
     return optimizers
 
 

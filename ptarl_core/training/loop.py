@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.errors import DivergedError
@@ -37,6 +37,8 @@ class PhaseSettings:
     """What to report with no `validate`, where the epochs change no answer."""
     is_warm: bool = False
     """Whether the weights are worth keeping before the first epoch."""
+    pools: list[Tensor] | None = None
+    """For each fold, which of the rows it learns from. A batch has a part for each, in turn."""
 
 
 def reseed(*keys: int) -> None:
@@ -53,10 +55,10 @@ def run_epochs(
     device = settings.rows.y.device
     step = fastest(learner.step, device) if settings.use_graphs else learner.step
     # Batches of one size: no lone last row, and one shape for the graph.
-    n_batches = min(
-        math.ceil(len(settings.rows) / settings.params.batch_size), len(settings.rows) // 2
-    )
-    batch_size = len(settings.rows) // n_batches
+    pools = settings.pools or [torch.arange(len(settings.rows), device=device)]
+    n_rows = min(map(len, pools))
+    n_batches = max(1, min(math.ceil(n_rows / settings.params.batch_size), n_rows // 2))
+    n_used = n_rows // n_batches * n_batches
 
     def keep_if_best() -> dict[str, float] | None:
         weights = learner.current_weights(stage.n_steps)
@@ -68,7 +70,7 @@ def run_epochs(
         if stage.best_loss is None or result.loss < stage.best_loss:
             checkpoint.best[-1], stage.best_epoch = weights, stage.epoch
             stage.best_loss, stage.best_metrics = result.loss, result.metrics
-            stage.sharpness, stage.shift = result.sharpness, result.shift
+            stage.blend = result.blend
         return result.metrics
 
     if stage.epoch:
@@ -80,8 +82,8 @@ def run_epochs(
         started, first_step = time.perf_counter(), stage.n_steps
         stage.epoch += 1
         reseed(settings.seed, len(checkpoint.stages), stage.epoch)
-        order = torch.randperm(len(settings.rows), device=device)
-        for batch in order[: n_batches * batch_size].view(n_batches, batch_size):
+        orders = (pool[torch.randperm(len(pool), device=device)[:n_used]] for pool in pools)
+        for batch in torch.cat([order.view(n_batches, -1) for order in orders], dim=1):
             monitor.poll()
             step(batch)
             stage.n_steps += 1

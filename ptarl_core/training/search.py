@@ -10,17 +10,16 @@ import numpy as np
 import torch
 
 from ptarl_core.base.monitor import EpochRecord, Monitor
-from ptarl_core.base.ranking import Metric, as_loss, ranking_metric
+from ptarl_core.base.ranking import Metric, as_loss
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_space
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
 from ptarl_core.model.file import Model
-from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.table import Floats, Table
 from ptarl_core.training.checkpoint import pack_state, unpack_state
 from ptarl_core.training.description import Fit, describe
-from ptarl_core.training.run import GRACE_S, fit
+from ptarl_core.training.run import GRACE_S, fit, reopen
 
 _FORMAT = "ptarl-search"
 _USUAL_TRIALS = 20
@@ -111,7 +110,7 @@ def run_search(
         left = limit - state.elapsed_s
         if state.trials and left < np.median([trial.seconds for trial in state.trials]):
             break
-        metric = ranking_metric(options.metric, state.best.card.task) if state.best else None
+        metric = config.ranking_metric(options.metric, state.best.card.task) if state.best else None
         params = _suggest(space, state.trials, metric, config.seed) if state.trials else {}
         started, score, error = time.monotonic(), None, None
         try:
@@ -119,7 +118,7 @@ def run_search(
         except (DivergedError, ConfigError) as failure:
             error = str(failure)
         else:
-            metric = ranking_metric(options.metric, tried.model.card.task)
+            metric = config.ranking_metric(options.metric, tried.model.card.task)
             score = tried.model.card.metrics.validation[metric]
             best = state.best.card.metrics.validation[metric] if state.best else None
             if state.best is None or as_loss(metric, score) < as_loss(metric, best):
@@ -148,10 +147,10 @@ def run_search(
     if config.refit:
         kept = try_out(state.trials[state.best_trial].params, whole - state.elapsed_s, refit=True)
     else:
-        plan, predictor = make_plan(table, config, config.seed), state.best.predictor
-        kept = Fit(state.best, table, plan, predictor, None, state.phase1_z, seconds_left)
+        held_out = reopen(state.best, table)
+        kept = Fit(state.best, held_out, held_out, state.phase1_z, seconds_left)
     model = describe(kept)
-    metric = ranking_metric(options.metric, model.card.task)
+    metric = config.ranking_metric(options.metric, model.card.task)
     return Outcome(model, metric, state.trials, state.best_trial)
 
 

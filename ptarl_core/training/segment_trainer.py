@@ -1,7 +1,7 @@
 """What stands behind the default recipe's phase 2, which works on a frozen backbone."""
 
-import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,68 +10,52 @@ from torch import Tensor, nn
 
 from ptarl_core.insight.splitter import Splitter
 from ptarl_core.model.predictor import Predictor
+from ptarl_core.networks.chunks import map_rows
+from ptarl_core.networks.ensemble import only_fold
+from ptarl_core.networks.modules.ensemble import EnsembleModule
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.networks.segment_network import SegmentNetwork
 from ptarl_core.networks.segments import Segment
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.data import TensorRows
-from ptarl_core.training.head import refit_head
 from ptarl_core.training.learner import Objective
 from ptarl_core.training.loop import PhaseSettings
 from ptarl_core.training.segments import Sample
-from ptarl_core.training.trainer import Trainer, calibrate
-from ptarl_core.training.validation import Validator
+from ptarl_core.training.trainer import Trainer
+from ptarl_core.training.validation import standardised_bounds
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 16_384, 4_000_000
 _ESTIMATOR_EPOCHS = 10
-_CLEAR_GAIN = 0.95  # of the validation loss
 
 
 class SegmentTrainer(Trainer):
-    def freeze(self, phase1: PlainNetwork) -> tuple[PlainNetwork, Sample]:
-        """Begins phase 2: the network whose answers it accounts for, and training rows in it.
-
-        That is phase 1's. But if a limit stopped it, its head may lag its backbone, and a head that
-        is fitted again takes its place where the validation rows show a clear gain.
-        """
-        self._phase = 2
-        is_undecided = self._stage().segments is None
-        first, second = self._run.checkpoint.stages[:2]
-        sample = Sample.of(
-            phase1, self.rows[torch.from_numpy(self._sampled).to(self._run.device)], self.bounds
+    def freeze(self, phase1: PlainNetwork) -> Sample:
+        """Begins phase 2: training rows, as phase 1 answers them."""
+        self._begin_phase2()
+        self.stage().best_metrics = self.run.checkpoint.stages[0].best_metrics
+        rows = self.rows[torch.from_numpy(self._sampled).to(self.run.device)]
+        return self._sample(
+            phase1, rows, self.run.folds.fold_of(self.run.folds.rows[self._sampled])
         )
 
-        def with_new_head() -> PlainNetwork:
-            network = copy.deepcopy(phase1)
-            refit_head(network.head, sample.z, sample.rows.y, self.class_weights)
-            return network
+    def new_segment_network(self, phase1: PlainNetwork, segments: list[Segment]) -> SegmentNetwork:
+        """On phase 1's own backbone."""
+        spec = replace(phase1.spec, pspace=self.params.pspace, segments=segments)
+        return SegmentNetwork(spec, phase1.backbone).to(self.run.device)
 
-        network = None
-        if is_undecided and self._validation and first.best_loss is not None:
-            second.best_metrics = first.best_metrics
-            if first.stopped_by != "patience":
-                network = with_new_head()
-                result = Validator(network, self._validation)(network.state_dict())
-                if result.loss < _CLEAR_GAIN * first.best_loss:
-                    second.refits_head, second.best_metrics = True, result.metrics
-                    second.sharpness, second.shift = result.sharpness, result.shift
-        if not second.refits_head:
-            return phase1, sample
-        calibrate(network := network or with_new_head(), second)
-        return network, Sample.of(network, sample.rows, self.bounds, sample.z)
-
-    def held_out(self, network: PlainNetwork) -> Sample | None:
-        if self._validation is None:
+    def held_out(self, phase1: PlainNetwork) -> Sample | None:
+        if self.validation is None:
             return None
-        return Sample.of(network, self._validation.rows[:_SAMPLE_ROWS], self.bounds)
+        rows = self.validation.by_fold()[0][:_SAMPLE_ROWS]
+        return self._sample(phase1, rows, np.full(len(rows), 0 if len(self.pools) > 1 else -1))
 
     def splitter(self) -> Splitter:
         """Of the sample's rows."""
-        return Splitter(self._run.table, self._encoder, self._table_rows[self._sampled])
+        return Splitter(self.run.table, self._encoder, self.run.folds.rows[self._sampled])
 
     def once(self, find: Callable[[], list[Segment]]) -> list[Segment]:
         """The segments are kept in the checkpoint, since its weights must fit them."""
-        stage = self._stage()
+        stage = self.stage()
         stage.segments = find() if stage.segments is None else stage.segments
         return stage.segments
 
@@ -79,7 +63,7 @@ class SegmentTrainer(Trainer):
         self, estimator: nn.Module, objective: Objective, z: Tensor, y: Tensor
     ) -> None:
         """A few epochs on frozen representations. They change no answer, so none is validated."""
-        run = self._run
+        run = self.run
         assert run.config.max_epochs is not None
         settings = PhaseSettings(
             rows=TensorRows(z, z[:, :0], y),
@@ -90,7 +74,7 @@ class SegmentTrainer(Trainer):
             out_of_time=self._out_of_time,
             seed=run.config.seed,
             use_graphs=True,
-            fixed_metrics=self._stage().best_metrics,
+            fixed_metrics=self.stage().best_metrics,
             is_warm=True,
         )
         self._descend(estimator, settings)
@@ -106,21 +90,28 @@ class SegmentTrainer(Trainer):
     @property
     def accuracy(self) -> float:
         """On the validation rows; 0 for a regression."""
-        return (self._run.checkpoint.stages[1].best_metrics or {}).get("accuracy", 0.0)
+        return (self.run.checkpoint.stages[1].best_metrics or {}).get("accuracy", 0.0)
 
     @property
     def bounds(self) -> tuple[float, float] | None:
         """A regression's range, standardised."""
-        if (bounds := self._spec.target_bounds) is None:
-            return None
-        low, high = (
-            np.divide(bounds, scale := self._spec.target_scale) - self._spec.target_mean / scale
-        )
-        return float(low), float(high)
+        return standardised_bounds(self._spec)
+
+    def _sample(self, phase1: PlainNetwork, rows: TensorRows, folds: Indices) -> Sample:
+        """Each row is answered by the fold that holds it out, or with -1 by all of them."""
+        z = phase1.head.weight.new_empty(len(rows), phase1.backbone.d_out)
+        for fold in np.unique(folds).tolist():
+            self.run.monitor.poll()
+            backbone = phase1.eval().backbone
+            if fold >= 0:
+                backbone = EnsembleModule(phase1.spec, only_fold(phase1.arrays(), fold))
+            own = rows[places := torch.from_numpy(np.flatnonzero(folds == fold)).to(z.device)]
+            z[places] = map_rows(backbone.mean_z, own.numbers, own.categories)
+        return Sample.of(phase1, rows, self.bounds, z)
 
     @cached_property
     def _sampled(self) -> Indices:
-        n_rows = max(2000, min(_SAMPLE_ROWS, _SAMPLE_CELLS // self._inputs.n_features))
+        n_rows = max(2000, min(_SAMPLE_ROWS, _SAMPLE_CELLS // self.inputs.n_features))
         return np.random.default_rng(0).permutation(len(self.rows))[:n_rows]
 
     def _phase1_share(self) -> float:

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from ptarl_core.insight.rule_search import tree_rules
 from ptarl_core.insight.splitter import Splitter
-from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.networks.segment_network import SegmentNetwork
 from ptarl_core.networks.segments import Segment, n_extremes
@@ -42,11 +41,8 @@ class Sample:
         phase1: PlainNetwork,
         rows: TensorRows,
         bounds: tuple[float, float] | None,
-        z: Tensor | None = None,
+        z: Tensor,
     ) -> "Sample":
-        backbone = phase1.eval().backbone
-        if z is None:
-            z = map_rows(lambda *chunk: backbone(*chunk).mean(1), rows.numbers, rows.categories)
         answers = phase1.head(z).double()
         return cls(rows, z, answers.clamp(*bounds) if bounds else answers)
 
@@ -95,7 +91,6 @@ def place_prototypes(
     bounds: tuple[float, float] | None,
 ) -> None:
     """A segment's output is its rows' mean answer, and the extremes' enclose all answers."""
-    network.backbone.load_state_dict(phase1.backbone.state_dict())
     network.head.load_state_dict(phase1.head.state_dict())
     n_segments, n_outputs = len(network.segments), network.head.out_features
     if n_outputs <= 2:

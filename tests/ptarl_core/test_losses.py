@@ -13,15 +13,15 @@ E = math.e
 
 def test_task_loss_of_numbers_averages_rows_and_members():
     outputs = T([[[1.0], [3.0]], [[0.0], [0.0]]])
-    assert losses.task_loss(outputs, T([1.0, 2.0])) == pytest.approx((0 + 4 + 4 + 4) / 4)
+    assert losses.TaskLoss()(outputs, T([1.0, 2.0])) == pytest.approx((0 + 4 + 4 + 4) / 4)
 
 
 def test_task_loss_of_classes():
     outputs = T([[[0.0, math.log(3)]], [[0.0, math.log(3)]]])  # 1/4 and 3/4
     y = T([1, 0])
-    assert losses.task_loss(outputs, y) == pytest.approx((math.log(4 / 3) + math.log(4)) / 2)
+    assert losses.TaskLoss()(outputs, y) == pytest.approx((math.log(4 / 3) + math.log(4)) / 2)
     weighted = (math.log(4 / 3) + 3 * math.log(4)) / 4
-    assert losses.task_loss(outputs, y, T([3.0, 1.0])) == pytest.approx(weighted)
+    assert losses.TaskLoss()(outputs, y, T([0.5, 1.5])) == pytest.approx(weighted)
 
 
 @pytest.mark.parametrize(
@@ -141,8 +141,8 @@ GROUPS, NUMBERS = T([0, 1, 0, 2, 1]), T([0.5, -1, 2, 0, 1], dtype=torch.float64)
 @pytest.mark.parametrize(
     ("ours", "plain", "shapes", "given"),
     [
-        (losses.task_loss, plain_task, [(5, 2, 1)], [NUMBERS]),
-        (losses.task_loss, plain_cross_entropy, [(5, 2, 3)], [GROUPS]),
+        (losses.TaskLoss(), plain_task, [(5, 2, 1)], [NUMBERS]),
+        (losses.TaskLoss(), plain_cross_entropy, [(5, 2, 3)], [GROUPS]),
         (losses.projection_loss, plain_projection, [(5, 6), (5, 3), (3, 6)], []),
         (lambda *x: losses.diversity_loss(*x, "sum"), plain_diversity, [(5, 3)], [GROUPS]),
         (losses.diversity_loss, lambda *x: plain_diversity(*x) / 9, [(5, 3)], [GROUPS]),

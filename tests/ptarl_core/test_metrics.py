@@ -3,10 +3,13 @@ import math
 import numpy as np
 import pytest
 import torch
+from sklearn import metrics as reference
 
 from ptarl_core.insight.metrics import classification_metrics, regression_metrics
 from ptarl_core.model.calibration import fit_threshold
-from ptarl_core.training.calibration import fit_sharpness
+from ptarl_core.networks.losses import TaskLoss
+from ptarl_core.training.calibration import fit_blend
+from ptarl_core.training.data import TensorRows
 
 
 def test_regression_metrics():
@@ -23,6 +26,7 @@ def test_classification_metrics():
             "accuracy": 0.75,
             "log_loss": -math.log(0.9 * 0.3 * 0.7 * 0.9) / 4,
             "roc_auc": 3.5 / 4,
+            "average_precision": (1 + 2 / 3) / 2,
             "f1_macro": (2 / 3 + 4 / 5) / 2,
             "calibration_error": (0.1 + 0.2) / 2,
         }
@@ -34,10 +38,31 @@ def test_the_temperature_undoes_overconfidence():
     torch.manual_seed(0)
     logits = torch.randn(20_000, 3)
     y = torch.multinomial(logits.softmax(1), 1)[:, 0]
-    assert fit_sharpness(4 * logits, y, None) == pytest.approx(0.25, rel=0.05)
+    blend = fit_blend([4 * logits], TensorRows(logits, logits, y), TaskLoss())
+    assert blend.weights == pytest.approx([0.25], rel=0.05)
 
 
 def test_the_threshold_parts_the_classes():
-    assert fit_threshold(np.array([0, 0, 0, 1]), np.array([0.01, 0.02, 0.1, 0.3])) == pytest.approx(
-        0.2
-    )
+    assert fit_threshold(
+        np.arange(4) == 3, np.array([0.01, 0.02, 0.1, 0.3]), None
+    ) == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_weighted_scores_are_scikit_learns(n_classes):
+    rng = np.random.default_rng(0)
+    probabilities = rng.integers(1, 5, (300, n_classes)) * 1.0  # with many ties
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    y, weights, chosen = rng.integers(n_classes, size=300), rng.random(300), probabilities.argmax(1)
+    ours = classification_metrics(y, chosen, probabilities, weights)
+    own = slice(1, 2) if n_classes == 2 else slice(None)
+    truth, scores = np.eye(n_classes)[y][:, own], probabilities[:, own]
+    theirs = {
+        "roc_auc": reference.roc_auc_score(truth, scores, sample_weight=weights),
+        "average_precision": reference.average_precision_score(
+            truth, scores, sample_weight=weights
+        ),
+        "f1_macro": reference.f1_score(y, chosen, average="macro", sample_weight=weights),
+        "log_loss": reference.log_loss(y, probabilities, sample_weight=weights),
+    }
+    assert {name: ours[name] for name in theirs} == pytest.approx(theirs)

@@ -16,11 +16,12 @@ def test_the_paper_takes_log2_prototypes(n_features, n_prototypes):
 
 
 def test_a_longer_time_limit_buys_members_and_epochs():
-    shape = Shape(13_000, 8, 1)
+    shape = Shape(13_000, 8, 1, 4_000, 4_000)
     plain, short, long = (resolved(shape, time_limit_s=limit) for limit in (None, 30, 900))
     assert short.params["n_members"] < plain.params["n_members"] < long.params["n_members"]
     assert long.max_epochs > plain.max_epochs
-    assert resolved(Shape(600, 20, 2), time_limit_s=20).params["n_members"] >= 16
+    small = resolved(Shape(600, 20, 2), time_limit_s=20).params
+    assert small["n_members"] * small["n_folds"] >= 16
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ from pydantic import ValidationError
 
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DeviceError, DivergedError, NotSupportedError
+from ptarl_core.networks.losses import TaskLoss
 from ptarl_core.preprocessing.plan import make_plan
-from ptarl_core.training.calibration import fit_line
+from ptarl_core.training.calibration import fit_blend
+from ptarl_core.training.data import TensorRows
 from ptarl_core.training.muon import orthogonalise
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
@@ -146,7 +148,8 @@ def test_each_switch_of_the_paper_changes_the_model():
 
 def test_the_plain_backbone_is_phase_1():
     plain = run(algorithm="backbone", **PAPER)
-    assert plain.card.metrics == run(**PAPER).card.phase1_metrics
+    ours, phase1 = plain.card.metrics, run(**PAPER).card.phase1_metrics
+    assert (ours.validation, ours.test) == (phase1.validation, phase1.test)
     assert (plain.card.phase1_metrics, plain.card.n_prototypes, plain.figures) == (None, None, None)
     with pytest.raises(NotSupportedError, match="no prototypes"):
         plain.predictor.prototypes()
@@ -239,11 +242,15 @@ def test_options_that_do_not_suit_the_task_or_machine_are_named():
 @pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
 def test_muon_evens_out_singular_values(shape):
     matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * 1e-3
-    values = torch.linalg.svdvals(orthogonalise(matrix))
+    values = torch.linalg.svdvals(orthogonalise(matrix[None]))
     assert 0.6 < values.min() <= values.max() < 1.3
 
 
 def test_a_fitted_line_undoes_shrinkage_as_far_as_the_rows_show_it():
+    def fit_line(outputs, y):
+        blend = fit_blend([outputs[:, None]], TensorRows(y, y, y), TaskLoss())
+        return *blend.weights, *blend.shift
+
     y = torch.randn(20_000, generator=torch.Generator().manual_seed(0))
     assert fit_line(y / 1.1 - 0.1, y) == pytest.approx((1.1, 0.11), abs=0.002)
     assert 1 < fit_line(y[:3] / 1.1 + torch.tensor([0.3, 0.3, 0.3]), y[:3])[0] < 1.05

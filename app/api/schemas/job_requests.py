@@ -9,7 +9,7 @@ from app.services.submissions import Order
 from app.store.tables import Kind
 from ptarl_core.base import Record
 from ptarl_core.classical import METHODS
-from ptarl_core.config import CompareConfig, SearchConfig, TrainConfig
+from ptarl_core.config import Algorithm, CompareConfig, SearchConfig, TrainConfig
 from ptarl_core.model import Extras
 from ptarl_core.networks import BACKBONES, PSpaceParams, TrainingParams
 
@@ -57,6 +57,8 @@ class _Training(_OnDataset):
 
 
 class _OneAlgorithm(_Training, TrainConfig):
+    algorithm: Algorithm = "ptarl"
+    """`backbone` is phase 1 alone. Only `ptarl` has coordinates."""
     params: Annotated[dict[str, Any], WithJsonSchema(_params_schema())] = Field(
         default_factory=dict
     )

@@ -8,7 +8,7 @@ from app.api.schemas.job_requests import Device
 from app.store import tables
 from app.store.tables import Kind, Status
 from ptarl_core.base import HIGHER_IS_BETTER, EpochRecord, Metric, Record
-from ptarl_core.config import Algorithm, Trial
+from ptarl_core.config import ModelAlgorithm, Trial
 from ptarl_core.model import Scores
 from ptarl_core.preprocessing import Task
 
@@ -40,7 +40,7 @@ class JobResult(Record):
 
     name: str | None = None
     version: int | None = None
-    algorithm: Algorithm | None = None
+    algorithm: ModelAlgorithm | None = None
     metrics: Scores | None = None
     phase1_metrics: Scores | None = None
     metric: Metric | None = None
@@ -98,7 +98,7 @@ class Trials(Record):
 class Entry(Record):
     rank: int | None
     """From 1. Null, like the figures, until the candidate has succeeded."""
-    algorithm: Algorithm
+    algorithm: ModelAlgorithm
     job_id: str
     status: Status
     model_id: str | None

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from ptarl_core.errors import NotSupportedError
+from ptarl_core.errors import NotSupportedError, listing
 from ptarl_core.model.export.columns import NumberColumn, encode_category
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
@@ -21,6 +21,11 @@ def to_onnx(predictor: Predictor) -> bytes:
         raise NotSupportedError(
             "Only algorithms 'ptarl' and 'backbone', on a built-in backbone, export to ONNX. "
             "Download the model's file instead."
+        )
+    if texts := [column.name for column in predictor.features if column.type == "text"]:
+        raise NotSupportedError(
+            f"The model reads the words of {listing(texts)}, which ONNX cannot part as we do. "
+            "Download the model's file instead, or train without `text_columns`."
         )
     if sum(tensor.nbytes for tensor in scorer.tensors().values()) > _MAX_BYTES:
         raise NotSupportedError("The model is too large for one ONNX file, which holds 2 GiB.")
@@ -39,6 +44,8 @@ def to_onnx(predictor: Predictor) -> bytes:
     metadata = {
         "target": spec.target.name,
         "classes": spec.target.classes,
+        "threshold": spec.threshold,
+        "link": spec.link,
         "inputs": [
             {"name": names[column.name], "column": column.name, "type": column.type}
             for column in predictor.features
@@ -83,14 +90,17 @@ def _encode(
 def _emit_answers(outputs: Value, predictor: Predictor) -> None:
     graph, spec = outputs.graph, predictor.spec
     if not spec.target.classes:
+        if spec.link != "identity":
+            outputs = outputs.op("Exp") - float(spec.link == "log1p")
         graph.output("prediction", outputs.reshape(-1), np.float64)
         return
     probabilities = outputs.op("Softmax")
     if spec.threshold is None:
         chosen = probabilities.op("ArgMax", axis=1, keepdims=0)
     else:
-        second = probabilities.slice(1, 1, 2).reshape(-1)
-        chosen = second.op("GreaterOrEqual", spec.threshold).cast(np.int64)
+        positive = probabilities.slice(1, spec.positive, spec.positive + 1).reshape(-1)
+        is_second = positive.op("GreaterOrEqual" if spec.positive else "Less", spec.threshold)
+        chosen = is_second.cast(np.int64)
     labels = spec.target.label_array()
     dtype = object if labels.dtype == object else labels.dtype.type
     graph.output("prediction", graph.op("Gather", labels, chosen), dtype)

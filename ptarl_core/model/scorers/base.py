@@ -22,6 +22,10 @@ class Scorer:
         """Coordinates if there are prototypes; else logits, or the standardised target."""
         raise NotImplementedError
 
+    def of_fold(self, fold: int) -> "Scorer":
+        """The same with that fold alone answering, where there are several."""
+        return self
+
     def tensors(self) -> Arrays:
         """All that the model file needs to make this again."""
         raise NotImplementedError

@@ -29,3 +29,7 @@ class BackboneModule(nn.Module, ABC):
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         z = self.represent(self.embedding(numbers, categories))
         return z[:, None] if z.ndim == 2 else z
+
+    def mean_z(self, numbers: Tensor, categories: Tensor) -> Tensor:
+        """(batch, d_out)"""
+        return self(numbers, categories).mean(1)

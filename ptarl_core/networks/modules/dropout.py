@@ -9,9 +9,9 @@ _MAX_MASK = 2**22
 
 
 @lru_cache(maxsize=8)
-def _pool(rate: float, size: int) -> Tensor:
+def _pool(rate: float, size: int, dtype: torch.dtype) -> Tensor:
     draws = torch.rand(size, generator=torch.Generator().manual_seed(0))
-    return (draws >= rate) / (1 - rate)
+    return ((draws >= rate) / (1 - rate)).to(dtype)
 
 
 class PooledDropout(nn.Dropout):
@@ -21,7 +21,7 @@ class PooledDropout(nn.Dropout):
         size = input.numel()
         if not (self.training and self.p and input.is_cpu and size <= _MAX_MASK):
             return super().forward(input)
-        pool = _pool(self.p, max(2**18, 2 << size.bit_length()))
+        pool = _pool(self.p, max(2**18, 2 << size.bit_length()), input.dtype)
         start = int(torch.randint(len(pool) - size, ()))
         return input * pool[start : start + size].view(input.shape)
 

@@ -49,6 +49,15 @@ class FeatureEmbedding(nn.Module):
         self.d_features = [d_number] * inputs.n_numbers + [d_embedding] * len(inputs.cardinalities)
         self.d_out = sum(self.d_features)
 
+    @torch.no_grad()
+    def silence_absent(self, categories: Tensor) -> None:
+        """A category that these training rows lack will learn nothing, and must say nothing."""
+        if self.categories is not None:
+            codes = (categories + self.offsets).flatten()
+            self.categories.weight[
+                codes.bincount(minlength=self.categories.num_embeddings) == 0
+            ] = 0
+
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         parts = []
         if numbers.shape[1]:

@@ -27,4 +27,10 @@ class TabMModule(BackboneModule):
         self.output_scale = nn.Parameter(torch.randn(params.n_members, params.d_block).sign())
 
     def represent(self, embedded: Tensor) -> Tensor:
-        return self.body(embedded[:, None].expand(-1, self.n_members, -1)) * self.output_scale
+        # Autocast alone would leave the largest product in 32 bits.
+        is_short = embedded.is_cpu and torch.is_autocast_enabled("cpu")
+        dtype = torch.bfloat16 if is_short else embedded.dtype
+        x = embedded.to(dtype)[:, None] * self.body.affine.weight.to(dtype)
+        for block in self.body.blocks:
+            x = block(x)
+        return x * self.output_scale

@@ -84,7 +84,12 @@ class Graph:
         names = [self._name_of(value) for value in inputs]
         name = f"{self._prefix}{kind}{len(self._nodes)}"
         outputs = [name, *(f"{name}.{number}" for number in range(1, n_outputs))]
-        self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
+        lists = {k: attributes.pop(k) for k, x in dict(attributes).items() if type(x) is np.ndarray}
+        self._nodes.append(node := helper.make_node(kind, names, outputs, **attributes))
+        for key, array in lists.items():  # make_node would look at each of a million entries
+            field = {"f": "floats", "i": "ints", "O": "strings"}[array.dtype.kind]
+            attribute = node.attribute.add(name=key, type=field.upper())
+            getattr(attribute, field).extend(array.tolist())
         return Value(self, name)
 
     def concat(self, parts: list[Value], axis: int) -> Value:

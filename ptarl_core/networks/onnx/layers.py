@@ -46,3 +46,11 @@ def mean_of_members(x: Value, n_members: int, width: int) -> Value:
     # ReduceMean adds in an order that depends on the batch, and a row's answer must not.
     by_member = x.reshape(-1, n_members, width).op("CumSum", np.int64(1))
     return by_member.slice(1, n_members - 1, n_members).op("Flatten") / np.float32(n_members)
+
+
+def mean_z(z: Value, n_members: int, d: int) -> Value:
+    """The same for wide rows, where it is quicker."""
+    if n_members == 1:
+        return z
+    even = np.full(n_members, 1 / n_members, np.float32)
+    return z.graph.op("MatMul", even, z.reshape(-1, n_members, d))

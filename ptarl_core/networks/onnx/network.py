@@ -3,9 +3,9 @@
 import numpy as np
 
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.networks.backbones import BACKBONES
+from ptarl_core.networks.onnx.ensemble import emit_z
 from ptarl_core.networks.onnx.graph import Graph, Value
-from ptarl_core.networks.onnx.layers import batch_norm, linear, mean_of_members
+from ptarl_core.networks.onnx.layers import batch_norm, linear, mean_of_members, mean_z
 from ptarl_core.networks.onnx.tilts import line_tilt, simplex_tilt
 from ptarl_core.networks.onnx.weights import Weights
 from ptarl_core.networks.segments import RuleTables, rule_tables
@@ -14,17 +14,25 @@ from ptarl_core.networks.spec import NetworkSpec
 
 def network_graph(spec: NetworkSpec, arrays: Arrays) -> Graph:
     """Encoded rows in, `scores` out."""
-    graph, inputs = Graph(), spec.inputs
-    numbers = graph.input("numbers", np.float32, inputs.n_numbers)
-    categories = graph.input("categories", np.int64, len(inputs.cardinalities))
-    scores = emit_network(
-        spec,
-        arrays,
-        numbers if inputs.n_numbers else None,
-        categories if inputs.cardinalities else None,
-    )
+    graph = Graph()
+    scores = emit_network(spec, arrays, *_inputs(graph, spec))
     graph.output("scores", scores, np.float64, spec.n_prototypes if spec.pspace else spec.n_outputs)
     return graph
+
+
+def backbone_graph(spec: NetworkSpec, arrays: Arrays) -> Graph:
+    """The same with z for `scores`."""
+    graph = Graph()
+    z = emit_z(spec, Weights(arrays).under("backbone"), *_inputs(graph, spec))
+    graph.output("scores", z, np.float32, spec.cost.d_out)
+    return graph
+
+
+def _inputs(graph: Graph, spec: NetworkSpec) -> tuple[Value | None, Value | None]:
+    inputs = spec.inputs
+    numbers = graph.input("numbers", np.float32, inputs.n_numbers)
+    categories = graph.input("categories", np.int64, len(inputs.cardinalities))
+    return numbers if inputs.n_numbers else None, categories if inputs.cardinalities else None
 
 
 @np.errstate(all="ignore")  # weights that are not finite show in the answers
@@ -32,8 +40,8 @@ def emit_network(
     spec: NetworkSpec, arrays: Arrays, numbers: Value | None, categories: Value | None
 ) -> Value:
     """The scores, in 64 bits. Raises ValueError unless `arrays` are just what `spec` calls for."""
-    weights, backbone = Weights(arrays), BACKBONES[spec.backbone]
-    z = backbone.emit_z(spec.inputs, spec.params, weights.under("backbone"), numbers, categories)
+    weights = Weights(arrays)
+    z = emit_z(spec, weights.under("backbone"), numbers, categories)
     scores = emit_scores(spec, weights, z, numbers, categories)
     weights.require_all_read()
     return scores.cast(np.float64)
@@ -90,9 +98,7 @@ def _segment_coordinates(
     n_members, d, shares = spec.cost.n_members, spec.cost.d_out, None
     handicaps, penalty = weights.read("handicaps", len(spec.segments)), weights.read("rule_penalty")
     prior, floor = (weights.read(name, dtype=np.float64) for name in ("extreme_prior", "floor"))
-    if n_members > 1:
-        even = np.full(n_members, 1 / n_members, np.float32)
-        z = z.graph.op("MatMul", even, z.reshape(-1, n_members, d))
+    z = mean_z(z, n_members, d)
     if spec.segments:
         logits = _estimate(spec, weights, z, len(spec.segments))
         if handicaps.any():

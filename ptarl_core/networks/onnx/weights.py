@@ -20,13 +20,17 @@ class Weights:
         return replace(self, prefix=f"{self.prefix}{name}.")
 
     def read(self, name: str, *shape: int, dtype: type = np.float32) -> np.ndarray:
-        name = self.prefix + name
-        if (array := self.arrays.get(name)) is None:
-            raise ValueError(f"the weight {name} is missing")
-        if array.shape != shape:
+        if (array := self.read_any(name)).shape != shape:
+            name = self.prefix + name
             raise ValueError(f"the weight {name} has the shape {array.shape}, not {shape}")
-        self._seen.add(name)
         return array.astype(dtype, copy=False)
+
+    def read_any(self, name: str) -> np.ndarray:
+        """Of whatever shape and type."""
+        if (name := self.prefix + name) not in self.arrays:
+            raise ValueError(f"the weight {name} is missing")
+        self._seen.add(name)
+        return self.arrays[name]
 
     def skip(self, *names: str) -> None:
         """Weights, or whole modules, that torch stores and the graph has no use for."""

@@ -1,0 +1,122 @@
+"""A model's scores on some labelled rows, and how sure they are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ptarl_core.base.ranking import METRIC_OF_LOSS
+from ptarl_core.insight import metrics
+from ptarl_core.insight.metrics import Metrics, Ranking
+from ptarl_core.model.calibration import highest_level
+from ptarl_core.model.links import Link, from_link, to_link
+from ptarl_core.model.manifest import Spec
+from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.tables.table import Floats, Indices
+
+_REPORTED_LEVEL = 0.9
+_DRAWS = range(100, 401)
+_BOOTSTRAP_CELLS = 4_000_000
+_MOST_RANKED_CELLS = 200_000  # of more than two classes, in each draw
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What the scores need of predictions, which is not a number for each row and prototype."""
+
+    spec: Spec
+    y: np.ndarray
+    values: np.ndarray
+    probabilities: Floats | None
+    is_covered: np.ndarray | None = None
+    weights: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, predictor: Predictor, y: np.ndarray, predictions: Predictions, weights: Floats | None
+    ) -> "Scored":
+        is_covered, intervals = None, predictor.spec.intervals
+        if intervals and highest_level(intervals) >= _REPORTED_LEVEL:
+            low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
+            is_covered = (low <= y) & (y <= high)
+        parts = predictions.values, predictions.probabilities, is_covered, weights
+        return cls(predictor.spec, y, *parts)
+
+    def __getitem__(self, rows: Indices) -> "Scored":
+        optional = self.probabilities, self.is_covered, self.weights
+        own = (None if array is None else array[rows] for array in optional)
+        return Scored(self.spec, self.y[rows], self.values[rows], *own)
+
+    def metrics(self) -> Metrics:
+        if self.probabilities is None:
+            return self._unranked(self.weights)
+        ranked = metrics.rankings(self.y, self.probabilities, self.spec.positive)
+        return self._unranked(self.weights) | metrics.ranking_metrics(ranked, self.weights)
+
+    def loss(self) -> float:
+        """The metric of the loss that the model learned by."""
+        if self.probabilities is not None:
+            return metrics.log_loss(self.y, self.probabilities, self.weights)
+        return (
+            self._unranked(self.weights)[METRIC_OF_LOSS.get(self.spec.config.loss, "rmse")] or 0.0
+        )
+
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The middle 95% of each metric over rows drawn with replacement."""
+        n_rows, rng, found = len(self.y), np.random.default_rng(0), dict[str, list[float]]()
+        n_cells, ranked = n_rows, list[Ranking]()
+        if self.probabilities is not None:
+            n_cells = self.probabilities.size
+            if n_cells <= max(_MOST_RANKED_CELLS, 2 * n_rows):
+                ranked += metrics.rankings(self.y, self.probabilities, self.spec.positive)
+        for _ in range(min(max(_BOOTSTRAP_CELLS // n_cells, _DRAWS[0]), _DRAWS[-1])):
+            counts = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            weights = counts.astype(np.float64) * (1.0 if self.weights is None else self.weights)
+            areas = metrics.ranking_metrics(ranked, weights) if ranked else {}
+            for name, score in (self._unranked(weights) | areas).items():
+                if score is not None:
+                    found.setdefault(name, []).append(score)
+        ends = {name: np.quantile(scores, [0.025, 0.975]) for name, scores in found.items()}
+        return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
+
+    def of_a_constant(
+        self, predictor: Predictor, y: np.ndarray, weights: Floats | None
+    ) -> "Scored":
+        """With the one answer that suits `y`, the training rows' targets, in every row."""
+        spec, n_rows = self.spec, len(self.y)
+        if self.probabilities is not None:
+            sizes = np.bincount(y, weights, spec.target.n_outputs)
+            shares = np.broadcast_to(sizes / sizes.sum(), self.probabilities.shape)
+            return replace(
+                self, values=predictor.decide(shares, spec.threshold), probabilities=shares
+            )
+        if spec.config.loss == "quantile":
+            level = spec.config.quantile_level
+            answer = np.quantile(y, level, weights=weights, method="inverted_cdf")
+        else:
+            link, scale = spec.link if spec.config.loss == "log" else "identity", np.abs(y).max()
+            linked = y / scale if link == "identity" else to_link(y, link)
+            middle = np.array(metrics.mean(linked, weights))
+            answer = middle * scale if link == "identity" else from_link(middle, link)
+        return replace(self, values=np.full(n_rows, answer), is_covered=None)
+
+    def _unranked(self, weights: Floats | None) -> Metrics:
+        y, values, config = self.y, self.values, self.spec.config
+        if self.probabilities is not None:
+            found = metrics.class_metrics(y, values, self.probabilities, weights)
+            if costs := config.costs:
+                each = np.where(y == self.spec.positive, costs.false_negative, costs.false_positive)
+                found["cost"] = metrics.mean(each * (values != y), weights)
+            return found
+        found = metrics.regression_metrics(y, values, weights)
+        if config.loss == "log":
+            link: Link = "log" if self.spec.link == "log" and y.min() > 0 else "log1p"
+            logs = metrics.regression_metrics(to_link(y, link), to_link(values, link), weights)
+            found["log_rmse"] = logs["rmse"]
+        elif config.loss == "poisson":
+            found["poisson_deviance"] = metrics.poisson_deviance(y, values, weights)
+        elif config.loss == "quantile":
+            found["pinball_loss"] = metrics.pinball_loss(y, values, weights, config.quantile_level)
+        is_covered = self.is_covered
+        return found | {
+            "coverage_90": None if is_covered is None else metrics.mean(is_covered, weights)
+        }

@@ -1,0 +1,213 @@
+"""Grows the trees that may answer beside each fold's network, on that network's rows."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ptarl_core.classical.base import FitData
+from ptarl_core.classical.design import Design
+from ptarl_core.classical.forest import below_in_32_bits
+from ptarl_core.classical.lightgbm import common_settings
+from ptarl_core.insight.metrics import mean
+from ptarl_core.networks.onnx.trees import MAX_DEPTH, Trees
+from ptarl_core.tables.table import Floats
+
+_MAX_BOOSTED_TREES = 4_000  # of all folds and classes: each costs every prediction some time
+_MAX_ROUNDS, _PATIENCE = 1_200, 40
+_BOOSTED_COLUMNS = 150  # that one tree may look at
+_EXTRA_TREES = range(8, 41)  # of a fold
+_MAX_EXTRA_LEAVES = 350_000  # of all folds
+_COLUMNS_A_SPLIT = 24
+
+
+@dataclass(frozen=True)
+class Grown:
+    trees: list[Trees]
+    """Each fold's."""
+    held_out: Floats | None
+    """The outputs for each fold's validation rows in turn. None in a refit."""
+    n_rounds: int = 0
+
+
+def smoothing(n_classes: int) -> float:
+    """Added to extra trees' probabilities before their logarithm is taken."""
+    return 0.03 / n_classes
+
+
+def boost(folds: list[FitData], n_rounds: int | None, has_time: Callable[[], bool]) -> Grown | None:
+    """All folds take each round together, and stop on their validation rows together."""
+    import lightgbm
+
+    boosters, designs, starts, checks = [], [], [], []
+    for data in folds:
+        designs.append(design := Design.for_thresholds(data))
+        starts.append(start := _constant(data))
+        matrix, n_rows = design.matrix(data.train.x), len(data.train.y)
+        settings = common_settings(data) | {
+            "learning_rate": 0.06,
+            "num_leaves": int(np.clip(n_rows // 250, 16, 48)),
+            "min_data_in_leaf": min(8, max(1, n_rows // 20)),
+            "min_data_in_bin": 1,
+            "lambda_l2": 2,
+            "feature_fraction": min(1, _BOOSTED_COLUMNS / matrix.shape[1]),
+            "feature_fraction_bynode": 0.5,
+            "bagging_fraction": max(0.8, min(1, 2 / n_rows)),
+            "bagging_freq": 1,
+            "use_missing": False,
+        }
+        dataset = lightgbm.Dataset(
+            matrix,
+            data.train.y,
+            weight=data.train.weights,
+            init_score=_tiled(start, n_rows),
+            params=settings,
+        )
+        boosters.append(booster := lightgbm.Booster(settings, dataset))
+        if held := data.validation:
+            checks.append((booster, rows := design.matrix(held.x), start))
+            scores = _tiled(start, len(rows))
+            booster.add_valid(
+                dataset.create_valid(rows, held.y, held.weights, None, scores, settings), "held"
+            )
+        if not has_time():
+            return None
+
+    most = n_rounds or min(_MAX_ROUNDS, _MAX_BOOSTED_TREES // (len(folds) * len(starts[0])))
+    n_done, best, least = 0, 0, np.inf
+    while n_done < most and n_done - best < _PATIENCE and (not n_done or has_time()):
+        n_done += 1
+        for booster in boosters:
+            booster.update()
+        loss = sum(booster.eval_valid()[0][2] for booster, *_ in checks)
+        if loss < least or not checks:
+            best, least = n_done, loss
+    if not best:
+        return None
+    n_outputs = folds[0].n_outputs
+    trees = [
+        _pack(_boosted_trees(booster.dump_model(best), start, n_outputs), design)
+        for booster, start, design in zip(boosters, starts, designs, strict=True)
+    ]
+    outputs = [
+        booster.predict(rows, num_iteration=best, raw_score=True, num_threads=1).reshape(
+            len(rows), -1
+        )
+        + start
+        for booster, rows, start in checks
+    ]
+    padding = ((0, 0), (n_outputs - len(starts[0]), 0))  # of two classes, the second has the trees
+    return Grown(trees, np.pad(np.concatenate(outputs), padding) if checks else None, best)
+
+
+def grow_extra_trees(folds: list[FitData], has_time: Callable[[], bool]) -> Grown | None:
+    """Extremely randomised trees, grown in full, which answer as a row's near neighbours do."""
+    from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
+    trees, outputs = [], []
+    for data in folds:
+        design, held, rng = (
+            Design.for_thresholds(data),
+            data.validation,
+            np.random.default_rng(data.seed),
+        )
+        matrix, grown, n_leaves = design.matrix(data.train.x), list[Any](), 0
+        kind = ExtraTreeClassifier if data.has_classes else ExtraTreeRegressor
+        n_columns = min(_COLUMNS_A_SPLIT, (matrix.shape[1] + 1) // 2)
+        while len(grown) < _EXTRA_TREES[-1] and (
+            len(grown) < _EXTRA_TREES[0] or n_leaves * len(folds) < _MAX_EXTRA_LEAVES
+        ):
+            if not has_time():
+                return None
+            tree = kind(
+                max_depth=MAX_DEPTH // 2, max_features=n_columns, random_state=rng.integers(2**31)
+            )
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                grown.append(tree.fit(matrix, data.train.y, data.train.weights, check_input=False))
+            n_leaves += tree.get_n_leaves()
+        nodes = [_extra_tree(tree, data.n_outputs, 1 / len(grown)) for tree in grown]
+        trees.append(_pack(nodes, design))
+        if held:
+            rows = design.matrix(held.x)
+            sums = sum(
+                own.values[tree.tree_.apply(rows)] for tree, own in zip(grown, nodes, strict=True)
+            )
+            outputs.append(np.log(sums + smoothing(data.n_outputs)) if data.has_classes else sums)
+    return Grown(trees, np.concatenate(outputs) if outputs else None)
+
+
+@dataclass(frozen=True)
+class _Nodes:
+    features: np.ndarray
+    thresholds: np.ndarray
+    children: np.ndarray
+    values: np.ndarray
+    """(n_nodes, n_outputs)"""
+
+
+def _constant(data: FitData) -> Floats:
+    """The raw score that boosting starts from."""
+    y, weights = data.train.y, data.train.weights
+    if data.has_classes:
+        logs = np.log(np.bincount(y, weights, data.n_outputs) + 0.5)
+        return logs[1:] - logs[0] if data.n_outputs == 2 else logs - logs.max()
+    if data.loss == "quantile":
+        return np.quantile(y, [data.quantile], weights=weights, method="inverted_cdf")
+    return np.array([0.0 if data.loss == "poisson" else mean(y, weights)])
+
+
+def _tiled(start: Floats, n_rows: int) -> Floats:
+    return np.tile(start, (n_rows, 1)) if len(start) > 1 else np.full(n_rows, start[0])
+
+
+def _boosted_trees(dump: dict[str, Any], start: Floats, n_outputs: int) -> Iterator[_Nodes]:
+    for number, tree in enumerate(dump["tree_info"]):
+        nodes, children = [tree["tree_structure"]], []
+        for node in nodes:  # which grows as it is read
+            is_fork = "left_child" in node
+            children.append((len(nodes), len(nodes) + 1) if is_fork else (-1, -1))
+            nodes += [node["left_child"], node["right_child"]] if is_fork else []
+        features, thresholds, own = (
+            np.array([node.get(key, 0) for node in nodes])
+            for key in ("split_feature", "threshold", "leaf_value")
+        )
+        values = np.zeros((len(nodes), n_outputs))
+        values[:, number % len(start) - len(start)] = own + (
+            start[number] if number < len(start) else 0
+        )
+        yield _Nodes(features, thresholds, np.array(children), values)
+
+
+def _extra_tree(estimator: Any, n_outputs: int, share: float) -> _Nodes:
+    tree = estimator.tree_
+    values = np.zeros((tree.node_count, n_outputs))
+    values[:, getattr(estimator, "classes_", [0])] = tree.value[:, 0] * share
+    children = np.stack([tree.children_left, tree.children_right], axis=1)
+    return _Nodes(tree.feature, tree.threshold, children, values)
+
+
+def _pack(grown: Iterable[_Nodes], design: Design) -> Trees:
+    trees = list(grown)
+    roots = np.cumsum([0, *(len(tree.features) for tree in trees)])[:-1]
+    linked = (
+        np.where(t.children < 0, -1, t.children + root)
+        for t, root in zip(trees, roots, strict=True)
+    )
+    children, values = np.concatenate(list(linked)), np.concatenate([t.values for t in trees])
+    is_given = values != 0
+    is_given[:, -1] |= ~is_given.any(axis=1)  # every leaf needs an entry
+    leaves, outputs = np.nonzero(is_given & (children[:, :1] < 0))
+    return Trees(
+        roots=roots.astype(np.int32),
+        features=np.concatenate([tree.features for tree in trees]).astype(np.int32),
+        thresholds=below_in_32_bits(np.concatenate([tree.thresholds for tree in trees])),
+        children=children.astype(np.int32),
+        leaves=leaves.astype(np.int32),
+        outputs=outputs.astype(np.int32),
+        values=values[leaves, outputs].astype(np.float32),
+        sources=design.sources,
+        tables=design.tables,
+    )

@@ -1,0 +1,172 @@
+"""The default model: a network for each fold, and trees where they help."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from ptarl_core.config.recipes import Shape, resolve
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.errors import ConfigError, ModelFileError
+from ptarl_core.insight import measure_drift, verify
+from ptarl_core.model import Model, to_onnx
+from ptarl_core.model.predictor import Predictor
+from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.training.folds import Folds
+from ptarl_core.training.run import fit, reopen, train
+from tests.onnx_client import run_onnx
+from tests.toys import NARROW, TASKS, Recorder, as_csv, json_rows, mixed_csv, prepare, toy_csv
+
+
+@cache
+def trained(task):
+    recorder = Recorder()
+    table, config = prepare(mixed_csv(task), params=NARROW, max_epochs=6)
+    return train(table, config, device="cpu", monitor=recorder), table, recorder
+
+
+def folds_of(content, **options):
+    table, config = prepare(content, **options)
+    plan = make_plan(table, config, 0)
+    return Folds.of(table, plan, resolve(config, Shape.of(plan))), plan, table
+
+
+def with_column(name, cells):
+    lines = toy_csv("binary", len(cells)).splitlines()
+    return "\n".join(f"{cell},{line}" for cell, line in zip([name, *cells], lines, strict=True))
+
+
+def test_each_row_is_learned_by_four_folds_and_held_out_by_one():
+    folds, plan, _ = folds_of(toy_csv("multiclass", 200))
+    assert np.bincount(np.concatenate([folds.learned(k) for k in range(5)])).tolist() == [4] * 200
+    assert folds.held[folds.test_fold].tolist() == plan.rows["test"].tolist()
+    assert not np.isin(np.concatenate(list(folds.validating().values())), plan.rows["test"]).any()
+
+
+def test_rows_that_a_split_marks_as_test_are_never_learned():
+    content = with_column("part", ["train", "train", "validation", "test"] * 50)
+    folds, plan, _ = folds_of(content, split_column="part")
+    assert len(folds.held) == 5
+    assert sorted(folds.rows) == sorted({*range(200)} - {*plan.rows["test"]})
+
+
+def test_a_group_is_in_one_fold():
+    folds, _, table = folds_of(with_column("g", [i % 23 for i in range(200)]), group_column="g")
+    groups = [set(table.values["g"][rows]) for rows in folds.held]
+    assert len(groups) == 5 and sum(map(len, groups)) == 23
+
+
+def test_a_time_split_learns_only_from_the_past():
+    content = with_column("t", [i + 0.5 for i in range(200)])
+    assert folds_of(content, time_column="t")[0].rows.tolist() == list(range(120))
+    with pytest.raises(ConfigError, match="`refit` learns from the newest"):
+        folds_of(content, time_column="t", params={"n_folds": 3})
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "options", "n_folds", "trees"),
+    [
+        (600, {}, 5, True),
+        (60_000, {}, 2, True),
+        (60_000, {"split_column": "part"}, 1, True),
+        (600, {"refit": True}, 1, True),
+        (600, {"recipe": "paper"}, 1, False),
+        (600, {"backbone": "resnet"}, 1, False),
+        (600, {"params": {"pspace": "learned"}}, 1, False),
+        (600, {"backbone": "mlp", "params": {"n_folds": 3}}, 3, False),
+    ],
+)
+def test_the_recipe_chooses_the_folds(n_rows, options, n_folds, trees):
+    shape = Shape(n_rows, 9, 2, n_rows // 3, n_rows // 3)
+    params = resolve(TrainConfig(target="y", **options), shape).params
+    assert (params["n_folds"], params["trees"]) == (n_folds, trees)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_sum_is_exact_in_the_file_and_in_onnx(task):
+    model, table, _ = trained(task)
+    assert model.card.blend and sum(model.card.blend.values()) == pytest.approx(1, abs=0.002)
+    assert (model.card.metrics_of, model.card.training.n_learned_rows) == ("held_out_folds", 400)
+    verify(loaded := Model.from_bytes(model.to_bytes()))
+    found = loaded.predictor.predict(table)
+    assert np.array_equal(found.answers, model.predictor.predict(table).answers)
+    assert np.array_equal(found[7:8].answers, loaded.predictor.predict(table, slice(7, 8)).answers)
+    sums = found.coordinates @ loaded.predictor.prototype_outputs
+    if task != "regression":
+        sums = np.exp(sums) / np.exp(sums).sum(axis=1, keepdims=True)
+    assert found.answers == pytest.approx(sums, rel=1e-9)
+    exported = run_onnx(to_onnx(loaded.predictor), json_rows(mixed_csv(task)))
+    assert exported["coordinates"] == pytest.approx(found.coordinates, abs=1e-4)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_graph_gives_the_held_out_loss_that_chose_its_parts(task):
+    """Which torch, LightGBM and scikit-learn worked out."""
+    model, table, recorder = trained(task)
+    held_out = reopen(model, table)
+    rows = np.concatenate(list(held_out.folds.validating().values()))
+    metric = "rmse" if task == "regression" else "log_loss"
+    chosen = recorder.epochs[-1].validation[metric]
+    assert held_out.scored(rows).loss() == pytest.approx(chosen, rel=0.01)
+    assert held_out.scored(held_out.plan.rows["test"]).metrics() == model.card.metrics.test
+
+
+def test_new_rows_like_the_old_show_no_drift():
+    model = trained("binary")[0]
+    fresh = prepare(mixed_csv("binary", 1000, seed=1))[0]
+    assert not measure_drift(model.predictor, model.reference, fresh).drifted
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_a_table_with_no_signal_shows_none(task):
+    rng = np.random.default_rng(0)
+    columns = {f"x{i}": rng.normal(size=600) for i in range(6)}
+    columns["kind"] = np.char.add("k", rng.integers(80, size=600).astype(str))
+    y = rng.integers(2, size=600) if task == "binary" else rng.normal(size=600)
+    params = NARROW | {"learning_rate": 0.03, "patience": 8}
+    card = fit(*prepare(as_csv(columns | {"y": y}), params=params, max_epochs=8)).model.card
+    test = card.metrics.test
+    assert abs(test["roc_auc"] - 0.5) < 0.11 if task == "binary" else test["r2"] < 0.02
+
+
+def test_trees_answer_where_they_win():
+    rng = np.random.default_rng(0)
+    x = rng.random((4, 800))
+    y = 3.0 * ((x[0] > 0.3) & (x[1] < 0.6)) - 2 * ((x[2] > 0.5) & (x[0] < 0.7))
+    content = as_csv({f"x{i}": own for i, own in enumerate(x)} | {"y": y + rng.normal(0, 0.1, 800)})
+
+    def card(trees):
+        params = NARROW | {"n_folds": 2, "trees": trees}
+        return fit(*prepare(content, params=params, max_epochs=10, algorithm="backbone")).model.card
+
+    alone, beside = card(False), card(True)
+    assert alone.blend is None and beside.blend["boosted_trees"] > 0.5
+    assert beside.metrics.test["rmse"] < 0.6 * alone.metrics.test["rmse"]
+
+
+@pytest.mark.parametrize("options", [{}, {"refit": True}])
+def test_a_resumed_run_gives_the_same_model(options):
+    def arrays(checkpoint, monitor=None):
+        params = NARROW | {"n_folds": 2}
+        table, config = prepare(toy_csv("binary", 100), params=params, max_epochs=2, **options)
+        model = fit(table, config, device="cpu", checkpoint=checkpoint, monitor=monitor).model
+        assert model.card.blend
+        return {name: array.tobytes() for name, array in model.predictor.tensors().items()}
+
+    expected = arrays(None, whole := Recorder())
+    # Amid the epochs, before the trees, and after them.
+    for checkpoint in whole.checkpoints[-6::2] if options else whole.checkpoints[0:5:2]:
+        assert arrays(checkpoint) == expected
+
+
+def test_trees_that_are_no_trees_are_refused():
+    model = trained("binary")[0]
+    predictor, arrays = model.predictor, dict(model.predictor.scorer.arrays)
+    name = next(name for name in arrays if name.endswith("children"))
+    arrays[name] = np.where(arrays[name] < 0, 0, arrays[name])  # every leaf leads back
+    broken = Predictor(
+        predictor.spec, predictor.encoder, NetworkScorer(predictor.scorer.spec, arrays)
+    )
+    with pytest.raises(ModelFileError, match="trees are malformed"):
+        Model.from_bytes(Model(broken, model.card).to_bytes())
