@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from tempfile import TemporaryFile
@@ -11,16 +11,16 @@ from typing import IO, Any
 
 import pyarrow.parquet as pq
 
-from app.errors import TooLargeError
+from app.errors import NotFoundError, TooLargeError
 from app.settings import Settings
-from app.store import blobs, datasets, models
+from app.store import blobs, datasets, jobs, models
 from app.store.attempts import Attempt
 from ptarl_core.base import EpochRecord
 from ptarl_core.config import SearchConfig, TrainConfig
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
 from ptarl_core.preprocessing import load_for_training
 from ptarl_core.tables import ReadOptions, Table, TableInfo, stored_batches
-from ptarl_core.training import describe, fit, leaderboard_entry, run_search
+from ptarl_core.training import blend_models, describe, fit, leaderboard_entry, run_search
 from worker.heartbeat import Heartbeat
 from worker.retry import with_retry
 
@@ -41,6 +41,10 @@ class JobContext:
 
     def read_blob(self, blob_id: str) -> bytes:
         return with_retry(lambda: blobs.read_blob(self.attempt.database, blob_id))
+
+    def model(self, model_id: str) -> Model:
+        row = with_retry(lambda: models.get(self.attempt.database, model_id))
+        return Model.from_bytes(self.read_blob(row.blob_id))
 
     def checkpoint(self) -> bytes | None:
         blob_id = self.attempt.job.checkpoint_blob_id
@@ -67,17 +71,26 @@ class JobContext:
 
 def train(context: JobContext) -> Store:
     started, job = time.monotonic(), context.attempt.job
-    config = TrainConfig(**job.config)
-    table, checkpoint = context.table(config), context.checkpoint()
-    budget_s = math.inf if job.budget_s is None else job.budget_s - (time.monotonic() - started)
-    fitted = fit(
-        table,
-        config,
-        device=context.device,
-        monitor=context.heartbeat,
-        checkpoint=checkpoint,
-        budget_s=budget_s,
-    )
+    budget_s = math.inf if job.budget_s is None else job.budget_s
+
+    def seconds_left() -> float:
+        context.heartbeat.poll()
+        return budget_s - (time.monotonic() - started)
+
+    if job.config["algorithm"] == "blend":
+        candidates = _candidates(context)
+        table = context.table(candidates[0].card.config)
+        fitted = blend_models(table, candidates, seconds_left)
+    else:
+        config = TrainConfig(**job.config)
+        fitted = fit(
+            context.table(config),
+            config,
+            device=context.device,
+            monitor=context.heartbeat,
+            checkpoint=context.checkpoint(),
+            budget_s=seconds_left(),
+        )
     model = describe(fitted)
     if (parent := context.attempt.parent) is None:
         return context.storing(model, {})
@@ -85,6 +98,17 @@ def train(context: JobContext) -> Store:
     return context.storing(
         model, {"metric": metric, **dict(leaderboard_entry(fitted, model, metric))}
     )
+
+
+def _candidates(context: JobContext) -> list[Model]:
+    """Those of its comparison's that gave a model, and whose model is still there."""
+    database, parent_id, found = context.attempt.database, context.attempt.job.parent_id, []
+    for job in with_retry(lambda: jobs.children(database, parent_id or "")):
+        with suppress(NotFoundError):
+            found += [context.model(job.model_id)] if job.model_id else []
+    if not found:
+        raise NotFoundError("The candidates' models have been deleted, so none is left to blend.")
+    return found
 
 
 def tune(context: JobContext) -> Store:
@@ -107,14 +131,10 @@ def tune(context: JobContext) -> Store:
 def score(context: JobContext) -> Store:
     """A batch at a time, into a Parquet file that has no name and so cannot be left behind."""
     job = context.attempt.job
-    row = with_retry(lambda: models.get(context.attempt.database, job.model_id or ""))
-    predictor, extras = (
-        Model.from_bytes(context.read_blob(row.blob_id)).predictor,
-        Extras(**job.config),
-    )
+    predictor, extras = context.model(job.model_id or "").predictor, Extras(**job.config)
     file, info, _ = context.open_dataset()
     output = context.resources.enter_context(TemporaryFile())  # noqa: SIM115
-    n_outputs = predictor.spec.target.n_outputs + (row.card["n_prototypes"] or 0)
+    n_outputs = predictor.spec.target.n_outputs + len(predictor.prototype_names)
     size = max(1, min(16_384, _CELLS_AT_ONCE // n_outputs))
     n_done, writer, warnings = 0, None, dict[str, str]()
     with ExitStack() as writing:
