@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     max_columns: PositiveInt = Limits.max_columns
     max_cell_length: PositiveInt = Limits.max_cell_length
     max_shared_strings_bytes: PositiveInt = Limits.max_shared_strings_bytes
+    max_document_bytes: PositiveInt = Limits.max_document_bytes
     max_page_bytes: PositiveInt = 64 * MIB
     max_predict_bytes: PositiveInt = 256 * MIB
     max_predict_rows: PositiveInt = 1_000_000
@@ -63,6 +64,7 @@ class Settings(BaseSettings):
             self.max_columns,
             self.max_cell_length,
             self.max_shared_strings_bytes,
+            max_document_bytes=self.max_document_bytes,
         )
 
     @property

@@ -1,4 +1,4 @@
-"""Answers the commonest request, a few plain JSON rows for a loaded model, ahead of FastAPI.
+"""Answers the commonest request, a few JSON rows for a loaded model, ahead of FastAPI.
 
 Routing, dependencies and middleware cost more than the model does. This takes a request only if
 all is well with it. Any other goes on to its route, which is where every error is worded.
@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from app.api.answers import Render, as_json
 from app.api.auth import bearer_token
 from app.api.bodies.json import SMALL_BYTES, parse_json
-from app.api.bodies.rows import ROWS_START, JsonRows, rows_of
+from app.api.bodies.rows import PARSED, ROWS_START, JsonRows, Parsed, rows_of
 from app.api.protocols import mlflow, tensors
 from app.api.protocols.open_inference import Inference
 from app.api.replies import Reply
@@ -82,7 +82,8 @@ class FastPredict:
         messages = [await receive()]
         while messages[-1].get("more_body"):
             messages.append(await receive())
-        if response := await self._answer(call, b"".join([m.get("body", b"") for m in messages])):
+        body = b"".join([message.get("body", b"") for message in messages])
+        if response := await self._answer(call, body, scope):
             scope["route_name"] = call.route
             return await response(scope, receive, send)
 
@@ -118,15 +119,18 @@ class FastPredict:
             return _Call(route, path[2], loaded, extras, headers, services.settings)
         return None
 
-    async def _answer(self, call: _Call, body: bytes) -> Response | None:
+    async def _answer(self, call: _Call, body: bytes, scope: Scope) -> Response | None:
         try:
             if (exchange := _ROUTES[call.route](call, body)) is None:
                 return None
             rows, render = exchange
-            if not isinstance(rows, list):
-                return None
-            answers = await self._services.predictions.answer_fast(call.loaded, rows, call.extras)
-            return None if answers is None else render(answers, Reply(call.settings))
+            predictions = self._services.predictions
+            if isinstance(rows, list) and (
+                answers := await predictions.answer_fast(call.loaded, rows, call.extras)
+            ):
+                return render(answers, Reply(call.settings))
+            scope[PARSED] = Parsed(call.loaded, rows, render)
+            return None
         except (ServiceError, PTaRLError):
             return None
 
@@ -138,6 +142,7 @@ def _text(headers: dict[bytes, bytes], name: bytes) -> str | None:
 @lru_cache(maxsize=256)
 def _extras(query: bytes) -> Extras | None:
     try:
-        return Extras.model_validate(dict(parse_qsl(query.decode(), keep_blank_values=True)))
+        given = parse_qs(query.decode(), keep_blank_values=True)
+        return Extras.model_validate({k: v if k == "keep" else v[-1] for k, v in given.items()})
     except ValueError:
         return None

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from app.cli import clients, keys, processes
+from app.cli import clients, datasets, keys, processes
 from app.errors import ServiceError, SetupError
 from ptarl_core.errors import PTaRLError
 
@@ -17,7 +17,7 @@ cli = typer.Typer(
 )
 for command in (processes.serve, processes.worker, processes.migrate):
     cli.command()(command)
-for client in (clients.train, clients.compare, clients.predict, clients.example):
+for client in (clients.train, clients.compare, clients.predict, datasets.reread, clients.example):
     cli.command()(client)
 cli.add_typer(keys.cli, name="keys")
 

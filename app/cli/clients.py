@@ -34,7 +34,7 @@ Fields = Annotated[
     ),
 ]
 
-_DEFAULT_URL = "http://127.0.0.1:8000"
+DEFAULT_URL = "http://127.0.0.1:8000"
 _PATIENCE_S = 120
 
 
@@ -56,7 +56,7 @@ def train(
     time_limit_s: float | None = None,
     fields: Fields = None,
     read: Read = None,
-    url: Url = _DEFAULT_URL,
+    url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
     """Upload FILE, train on it, and print the model's id. Ctrl-C cancels the job."""
@@ -94,7 +94,7 @@ def compare(
     time_limit_s: Annotated[float | None, typer.Option(help="For all of them together.")] = None,
     fields: Fields = None,
     read: Read = None,
-    url: Url = _DEFAULT_URL,
+    url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
     """Upload FILE, train several algorithms on one split, and print the leaderboard."""
@@ -125,7 +125,7 @@ def _run_job(
 ) -> dict[str, Any]:
     """The job, once it has succeeded."""
     request = {field: value for field, value in request.items() if value is not None}
-    for path, text in _pairs(fields):
+    for path, text in pairs(fields):
         n_splits = -1 if path.startswith("params.") else 1  # a column's name may hold dots
         *outer, last = path.split(".", n_splits)
         place = request
@@ -135,9 +135,9 @@ def _run_job(
         place[last] = _json_or_text(text)
 
     with closing(connection) as service:
-        options = [("name", file.name), *_pairs(read)]
+        options = [("name", file.name), *pairs(read)]
         dataset = service.send_file("/v1/datasets", file, params=options).json()
-        _warn(dataset["warnings"])
+        warn(dataset["warnings"])
         try:
             job = service.call(
                 "POST", "/v1/jobs", json=request | {"dataset_id": dataset["id"]}
@@ -146,11 +146,11 @@ def _run_job(
             service.call("DELETE", f"/v1/datasets/{dataset['id']}")
             raise
         typer.echo(f"{job['id']}: {job['task']}, on {dataset['n_rows']} rows", err=True)
-        _warn(told := job["warnings"])
+        warn(told := job["warnings"])
         job = _follow(service, job)
     if job["status"] != "succeeded":
         raise ServiceError(job["error"]["detail"] if job["error"] else "The job was cancelled.")
-    _warn([warning for warning in job["warnings"] if warning not in told])
+    warn([warning for warning in job["warnings"] if warning not in told])
     return job
 
 
@@ -169,16 +169,16 @@ def predict(
     keep: Annotated[str | None, typer.Option(help="Columns to pass through: id,date")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="[default: stdout]")] = None,
     read: Read = None,
-    url: Url = _DEFAULT_URL,
+    url: Url = DEFAULT_URL,
     api_key: ApiKey = None,
 ) -> None:
     """Predict the rows of FILE, and write CSV."""
     wanted = {"coordinates": coordinates, "segment": segment, "interval": interval, "keep": keep}
-    options = [*((name, value) for name, value in wanted.items() if value), *_pairs(read)]
+    options = [*((name, value) for name, value in wanted.items() if value), *pairs(read)]
     path = f"/v1/models/{quote(model, safe=':@')}/predict"
     with closing(Connection(url, api_key)) as service:
         response = service.send_file(path, file, params=options, headers={"Accept": "text/csv"})
-    _warn(json.loads(response.headers["PTaRL-Warnings"]))
+    warn(json.loads(response.headers["PTaRL-Warnings"]))
     (output.write_bytes if output else sys.stdout.buffer.write)(response.content)
 
 
@@ -216,7 +216,7 @@ def _show_scores(result: dict[str, Any]) -> None:
             typer.echo(f"{label:7} on {part} rows: {', '.join(scores)}", err=True)
 
 
-def _pairs(texts: list[str] | None) -> list[tuple[str, str]]:
+def pairs(texts: list[str] | None) -> list[tuple[str, str]]:
     if wrong := [text for text in texts or [] if "=" not in text]:
         raise typer.BadParameter(f"{wrong[0]!r} is not of the form NAME=VALUE.")
     return [(name, value) for name, _, value in (text.partition("=") for text in texts or [])]
@@ -229,6 +229,6 @@ def _json_or_text(text: str) -> Any:
         return text
 
 
-def _warn(warnings: list[str]) -> None:
+def warn(warnings: list[str]) -> None:
     for warning in warnings:
         typer.echo(f"Warning: {warning}", err=True)

@@ -1,5 +1,5 @@
 import hashlib
-from typing import IO
+from typing import IO, Any
 
 from app.settings import Settings
 from app.store import blobs, datasets
@@ -7,9 +7,10 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Dataset
-from ptarl_core.tables import Cell, ReadOptions, TableInfo, inspect_table, read_page
+from ptarl_core.tables import Cell, ColumnType, ReadOptions, TableInfo, inspect_table, read_page
 
 MAX_NAME_LENGTH = 200
+_LATER_OPTIONS = ("total_rows", "century_start")
 
 
 class Datasets:
@@ -20,22 +21,48 @@ class Datasets:
     def create(
         self, name: str | None, file: IO[bytes], options: ReadOptions, key: str | None
     ) -> Dataset:
-        """The whole file is understood before any of it is stored."""
-        printable = "".join(filter(str.isprintable, name or "")).strip()[:MAX_NAME_LENGTH]
         once = None
         if key is not None:
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-            once = Once.of(key, "upload", printable, options.model_dump(), digest)
+            # A key from before these options were added must still match.
+            unset = {name for name in _LATER_OPTIONS if getattr(options, name) is None}
+            once = Once.of(
+                key, "upload", _printable(name), options.model_dump(exclude=unset), digest
+            )
+        return make_once(
+            self._database, once, Dataset, lambda: self._make(name, file, options, {}, once)
+        )
+
+    def reread(
+        self, ref: str, name: str | None, changes: dict[str, Any], key: str | None
+    ) -> Dataset:
+        """`changes` go over the dataset's own options and `column_types`."""
+        once = Once.of(key, "reread", ref, name, changes)
 
         def make() -> Dataset:
-            file.seek(0)
-            info = inspect_table(file, options, self._limits)
-            return datasets.create(
-                self._database, printable or "dataset", file, options, info, once
-            )
+            old = datasets.get_by_id_or_name(self._database, ref)
+            own_types = TableInfo(**old.info).reading.given.column_types
+            options = {**old.options, "column_types": own_types, **changes}
+            types = options.pop("column_types") or {}
+            with blobs.open_blob(self._database, old.blob_id) as file:
+                return self._make(name or old.name, file, ReadOptions(**options), types, once)
 
         return make_once(self._database, once, Dataset, make)
+
+    def _make(
+        self,
+        name: str | None,
+        file: IO[bytes],
+        options: ReadOptions,
+        types: dict[str, ColumnType],
+        once: Once | None,
+    ) -> Dataset:
+        """The whole file is understood before any of it is stored."""
+        info = inspect_table(file, options, self._limits, types)
+        return datasets.create(
+            self._database, _printable(name) or "dataset", file, options, info, once
+        )
 
     def get(self, dataset_id: str) -> Dataset:
         return datasets.get(self._database, dataset_id)
@@ -50,3 +77,7 @@ class Datasets:
 
     def remove(self, dataset_id: str) -> None:
         datasets.remove(self._database, dataset_id)
+
+
+def _printable(name: str | None) -> str:
+    return "".join(filter(str.isprintable, name or "")).strip()[:MAX_NAME_LENGTH]

@@ -31,16 +31,28 @@ class Predictions:
     async def answer_fast(
         self, loaded: LoadedModel, rows: list[dict[str, Any]], extras: Extras
     ) -> Answers | None:
-        """None unless the rows are few and plain; then `answer` is the way."""
+        """None unless the rows are few, and each cell clear by itself; then `answer` is the way."""
         predictor, batcher, n_rows = loaded.model.predictor, loaded.batcher, len(rows)
         is_few = n_rows == 1 or (
             0 < n_rows <= self._max_rows
             and n_rows * len(predictor.features) <= self._most_fast_cells
             and n_rows * loaded.n_outputs <= _MOST_FAST_OUTPUTS
         )
-        if extras.keep or not is_few or (cells := batcher.encoder.read(rows)) is None:
+        if not is_few or (read := batcher.encoder.read(rows)) is None:
             return None
-        answer = with_extras(predictor, await batcher.predict(cells, n_rows), extras, {}, [])
+        kept = {}
+        if extras.keep:
+            names = expected_of(predictor, extras).keep
+            if n_rows * (len(predictor.features) + len(names)) > self._most_fast_cells:
+                return None
+            try:
+                kept = {name: [row[name] for row in rows] for name in names}
+            except KeyError:
+                return None
+        cells, warnings = read
+        answer = with_extras(
+            predictor, await batcher.predict(cells, n_rows), extras, kept, warnings
+        )
         self._telemetry.rows.inc(n_rows)
         return Answers(n_rows, answer.warnings, (answer,))
 

@@ -8,6 +8,7 @@ from app.store import blobs, datasets
 from app.store.database import Database
 from ptarl_core.tables import (
     Expected,
+    Given,
     ParsedRows,
     TableInfo,
     check_count,
@@ -39,10 +40,10 @@ class StoredRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def read(self, ref: str, expected: Expected) -> ParsedRows:
+    def read(self, ref: str, expected: Expected, given: Given) -> ParsedRows:
         dataset = datasets.get_by_id_or_name(self._database, ref)
         info = TableInfo(**dataset.info)
         check_count(info.n_rows, replace(expected, remedy="Use a smaller dataset."))
         with blobs.open_blob(self._database, dataset.blob_id) as file:
-            tables = [rows.table for rows in stored_batches(file, info, expected)]
+            tables = [rows.table for rows in stored_batches(file, info, expected, given)]
         return ParsedRows(join_tables(tables), {})

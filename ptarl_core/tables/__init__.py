@@ -1,5 +1,6 @@
 """A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
 
+from ptarl_core.tables.expected import Expected, check_count
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
@@ -7,23 +8,24 @@ from ptarl_core.tables.polling import poll, polled_by
 from ptarl_core.tables.reader import inspect_table, read_page, read_rows
 from ptarl_core.tables.rows import (
     Columns,
-    Expected,
     ParsedRows,
-    check_count,
     rows_from_file,
     rows_from_json,
 )
-from ptarl_core.tables.schema import Cell, Column, TableInfo
+from ptarl_core.tables.schema import NOTHING_GIVEN, Cell, Column, ColumnType, Given, TableInfo
 from ptarl_core.tables.stored_rows import match_stored, stored_batches
 from ptarl_core.tables.table import Table, join_tables
 from ptarl_core.tables.writing import csv_header, csv_rows
 
 __all__ = [
+    "NOTHING_GIVEN",
     "Cell",
     "Column",
+    "ColumnType",
     "Columns",
     "Expected",
     "FileOptions",
+    "Given",
     "Limits",
     "ParsedRows",
     "ReadOptions",

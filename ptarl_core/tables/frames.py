@@ -9,13 +9,13 @@ from scipy.sparse import issparse
 from ptarl_core.errors import RowsError, TableError, listing
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import match_names, unique_names
-from ptarl_core.tables.files.typed import text_array
-from ptarl_core.tables.options import ReadOptions
+from ptarl_core.tables.files.typed import is_text, text_array
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.reader import build_values
-from ptarl_core.tables.rows import values_from_python
-from ptarl_core.tables.schema import Column, ColumnType
+from ptarl_core.tables.schema import READING_VERSION, Column, ColumnType, Declared, Given
+from ptarl_core.tables.sent_cells import Sent, read_sent, sent_texts, sent_values
+from ptarl_core.tables.settling import settle
 from ptarl_core.tables.table import Categories, Table, Values
 
 Frame = dict[str, pa.Array]
@@ -72,8 +72,8 @@ def as_array(series: Any) -> pa.Array:
 
 def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool) -> Table:
     """Floats are numeric with no more ado, and so are the integers of an array with no names."""
-    declared = [name for name, array in frame.items() if pa.types.is_dictionary(array.type)]
-    types = {**dict.fromkeys(declared, "categorical"), **types}
+    labelled = [name for name, array in frame.items() if pa.types.is_dictionary(array.type)]
+    types = {**dict.fromkeys(labelled, "categorical"), **types}
     columns: dict[str, Column] = {}
     values: dict[str, Values] = {}
     texts = {}
@@ -82,15 +82,20 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
             pa.types.is_integer(array.type) and not named
         )
         if is_plain and types.get(name, "numeric") == "numeric":
-            columns[name], values[name] = Column(name=name, type="numeric"), as_floats(array)
+            columns[name] = Column(name=name, type="numeric", reading_version=READING_VERSION)
+            values[name] = as_floats(array)
         else:
             texts[name] = text_array(name, array)
     warnings: list[str] = []
     if texts:
         places: dict[str, Place] = dict.fromkeys(texts, "other")
         batches = [pa.table(texts)]
+        declared: dict[str, Declared] = {
+            n: "text" for n in texts if named and is_text(frame[n].type)
+        }
+        given = Given.model_construct(column_types=types)
         profiles, _, warnings = profile_columns(
-            batches, places, ReadOptions(), delimiter=None, types=types
+            batches, places, given, delimiter=None, declared=declared
         )
         columns |= {profile.name: profile.rules() for profile in profiles}
         values |= build_values(batches, [columns[name] for name in texts])
@@ -113,17 +118,19 @@ def rows_from_frame(
     keys = match_names([column.name for column in inputs], frame)
     if absent := [column.name for column in features if column.name not in keys]:
         raise RowsError(f"X lacks the feature {listing(absent)}.")
-    values: dict[str, Values] = {}
+    sent = {column.name: _sent(frame[keys[column.name]], column) for column in features}
     warnings: list[str] = []
-    for column in features:
-        array = frame[keys[column.name]]
-        is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
-        if is_number and column.type == "numeric" and not column.missing_values:
-            values[column.name] = as_floats(array)
-        else:
-            cells = array if is_number else text_array(column.name, array)
-            values[column.name] = values_from_python(cells.to_pylist(), column, warnings)
+    values = read_sent(sent, features, settle(lambda: [sent], features, Given(), warnings))
     return Table(inputs, values, len(next(iter(frame.values()))), warnings)
+
+
+def _sent(array: pa.Array, column: Column) -> Sent:
+    if not (pa.types.is_floating(array.type) or pa.types.is_integer(array.type)):
+        texts = text_array(column.name, array, column.takes_raw(is_workbook=False))
+        return sent_texts(texts, column, is_typed=not is_text(array.type))
+    if column.type == "numeric":
+        return Sent(None, as_floats(array))
+    return sent_values(array.to_pylist(), column)
 
 
 def as_floats(array: pa.Array) -> np.ndarray:

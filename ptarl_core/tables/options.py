@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from pydantic import Field, field_validator
 
 from ptarl_core.base.record import Record
-from ptarl_core.tables.schema import DateOrder, DecimalMark, FileFormat, RaggedRows
+from ptarl_core.tables.schema import (
+    DateOrder,
+    DecimalMark,
+    FileFormat,
+    Given,
+    RaggedRows,
+    TotalRows,
+)
 
 _DELIMITER_NAMES = {
     "comma": ",",
@@ -36,10 +43,17 @@ class FileOptions(Record):
     """The name of a workbook's sheet. The default is the first with any cells."""
     ragged_rows: RaggedRows = "error"
     """What to do with a row of the wrong width: refuse the file, skip it, or pad a short one."""
+    total_rows: TotalRows | None = None
+    """For rows labelled as totals. By default an upload skips true sums, and predict keeps all."""
     decimal: DecimalMark | None = None
-    """The decimal mark of a CSV file."""
+    """The decimal mark of numbers that are written as text."""
     date_order: DateOrder | None = None
     """How to read dates such as 01/02/2024."""
+    century_start: int | None = Field(None, ge=1000, le=9900)
+    """The first of the hundred years that a year of two digits may mean, such as 1930."""
+
+    def given(self) -> Given:
+        return Given(**{name: value for name, value in self if name in Given.model_fields})
 
     @field_validator("delimiter")
     @classmethod
@@ -76,6 +90,7 @@ class Limits:
     max_shared_strings_bytes: int = 2**28
     unpacked_name: str = "max_unpacked_bytes"
     """The setting that `max_unpacked_bytes` came from, for a refusal to name."""
+    max_document_bytes: int = 2**26
 
 
-UNLIMITED = Limits(2**62, 2**31, 2**30, 2**62)
+UNLIMITED = Limits(2**62, 2**31, 2**30, 2**62, max_document_bytes=2**62)

@@ -6,9 +6,9 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from ptarl_core.errors import LimitError
+from ptarl_core.errors import ConfigError, LimitError, quote, suggestion
 from ptarl_core.tables.cells.conversion import ColumnBuilder, to_cells
-from ptarl_core.tables.files.source import Source, read_new, reopen
+from ptarl_core.tables.files.opening import open_new, reopen
 from ptarl_core.tables.options import Limits, ReadOptions
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
@@ -19,28 +19,37 @@ _MAX_WARNINGS = 50
 
 
 def inspect_table(
-    file: IO[bytes], options: ReadOptions | None = None, limits: Limits | None = None
+    file: IO[bytes],
+    options: ReadOptions | None = None,
+    limits: Limits | None = None,
+    column_types: dict[str, ColumnType] | None = None,
 ) -> TableInfo:
-    """One pass over a seekable file, in bounded memory."""
-    stated = options or ReadOptions()
-
-    def profile(source: Source) -> TableInfo:
+    """Reads a seekable file through, in bounded memory. `column_types` replace the guesses."""
+    options = options or ReadOptions()
+    with open_new(file, options, limits or Limits()) as source:
         reading = source.reading
-        places = _places(reading)
+        given = reading.given.model_copy(update={"column_types": column_types or {}})
+        if unknown := [name for name in given.column_types if name not in reading.fields]:
+            raise ConfigError(
+                f"`column_types`: the table has no column {quote(unknown[0])}. "
+                + suggestion(unknown[0], reading.fields)
+            )
         columns, n_rows, warnings = profile_columns(
-            source.batches(), places, stated, delimiter=_delimiter(reading), types={}
+            source.batches(),
+            _places(reading),
+            given,
+            delimiter=_delimiter(reading),
+            declared=source.declared,
         )
-        names = stated.column_names or reading.header or [""] * len(columns)
-        pairs = zip(columns, names, strict=True)
-        kept = [column for column, name in pairs if name.strip() or column.n_missing < n_rows]
-        return TableInfo(
-            reading=reading,
-            n_rows=n_rows,
-            columns=kept or columns,
-            warnings=_capped([*source.warnings, *warnings]),
-        )
-
-    return read_new(file, stated, limits or Limits(), profile)
+    names = options.column_names or reading.header or [""] * len(columns)
+    pairs = zip(columns, names, strict=True)
+    kept = [column for column, name in pairs if name.strip() or column.n_missing < n_rows]
+    return TableInfo(
+        reading=reading.model_copy(update={"given": given, "skipped_rows": source.skipped_rows}),
+        n_rows=n_rows,
+        columns=kept or columns,
+        warnings=_capped([*source.warnings, *warnings]),
+    )
 
 
 def retype(
@@ -52,18 +61,21 @@ def retype(
     if changed:
         # A column profiled alone cannot see what the others settled.
         marks = {c.decimal for c in info.columns if c.type == "numeric" and not c.integer}
-        if len(marks) == 1 and not options.decimal:
-            options = options.model_copy(update={"decimal": marks.pop()})
+        decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
+        given = options.given().model_copy(update={"decimal": decimal, "column_types": changed})
         places: dict[str, Place] = dict.fromkeys(changed, "other")
-        with reopen(file, info.reading) as source:
+        with reopen(file, info) as source:
             profiles = profile_columns(
                 source.batches(changed),
                 places,
-                options,
+                given,
                 delimiter=_delimiter(info.reading),
-                types=changed,
+                declared=source.declared,
             )[0]
-        columns |= {profile.name: profile.rules() for profile in profiles}
+        version = {"reading_version": info.reading.version}
+        columns |= {
+            profile.name: profile.rules().model_copy(update=version) for profile in profiles
+        }
     return list(columns.values())
 
 
@@ -71,7 +83,7 @@ def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: l
     """The values of `names`, read by the rules in `columns`."""
     wanted = set(names)
     loaded = [column for column in columns if column.name in wanted]
-    with reopen(file, info.reading) as source:
+    with reopen(file, info) as source:
         values = build_values(source.batches(column.name for column in loaded), loaded)
     return Table(columns, values, info.n_rows)
 
@@ -90,7 +102,7 @@ def read_rows(
     if not len(positions):
         return []
     slices, start, n_bytes = [], 0, 0
-    with reopen(file, info.reading) as source:
+    with reopen(file, info) as source:
         for batch in source.batches():
             first, last = np.searchsorted(positions, [start, start + len(batch)])
             if last > first:

@@ -8,10 +8,20 @@ ColumnType = Literal["numeric", "categorical", "datetime", "text", "identifier"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Resolution = Literal["date", "datetime", "time"]
-FileFormat = Literal["csv", "parquet", "jsonl", "xlsx"]
+FileFormat = Literal["csv", "parquet", "jsonl", "xlsx", "json", "xls", "arff"]
 Compression = Literal["gzip", "zip"]
 RaggedRows = Literal["error", "skip", "pad"]
+TotalRows = Literal["skip", "keep"]
+DurationForm = Literal["h:mm", "m:ss"]
+Declared = Literal["text", "labels", "quoted_na"]
+"""What a file may say of a column: it is stored as text, has fixed labels, or its NA is a value."""
 Cell = bool | int | float | str | None
+
+# Raised when a stored file would give other rows or cells than it did. Version 1 takes typed
+# values as they are stored (0.4 for 40%, a duration's ticks), and leaves merged cells empty.
+READING_VERSION = 2
+POSIX_CENTURY_START = 1969
+SECONDS = "s"
 
 
 class Column(Record):
@@ -26,7 +36,11 @@ class Column(Record):
     grouped: bool = False
     """Whether its numbers have thousands separators."""
     unit: str | None = None
-    """The currency or percent sign beside its numbers. `12%` is read as 12."""
+    """The unit beside its numbers. `12%` is read as 12, and a duration in seconds, `s`."""
+    flags: list[str] = []
+    """The footnote letters that may follow a number, as in `7.5 b`."""
+    duration_form: DurationForm | None = None
+    """How to read a duration such as 12:30."""
     integer: bool = False
     """Whether every value is written as a whole number."""
     boolean: bool = False
@@ -35,6 +49,16 @@ class Column(Record):
     """The order of day, month and year in dates such as 01/02/2024."""
     resolution: Resolution | None = None
     """Whether a datetime column holds dates, dates with times, or times of day."""
+    century_start: int = POSIX_CENTURY_START
+    """The first of the hundred years that a year of two digits may mean."""
+    reading_version: int = 1
+    """The `version` of the reading that gave the column."""
+
+    def takes_raw(self, *, is_workbook: bool) -> bool:
+        """Whether typed values come to it as they are stored: 0.4 for 40%, a duration's ticks."""
+        if self.unit in ("%", SECONDS):
+            return False
+        return self.reading_version == 1 or (is_workbook and self.type in ("numeric", "datetime"))
 
 
 class ValueCount(Record):
@@ -58,9 +82,24 @@ class ColumnProfile(Column):
         return Column(**{name: getattr(self, name) for name in Column.model_fields})
 
 
+class Given(Record):
+    """What the user said of the cells. It holds over any guess, and over a model's rules."""
+
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    century_start: int | None = None
+    missing_values: list[str] | None = None
+    column_types: dict[str, ColumnType] = {}
+
+
+NOTHING_GIVEN = Given()
+
+
 class Reading(Record):
     """How a file was read. Reading it again by these settings involves no guess."""
 
+    version: int = 1
+    """Of the rules of reading. A dataset is always read by those that it was stored under."""
     format: FileFormat
     compression: Compression | None = None
     sheet: str | None = None
@@ -77,6 +116,9 @@ class Reading(Record):
     """A name for each field of a row. Those with no name and no value are not in `columns`."""
     header: list[str] = []
     """The header row as it is written."""
+    skipped_rows: list[int] = []
+    """The totals and footers that were left out, by their place among the rows, from 1."""
+    given: Given = NOTHING_GIVEN
 
 
 class TableInfo(Record):

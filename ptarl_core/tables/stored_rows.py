@@ -3,41 +3,96 @@
 from collections.abc import Iterator
 from typing import IO
 
-from ptarl_core.tables.files.source import reopen
-from ptarl_core.tables.rows import Expected, ParsedRows, build_rows, match_fields
-from ptarl_core.tables.schema import Column, TableInfo
+import pyarrow as pa
+
+from ptarl_core.errors import listing, quote
+from ptarl_core.tables.cells.missing import is_marker
+from ptarl_core.tables.expected import Expected, match_fields
+from ptarl_core.tables.files.opening import reopen
+from ptarl_core.tables.rows import ParsedRows, kept_cells, raw_fields, sent_fields
+from ptarl_core.tables.schema import NOTHING_GIVEN, Column, Given, TableInfo
+from ptarl_core.tables.sent_cells import Sent, read_sent
+from ptarl_core.tables.settling import settle
+from ptarl_core.tables.table import Table
 
 
-def stored_batches(file: IO[bytes], info: TableInfo, expected: Expected) -> Iterator[ParsedRows]:
+def stored_batches(
+    file: IO[bytes], info: TableInfo, expected: Expected, given: Given = NOTHING_GIVEN
+) -> Iterator[ParsedRows]:
+    """`given` holds over what was given at the upload."""
     fields, warnings = match_stored(info, expected)
-    uploaded = {column.name: column for column in info.columns}
-    rules = [_rules(column, uploaded.get(fields[column.name])) for column in expected.features]
-    n_before = 0
-    with reopen(file, info.reading) as source:
-        for batch in source.batches(fields.values()):
-            cells = {name: batch[field].combine_chunks() for name, field in fields.items()}
-            yield build_rows(cells, rules, expected, warnings, n_before)
-            n_before += len(batch)
+    given = info.reading.given.model_copy(update=given.model_dump(exclude_defaults=True))
+    uploaded = _uploaded(info, fields, expected)
+    features = [
+        column.model_copy(update={"missing_values": [*column.missing_values, *strays]})
+        if (strays := _strays(column, uploaded[column.name], info))
+        else column
+        for column in expected.features
+    ]
+    with reopen(file, info) as source:
+        raw = raw_fields(source, fields, expected)
+
+        def batches() -> Iterator[tuple[dict[str, pa.Array], dict[str, Sent], int]]:
+            n_before = 0
+            for batch in source.batches(fields.values(), raw):
+                cells = {field: batch[field].combine_chunks() for field in batch.column_names}
+                yield cells, sent_fields(source, cells, fields, expected, n_before), len(batch)
+                n_before += len(batch)
+
+        is_plain = all(_is_spelled_alike(column, uploaded[column.name]) for column in features)
+        rules = settle(
+            lambda: () if is_plain else (sent for _, sent, _ in batches()),
+            features,
+            given,
+            warnings,
+        )
+        n_done = 0
+        for cells, sent, n_rows in batches():
+            table = Table(
+                expected.columns,
+                read_sent(sent, expected.features, rules, n_done),
+                n_rows,
+                warnings,
+            )
+            yield ParsedRows(table, kept_cells(cells, fields, expected))
+            n_done += n_rows
 
 
 def match_stored(info: TableInfo, expected: Expected) -> tuple[dict[str, str], list[str]]:
     """The dataset's field for each column that is wanted, and warnings."""
-    warnings = list(info.warnings)  # what the upload let pass, these rows do too
+    # What the upload made of each column does not hold for a model, which has its own rules.
+    warnings = [warning for warning in info.warnings if not warning.startswith("Column ")]
     names = [column.name for column in info.columns]
     has_names = info.reading.has_header or any(c.name in names for c in expected.features)
-    return match_fields(names, has_names, expected, warnings), warnings
+    fields = match_fields(names, has_names, expected, warnings)
+    uploaded = _uploaded(info, fields, expected)
+    warnings += [
+        f"Column {quote(column.name)} holds {listing(strays)}, read as missing, as at the upload."
+        for column in expected.features
+        if (strays := _strays(column, uploaded[column.name], info))
+    ]
+    return fields, warnings
 
 
-def _rules(column: Column, uploaded: Column | None) -> Column:
-    """The model's, but for what the upload settled by looking at the whole file."""
-    if uploaded is None or uploaded.type != column.type:
-        return column
-    return column.model_copy(
-        update={
-            "decimal": uploaded.decimal,
-            "date_order": uploaded.date_order or column.date_order,
-            "missing_values": [*column.missing_values, *uploaded.missing_values]
-            if column.type != "categorical"
-            else column.missing_values,
-        }
+def _uploaded(info: TableInfo, fields: dict[str, str], expected: Expected) -> dict[str, Column]:
+    columns = {column.name: column for column in info.columns}
+    return {column.name: columns[fields[column.name]] for column in expected.features}
+
+
+def _strays(column: Column, uploaded: Column, info: TableInfo) -> list[str]:
+    """The slips that the upload let pass, which should not fail a job over all the other rows."""
+    if uploaded.type != column.type or column.type not in ("numeric", "datetime"):
+        return []
+    known = {*column.missing_values, *(info.reading.given.missing_values or [])}
+    return [cell for cell in uploaded.missing_values if not is_marker(cell) and cell not in known]
+
+
+def _is_spelled_alike(column: Column, uploaded: Column) -> bool:
+    """Whether it is sure, with no look at the cells, that they leave nothing to settle."""
+    if column.type == "datetime":
+        return column.date_order is not None or (
+            uploaded.type == "datetime" and uploaded.date_order is None
+        )
+    return column.type != "numeric" or (
+        uploaded.type == "numeric" and uploaded.decimal == column.decimal and not uploaded.grouped
     )

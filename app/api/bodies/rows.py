@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -26,9 +26,11 @@ from app.settings import Settings
 from ptarl_core.errors import LimitError, quote
 from ptarl_core.model import Extras
 from ptarl_core.tables import (
+    NOTHING_GIVEN,
     Columns,
     Expected,
     FileOptions,
+    Given,
     ParsedRows,
     check_count,
     peek,
@@ -42,7 +44,18 @@ Parse = Callable[[bytes, Callable[[int], None] | None], JsonRows | Columns]
 
 ROWS_START = re.compile(rb'\s*\{\s*("rows"\s*:\s*\[|"dataset_id"\s*:\s*"[^"]*"\s*\}\s*$)')
 
+PARSED = "parsed_rows"
+"""The key in a request's scope under which `Parsed` is handed to its route."""
+
 _SMALL_UNPACKED_BYTES = 4 * SMALL_BYTES
+
+
+class Parsed(NamedTuple):
+    """A body that was parsed ahead of its route, and whose rows need the long way."""
+
+    loaded: LoadedModel
+    rows: JsonRows | Columns
+    render: Render
 
 
 @dataclass(frozen=True)
@@ -64,7 +77,7 @@ class RowsBody:
         return media_type == "application/json" or bool(looks_like.match(self.start[:512]))
 
     def reader(self, options: FileOptions, *, may_be_dataset: bool = False) -> Reader:
-        settings = self.services.settings
+        settings, given = self.services.settings, options.given()
 
         def read(expected: Expected) -> ParsedRows:
             if not self.is_json():
@@ -75,25 +88,36 @@ class RowsBody:
                     raise InvalidRequestError(
                         'Send {"dataset_id": "..."} alone, or {"rows": [...]}.'
                     )
-                return self.services.stored_rows.read(document["dataset_id"], expected)
-            return rows_from_json(rows_of(document), expected)
+                return self.services.stored_rows.read(document["dataset_id"], expected, given)
+            return rows_from_json(rows_of(document), expected, given)
 
         return read
 
     async def predict(
-        self, loaded: LoadedModel, parse: Parse, extras: Extras, render: Render
+        self,
+        loaded: LoadedModel,
+        parse: Parse,
+        extras: Extras,
+        render: Render,
+        given: Given = NOTHING_GIVEN,
     ) -> Response:
         """A small body is parsed here, and if its rows are plain, they join a batch."""
-        rows = parse(self.start, None) if self.is_small else None
-        if isinstance(rows, list) and (
-            answers := await self.services.predictions.answer_fast(loaded, rows, extras)
-        ):
-            return render(answers, Reply(self.services.settings, None, SCORING_JOB))
+        rows: JsonRows | Columns | None = None
+        if PARSED in self.request.scope:
+            loaded, rows, render = self.request.scope[PARSED]
+        elif self.is_small:
+            rows = parse(self.start, None)
+            if (
+                isinstance(rows, list)
+                and given == NOTHING_GIVEN
+                and (answers := await self.services.predictions.answer_fast(loaded, rows, extras))
+            ):
+                return render(answers, Reply(self.services.settings, None, SCORING_JOB))
 
         def read(expected: Expected) -> ParsedRows:
             check_rows = partial(check_count, expected=expected)
             return rows_from_json(
-                parse(self._bytes(), check_rows) if rows is None else rows, expected
+                parse(self._bytes(), check_rows) if rows is None else rows, expected, given
             )
 
         return await self._predict(loaded, read, read, extras, render)
@@ -173,6 +197,8 @@ def parse_rows(
 
 
 def rows_of(document: Any) -> JsonRows:
+    if isinstance(document, list):  # a file of records, which its sender calls JSON
+        return objects(document, "The body")
     if not isinstance(document, dict) or "rows" not in document:
         raise InvalidRequestError('The body has no `rows`. Send {"rows": [{column: value}]}.')
     if len(document) > 1:

@@ -7,7 +7,7 @@ from app.api.bodies import files
 from app.api.dependencies import IdempotencyKey, Service, Stored
 from app.api.replies import Reply, json_object
 from app.api.schemas.common import Page, PageQuery, next_page
-from app.api.schemas.datasets import Dataset, Rows, RowsQuery, UploadQuery
+from app.api.schemas.datasets import Dataset, RereadRequest, Rows, RowsQuery, UploadQuery
 from app.api.work import attended, long_reply
 from app.examples import example_csv
 from app.services.watch import Watch
@@ -28,7 +28,7 @@ async def upload_dataset(
     services: Service,
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
-    """CSV, Parquet, JSON Lines or xlsx, plain or in gzip or zip. No option is needed as a rule.
+    """CSV, Parquet, JSON, JSON Lines, Excel or ARFF, plain or in gzip or zip; no option is needed.
 
     To choose a file here, set the body's type to `multipart/form-data`.
     """
@@ -43,6 +43,26 @@ async def upload_dataset(
     limit = services.settings.max_upload_bytes
     async with files.receive_file(request, limit, "max_upload_bytes") as upload:
         return await attended(request, services.lanes.uploads, store)
+
+
+@router.post("/{dataset_id}/reread", status_code=201)
+async def reread_dataset(
+    dataset_id: str,
+    body: RereadRequest,
+    request: Request,
+    services: Service,
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """Reads a dataset's file again with other options or types, as a new dataset.
+
+    A name in place of the id stands for the newest dataset that has it.
+    """
+
+    def store(_: Watch) -> Dataset:
+        changes = body.model_dump(exclude_unset=True, exclude={"name"})
+        return Dataset.of(services.datasets.reread(dataset_id, body.name, changes, idempotency_key))
+
+    return await attended(request, services.lanes.uploads, store)
 
 
 @router.get("")

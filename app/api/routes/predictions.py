@@ -47,7 +47,7 @@ async def predict(
         render = partial(answers.as_csv if prefers_csv else answers.as_json, loaded.id)
         if body.is_json():
             return await body.predict(
-                loaded, partial(parse_rows, services.settings), options, render
+                loaded, partial(parse_rows, services.settings), options, render, options.given()
             )
         return await body.predict_file(loaded, options, options, render)
 

@@ -1,11 +1,11 @@
 from datetime import datetime
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from app.services.datasets import MAX_NAME_LENGTH
 from app.store import tables
 from ptarl_core.base import Record
-from ptarl_core.tables import Cell, ReadOptions, TableInfo
+from ptarl_core.tables import Cell, ColumnType, ReadOptions, TableInfo
 
 
 class UploadQuery(ReadOptions):
@@ -13,6 +13,17 @@ class UploadQuery(ReadOptions):
         None, max_length=MAX_NAME_LENGTH, json_schema_extra={"example": "iris.csv"}
     )
     """The default is the file's name."""
+
+
+class RereadRequest(ReadOptions):
+    """An option that is left out stays as the dataset has it, and null has it guessed."""
+
+    model_config = ConfigDict(json_schema_extra={"example": {"missing_values": ["-999"]}})
+
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH)
+    """The default is the dataset's."""
+    column_types: dict[str, ColumnType] | None = None
+    """Types to use in place of the guessed ones."""
 
 
 class Dataset(TableInfo):

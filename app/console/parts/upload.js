@@ -38,7 +38,7 @@ export function uploadBox() {
     ".drop",
     { ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
     h("h2", {}, "Drop a table here"),
-    muted("CSV, Excel, Parquet or JSON Lines, plain or compressed"),
+    muted("CSV, Excel, Parquet, JSON or ARFF, plain or compressed"),
     h("button.primary", { onclick: () => input.click() }, "Choose a file"),
     input,
     status,

@@ -6,11 +6,12 @@ import pyarrow.compute as pc
 
 from ptarl_core.errors import RowsError, quote
 from ptarl_core.tables.cells.dates import format_date, parse_dates
+from ptarl_core.tables.cells.durations import parse_durations
 from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
 from ptarl_core.tables.cells.text import clean_text, trim
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.schema import Cell, Column
+from ptarl_core.tables.schema import SECONDS, Cell, Column
 from ptarl_core.tables.table import Categories, Floats, Values
 
 
@@ -29,18 +30,11 @@ class ColumnBuilder:
             self._parts.append(to_floats(cells, self._column, self._n_rows))
         else:
             encoded = cells.fill_null("").dictionary_encode()
-            codes = self.codes_of(encoded.dictionary.to_pylist())
+            codes = self._codes_of(encoded.dictionary.to_pylist())
             self._parts.append(codes[encoded.indices.to_numpy()])
         self._n_rows += len(cells)
 
-    def add_texts(self, texts: list[str | None]) -> None:
-        if self._column.type in ("numeric", "datetime"):
-            self.add(pa.array(texts, pa.string()))
-        else:
-            self._parts.append(self.codes_of([text or "" for text in texts]))
-            self._n_rows += len(texts)
-
-    def codes_of(self, texts: list[str]) -> np.ndarray:
+    def _codes_of(self, texts: list[str]) -> np.ndarray:
         known, missing = self._codes, {"", *self._column.missing_values}
         labels = map(clean_text, texts)
         codes = [-1 if text in missing else known.setdefault(text, len(known)) for text in labels]
@@ -68,22 +62,26 @@ def to_floats(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Floats
 def _numbers(cells: pa.Array, column: Column) -> Floats:
     numbers = parse_numbers(cells, column.decimal)
     if numbers.units is not None:
-        foreign = pc.invert(pc.is_in(numbers.units, pa.array(["", column.unit or ""])))
+        foreign = pc.invert(
+            pc.is_in(numbers.units, pa.array(["", column.unit or "", *column.flags]))
+        )
         if column.unit is None:  # a currency sign on a bare number changes nothing
             foreign = pc.and_(foreign, pc.match_substring_regex(numbers.units, r"\P{Sc}"))
         numbers.values[np.asarray(foreign)] = np.nan
+    if column.unit == SECONDS and (unread := np.isnan(numbers.values)).any():
+        numbers.values[unread] = parse_durations(cells.filter(unread), column.duration_form)
     return numbers.values
 
 
 def _dates(cells: pa.Array, column: Column) -> Floats:
-    dates = parse_dates(cells, column.date_order)
+    dates = parse_dates(cells, column.date_order, column.century_start)
     values = dates.values
     if column.date_order is None and np.isnan(values).sum() > cells.null_count:
-        # The column has no order to go by, but one 31/01/2024 among the cells shows it.
-        day_first, month_first = parse_dates(cells, "dmy").values, parse_dates(cells, "mdy").values
-        whole = [v for v in (day_first, month_first) if np.isnan(v).sum() == cells.null_count]
+        # With no order to go by, 01/01/2024 and 31/01/2024 are still clear.
+        day_first = parse_dates(cells, "dmy", column.century_start).values
+        month_first = parse_dates(cells, "mdy", column.century_start).values
         earlier, later = np.fmin(day_first, month_first), np.fmax(day_first, month_first)
-        values = whole[0] if len(whole) == 1 else np.where(earlier == later, earlier, np.nan)
+        values = np.where(earlier == later, earlier, np.nan)
     return np.where(dates.is_time == (column.resolution == "time"), values, np.nan)
 
 

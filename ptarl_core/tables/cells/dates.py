@@ -1,58 +1,26 @@
-"""Dates and times in their usual spellings, as seconds since 1970. An offset gives UTC."""
+"""Dates and times as seconds since 1970. An offset gives UTC."""
 
+import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.tables.cells.text import plain_forms
-from ptarl_core.tables.schema import DateOrder, Resolution
+from ptarl_core.tables.cells.date_forms import MAY_BE_DATE, MONTHS, ORDERED, TIME, patterns
+from ptarl_core.tables.cells.text import groups_of, matching, plain_forms
+from ptarl_core.tables.schema import POSIX_CENTURY_START, Column, DateOrder, Resolution
 from ptarl_core.tables.table import Floats
 
-_MONTHS = pa.array("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
-_NAME = (
-    r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_TIME = (
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
-)
-_THEN_TIME = rf"(?:(?:t|,? +| at ){_TIME})?"
-_UNAMBIGUOUS = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _THEN_TIME,
-    r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日" + _THEN_TIME,
-    rf"{_WEEKDAY}{_DAY}[-/ ]?{_NAME}[-/, ]*{_YEAR}{_THEN_TIME}",
-    rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY}[-/, ]+{_YEAR}{_THEN_TIME}",
-    rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}{_THEN_TIME}",
-    r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)",
-    r"(?P<month>\d\d?)/(?P<year>(?:19|20)\d\d)",
-    rf"{_NAME}[-/ ](?P<year>\d{{4}})",
-    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
-)
-_ORDERED: dict[str, tuple[str, ...]] = {
-    order: (
-        rf"(?P<{first}>\d\d?)[-/.](?P<{second}>\d\d?)[-/.](?P<year>\d{{4}}){_THEN_TIME}",
-        rf"(?P<{first}>\d\d?)/(?P<{second}>\d\d?)/(?P<year>\d\d){_THEN_TIME}",
-        # Unpadded, 1.2.10 is more likely a version.
-        rf"(?P<{first}>\d\d)[-.](?P<{second}>\d\d)[-.](?P<year>\d\d){_THEN_TIME}",
-    )
-    for order, first, second in (("dmy", "day", "month"), ("mdy", "month", "day"))
-} | {"ymd": (r"(?P<year>\d\d)[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _THEN_TIME,)}
-# Each pattern is compiled at each use, so cells that can match none are set aside first.
-_MAY_BE_DATE = r"\d[-/.]\d+[-/.]\d|\d[:/]\d|^\d{4}(-\d\d|\d{4})$|年|[a-z]{3}.*\d\d"
-_PIVOT_YEAR = 69  # as in POSIX: 68 is 2068, 69 is 1969
+_DAY = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _RANGE = (
     (datetime.min - _EPOCH).total_seconds(),
     (datetime(9999, 12, 31, 23, 59, 59) - _EPOCH).total_seconds(),
 )
+_ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d:\d\d)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -61,37 +29,85 @@ class Dates:
     """NaN for a cell that is null or no date."""
     is_time: np.ndarray
     """Whether each cell is a time of day alone."""
+    is_short: np.ndarray
+    """Whether each cell's year has two digits."""
     used_order: bool = False
     """Whether any cell was of a form that the order decides."""
 
 
-def parse_dates(cells: pa.Array, order: DateOrder | None) -> Dates:
+def parse_dates(
+    cells: pa.Array, order: DateOrder | None, century_start: int = POSIX_CENTURY_START
+) -> Dates:
     """`cells` are trimmed strings. With no `order`, forms such as 01/02/2024 are not read."""
-    is_time = np.zeros(len(cells), bool)
+    is_time, is_short = np.zeros((2, len(cells)), bool)
     if (iso := _parse_iso(cells)) is not None:
-        return Dates(iso, is_time)
+        return Dates(iso, is_time, is_short)
     values = np.full(len(cells), np.nan)
     cells = pc.ascii_lower(plain_forms(cells))
-    unread = np.flatnonzero(pc.match_substring_regex(cells, _MAY_BE_DATE).fill_null(False))
-    ordered, used_order = _ORDERED[order] if order else (), False
-    for pattern in (*ordered, *_UNAMBIGUOUS, _TIME):
+    unread, used_order = np.flatnonzero(matching(cells, MAY_BE_DATE)), False
+    for pattern in patterns(order):
         if not len(unread):
             break
         found = pc.extract_regex(cells.take(unread), f"^{pattern}$")
         matched = np.asarray(found.is_valid())
         if matched.any():
-            values[unread[matched]] = _seconds(found.drop_null())
-            is_time[unread[matched]] = pattern is _TIME
-            used_order |= pattern in ordered
+            read, parts = unread[matched], groups_of(found.drop_null())
+            values[read] = _seconds(parts, len(read), century_start)
+            if pattern is TIME:
+                is_time[read] = True
+            else:
+                is_short[read] = np.asarray(pc.binary_length(parts["year"])) == 2
+            used_order |= pattern in ORDERED[order]
             unread = unread[~matched]
-    return Dates(values, is_time, used_order)
+    return Dates(values, is_time, is_short, used_order)
+
+
+def parse_date(text: str, column: Column) -> float:
+    """`parse_dates` for one cell, a hundred times quicker. A ValueError leaves the cell to it."""
+    is_time = column.resolution == "time"
+    if not is_time and _ISO.fullmatch(text):
+        return (datetime.fromisoformat(text) - _EPOCH).total_seconds()
+    text = text.lower() if text.isascii() else ""
+    forms = _compiled(column.date_order)
+    match = next(filter(None, (form.fullmatch(text) for form in forms)), None)
+    if match is None or (match.re is forms[-1]) != is_time:
+        raise ValueError(text)
+    parts = {name: part for name, part in match.groupdict().items() if part}
+    year, month = int(parts.get("year", 1970)), int(parts.get("month", 1))
+    if len(parts.get("year", "")) == 2:
+        year = column.century_start + (year - column.century_start) % 100
+    if "name" in parts:
+        month = MONTHS.index(parts["name"][:3]) + 1
+    elif "quarter" in parts:
+        month = 3 * int(parts["quarter"]) - 2
+    days = (date(year, month, int(parts.get("day", 1))) - _EPOCH.date()).days
+    hour, minute, half = int(parts.get("hour", 0)), int(parts.get("minute", 0)), parts.get("half")
+    second = float(parts.get("second", "0").replace(",", "."))
+    if hour > (12 if half else 23) or minute >= 60 or second >= 60 or not 1700 < year < 2250:
+        raise ValueError(text)
+    hour = hour % 12 + 12 * (half == "p") if half else hour
+    zone = int(parts.get("zone_hours", 0)) * 3600 + int(parts.get("zone_minutes", 0)) * 60
+    seconds = days * _DAY + hour * 3600 + minute * 60 + second
+    seconds += zone if parts.get("zone_sign") == "-" else -zone
+    return seconds % _DAY if is_time else seconds
 
 
 def format_date(seconds: float, resolution: Resolution | None) -> str:
     moment = _EPOCH + timedelta(seconds=seconds)
     if resolution == "time":
-        return moment.time().isoformat()
+        return "24:00:00" if seconds == _DAY else moment.time().isoformat()
     return moment.date().isoformat() if resolution == "date" else moment.isoformat()
+
+
+def years_of(seconds: Floats) -> np.ndarray:
+    return (
+        seconds.astype(np.int64).astype("datetime64[s]").astype("datetime64[Y]").view("i8") + 1970
+    )
+
+
+@cache
+def _compiled(order: DateOrder | None) -> list[re.Pattern[str]]:
+    return [re.compile(pattern, re.ASCII) for pattern in patterns(order)]
 
 
 def _parse_iso(cells: pa.Array) -> Floats | None:
@@ -103,39 +119,39 @@ def _parse_iso(cells: pa.Array) -> Floats | None:
     return _in_range(microseconds.to_numpy(zero_copy_only=False) / 1e6)
 
 
-def _seconds(found: pa.StructArray) -> Floats:
-    parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
-
+def _seconds(parts: dict[str, pa.Array], n_cells: int, century_start: int) -> Floats:
     def number(name: str, default: float = 0) -> Floats:
         if name not in parts:
-            return np.full(len(found), float(default))
+            return np.full(n_cells, float(default))
         text = pc.replace_substring(parts[name], ",", ".")
         return np.asarray(pc.if_else(pc.equal(text, ""), str(default), text).cast(pa.float64()))
 
     def equals(name: str, text: str) -> np.ndarray:
-        return (
-            np.asarray(pc.equal(parts[name], text)) if name in parts else np.zeros(len(found), bool)
-        )
+        return np.asarray(pc.equal(parts[name], text)) if name in parts else np.zeros(n_cells, bool)
 
     year, month, day = number("year", 1970), number("month", 1), number("day", 1)
     if "name" in parts:
-        month = np.asarray(pc.index_in(pc.utf8_slice_codeunits(parts["name"], 0, 3), _MONTHS)) + 1
+        names = pc.utf8_slice_codeunits(parts["name"], 0, 3)
+        month = np.asarray(pc.index_in(names, pa.array(MONTHS))) + 1
+    elif "quarter" in parts:
+        month = 3 * number("quarter") - 2
     if "year" in parts:
         is_short = np.asarray(pc.binary_length(parts["year"])) == 2
-        year = year + is_short * np.where(year < _PIVOT_YEAR, 2000, 1900)
+        year = np.where(is_short, century_start + (year - century_start) % 100, year)
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
     first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
 
     hour, minute, second = number("hour"), number("minute"), number("second")
     is_am, is_pm = equals("half", "a"), equals("half", "p")
+    ends_day = (hour == 24) & (minute + second == 0)
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
-    valid &= (hour <= np.where(is_am | is_pm, 12, 23)) & (minute < 60) & (second < 61)
+    valid &= (hour <= np.where(is_am | is_pm, 12, 23 + ends_day)) & (minute < 60) & (second < 61)
     hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
     zone = number("zone_hours") * 3600 + number("zone_minutes") * 60
-    seconds = (first + day - 1) * 86_400 + hour * 3600 + minute * 60 + second
+    seconds = (first + day - 1) * _DAY + hour * 3600 + minute * 60 + second
     seconds += np.where(equals("zone_sign", "-"), zone, -zone)
     if "year" not in parts:
-        seconds %= 86_400
+        seconds = np.where(ends_day & (zone == 0), seconds, seconds % _DAY)
     return _in_range(np.where(valid, seconds, np.nan))
 
 

@@ -10,7 +10,8 @@ _ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 # Among numbers or dates these mean no value; among categories they may be one.
 _POSSIBLE = {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "undefined", "-nan"}
 _SIGNS = {"-", "--", "\u2013", "\u2014", ".", "..", "0000-00-00", "0000-00-00 00:00:00"}
-MARKERS = CERTAIN | INFINITE | _ERRORS | _POSSIBLE | _SIGNS
+_EUROSTAT = {":", ": c", ": u", ": z"}
+MARKERS = CERTAIN | INFINITE | _ERRORS | _POSSIBLE | _SIGNS | _EUROSTAT
 
 _MARKER_ARRAY = pa.array(sorted({"", *MARKERS}))
 

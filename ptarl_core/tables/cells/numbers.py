@@ -1,5 +1,6 @@
 """Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 7%."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -7,15 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.tables.cells.text import plain_forms
+from ptarl_core.tables.cells.text import groups_of, holds, matching, plain_forms
 from ptarl_core.tables.schema import DecimalMark
 from ptarl_core.tables.table import Floats
 
 OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 _SIGN = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?)"
+_JOINED_UNIT = "[km]g|[kcm]m|m[lL]|lbs?|oz|ft|[KMGT]B|kWh?|[kMG]?Hz|hp|cc|mph|km/h|ms|px"
 # Any other unit follows a space, since 5A and 3rd are no quantities.
-_UNIT = rf" ?(?:{_SIGN}|%|°[CF]?)| [a-zA-Z°\x{{3bc}}][a-zA-Z/.23]{{0,7}}"
+_UNIT = rf" ?(?:{_SIGN}|%|°[CF]?)|{_JOINED_UNIT}| [a-zA-Z°\x{{3bc}}][a-zA-Z/.23]{{0,7}}"
+_ACCOUNTING_ZERO = rf"^({_SIGN}) *-$|^- *({_SIGN})$"
+# A stored column may list these as cells that it could not read. They stand for no number.
+_STRAY = re.compile(rf"^\D*$|\d(?:{_JOINED_UNIT})[)-]?$")
 
 
 def _pattern(decimal: DecimalMark) -> str:
@@ -42,16 +47,6 @@ class Numbers:
     """Each cell's unit or "", if any has one."""
 
 
-def holds(cells: pa.Array, characters: str) -> bool:
-    """Whether any of these ASCII characters stands in any cell."""
-    _, offsets, data = cells.buffers()
-    if data is None or not len(cells):
-        return False
-    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
-    text = data.slice(start, end - start).to_pybytes()
-    return any(character in text for character in characters.encode())
-
-
 def parse_bare(cells: pa.Array, decimal: DecimalMark) -> Floats | None:
     """The quick way, for cells that are all bare finite numbers or null. Else None."""
     if decimal == ",":
@@ -71,17 +66,17 @@ def parse_numbers(cells: pa.Array, decimal: DecimalMark) -> Numbers:
     if (bare := parse_bare(cells, decimal)) is not None:
         return Numbers(bare)
     cells = plain_forms(cells)
+    if holds(cells, "-"):
+        cells = pc.replace_substring_regex(cells, _ACCOUNTING_ZERO, r"0\1\2")
     if not holds(cells, "0123456789"):
         return Numbers(np.full(len(cells), np.nan))
-    found = pc.extract_regex(cells, _PATTERNS[decimal])
-    parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+    parts = groups_of(pc.extract_regex(cells, _PATTERNS[decimal]))
 
     def joined(*names: str) -> pa.Array:
         return pc.binary_join_element_wise(*(parts[name] for name in names), "")
 
     def signed(pattern: str) -> np.ndarray:
-        matches = pc.match_substring_regex(joined("before", "sign", "after"), pattern)
-        return np.asarray(matches.fill_null(False))
+        return matching(joined("before", "sign", "after"), pattern)
 
     digits = pc.replace_substring_regex(joined("grouped", "plain"), rf"[^\deE+{decimal}-]", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
@@ -96,6 +91,11 @@ def parse_numbers(cells: pa.Array, decimal: DecimalMark) -> Numbers:
     )
 
 
+def two_way_numbers(cells: pa.Array, thousands: DecimalMark) -> np.ndarray:
+    """Whether each cell is like 1,234, whose one mark may part thousands or decimals."""
+    return matching(cells, rf"^[^\d.,]*[1-9]\d{{0,2}}[{thousands}]\d{{3}}[^\d.,]*$")
+
+
 def blank_out(values: Floats, missing_values: list[str], decimal: DecimalMark) -> np.ndarray:
     """Whether each value is a number that stands for no value, however spelled: -999, -999.0."""
     numbers = numbers_among(tuple(missing_values), decimal)
@@ -104,5 +104,6 @@ def blank_out(values: Floats, missing_values: list[str], decimal: DecimalMark) -
 
 @lru_cache(maxsize=1024)
 def numbers_among(texts: tuple[str, ...], decimal: DecimalMark) -> list[float]:
-    values = parse_numbers(pa.array(texts, pa.string()), decimal).values
+    cells = pa.array([text for text in texts if not _STRAY.search(text)], pa.string())
+    values = parse_numbers(cells, decimal).values
     return values[~np.isnan(values)].tolist()

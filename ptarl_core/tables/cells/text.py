@@ -2,6 +2,7 @@ import json
 import re
 import unicodedata
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +19,26 @@ def clean_text(text: str) -> str:
 
 def trim(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(cells, _BLANKS)
+
+
+def holds(cells: pa.Array, characters: str) -> bool:
+    """Whether any of these ASCII characters stands in any cell."""
+    _, offsets, data = cells.buffers()
+    if data is None or not len(cells):
+        return False
+    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    text = data.slice(start, end - start).to_pybytes()
+    return any(character in text for character in characters.encode())
+
+
+def matching(cells: pa.Array, pattern: str) -> np.ndarray:
+    """Whether the pattern is found in each cell."""
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def groups_of(found: pa.StructArray) -> dict[str, pa.Array]:
+    """What `extract_regex` found, by the names of its groups."""
+    return dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
 
 def plain_forms(cells: pa.Array) -> pa.Array:

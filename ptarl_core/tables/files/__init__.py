@@ -1,1 +1,1 @@
-"""A file's bytes -> batches of text cells, whatever its format. `source` is the way in."""
+"""A file's bytes -> batches of text cells, whatever its format. `opening` is the way in."""

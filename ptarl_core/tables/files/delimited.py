@@ -44,7 +44,7 @@ def read_delimited(file: IO[bytes], reading: Reading, warnings: list[str]) -> It
     with open_text(file, reading.encoding) as text:
         skip_lines(text, line - 1)
         rows = _fit_rows(read_records(text, dialect, line), reading, warnings)
-        yield from _batches(rows, reading.fields)
+        yield from in_batches(rows, reading.fields)
 
 
 def skip_lines(text: IO[str], n_lines: int) -> None:
@@ -90,6 +90,7 @@ def _parse_block(block: bytes, dialect: Dialect, fields: list[str]) -> pa.Table:
                 delimiter=dialect.delimiter,
                 quote_char=dialect.quote or False,
                 newlines_in_values=is_quoted,
+                ignore_empty_lines=len(fields) > 1,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(fields, pa.string()),
@@ -126,7 +127,7 @@ def _fit_rows(lines: Iterator[Line], reading: Reading, warnings: list[str]) -> I
             yield line.cells + [""] * (width - n_cells)
 
     for line in lines:
-        cells = line.cells
+        cells = line.cells or [""]
         if len(cells) != width:
             if not any(map(clean_text, cells)):
                 continue
@@ -165,7 +166,7 @@ def _ragged_error(line: Line, width: int) -> TableError:
     )
 
 
-def _batches(rows: Iterator[list[str]], fields: list[str]) -> Iterator[pa.Table]:
+def in_batches(rows: Iterator[list[str]], fields: list[str]) -> Iterator[pa.Table]:
     held: list[list[str]] = []
     length = 0
     for row in rows:

@@ -7,6 +7,7 @@ from collections.abc import Set
 from contextlib import suppress
 from itertools import islice
 
+from ptarl_core.tables.cells.text import PLAIN_NUMBER
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.records import Dialect, Line, UnclosedQuoteError, read_records
 from ptarl_core.tables.options import FileOptions
@@ -50,6 +51,10 @@ def guess_dialect(head: str, options: FileOptions, known: Set[str]) -> Dialect:
     if options.quote is not None:
         return Dialect(delimiter, None if options.quote == "none" else options.quote)
     edge = rf"[{re.escape(delimiter)}\r\n]"
+    if 0 < head.count('"') == len(re.findall(rf'(?<={edge}) *" *(?={edge}|$)', head)):
+        whole = sample_lines(head, Dialect(delimiter, None), 1)
+        if usual_width(whole)[1] == len(whole):  # ditto marks
+            return Dialect(delimiter, None)
     # A backslash before a quote escapes it, unless that quote ends the cell.
     if re.search(rf'\\"(?!{edge}|"(?!{edge})|$)', head) and not re.search(
         rf'[^\\]""(?!{edge}|$)', head
@@ -75,11 +80,19 @@ def _guess_delimiter(head: str, known: Set[str]) -> str:
     best = max(merits, key=merits.__getitem__)
     if merits[best] > (0, 0):
         return best
-    spaced = sample_lines(head, Dialect(" "), 1)
+    spaced = [x for x in sample_lines(head, Dialect(" "), 1) if not x.cells[0].startswith("#")]
     width, n_regular = usual_width(spaced)
-    if width > 2 and n_regular >= len(spaced) - 1 and len(spaced[0].cells) >= width - 1:
+    is_wide = width > 2 or (width == 2 and all(map(_is_fraction_pair, spaced[1:] or spaced)))
+    if is_wide and n_regular >= len(spaced) - 1 and len(spaced[0].cells) >= width - 1:
+        return " "
+    if width == 2 and n_regular == len(spaced) and re.match(r"# \S+ \S+[\r\n]", head):
         return " "
     return next((delimiter for delimiter in ",;\t|" if delimiter not in head), ",")
+
+
+def _is_fraction_pair(line: Line) -> bool:
+    """Not a number with a space between its thousands."""
+    return "." in line.cells[0] and all(map(PLAIN_NUMBER.fullmatch, line.cells))
 
 
 def _is_one_column_of_numbers(lines: list[Line]) -> bool:

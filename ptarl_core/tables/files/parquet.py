@@ -5,7 +5,7 @@ none of it. So each row group is decoded in pieces that stay small even if every
 its longest.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -26,21 +26,21 @@ _NUMBER_BYTES = 8
 _LISTED_VALUE_BYTES = 64  # on its way to text it is a Python object
 
 
-def parquet_names(file: IO[bytes]) -> list[str]:
+def parquet_schema(file: IO[bytes]) -> pa.Schema:
     with _named_faults():
-        return list(_open(file).schema_arrow.names)
+        return _open(file).schema_arrow
 
 
 def read_parquet(
-    file: IO[bytes], fields: list[str], wanted: list[str], limits: Limits
+    file: IO[bytes], fields: list[str], wanted: list[str], raw: Set[str], limits: Limits
 ) -> Iterator[pa.Table]:
     """`fields` names every column. Only the `wanted` are decoded, and count against the limits."""
     n_rows = max(256, min(65_536, CELLS_A_BATCH // len(wanted)))
     with _named_faults():
         reader = _Reader(file, fields, set(wanted), limits)
-        n_bytes = 0
+        n_bytes, is_raw = 0, [name in raw for name in reader.names]
         for decoded in _joined(reader.pieces(n_rows), n_rows):
-            texts = list(map(text_array, reader.names, decoded.columns))
+            texts = list(map(text_array, reader.names, decoded.columns, is_raw))
             for values, text in zip(decoded.columns, texts, strict=True):
                 n_bytes += (values if pa.types.is_primitive(values.type) else text).nbytes
             check_unpacked_size(n_bytes, limits)

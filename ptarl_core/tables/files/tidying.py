@@ -1,56 +1,70 @@
-"""Takes out the rows that are no part of the table: blank ones, headers again, and footers."""
+"""Takes out the rows that are blank or repeat the header, and those that a reading lists."""
 
-import re
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.errors import quote
+from ptarl_core.errors import listing
 from ptarl_core.tables.cells.text import trim
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
-_NOTE = re.compile(r"(sources?|notes?|generated|exported|copyright)[: ]|©|\*+ ?\w", re.IGNORECASE)
+_MOST_NAMED = 20
+
+
+class _Skipped:
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[int] = []
+
+    def add(self, numbers: np.ndarray) -> None:
+        self.count += len(numbers)
+        self.first += numbers[: _MOST_NAMED - len(self.first)].tolist()
+
+    def __str__(self) -> str:
+        more = ", ..." if self.count > len(self.first) else ""
+        return f"row {listing(self.first, _MOST_NAMED)}{more} of the file's rows"
 
 
 def tidy(batches: Iterator[pa.Table], header: list[str], warnings: list[str]) -> Iterator[pa.Table]:
-    n_blank = n_headers = 0
-    last = None
+    blanks, headers = _Skipped(), _Skipped()
+    n_seen = n_trailing = width = 0
     for batch in batches:
-        filled = _without(batch, [""] * batch.num_columns)
-        rows = _without(filled, header) if len(header) > 1 else filled
-        n_blank += len(batch) - len(filled)
-        n_headers += len(filled) - len(rows)
-        if len(rows):
-            if last is not None:
-                yield last
-            last = rows
-    if n_blank:
-        warnings.append(f"{n_blank} rows with no value in any column were skipped.")
-    if n_headers:
+        width = batch.num_columns
+        is_blank = _equals(batch, [""] * width)
+        is_header = ~is_blank & (len(header) > 1 and _equals(batch, header))
+        blanks.add(n_seen + 1 + np.flatnonzero(is_blank))
+        headers.add(n_seen + 1 + np.flatnonzero(is_header))
+        n_seen += len(batch)
+        n_trailing = n_trailing + len(batch) if is_blank.all() else int(is_blank[::-1].argmin())
+        is_row = ~(is_blank | is_header)
+        if is_row.any():
+            yield batch if is_row.all() else batch.filter(is_row)
+    # In a file of one column an empty line is a row, unless it is one of those that end the file.
+    if blanks.count > (n_trailing if width == 1 else 0):
+        warnings.append(f"{blanks.count} rows with no value in any column were skipped: {blanks}.")
+    if headers.count:
         warnings.append(
-            f"The header is repeated {n_headers} times among the rows; those were skipped."
+            f"The header is repeated {headers.count} times; those were skipped: {headers}."
         )
-    if last is not None:
-        while len(last) > 1 and (footer := _footer_text(last)):
-            warnings.append(f"A last row that starts with {quote(footer)} was skipped as a footer.")
-            last = last.slice(0, len(last) - 1)
-        yield last
 
 
-def _without(batch: pa.Table, row: list[str]) -> pa.Table:
-    same = None
+def without_rows(batches: Iterator[pa.Table], skipped: list[int], most: int) -> Iterator[pa.Table]:
+    """The first `most` rows whose numbers, from 1, are not `skipped`."""
+    n_seen, numbers = 0, np.array(skipped, np.int64)
+    for batch in batches:
+        places = numbers[(numbers > n_seen) & (numbers <= n_seen + len(batch))] - n_seen - 1
+        n_seen += len(batch)
+        if len(places):
+            batch = batch.take(np.delete(np.arange(len(batch)), places))
+        yield batch.slice(0, most)
+        most = max(0, most - len(batch))
+
+
+def _equals(batch: pa.Table, row: list[str]) -> np.ndarray:
+    same = np.ones(len(batch), bool)
     for column, cell in zip(batch.columns, row, strict=True):
-        equal = pc.equal(trim(column).fill_null(""), cell.strip())
-        same = equal if same is None else pc.and_(same, equal)
-        if not pc.any(same).as_py():
-            return batch
-    return batch.filter(pc.invert(same))
-
-
-def _footer_text(batch: pa.Table) -> str | None:
-    cells = [(column[-1].as_py() or "").strip() for column in batch.columns]
-    position, text = next(((i, cell) for i, cell in enumerate(cells) if cell), (0, ""))
-    is_note = len(cells) > 1 and not any(cells[1:]) and _NOTE.match(text)
-    is_total = _TOTAL.fullmatch(text) and pc.sum(pc.equal(trim(batch[position]), text)).as_py() == 1
-    return text if is_note or is_total else None
+        same &= np.asarray(pc.equal(trim(column).fill_null(""), cell.strip()))
+        if not same.any():
+            break
+    return same

@@ -16,10 +16,9 @@ from ptarl_core.errors import LimitError, TableError, listing
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.schema import Compression, FileFormat
 
-FORMATS_READ = "Send CSV, Parquet, JSON Lines or xlsx, plain or in gzip or zip."
+FORMATS_READ = "Send CSV, Parquet, JSON, JSON Lines, Excel or ARFF, plain or in gzip or zip."
 
 _FOREIGN = {
-    b"\xd0\xcf\x11\xe0": "an old-style or password-protected Office file",
     b"%PDF-": "a PDF",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
@@ -70,6 +69,14 @@ def check_unpacked_size(n_bytes: int, limits: Limits) -> None:
         )
 
 
+def check_document_size(n_bytes: int, limits: Limits, remedy: str) -> None:
+    if n_bytes > limits.max_document_bytes:
+        raise LimitError(
+            f"A file of this form is read whole, and this one is over the limit of "
+            f"{limits.max_document_bytes} bytes (max_document_bytes). {remedy}, or raise the limit."
+        )
+
+
 def peek(file: IO[bytes], size: int) -> bytes:
     file.seek(0)
     head = file.read(size)
@@ -117,6 +124,8 @@ def binary_format(file: IO[bytes], limits: Limits) -> FileFormat | None:
         raise TableError("The file is empty. Send a table with at least one row.")
     if head.startswith(b"PAR1\x15"):
         return "parquet"
+    if head.startswith(b"\xd0\xcf\x11\xe0"):
+        return "xls"
     if head[:4] in _ZIP_MAGIC:
         if _is_workbook(open_zip(file, limits)):
             return "xlsx"

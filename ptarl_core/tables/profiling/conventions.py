@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ptarl_core.tables.profiling.evidence import Evidence, ParseTally
+from ptarl_core.tables.profiling.evidence import Evidence
+from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import DateOrder, DecimalMark
 
 K = TypeVar("K", DecimalMark, DateOrder)
@@ -29,10 +30,12 @@ class Conventions:
             marks, dated = _flawless(evidence.numbers), _flawless(evidence.dates)
             if len(marks) == 1:
                 decimals.update(marks)
+            dated = [order for order in dated if order != "ymd"] or dated  # it fits by chance
             if len(dated) == 1 and evidence.dates[dated[0]].mattered:
                 orders.update(dated)
             if marks or dated:
                 markers |= evidence.markers
+        orders = orders - {"ymd"} or orders
         return cls(
             decimal="." if delimiter is None else decimals.pop() if len(decimals) == 1 else None,
             date_order=orders.pop() if len(orders) == 1 else None,

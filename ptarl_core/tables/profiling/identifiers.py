@@ -14,6 +14,7 @@ _FEWEST_TO_JUDGE = 20
 _NEARLY_ALL = 0.95
 _ID_WORDS = {"id", "uuid", "guid", "key"}
 _WEAK_ID_WORDS = {"number", "no", "nr", "num", "code"}
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "tel", "sku", "isbn", "version", "ip"}
 _INDEX_NAME = re.compile(
     r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
 )
@@ -29,7 +30,7 @@ def numbers_identify(
         return n_distinct >= _NEARLY_ALL * n_values
     if n_distinct < n_values or n_values < _FEWEST_TO_JUDGE:
         return False
-    return (counts_rows and place == "first") or _words(name)[-1] in _WEAK_ID_WORDS
+    return (counts_rows and place == "first") or words_of(name)[-1] in _WEAK_ID_WORDS
 
 
 def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
@@ -48,15 +49,19 @@ def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
     return "text" if distinct_share > (0.2 if n_spaces >= 5 else 0.6) else "categorical"
 
 
+def is_named_as_code(name: str) -> bool:
+    return _is_named_as_id(name) or not _CODE_WORDS.isdisjoint(words_of(name))
+
+
 def loosely(label: str) -> str:
     """Equal for labels that differ only as typing slips do."""
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def _is_named_as_id(name: str) -> bool:
-    words = _words(name)
+    words = words_of(name)
     return words[-1] in _ID_WORDS or words[0] == "id" or bool(re.search(r"[a-z]ID$", name))
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()) or [""]

@@ -1,17 +1,17 @@
 """Profiles the columns of a stream of batches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
-from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.profiling.column_types import ColumnTyper
+from ptarl_core.tables.profiling.column_types import forced_profile, guessed_profile
 from ptarl_core.tables.profiling.conventions import Conventions
 from ptarl_core.tables.profiling.evidence import Evidence
 from ptarl_core.tables.profiling.identifiers import Place
+from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.survey import Survey
-from ptarl_core.tables.schema import ColumnProfile, ColumnType, DecimalMark
+from ptarl_core.tables.schema import ColumnProfile, DecimalMark, Declared, Given
 
 _MAX_DISTINCT = 100_000
 _MAX_DISTINCT_IN_ALL = 2_000_000
@@ -20,28 +20,21 @@ _MAX_DISTINCT_IN_ALL = 2_000_000
 def profile_columns(
     batches: Iterable[pa.Table],
     places: dict[str, Place],
-    options: ReadOptions,
+    given: Given,
     *,
     delimiter: str | None,
-    types: dict[str, ColumnType],
+    declared: Mapping[str, Declared],
 ) -> tuple[list[ColumnProfile], int, list[str]]:
     """The profile of each column in `places`, the number of rows, and warnings.
 
-    `delimiter` is None for formats whose numbers are typed. `types` replace the guesses.
+    `delimiter` is None for formats whose numbers are typed.
     """
-    decimals: list[DecimalMark] = [options.decimal] if options.decimal and delimiter else [".", ","]
-    given = options.missing_values and [value.strip() for value in options.missing_values]
+    decimals: list[DecimalMark] = [given.decimal] if given.decimal and delimiter else [".", ","]
+    missing_values = given.missing_values and [value.strip() for value in given.missing_values]
+    given, types = given.model_copy(update={"missing_values": missing_values}), given.column_types
     max_distinct = max(200, min(_MAX_DISTINCT, _MAX_DISTINCT_IN_ALL // len(places)))
     surveys = {
-        name: Survey(
-            Evidence(
-                decimals,
-                [options.date_order] if options.date_order else ["dmy", "mdy"],
-                given or [],
-            ),
-            max_distinct,
-            prune=name not in types,
-        )
+        name: Survey(Evidence(decimals, given), max_distinct, prune=name not in types)
         for name in places
     }
     n_rows = 0
@@ -58,7 +51,10 @@ def profile_columns(
     profiles, warnings = [], []
     for name, survey in surveys.items():
         poll()
-        typer = ColumnTyper(name, survey, conventions, given=given, place=places[name])
-        profiles.append(typer.force(types[name]) if name in types else typer.guess())
-        warnings += typer.warnings
+        subject = Subject(name, survey, conventions, given, places[name], declared.get(name))
+        is_forced = name in types
+        profiles.append(
+            forced_profile(subject, types[name]) if is_forced else guessed_profile(subject)
+        )
+        warnings += subject.warnings
     return profiles, n_rows, warnings

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from ptarl_core.errors import LimitError, TableError
-from ptarl_core.tables.files import delimited, typed
+from ptarl_core.tables.files import delimited, json_lines
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.reader import inspect_table, read_page
 from tests.ptarl_core.tables.reading import read
@@ -254,7 +254,7 @@ def test_limits(content, limits, named):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_LENGTH", 5000)
-    monkeypatch.setattr(typed, "BLOCK_LENGTH", 5000)
+    monkeypatch.setattr(json_lines, "BLOCK_LENGTH", 5000)
 
 
 @pytest.mark.usefixtures("small_blocks")

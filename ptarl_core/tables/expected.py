@@ -1,0 +1,65 @@
+"""What a model asks of rows, and which of their fields answer to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ptarl_core.errors import LimitError, RowsError, listing, quote
+from ptarl_core.tables.files.names import match_names
+from ptarl_core.tables.schema import Column
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model asks of rows."""
+
+    columns: list[Column]
+    """Of the training table, in its order."""
+    features: list[Column]
+    keep: Sequence[str] = ()
+    max_rows: int | None = None
+    limit_name: str = "max_predict_rows"
+    target: str | None = None
+    """Which of `features` is really the target, where rows must be labelled."""
+    remedy: str = "Send them in parts."
+
+
+def match_fields(
+    fields: list[str], has_names: bool, expected: Expected, warnings: list[str]
+) -> dict[str, str]:
+    if has_names:
+        return find_columns(set(fields), expected)
+    names = [column.name for column in expected.columns]
+    if len(fields) != len(names):
+        raise RowsError(
+            f"The file's first row names none of the model's features "
+            f"({listing(column.name for column in expected.features)}). Add a header; or send all "
+            f"{len(names)} columns of the training file in their order, not {len(fields)}."
+        )
+    if fields != names:
+        warnings.append("The file has no header, so its columns were matched by position.")
+    positions = dict(zip(names, fields, strict=True))
+    return {name: positions[key] for name, key in find_columns(set(names), expected).items()}
+
+
+def find_columns(present: set[str], expected: Expected) -> dict[str, str]:
+    features = [column.name for column in expected.features]
+    # Every training column takes its own name first, so that `A` cannot stand in for `a`.
+    others = [column.name for column in expected.columns if column.name in present]
+    keys = match_names(dict.fromkeys([*features, *expected.keep, *others]), present)
+    if expected.target is not None and expected.target not in keys:
+        raise RowsError(f"The rows lack the target {quote(expected.target)}. Add its true values.")
+    if absent := [name for name in features if name not in keys]:
+        raise RowsError(
+            f"Every row, from row 1, lacks the feature {listing(absent, 20)}. Add it; null or an "
+            "empty cell will do where the value is not known."
+        )
+    if absent := [name for name in expected.keep if name not in keys]:
+        raise RowsError(f"`keep` names {listing(absent)}, which the rows do not have.")
+    return {name: keys[name] for name in (*features, *expected.keep)}
+
+
+def check_count(n_rows: int, expected: Expected) -> None:
+    if expected.max_rows is not None and n_rows > expected.max_rows:
+        raise LimitError(
+            f"There are over {expected.max_rows} rows ({expected.limit_name}). {expected.remedy}"
+        )

@@ -1,0 +1,1 @@
+"""Excel's two formats. A sheet becomes CSV, where titles and headers are found as in any file."""

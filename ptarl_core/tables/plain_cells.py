@@ -1,0 +1,55 @@
+"""Reads one JSON cell in pure Python, which for a few is many times quicker than Arrow.
+
+It takes only cells that mean the same whatever the other rows hold. Any other raises ValueError,
+and is left to `sent_cells`. A property test holds the two equal.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from ptarl_core.tables.cells.dates import parse_date
+from ptarl_core.tables.cells.missing import is_marker
+from ptarl_core.tables.cells.numbers import numbers_among
+from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
+from ptarl_core.tables.schema import Column
+
+_EXACT_INTEGERS = 2**53
+
+
+def float_reader(column: Column) -> Callable[[Any], float | None]:
+    """For a numeric or datetime column. None is a missing value."""
+    markers = {"", *column.missing_values}
+    blanks = numbers_among(tuple(column.missing_values), column.decimal)
+
+    def read_number(cell: Any) -> float | None:
+        if type(cell) is float or (type(cell) is int and abs(cell) < _EXACT_INTEGERS):
+            return None if cell in blanks or cell - cell else cell  # infinite or NaN
+        if cell is None or (type(cell) is str and (cell in markers or is_marker(cell))):
+            return None
+        if type(cell) is str and column.decimal == "." and PLAIN_NUMBER.fullmatch(cell):
+            number = float(cell)
+            if not number - number:
+                return None if number in blanks else number
+        raise ValueError(cell)
+
+    def read_date(cell: Any) -> float | None:
+        if cell is None:
+            return None
+        if type(cell) not in (str, int):
+            raise ValueError(cell)
+        text = str(cell)
+        return None if text in markers or is_marker(text) else parse_date(text, column)
+
+    return read_number if column.type == "numeric" else read_date
+
+
+def label_reader(column: Column) -> Callable[[Any], str | None]:
+    markers = {"", *column.missing_values}
+
+    def read(cell: Any) -> str | None:
+        if isinstance(cell, list | dict):
+            raise ValueError(cell)
+        label = clean_text(as_text(cell) or "")
+        return None if label in markers else label
+
+    return read

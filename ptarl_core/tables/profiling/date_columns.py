@@ -1,0 +1,117 @@
+"""Whether a column holds dates, in which order, and of which century."""
+
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from ptarl_core.errors import quote
+from ptarl_core.tables.cells.conversion import to_floats
+from ptarl_core.tables.cells.date_forms import NEEDS_ORDER
+from ptarl_core.tables.cells.dates import years_of
+from ptarl_core.tables.cells.text import matching
+from ptarl_core.tables.profiling.conventions import best_ways
+from ptarl_core.tables.profiling.identifiers import words_of
+from ptarl_core.tables.profiling.subject import Subject
+from ptarl_core.tables.profiling.tally import ParseTally
+from ptarl_core.tables.schema import POSIX_CENTURY_START, ColumnProfile, DateOrder, Resolution
+
+_DATE_WORDS = {"day", "dt", "time", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
+_BIRTH_WORDS = {"birth", "birthday", "birthdate", "dateofbirth", "born", "dob"}
+_YEARS_AHEAD = 10
+_YEAR_S = 366 * 86_400
+_YEAR_2001 = 978_307_200
+
+
+def are_digits_dates(subject: Subject) -> bool:
+    """Every number is a date such as 20240131, and that is no accident."""
+    found = next(iter(subject.survey.evidence.dates.values()), None)
+    if not found or not found.n_read or found.n_failed or subject.is_named_as_code:
+        return False
+    is_named = "date" in subject.name.lower() or bool(_DATE_WORDS & {*words_of(subject.name)})
+    return is_named or (len(subject.survey.tally) >= 10 and found.high - found.low > _YEAR_S / 12)
+
+
+def as_dates(subject: Subject) -> ColumnProfile | None:
+    tallies = subject.survey.evidence.dates
+    if not (orders := best_ways(tallies)):
+        return None
+    order, rivals = _likeliest_order(subject, orders)
+    found = tallies[order]
+    if 0 < found.n_times < found.n_read or not subject.forgives_strays(found, "dates"):
+        return None
+    if rivals and len(doubtful := subject.cells.filter(matching(subject.cells, r"^\d\d?[-/.]"))):
+        subject.warn(
+            f"has dates like {quote(doubtful[0])}, which can be read in more than one way. The "
+            f"order {order} was taken; set `date_order` to {' or '.join([order, *rivals])} to "
+            "settle it."
+        )
+    resolution: Resolution = "time" if found.n_times else "date" if found.is_whole else "datetime"
+    column = subject.column(
+        found,
+        type="datetime",
+        date_order=order if found.mattered else None,
+        resolution=resolution,
+        century_start=subject.given.century_start or _century_start(subject, found),
+    )
+    edges = to_floats(pa.array(found.edges, pa.string()), column)
+    return subject.profile(column, found, subject.values(column), (edges.min(), edges.max()))
+
+
+def _likeliest_order(
+    subject: Subject, orders: list[DateOrder]
+) -> tuple[DateOrder, list[DateOrder]]:
+    """And the others that may as well be right."""
+    tallies, conventions = subject.survey.evidence.dates, subject.conventions
+    year_last: list[DateOrder] = [order for order in orders if order != "ymd"]
+    if not year_last:
+        return "ymd", []
+    european = conventions.decimal == "," or conventions.delimiter == ";"
+    dotted = any("." in (cell or "")[:3] for cell in subject.survey.cells()[:3].to_pylist())
+    usual: DateOrder = conventions.date_order or ("dmy" if european or dotted else "mdy")
+    order = usual if usual in year_last else year_last[0]
+    found = tallies[order]
+    is_open = found.mattered and conventions.date_order in (None, "ymd")
+    rivals = [other for other in year_last if other != order and is_open]
+    if "ymd" not in orders or not tallies["ymd"].mattered:
+        return order, rivals
+    # Taken for years, days scatter over three decades.
+    first = tallies["ymd"]
+    span, span_by_year = found.high - found.low, first.high - first.low
+    is_monthly = _YEAR_2001 <= first.low <= first.high < _YEAR_2001 + _YEAR_S
+    if (span > 3 * max(span_by_year, _YEAR_S) and not is_monthly) or usual == "ymd":
+        return "ymd", year_last
+    is_clear = span_by_year > 3 * span or not matching(subject.cells, NEEDS_ORDER).any()
+    return order, rivals if is_clear or is_monthly else [*rivals, "ymd"]
+
+
+def _century_start(subject: Subject, found: ParseTally) -> int:
+    """The hundred years around the column's own, so that later rows are read as these are."""
+    if found.n_times:
+        return POSIX_CENTURY_START
+    this_year = date.today().year
+    if not found.short_years:
+        first, last = years_of(np.array([found.low, found.high])).tolist()
+        is_usual = 1900 < first <= last < first + 100
+        return max(1901, (first + last + 1) // 2 - 50) if is_usual else POSIX_CENTURY_START
+    is_birth = bool(_BIRTH_WORDS & {*words_of(subject.name)})
+    # The years are one run, which starts after the widest gap between them.
+    short = np.array(sorted(found.short_years))
+    gaps = np.diff(short, prepend=short[-1] - 100)
+    first = 2000 + int(short[gaps.argmax()])
+    last = first + 100 - int(gaps.max())
+    is_ahead = first <= this_year + _YEARS_AHEAD and last < POSIX_CENTURY_START + 100
+    if is_birth or gaps.max() < _YEARS_AHEAD:  # none is to come, or the gap says nothing
+        start = this_year - 99
+    else:
+        shift = 0 if is_ahead else 100
+        start = max(min(1901, first - shift), (first + last + 1) // 2 - shift - 50)
+    years = start + (short - start) % 100
+    if ((short > this_year % 100 + (0 if is_birth else _YEARS_AHEAD)) & (short < 69)).any() or (
+        years != POSIX_CENTURY_START + (short - POSIX_CENTURY_START) % 100
+    ).any():
+        subject.warn(
+            f"has years of two digits, which were read as {years.min()} to {years.max()}. If that "
+            "is wrong, set `century_start` to the earliest year that they may mean."
+        )
+    return start
