@@ -15,6 +15,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +107,37 @@ def single_rows(targets: dict[str, Target], seconds: int) -> None:
         rate, crowded, alone = np.median(figures, axis=0)
         rows.append([name, f"{rate:,.0f}", f"{crowded:.2f}", f"{alone:.2f}"])
     print(markdown_table(["", "requests/s", "median ms", "median ms, one connection"], rows))
+
+
+def everyday_rows(client: httpx.Client, seconds: int) -> None:
+    """Requests that are not quite plain, to the default network on a table of mixed columns."""
+    rng, lines = np.random.default_rng(0), ["id,plan,joined,calls,spend,y"]
+    for number in range(1000):
+        plan, day, calls, spend = rng.integers([3, 700, 40, 500]).tolist()
+        joined = date(2023, 1, 1) + timedelta(day)
+        lines.append(f"c{number},plan {plan},{joined:%d/%m/%Y},{calls},{spend},{day + spend}")
+    dataset = client.post("/v1/datasets", content="\n".join(lines)).json()
+    request = {"dataset_id": dataset["id"], "target": "y", "name": "mixed", "max_epochs": 1}
+    client.get(f"/v1/jobs/{client.post('/v1/jobs', json=request).json()['id']}?wait=300")
+    row = {"id": "c1", "plan": "plan 1", "joined": "2024-03-02", "calls": 7, "spend": 120.5}
+    kinds: dict[str, tuple[str, dict[str, Any]]] = {
+        "plain": ("", {}),
+        "an unseen category": ("", {"plan": "gold"}),
+        "a date that is not ISO": ("", {"joined": "02/03/2024"}),
+        "a number outside the range": ("", {"spend": 1e6}),
+        "`keep`": ("?keep=id", {}),
+    }
+    targets = [
+        Target(client, f"/v1/models/mixed/predict{query}", {"rows": [row | cells]})
+        for query, cells in kinds.values()
+    ]
+    targets[0].load(16, 1)
+    rates = np.array([[target.load(16, seconds)[1] for target in targets] for _ in range(3)])
+    figures = zip(
+        kinds, np.median(rates, axis=0), np.median(rates / rates[:, :1], axis=0), strict=True
+    )
+    rows = [[kind, f"{rate:,.0f}", f"{share:.2f}"] for kind, rate, share in figures]
+    print("\n" + markdown_table(["one row with", "requests/s", "of the plain rate"], rows))
 
 
 def timed(action: Callable[[], Any]) -> float:
@@ -207,6 +239,7 @@ def main() -> None:
                 stack, arguments.peers, folder / "peer", x, y
             )
         single_rows(targets, arguments.seconds)
+        everyday_rows(client, arguments.seconds)
         endurance(ours, pid, arguments.requests)
         bulk(model, rows, ours, arguments)
 

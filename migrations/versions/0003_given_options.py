@@ -10,8 +10,10 @@ _GIVEN = ("decimal", "date_order", "missing_values")
 
 
 def upgrade() -> None:
-    columns = sa.column("id"), sa.column("options", sa.JSON), sa.column("info", sa.JSON)
-    datasets, connection = sa.table("datasets", *columns), op.get_bind()
+    datasets = sa.table(
+        "datasets", sa.column("id"), sa.column("options", sa.JSON), sa.column("info", sa.JSON)
+    )
+    connection = op.get_bind()
     for dataset_id, options in connection.execute(
         sa.select(datasets.c.id, datasets.c.options)
     ).all():

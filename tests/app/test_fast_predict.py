@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.api.bodies import json as json_bodies
 from app.api.bodies.rows import RowsBody
 from tests.toys import json_rows, toy_csv
 
@@ -36,8 +37,18 @@ def test_plain_rows_never_reach_a_route_and_get_its_answer(api, routed, path, bo
     assert len(routed) == 1
 
 
-def test_a_row_that_earns_a_warning_goes_to_its_route(api, routed):
-    rows = [ROW | {"colour": "mauve"}]
-    reply = api.ok("POST", "/v1/models/toy-regression/predict", json={"rows": rows})
-    assert len(routed) == 1
-    assert "'mauve'" in reply["warnings"][0]
+@pytest.mark.parametrize("cells", [{"colour": "mauve"}, {"b": 1e9}, {"b": None}, {"a": "1.5"}])
+def test_a_warning_and_keep_need_no_route_and_are_as_the_long_ways(api, routed, cells):
+    path, body = "/v1/models/toy-regression/predict?keep=id,b&keep=y", {"rows": [ROW, ROW | cells]}
+    fast = api.ok("POST", path, json=body)
+    assert not routed
+    assert fast["predictions"][0]["keep"] == {name: ROW[name] for name in ("id", "b", "y")}
+    assert bool(fast["warnings"]) == ("a" not in cells)
+    assert api.ok("POST", f"{path}&decimal=.", json=body) == fast
+
+
+def test_rows_that_need_their_route_are_parsed_once(api, routed, monkeypatch):
+    calls, parse = [], json_bodies.from_json
+    monkeypatch.setattr(json_bodies, "from_json", lambda body: calls.append(1) or parse(body))
+    api.ok("POST", "/v1/models/toy-regression/predict", json={"rows": [ROW | {"a": "1,5"}]})
+    assert (len(routed), len(calls)) == (1, 1)

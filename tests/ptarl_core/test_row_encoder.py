@@ -1,4 +1,7 @@
+from datetime import datetime
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,11 +9,23 @@ from hypothesis import strategies as st
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.preprocessing.row_encoder import RowEncoder
+from ptarl_core.tables import Column
+from ptarl_core.tables.cells.dates import parse_date, parse_dates
 from ptarl_core.tables.rows import Expected, rows_from_json
 from tests.toys import json_rows, mixed_csv, prepare
 
 CONTENT = mixed_csv("regression")
 ROWS = json_rows(CONTENT)
+DAY_FORMS = [
+    "%Y/%m/%d",
+    "%d.%m.%y",
+    "%m/%d/%Y",
+    "%d-%b-%y",
+    "%A, %B %d, %Y",
+    "%Y%m%d",
+    "%b-%y",
+    "%YQ2",
+]
 CELLS = st.one_of(
     st.none(),
     st.booleans(),
@@ -20,6 +35,8 @@ CELLS = st.one_of(
     st.sampled_from([7, "7", "", " red ", "RED", "TRUE", 1.0, "?", "c1", [], "2024-02-30"]),
     st.datetimes().map(lambda moment: moment.isoformat(timespec="seconds")),
     st.dates().map(str),
+    st.floats().map(str),
+    st.sampled_from(["NA", "1,5", "1e999", 20240131, "2024-01-31 24:00", "13:45", "0999-01-01"]),
 )
 
 
@@ -34,10 +51,11 @@ def readers(request):
 
 def agree(readers, rows):
     encoder, row_encoder, expected = readers
-    if (cells := row_encoder.read(rows)) is None:
+    if (read := row_encoder.read(rows)) is None:
         return False
+    cells, warnings = read
     table = rows_from_json(rows, expected).table
-    assert [*table.warnings, *encoder.news(table)] == []
+    assert [*table.warnings, *encoder.news(table)] == warnings
     one, other = row_encoder.encoded(cells, len(rows)), encoder.encode(table)
     np.testing.assert_array_equal(one.numbers, other.numbers)
     np.testing.assert_array_equal(one.categories, other.categories)
@@ -62,14 +80,45 @@ def test_what_it_takes_it_reads_as_the_long_way_does(readers):
 
 @pytest.mark.parametrize(
     "cells",
-    [{"a": 1}, {"a": None}, {"day": "2024-02-29"}, {"when": "2001-02-03 04:05:06"}, {"flag": True}],
+    [
+        *({"a": cell} for cell in (1, None, "1.5", "NA")),
+        *({"b": cell} for cell in (None, 1e9)),
+        *({"day": cell} for cell in ("2024-02-29", "29 Feb 2024", "2200-01-01")),
+        {"when": "2001-02-03 04:05:06"},
+        {"flag": True},
+        {"colour": "mauve"},
+    ],
 )
-def test_each_plain_kind_of_cell_is_taken(readers, cells):
+def test_each_everyday_kind_of_cell_is_taken(readers, cells):
     assert agree(readers, [ROWS[0] | cells])
 
 
-@pytest.mark.parametrize(
-    "cells", [{"a": "1,5"}, {"b": None}, {"b": 1e9}, {"day": "1/2/2024"}, {"colour": "mauve"}]
-)
-def test_a_cell_that_needs_a_guess_or_a_warning_is_declined(readers, cells):
+def test_warnings_name_the_same_rows_in_the_same_order(readers):
+    odd = [{}, {"colour": "mauve", "b": 1e9}, {"flag": None, "b": None}, {"colour": "teal"}] * 2
+    assert agree(readers, [ROWS[0] | cells for cells in odd])
+
+
+@pytest.mark.parametrize("cells", [{"a": "1,5"}, {"day": "1/2/2024"}])
+def test_a_cell_that_depends_on_the_others_is_declined(readers, cells):
     assert not agree(readers, [ROWS[0] | cells])
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(
+    st.datetimes(datetime(1800, 1, 1), datetime(2200, 1, 1)),
+    st.sampled_from([*DAY_FORMS, ""]),
+    st.sampled_from(["", " %H:%M", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%SZ", " %H:%M -05:30"]),
+    st.sampled_from(["dmy", "mdy", "ymd", None]),
+)
+def test_one_date_is_read_as_many_are(moment, day_form, time_form, order):
+    text = moment.strftime(day_form + time_form).strip()
+    resolution = "datetime" if day_form else "time"
+    column = Column(
+        name="d", type="datetime", date_order=order, resolution=resolution, century_start=1930
+    )
+    many = parse_dates(pa.array([text]), order, 1930).values[0]
+    if np.isnan(many):
+        with pytest.raises(ValueError):  # noqa: PT011
+            parse_date(text, column)
+    else:
+        assert parse_date(text, column) == pytest.approx(many, rel=0, abs=2e-6)

@@ -26,6 +26,7 @@ _UNAMBIGUOUS = (
     rf"(?P<year>\d{{4}})[-/ ]{_NAME}(?:[-/ ]{_DAY}{_THEN_TIME})?",
     rf"{_RECENT_YEAR}[-/m](?P<month>\d\d)",
     rf"(?P<month>\d\d?)/{_RECENT_YEAR}",
+    rf"(?P<month>\d\d)-{_RECENT_YEAR}",
     rf"{_NAME}[-/ ](?P<year>\d{{4}})",
     rf"{_BASIC_DATE}(?:\.0)?{_THEN_TIME}",  # a column with gaps holds 20240131 as a float
     rf"{_BASIC_DATE}[t _-]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d(?:\.\d+)?)?{_ZONE}",
@@ -52,7 +53,7 @@ NEEDS_ORDER = r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d"
 # Arrow compiles a pattern at each use, so cells that can match none are set aside first.
 MAY_BE_DATE = (
     r"\d[-/.]\d+[-/.]\d|\d[:/]\d|^\d{4}[-m]\d\d$|^(19|20)\d\d[01]\d[0-3]\d|年|[a-z]{3}.*\d\d"
-    r"|^\d{4}[-/ ]?([a-z]{3}|q\d$)|^q\d.\d{4}$"
+    r"|^\d{4}[-/ ]?([a-z]{3}|q\d$)|^(q\d.|\d\d-)\d{4}$"
 )
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.tables.cells.date_forms import MAY_BE_DATE, MONTHS, ORDERED, TIME, patterns
-from ptarl_core.tables.cells.text import groups_of, matching, plain_forms
+from ptarl_core.tables.cells.text import groups_of, holds, matching, plain_forms
 from ptarl_core.tables.schema import POSIX_CENTURY_START, Column, DateOrder, Resolution
 from ptarl_core.tables.table import Floats
 
@@ -44,6 +44,8 @@ def parse_dates(
         return Dates(iso, is_time, is_short)
     values = np.full(len(cells), np.nan)
     cells = pc.ascii_lower(plain_forms(cells))
+    if not holds(cells, "0123456789"):
+        return Dates(values, is_time, is_short)
     unread, used_order = np.flatnonzero(matching(cells, MAY_BE_DATE)), False
     for pattern in patterns(order):
         if not len(unread):

@@ -69,7 +69,7 @@ def guess_dialect(head: str, options: FileOptions, known: Set[str]) -> Dialect:
 
 def _guess_delimiter(head: str, known: Set[str]) -> str:
     def merit(delimiter: str) -> tuple[int, int]:
-        lines = sample_lines(head, Dialect(delimiter), 1)
+        lines = sample_lines(head, Dialect(delimiter), 1) if delimiter in head else []
         width, n_regular = usual_width(lines)
         if width == 1 or (delimiter == "," and _is_one_column_of_numbers(lines)):
             return 0, 0

@@ -12,7 +12,7 @@ from ptarl_core.errors import listing, quote
 from ptarl_core.tables.files.dialect import usual_width
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.records import Line
-from ptarl_core.tables.files.sample import MAX_LEADING_LINES, Sample, names_units
+from ptarl_core.tables.files.sample import MAX_LEADING_LINES, Sample, is_units_under
 
 Unnamed = Literal["first", "last"]
 
@@ -69,7 +69,7 @@ def find_layout(
     if header is None:
         return Layout(None, width, lines[first_row].number, lines[:first_row])
 
-    if header > 0 and names_units(lines[header]) and len(lines[header - 1].cells) == width:
+    if header > 0 and not known and is_units_under(lines[header], lines[header - 1]):
         header -= 1
     elif not is_stated and first_row + 1 < len(lines) and _may_be_units(lines[first_row]):
         first_row += sample().is_units(first_row)

@@ -163,10 +163,11 @@ class Sample:
         return counted or (years and not self._typed[0])
 
 
-def names_units(line: Line) -> bool:
-    """A row of units under the names: kg, %, -, (m/s)."""
-    cells = [cell.strip() for cell in line.cells]
-    return all(map(_is_unit_or_none, cells)) and any(map(_UNIT.fullmatch, cells))
+def is_units_under(line: Line, above: Line) -> bool:
+    """Whether what seems to be the header is the names' units, or a rule: kg, %, -, (m/s)."""
+    cells, names = ([cell.strip() for cell in x.cells] for x in (line, above))
+    is_named = len(names) == len(cells) and sum(map(bool, names)) >= sum(map(bool, cells))
+    return is_named and all(map(_is_unit_or_none, cells))
 
 
 def _is_unit_or_none(cell: str) -> bool:

@@ -6,7 +6,6 @@ numbers are the sums of those above, or if it cannot be a row like the others.
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain, pairwise
 from typing import Literal
 
@@ -25,7 +24,8 @@ Policy = TotalRows | Literal["skip_sums", "tell_of_sums"]
 _SURE = r"(?:grand|sub)[ -]?totals?|zwischensumme|gesamtergebnis|gesamtsumme|sous-total"
 _WORD = rf"(?:{_SURE}|total[se]?|totaal|sum|summe|gesamt|ergebnis)"
 _LABEL = rf"(?i)^\s*(?:(.{{1,80}}?)[ -]+{_WORD}|{_WORD}(?:(?: for|:| -)? (.{{1,80}}?))?)\s*:?\s*$"
-_MAY_BE_LABEL = "(?i)tota|sum|gesamt|ergebnis"
+_MAY_BE_LABEL = r"(?i)tota|summe|sum|gesamt|ergebnis"
+_MAY_BE_NUMBER = r"^\D{0,5}\d[\d.,' ]*\D{0,5}$"
 _NOTE = re.compile(r"(sources?|notes?|generated|exported|copyright)[: ]|©|\*+ ?\w", re.IGNORECASE)
 _MOST_TOTALS = 10_000
 _MOST_DOUBTS = 200
@@ -114,6 +114,7 @@ class _Rows:
     def __init__(self, table: pa.Table) -> None:
         self.table = table
         self.totals: list[int] = []
+        self._numbers = self._sums = np.zeros((0, 0))
 
     def labelled(self) -> list[tuple[int, int, str]]:
         """The row, column and text of each cell that reads like a total's label."""
@@ -122,7 +123,11 @@ class _Rows:
             cells = chunks.combine_chunks()
             if not holds(cells, "tTsS") or not _anywhere(cells, _MAY_BE_LABEL):
                 continue
-            places = np.flatnonzero(matching(cells, _LABEL))[-2 * _MOST_TOTALS :]
+            distinct = cells.filter(matching(cells, _MAY_BE_LABEL)).unique()
+            if not len(distinct := distinct.filter(matching(distinct, _LABEL))):
+                continue
+            places = np.flatnonzero(pc.is_in(cells, distinct))
+            places = np.union1d(places[: 2 * _MOST_TOTALS], places[-1:])
             labels = trim(cells.take(places)).to_pylist()
             found += [(p, column, x) for p, x in zip(places.tolist(), labels, strict=True)]
         return sorted(found)
@@ -144,7 +149,9 @@ class _Rows:
 
     def adds_up(self, place: int, fewest: int) -> bool:
         """Whether its numbers sum at least `fewest` rows, from the top or from an earlier total."""
-        numbers, sums = self._numbers
+        if place >= len(self._numbers):
+            self._read_numbers(2 * place + 1)
+        numbers, sums = self._numbers, self._sums
         own = numbers[place]
         if not (n_own := np.count_nonzero(own)):
             return False
@@ -156,17 +163,19 @@ class _Rows:
                 return True
         return False
 
-    @cached_property
-    def _numbers(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's, with 0 for other cells; and the sums of the rows above each."""
-        columns = [np.zeros(len(self.table))]
-        for chunks in self.table.columns[:_MOST_SUMMED_COLUMNS]:
+    def _read_numbers(self, n_rows: int) -> None:
+        """Those of the first rows, with 0 for other cells; and the sums of the rows above each."""
+        table = self.table.slice(0, n_rows)
+        columns = [np.zeros(len(table))]
+        for chunks in table.columns[:_MOST_SUMMED_COLUMNS]:
             cells = trim(chunks.combine_chunks())
+            if not matching(cells.drop_null()[:1000], _MAY_BE_NUMBER).any():
+                continue
             marks = OTHER_MARK if holds(cells, ",") else ["."]
             ways = [parse_numbers(cells, mark).values for mark in marks]  # type: ignore[arg-type]
             columns.append(np.nan_to_num(min(ways, key=lambda way: np.isnan(way).sum())))
-        numbers = np.column_stack(columns).clip(-1e200, 1e200)
-        return numbers, numbers.cumsum(axis=0) - numbers
+        self._numbers = np.column_stack(columns).clip(-1e200, 1e200)
+        self._sums = self._numbers.cumsum(axis=0) - self._numbers
 
     def _above(self, place: int, column: int) -> list[str]:
         places = range(max(0, place - _ROWS_ABOVE), place)

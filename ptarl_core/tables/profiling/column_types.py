@@ -8,9 +8,9 @@ from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.cells.missing import CERTAIN
 from ptarl_core.tables.profiling import identifiers
 from ptarl_core.tables.profiling.date_columns import are_digits_dates, as_dates
-from ptarl_core.tables.profiling.doubts import warn_of_unread_values
 from ptarl_core.tables.profiling.numeric_columns import as_durations, as_numbers
 from ptarl_core.tables.profiling.subject import Subject
+from ptarl_core.tables.profiling.unread import warn_of_unread_values
 from ptarl_core.tables.schema import READING_VERSION, Column, ColumnProfile, ColumnType, ValueCount
 
 _TOP_VALUES = 10

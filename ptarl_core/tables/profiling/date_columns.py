@@ -13,13 +13,12 @@ from ptarl_core.tables.cells.text import matching
 from ptarl_core.tables.profiling.conventions import best_ways
 from ptarl_core.tables.profiling.identifiers import words_of
 from ptarl_core.tables.profiling.subject import Subject
-from ptarl_core.tables.profiling.tally import ParseTally
+from ptarl_core.tables.profiling.tally import YEAR_S, ParseTally
 from ptarl_core.tables.schema import POSIX_CENTURY_START, ColumnProfile, DateOrder, Resolution
 
 _DATE_WORDS = {"day", "dt", "time", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
 _BIRTH_WORDS = {"birth", "birthday", "birthdate", "dateofbirth", "born", "dob"}
 _YEARS_AHEAD = 10
-_YEAR_S = 366 * 86_400
 _YEAR_2001 = 978_307_200
 
 
@@ -29,7 +28,7 @@ def are_digits_dates(subject: Subject) -> bool:
     if not found or not found.n_read or found.n_failed or subject.is_named_as_code:
         return False
     is_named = "date" in subject.name.lower() or bool(_DATE_WORDS & {*words_of(subject.name)})
-    return is_named or (len(subject.survey.tally) >= 10 and found.high - found.low > _YEAR_S / 12)
+    return is_named or (len(subject.survey.tally) >= 10 and found.high - found.low > YEAR_S / 12)
 
 
 def as_dates(subject: Subject) -> ColumnProfile | None:
@@ -75,13 +74,11 @@ def _likeliest_order(
     rivals = [other for other in year_last if other != order and is_open]
     if "ymd" not in orders or not tallies["ymd"].mattered:
         return order, rivals
-    # Taken for years, days scatter over three decades.
     first = tallies["ymd"]
-    span, span_by_year = found.high - found.low, first.high - first.low
-    is_monthly = _YEAR_2001 <= first.low <= first.high < _YEAR_2001 + _YEAR_S
-    if (span > 3 * max(span_by_year, _YEAR_S) and not is_monthly) or usual == "ymd":
+    is_monthly = _YEAR_2001 <= first.low <= first.high < _YEAR_2001 + YEAR_S  # all on the 1st
+    if (found.is_wider_than(first) and not is_monthly) or usual == "ymd":
         return "ymd", year_last
-    is_clear = span_by_year > 3 * span or not matching(subject.cells, NEEDS_ORDER).any()
+    is_clear = first.is_wider_than(found) or not matching(subject.cells, NEEDS_ORDER).any()
     return order, rivals if is_clear or is_monthly else [*rivals, "ymd"]
 
 

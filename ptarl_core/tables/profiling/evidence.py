@@ -16,6 +16,7 @@ from ptarl_core.tables.schema import POSIX_CENTURY_START, DateOrder, DecimalMark
 from ptarl_core.tables.table import Floats, Indices
 
 _PROBE = 64
+_FIRST_BASIC_DATE = 19000101
 _ORDERS: list[DateOrder] = ["dmy", "mdy", "ymd"]
 
 
@@ -53,6 +54,9 @@ class Evidence:
         elif cells.null_count:
             self.n_empty += total(np.flatnonzero(np.isnan(bare)), counts)
         self._observe_numbers(cells, counts, bare)
+        if prune and bare is not None and (np.abs(bare) < _FIRST_BASIC_DATE).any():
+            self.dates = {order: tally for order, tally in self.dates.items() if tally.n_read}
+            self.durations = self.durations if self.durations and self.durations.n_read else None
         self._observe_dates(cells, counts)
         self._observe_durations(cells, counts)
         if prune and self.n_seen >= _PROBE / 2:
@@ -116,6 +120,8 @@ class Evidence:
 
         self.numbers = {mark: c for mark, c in self.numbers.items() if is_alive(c)}
         self.dates = {order: c for order, c in self.dates.items() if is_alive(c)}
+        if self.dates.get("ymd") and any(map(self.dates["ymd"].is_wider_than, self.dates.values())):
+            del self.dates["ymd"]
         if self.durations and not is_alive(self.durations):
             self.durations = None
         if any(c.n_read and not c.n_failed for c in self.numbers.values()):

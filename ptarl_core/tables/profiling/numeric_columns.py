@@ -49,7 +49,7 @@ def as_numbers(subject: Subject) -> ColumnProfile | None:
         return None
     if len(marks) > 1:
         _warn_of_mark(subject, mark)
-    elif found.mattered and not subject.given.decimal:
+    if found.mattered and not subject.given.decimal and not subject.warnings:
         doubts.warn_of_lone_separators(subject, column, values)
     if units and "" in found.units:
         subject.warn(f"has numbers with and without {listing(units)}. Both are read as written.")

@@ -14,6 +14,7 @@ from ptarl_core.tables.table import Floats, Indices
 
 MAX_STRAYS = 10
 LONGEST_EXACT = 1e15  # a float keeps fifteen digits
+YEAR_S = 366 * 86_400
 _MAX_UNITS = 20
 _PADDED = r"^(0\d+|\+\d{10,})$"  # or a telephone number
 
@@ -39,6 +40,11 @@ class ParseTally:
     """The years that were written with two digits, from 0 to 99."""
     edges: set[str] = field(default_factory=set)
     """Dates among which are the first and the last, whichever century those years are in."""
+
+    def is_wider_than(self, other: "ParseTally") -> bool:
+        """Of dates. Taken for years, days scatter over three decades."""
+        is_rival = other.n_read and other.n_failed <= self.n_failed
+        return bool(is_rival) and self.high - self.low > 3 * max(other.high - other.low, YEAR_S)
 
     def record(self, cells: pa.Array, counts: Indices | None, values: Floats) -> None:
         unread = np.isnan(values)

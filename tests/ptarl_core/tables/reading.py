@@ -22,9 +22,9 @@ class Read:
         return [row[name] for row in self.rows]
 
 
-def read(content, limits=None, **options):
+def read(content, limits=None, column_types=None, **options):
     file = as_file(content)
-    info = inspect_table(file, ReadOptions(**options), limits)
+    info = inspect_table(file, ReadOptions(**options), limits, column_types)
     stored = TableInfo.model_validate_json(info.model_dump_json())
     rows = read_page(file, stored, 0, info.n_rows)
     assert len(rows) == info.n_rows

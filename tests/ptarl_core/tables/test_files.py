@@ -218,7 +218,6 @@ def test_a_ragged_row_is_refused_or_mended_with_its_line_number():
         (zipped(**{"xl/workbook.xml": "<"}), "workbook is damaged"),
         (FRAME.to_parquet()[:-20], "Parquet file is damaged"),
         ('{"a": 1}\n{"a": \n', "Line 2 is not a JSON object"),
-        ('[{"a": 1}]', "JSON array"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )

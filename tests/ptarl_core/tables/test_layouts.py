@@ -1,0 +1,108 @@
+"""Which lines are rows: headers, units, totals, stray quotes and encodings."""
+
+import io
+
+import numpy as np
+import pytest
+
+from ptarl_core.tables.files import decoding, delimited
+from tests.ptarl_core.tables.making import xlsx
+from tests.ptarl_core.tables.reading import read
+
+
+def sales(north, south, grand=""):
+    return f"region,n\nnorth,1\nnorth,2\n{north}\nsouth,4\nsouth,6\n{south}\n{grand}"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        sales("north Total,3", "south Total,10", "Grand Total,13"),
+        sales("Total north,3", "Total south,10", "Total,13"),
+        sales("Subtotal,3", "Subtotal,10"),
+        sales("Total,3", "TOTAL:,10", "Total,13\nSource: us,"),
+        sales("north Ergebnis,3", "south Ergebnis,10", "Gesamtergebnis,13"),
+    ],
+)
+def test_totals_and_subtotals_are_skipped_and_named(content):
+    table = read(content)
+    assert table.cells("n") == [1, 2, 4, 6]
+    assert repr(content.splitlines()[3].partition(",")[0]) in table.warnings
+    assert read(content, total_rows="keep").info.n_rows >= 6
+
+
+def test_a_label_alone_makes_no_total():
+    brands = "brand,n\nTotal,5\nBlue,1\nRed,2\nTotal,3\nColgate,4\nColgate Total,9\nTotal,7\n"
+    assert (read(brands).info.n_rows, read(brands).warnings) == (7, "")
+    last = "brand,n\nBlue,10\nRed,20\nTotal,50\n"
+    assert read(last).info.n_rows == 3
+    assert "`total_rows=skip`" in read(last).warnings
+    assert read(last, total_rows="skip").info.n_rows == 2
+
+
+def test_totals_in_a_long_file_stay_out_whatever_its_blocks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 300)
+    groups = "".join(f"g{g},2\n" * 70 + f"g{g} Total,140\n" for g in range(5))
+    assert read(f"group,n\n{groups}Total,700\n").cells("n") == [2] * 350
+
+
+@pytest.mark.parametrize("units", [",-,-", "-,-,-", "----,---,--", ",min,kg", ",(s),"])
+def test_a_row_of_units_is_skipped_and_named(units):
+    table = read(f"plan,a,b\n{units}\nbasic,1,2\nplus,3,4\nplus,5,6\n")
+    assert table.rows[0] == {"plan": "basic", "a": 1, "b": 2}
+    assert "line 2" in table.warnings
+
+
+def test_a_first_row_of_missing_values_is_a_row():
+    assert read("plan,a,b\n,-,-\nbasic,1,-\nplus,3,4\nplus,5,6\n").info.n_rows == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("age,churn\n45,churn\n49,stay\n35,churn\n", ["age", "churn"]),
+        ("time,n\n2024-01-01,5,0\n2024-01-02,5,1\n", ["time", "n", "column_3"]),
+        ("id,price\n1,5.5,0\n2,6.5,1\n", ["id", "price", "column_3"]),
+        ("mpg,cyl\nFiat,32.4,4\nVolvo,21.4,4\n", ["column_1", "mpg", "cyl"]),
+        ("# of rooms,price\n1,2\n3,4\n", ["# of rooms", "price"]),
+        ("#,price\n1,2\n2,4\n", ["#", "price"]),
+    ],
+)
+def test_names_stay_over_their_columns(content, names):
+    assert [column.name for column in read(content).info.columns] == names
+
+
+@pytest.mark.parametrize("names", ["xy", "xyz"])
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+def test_numpys_commented_header(names, delimiter):
+    values, file = np.arange(4.0 * len(names)).reshape(4, -1) / 8, io.BytesIO()
+    np.savetxt(file, values, delimiter=delimiter, header=delimiter.join(names))
+    table = read(file.getvalue())
+    assert table.rows == [dict(zip(names, row, strict=True)) for row in values.tolist()]
+    assert table.warnings == ""
+
+
+def test_stray_quotes_swallow_no_rows_in_silence():
+    assert read('a,b,n\nx,p,1\nx,",2\nx,q,3\nx,",4\n').cells("n") == [1, 2, 3, 4]
+    strays = 'a,b,n\nx,"p, q",1\nx,"big,2\nx,q,3\nx,12",4\n'
+    assert "Row 2, column 'b': a quoted cell holds what look like 3 rows" in read(strays).warnings
+    assert read("n,address\n" + '1,"5 Elm St\nTroy, NY"\n' * 5).warnings == ""
+
+
+def test_blank_rows_are_named():
+    assert "row 2 of" in read("a,b\n1,2\n,\n3,4\n").warnings
+    assert "row 2 of" in read("a\n1\n\n3\n").warnings
+    assert "row 2 of" in read(xlsx([["a", "b"], [1, 2], [], [3, 4]])).warnings
+    assert read("a\n1\n3\n\n\n").warnings == ""
+
+
+def test_one_bad_byte_shows_in_the_warning_however_late_it_comes(monkeypatch):
+    monkeypatch.setattr(decoding, "_BLOCK", 100)
+    content = "town,n\nZürich,1\n".encode() + b"Bern,2\n" * 100
+    assert read(content).warnings == ""
+    assert "'ZÃ¼rich'" in read(content + b"Gen\xe8ve,3\n").warnings
+
+
+def test_padding_does_not_hide_a_windows_file():
+    content = b"town,n\n" + (b"Z\xfcrich\0\0,1\n" + b"Bern,2\n" * 9) * 5 + b"\x1a"
+    assert read(content).cells("town") == ["Zürich", *["Bern"] * 9] * 5
