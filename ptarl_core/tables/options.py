@@ -40,7 +40,7 @@ class FileOptions(Record):
     skip_lines: int | None = Field(None, ge=0, le=1_000_000)
     """Lines before the header (or before the rows, if there is no header)."""
     sheet: str | None = None
-    """The name of a workbook's sheet. The default is the first with any cells."""
+    """A workbook's sheet. The default is the first with any cells, or with a model's columns."""
     ragged_rows: RaggedRows = "error"
     """What to do with a row of the wrong width: refuse the file, skip it, or pad a short one."""
     total_rows: TotalRows | None = None

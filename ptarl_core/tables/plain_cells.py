@@ -4,6 +4,7 @@ It takes only cells that mean the same whatever the other rows hold. Any other r
 and is left to `sent_cells`. A property test holds the two equal.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
 from ptarl_core.tables.schema import Column
 
 _EXACT_INTEGERS = 2**53
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", re.ASCII)
 
 
 def float_reader(column: Column) -> Callable[[Any], float | None]:
@@ -38,7 +40,14 @@ def float_reader(column: Column) -> Callable[[Any], float | None]:
         if type(cell) not in (str, int):
             raise ValueError(cell)
         text = str(cell)
-        return None if text in markers or is_marker(text) else parse_date(text, column)
+        if text in markers or is_marker(text):
+            return None
+        if column.date_order or not (found := _YEAR_LAST.match(text)):
+            return parse_date(text, column, column.date_order)
+        first, second = int(found[1]), int(found[2])
+        if first != second and max(first, second) <= 12:
+            raise ValueError(cell)
+        return parse_date(text, column, "dmy" if first > second else "mdy")
 
     return read_number if column.type == "numeric" else read_date
 

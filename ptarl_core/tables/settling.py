@@ -100,21 +100,18 @@ def _marks(batches: Batches, columns: list[Column], warnings: list[str]) -> dict
 
 def _orders(batches: Batches, columns: list[Column], warnings: list[str]) -> dict[str, DateOrder]:
     """Of the columns that were trained with no order: one 31/01/2024 among the cells shows it."""
-    tallies: dict[str, Counter[DateOrder]] = {}
+    best: dict[str, list[DateOrder]] = {}  # those that read all of a column's dates
     for column, cells in _texts(batches, [c for c in columns if c.date_order is None]):
         if len(cells := trim(cells.filter(matching(cells, NEEDS_ORDER)).unique())):
-            tally = tallies.setdefault(column.name, Counter())
-            for order in _ORDERS:
-                tally[order] += int((~np.isnan(parse_dates(cells, order).values)).sum())
-    best = {
-        name: [order for order in _ORDERS if tally[order] == max(tally.values())]
-        for name, tally in tallies.items()
-    }
-    shown = {name: fits[0] for name, fits in best.items() if not {"dmy", "mdy"} <= {*fits}}
+            is_read = {order: ~np.isnan(parse_dates(cells, order).values) for order in _ORDERS}
+            is_date = is_read["dmy"] | is_read["mdy"] | is_read["ymd"]
+            fits = best.get(column.name, _ORDERS)
+            best[column.name] = [order for order in fits if is_read[order][is_date].all()]
+    shown = {name: fits[0] for name, fits in best.items() if fits and not {"dmy", "mdy"} <= {*fits}}
     others = {*shown.values(), *(column.date_order for column in columns if column.date_order)}
     orders = {}
     for name, fits in best.items():
-        if name not in shown and len(others) != 1:
+        if name not in shown and not (len(others) == 1 and others <= {*fits}):
             continue
         orders[name] = order = shown.get(name) or next(iter(others))
         if "ymd" in fits and len(fits) > 1:

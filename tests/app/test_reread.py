@@ -32,6 +32,13 @@ def test_a_dataset_is_read_again_as_a_new_one(api):
     assert third["columns"][2]["type"] == "identifier"
 
 
+def test_a_stored_json_document_is_opened_again(api):
+    old = api.ok("POST", "/v1/datasets", 201, content='{"a": {"0": 1, "1": 2}}')
+    assert first_row(api, api.ok("POST", f"/v1/datasets/{old['id']}/reread", 201, json={})) == {
+        "a": 1
+    }
+
+
 def test_a_key_makes_one_dataset_and_a_wrong_request_none(api):
     path = f"/v1/datasets/{api.ok('POST', '/v1/datasets', 201, content=CONTENT)['id']}/reread"
     made = [

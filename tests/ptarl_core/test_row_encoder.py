@@ -36,6 +36,7 @@ CELLS = st.one_of(
     st.datetimes().map(lambda moment: moment.isoformat(timespec="seconds")),
     st.dates().map(str),
     st.floats().map(str),
+    st.dates().map(lambda day: f"{day:%d/%m/%Y}"),
     st.sampled_from(["NA", "1,5", "1e999", 20240131, "2024-01-31 24:00", "13:45", "0999-01-01"]),
 )
 
@@ -83,7 +84,10 @@ def test_what_it_takes_it_reads_as_the_long_way_does(readers):
     [
         *({"a": cell} for cell in (1, None, "1.5", "NA")),
         *({"b": cell} for cell in (None, 1e9)),
-        *({"day": cell} for cell in ("2024-02-29", "29 Feb 2024", "2200-01-01")),
+        *(
+            {"day": cell}
+            for cell in ("2024-02-29", "29 Feb 2024", "29/02/2024", "2/2/2024", "2200-01-01")
+        ),
         {"when": "2001-02-03 04:05:06"},
         {"flag": True},
         {"colour": "mauve"},
@@ -95,6 +99,7 @@ def test_each_everyday_kind_of_cell_is_taken(readers, cells):
 
 def test_warnings_name_the_same_rows_in_the_same_order(readers):
     odd = [{}, {"colour": "mauve", "b": 1e9}, {"flag": None, "b": None}, {"colour": "teal"}] * 2
+    odd += [{"day": day} for day in ("29/02/2024", "28/02/2024", "02/27/2024")]
     assert agree(readers, [ROWS[0] | cells for cells in odd])
 
 
@@ -119,6 +124,6 @@ def test_one_date_is_read_as_many_are(moment, day_form, time_form, order):
     many = parse_dates(pa.array([text]), order, 1930).values[0]
     if np.isnan(many):
         with pytest.raises(ValueError):  # noqa: PT011
-            parse_date(text, column)
+            parse_date(text, column, order)
     else:
-        assert parse_date(text, column) == pytest.approx(many, rel=0, abs=2e-6)
+        assert parse_date(text, column, order) == pytest.approx(many, rel=0, abs=2e-6)

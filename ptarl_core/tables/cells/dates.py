@@ -64,13 +64,13 @@ def parse_dates(
     return Dates(values, is_time, is_short, used_order)
 
 
-def parse_date(text: str, column: Column) -> float:
+def parse_date(text: str, column: Column, order: DateOrder | None) -> float:
     """`parse_dates` for one cell, a hundred times quicker. A ValueError leaves the cell to it."""
     is_time = column.resolution == "time"
     if not is_time and _ISO.fullmatch(text):
         return (datetime.fromisoformat(text) - _EPOCH).total_seconds()
     text = text.lower() if text.isascii() else ""
-    forms = _compiled(column.date_order)
+    forms = _compiled(order)
     match = next(filter(None, (form.fullmatch(text) for form in forms)), None)
     if match is None or (match.re is forms[-1]) != is_time:
         raise ValueError(text)

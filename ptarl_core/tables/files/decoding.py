@@ -26,10 +26,8 @@ _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
 def guess_encoding(file: IO[bytes], warnings: list[str]) -> str:
     """Of the whole file, a block at a time: UTF-8, unless a block is something else."""
-    file.seek(0)
     first = b""
-    while block := file.read(_BLOCK) + file.readline(_BLOCK):
-        poll()
+    for block in _blocks(file):
         if block.isascii() and b"\0" not in block:
             continue
         first = first or block
@@ -44,6 +42,16 @@ def guess_encoding(file: IO[bytes], warnings: list[str]) -> str:
         if found and found not in ("utf-8", "cp1252"):
             return found
     return "utf-8"
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """None ends inside a character of UTF-8."""
+    file.seek(0)
+    while block := bytearray(file.read(_BLOCK)):
+        poll()
+        while block[-1] > 127 and len(block) < 2 * _BLOCK and (more := file.read(4)):
+            block += more
+        yield bytes(block)
 
 
 def _detect(block: bytes) -> str | None:

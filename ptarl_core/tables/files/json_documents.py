@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Set
+from itertools import chain
 from typing import IO, Any
 
 from pydantic_core import from_json, to_json
@@ -21,6 +22,8 @@ from ptarl_core.tables.schema import FileFormat
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|\[\s*[-\d"]|\]\s*$)')
 _OBJECT = re.compile(r'\s*\{\s*("(?:[^"\\]|\\.)*"\s*:|\})')
 _FLAT_OBJECT = re.compile(r"\s*\{[^\n]*\}[ \t]*[\r\n]\s*\{|\s*\{[^\n\[{]*(\n\s*(\{|$)|$)")
+_FENCE = re.compile(r"(?:\s*+(?:```|//|#|/\*)[^\r\n]*+)++")
+_RECORD = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
 _BLOCK = 2**18
 
@@ -30,6 +33,11 @@ def json_format(head: str) -> FileFormat | None:
     if _ARRAY.match(head):
         return "json"
     if not _OBJECT.match(head):
+        if (above := _FENCE.match(head)) and _RECORD.match(head, above.end()):
+            raise TableError(
+                f"The file is JSON below a comment or code fence ({quote(above[0].strip())}), "
+                "which JSON does not allow. Remove those lines."
+            )
         return None
     return "jsonl" if _FLAT_OBJECT.match(head) else "json"
 
@@ -45,7 +53,7 @@ def as_json_lines(
             if start.startswith("["):
                 records = _array_items(start, text)
             else:
-                document = _parse(start + text.read(min(limits.max_document_bytes, 2**40)), limits)
+                document = _parse(start, text, limits)
                 records = map(to_json, _records(document, limits, warnings, known))
             for record in records:
                 poll()
@@ -65,6 +73,8 @@ def _array_items(held: str, text: IO[str]) -> Iterator[bytes]:
         try:
             if number == 1 and held[start] == "]":
                 raise TableError("The file has no rows.")
+            if held[start] == "]":
+                raise _invalid(f"a comma follows the last item, {number - 1}")
             if held[start] != "{":
                 raise _not_a_record(number)
             end = decode(held, start)[1]
@@ -90,10 +100,13 @@ def _skip_space(text: str, at: int) -> int:
     return _SPACE.match(text, at).end()  # type: ignore[union-attr]
 
 
-def _parse(text: str, limits: Limits) -> dict[str, Any]:
-    check_document_size(len(text), limits, "Save it as an array of records or as JSON Lines")
+def _parse(start: str, text: IO[str], limits: Limits) -> dict[str, Any]:
+    whole = bytearray()
+    for block in chain([start], iter(lambda: text.read(_BLOCK), "")):
+        whole += block.encode()
+        check_document_size(len(whole), limits, "Save it as an array of records or as JSON Lines")
     try:
-        document = from_json(text)
+        document = from_json(whole)
     except ValueError as error:
         raise _invalid(str(error)) from None
     if not isinstance(document, dict):

@@ -48,7 +48,7 @@ def open_new(
     source = Source(file, reading, limits, totals=options.total_rows or "skip_sums")
     try:
         with ExitStack() as stack:
-            _open_binary(source, stack)
+            _open_binary(source, known, stack)
             if source.sheet:
                 _amend(source, sheet=source.sheet.name, encoding="utf-8")
                 as_csv = options.model_copy(update={"delimiter": ",", "quote": '"'})
@@ -68,18 +68,18 @@ def open_new(
 def reopen(file: IO[bytes], info: TableInfo) -> Iterator[Source]:
     source = Source(unpack(file, UNLIMITED)[0], info.reading, UNLIMITED, n_rows=info.n_rows)
     with ExitStack() as stack:
-        _open_binary(source, stack)
+        _open_binary(source, frozenset(), stack)
         if info.reading.format == "json":
             _convert_json(source, frozenset(), stack)
         yield source
 
 
-def _open_binary(source: Source, stack: ExitStack) -> None:
+def _open_binary(source: Source, known: Set[str], stack: ExitStack) -> None:
     reading = source.reading
     if reading.compression and reading.format in _OUT_OF_ORDER:
         source.file = stack.enter_context(copied(source.file))
     if reading.format in WORKBOOKS:
-        sheet = Sheet(source.file, reading, source.limits, source.warnings)
+        sheet = Sheet(source.file, reading, source.limits, source.warnings, known)
         source.sheet = stack.enter_context(closing(sheet))
     elif reading.format == "parquet":
         schema = parquet_schema(source.file)

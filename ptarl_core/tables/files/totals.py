@@ -5,6 +5,7 @@ numbers are the sums of those above, or if it cannot be a row like the others.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Literal
@@ -14,16 +15,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.errors import listing, quote
-from ptarl_core.tables.cells.numbers import OTHER_MARK, parse_numbers
+from ptarl_core.tables.cells.numbers import parse_numbers
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.schema import TotalRows
+from ptarl_core.tables.schema import DecimalMark, TotalRows
 
 Policy = TotalRows | Literal["skip_sums", "tell_of_sums"]
 
 _SURE = r"(?:grand|sub)[ -]?totals?|zwischensumme|gesamtergebnis|gesamtsumme|sous-total"
 _WORD = rf"(?:{_SURE}|total[se]?|totaal|sum|summe|gesamt|ergebnis)"
-_LABEL = rf"(?i)^\s*(?:(.{{1,80}}?)[ -]+{_WORD}|{_WORD}(?:(?: for|:| -)? (.{{1,80}}?))?)\s*:?\s*$"
+_LABEL = (
+    rf"(?i)^\s*(?:{_WORD}|(.{{1,80}}?)[ -]+{_WORD}|{_WORD}(?: for|:| -)? (.{{1,80}}?))\s*:?\s*$"
+)
 _MAY_BE_LABEL = r"(?i)tota|summe|sum|gesamt|ergebnis"
 _MAY_BE_NUMBER = r"^\D{0,5}\d[\d.,' ]*\D{0,5}$"
 _NOTE = re.compile(r"(sources?|notes?|generated|exported|copyright)[: ]|©|\*+ ?\w", re.IGNORECASE)
@@ -74,40 +77,48 @@ class Totals:
         return n_rows
 
     def _totals_in(self, rows: "_Rows", *, is_last: bool) -> list[int]:
+        """The places of those to leave out."""
         places: list[int] = []
         for place, column, label in () if self._policy == "keep" else rows.labelled():
             poll()
             is_final = is_last and place == len(rows.table) - 1
+            if len(self._dropped) + len(self._kept) > _MOST_TOTALS:
+                break
             if (column, label) in self._values or place in rows.totals[-1:]:
                 continue
             if len(self._values) >= _MOST_DOUBTS and not is_final:
                 continue
-            match = re.match(_LABEL, label)
-            group = match and (match[1] or match[2])
-            is_apt = not group or rows.is_under(place, column, group)
-            is_foreign = is_apt and rows.is_among_numbers(place, column)
-            is_sure = is_foreign or bool(re.search(_SURE, label, re.IGNORECASE))
-            # What a later batch's first total sums is out of sight.
-            is_cut = self._n_seen > 0 and (is_final or (bool(group) and not rows.totals))
-            if (
-                is_sure
-                or (is_apt and (self._policy == "skip" or is_cut))
-                or (self._n_seen > 0 and not rows.totals and label in self._dropped)
-                or rows.adds_up(place, fewest=1 if group and is_apt else 2)
-                or (is_apt and is_final and rows.has_gaps(place))
-            ):
-                rows.totals.append(place)
-                is_wanted = self._policy == "tell_of_sums" and not (is_final and is_foreign)
-                if is_wanted or len(self._dropped) == _MOST_TOTALS:
-                    self._kept.append(label)
-                else:
-                    self._dropped.append(label)
-                    places.append(place)
-            else:
+            if not self._is_total(rows, place, column, label, is_final):
                 self._values.add((column, label))
-                if is_final and not group and self._policy == "skip_sums":
+                if is_final and not _group(label) and self._policy == "skip_sums":
                     self._kept.append(label)
+                continue
+            rows.totals.append(place)
+            can_be_answered = not (is_final and rows.is_among_numbers(place, column))
+            is_wanted = self._policy == "tell_of_sums" and can_be_answered
+            if is_wanted or len(self._dropped) == _MOST_TOTALS:
+                self._kept.append(label)
+            else:
+                self._dropped.append(label)
+                places.append(place)
         return places
+
+    def _is_total(self, rows: "_Rows", place: int, column: int, label: str, is_final: bool) -> bool:
+        group = _group(label)
+        if group and not rows.is_under(place, column, group):  # such as Total Recall
+            return rows.adds_up(place, fewest=2)
+        # In a later batch, what the first total and the last one sum is out of sight.
+        is_cut = self._n_seen > 0 and (
+            is_final or (not rows.totals and (bool(group) or label in self._dropped))
+        )
+        return (
+            self._policy == "skip"
+            or is_cut
+            or bool(re.search(_SURE, label, re.IGNORECASE))
+            or rows.is_among_numbers(place, column)
+            or rows.adds_up(place, fewest=1 if group else 2)
+            or (is_final and rows.has_gaps(place))
+        )
 
 
 class _Rows:
@@ -155,8 +166,8 @@ class _Rows:
         own = numbers[place]
         if not (n_own := np.count_nonzero(own)):
             return False
-        for start in {0, *(total + 1 for total in self.totals[-_ROWS_ABOVE:])}:
-            inner = [total for total in self.totals if total >= start]
+        for start in [*(total + 1 for total in reversed(self.totals[-_ROWS_ABOVE:])), 0]:
+            inner = self.totals[bisect_left(self.totals, start) :]
             summed = sums[place] - sums[start] - numbers[inner].sum(axis=0)
             n_equal = np.count_nonzero(np.isclose(summed, own, rtol=1e-3, atol=0) & (own != 0))
             if place - start - len(inner) >= fewest and 3 * n_equal >= n_own:
@@ -171,8 +182,8 @@ class _Rows:
             cells = trim(chunks.combine_chunks())
             if not matching(cells.drop_null()[:1000], _MAY_BE_NUMBER).any():
                 continue
-            marks = OTHER_MARK if holds(cells, ",") else ["."]
-            ways = [parse_numbers(cells, mark).values for mark in marks]  # type: ignore[arg-type]
+            marks: list[DecimalMark] = [".", ","] if holds(cells, ",") else ["."]
+            ways = [parse_numbers(cells, mark).values for mark in marks]
             columns.append(np.nan_to_num(min(ways, key=lambda way: np.isnan(way).sum())))
         self._numbers = np.column_stack(columns).clip(-1e200, 1e200)
         self._sums = self._numbers.cumsum(axis=0) - self._numbers
@@ -182,6 +193,12 @@ class _Rows:
         cells = self.table[column][places.start : place].to_pylist()
         totals = self.totals[-_ROWS_ABOVE:]
         return [(x or "").strip() for p, x in zip(places, cells, strict=True) if p not in totals]
+
+
+def _group(label: str) -> str | None:
+    """North, of North Total."""
+    match = re.match(_LABEL, label)
+    return match and (match[1] or match[2])
 
 
 def _row(batch: pa.Table, place: int) -> list[str]:

@@ -11,13 +11,11 @@ from ptarl_core.tables.cells.date_forms import NEEDS_ORDER
 from ptarl_core.tables.cells.dates import years_of
 from ptarl_core.tables.cells.text import matching
 from ptarl_core.tables.profiling.conventions import best_ways
-from ptarl_core.tables.profiling.identifiers import words_of
+from ptarl_core.tables.profiling.identifiers import is_named_as_birth, is_named_as_date
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.tally import YEAR_S, ParseTally
 from ptarl_core.tables.schema import POSIX_CENTURY_START, ColumnProfile, DateOrder, Resolution
 
-_DATE_WORDS = {"day", "dt", "time", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
-_BIRTH_WORDS = {"birth", "birthday", "birthdate", "dateofbirth", "born", "dob"}
 _YEARS_AHEAD = 10
 _YEAR_2001 = 978_307_200
 
@@ -27,8 +25,8 @@ def are_digits_dates(subject: Subject) -> bool:
     found = next(iter(subject.survey.evidence.dates.values()), None)
     if not found or not found.n_read or found.n_failed or subject.is_named_as_code:
         return False
-    is_named = "date" in subject.name.lower() or bool(_DATE_WORDS & {*words_of(subject.name)})
-    return is_named or (len(subject.survey.tally) >= 10 and found.high - found.low > YEAR_S / 12)
+    is_spread = len(subject.survey.tally) >= 10 and found.high - found.low > YEAR_S / 12
+    return is_spread or is_named_as_date(subject.name)
 
 
 def as_dates(subject: Subject) -> ColumnProfile | None:
@@ -91,7 +89,7 @@ def _century_start(subject: Subject, found: ParseTally) -> int:
         first, last = years_of(np.array([found.low, found.high])).tolist()
         is_usual = 1900 < first <= last < first + 100
         return max(1901, (first + last + 1) // 2 - 50) if is_usual else POSIX_CENTURY_START
-    is_birth = bool(_BIRTH_WORDS & {*words_of(subject.name)})
+    is_birth = is_named_as_birth(subject.name)
     # The years are one run, which starts after the widest gap between them.
     short = np.array(sorted(found.short_years))
     gaps = np.diff(short, prepend=short[-1] - 100)
@@ -104,9 +102,8 @@ def _century_start(subject: Subject, found: ParseTally) -> int:
         shift = 0 if is_ahead else 100
         start = max(min(1901, first - shift), (first + last + 1) // 2 - shift - 50)
     years = start + (short - start) % 100
-    if ((short > this_year % 100 + (0 if is_birth else _YEARS_AHEAD)) & (short < 69)).any() or (
-        years != POSIX_CENTURY_START + (short - POSIX_CENTURY_START) % 100
-    ).any():
+    latest_sure = this_year + (0 if is_birth else _YEARS_AHEAD)
+    if ((years < POSIX_CENTURY_START) | (years > latest_sure)).any():
         subject.warn(
             f"has years of two digits, which were read as {years.min()} to {years.max()}. If that "
             "is wrong, set `century_start` to the earliest year that they may mean."

@@ -7,6 +7,7 @@ import numpy as np
 from ptarl_core.errors import quote
 from ptarl_core.tables.cells.numbers import OTHER_MARK, two_way_numbers
 from ptarl_core.tables.cells.text import matching
+from ptarl_core.tables.profiling.identifiers import is_named_as_date
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import Column
@@ -59,7 +60,7 @@ def warn_of_lone_separators(subject: Subject, column: Column, values: Floats) ->
 
 
 def warn_of_serial_dates(subject: Subject, found: ParseTally) -> None:
-    if "date" not in subject.name.lower():
+    if not is_named_as_date(subject.name):
         return
     if 20_000 < found.low <= found.high < 60_000:
         subject.warn("may hold a spreadsheet's day numbers. If so, save it with real dates.")

@@ -1,4 +1,4 @@
-"""Tells identifiers and free text from the columns that are worth learning from."""
+"""What a column's name and distinct cells say of it: an identifier, free text, a code, a date."""
 
 import re
 import unicodedata
@@ -15,6 +15,7 @@ _NEARLY_ALL = 0.95
 _ID_WORDS = {"id", "uuid", "guid", "key"}
 _WEAK_ID_WORDS = {"number", "no", "nr", "num", "code"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "tel", "sku", "isbn", "version", "ip"}
+_DATE_WORDS = {"day", "dt", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
 _INDEX_NAME = re.compile(
     r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
 )
@@ -30,7 +31,7 @@ def numbers_identify(
         return n_distinct >= _NEARLY_ALL * n_values
     if n_distinct < n_values or n_values < _FEWEST_TO_JUDGE:
         return False
-    return (counts_rows and place == "first") or words_of(name)[-1] in _WEAK_ID_WORDS
+    return (counts_rows and place == "first") or _words(name)[-1] in _WEAK_ID_WORDS
 
 
 def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
@@ -50,7 +51,16 @@ def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
 
 
 def is_named_as_code(name: str) -> bool:
-    return _is_named_as_id(name) or not _CODE_WORDS.isdisjoint(words_of(name))
+    return _is_named_as_id(name) or not _CODE_WORDS.isdisjoint(_words(name))
+
+
+def is_named_as_date(name: str) -> bool:
+    words = _words(name)
+    return any(w in _DATE_WORDS or w.endswith("date") or w.startswith("date") for w in words)
+
+
+def is_named_as_birth(name: str) -> bool:
+    return any(word in ("born", "dob") or "birth" in word for word in _words(name))
 
 
 def loosely(label: str) -> str:
@@ -59,9 +69,9 @@ def loosely(label: str) -> str:
 
 
 def _is_named_as_id(name: str) -> bool:
-    words = words_of(name)
+    words = _words(name)
     return words[-1] in _ID_WORDS or words[0] == "id" or bool(re.search(r"[a-z]ID$", name))
 
 
-def words_of(name: str) -> list[str]:
+def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()) or [""]

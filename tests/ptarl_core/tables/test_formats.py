@@ -120,6 +120,8 @@ def test_formulas_with_no_result_are_told():
         ('[{"a": ' + "[" * 5000, "item 1"),
         ("[[1, 2], [3, 4]]", "Item 1"),
         ("[]", "no rows"),
+        ('[{"a": 1},]', "a comma follows the last item"),
+        ('```json\n[{"a": 1}]\n```', "code fence"),
         ('{"a": [1, 2], "b": [1]}', "not columns of one length"),
         ('{"a": {"0": 1}', "not a valid JSON table"),
         (ARFF + "Bern,1\n", "Line 8 is not an ARFF row of 3 values"),
@@ -127,7 +129,7 @@ def test_formulas_with_no_result_are_told():
         ("@relation r\n@attribute a real\n", "no line `@data`"),
         (SAME_TABLE["xls"][:1500], "workbook is damaged"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_bad_file_is_refused_with_its_cause(content, cause):
     with pytest.raises(TableError, match=cause):

@@ -32,8 +32,9 @@ def test_totals_and_subtotals_are_skipped_and_named(content):
 
 
 def test_a_label_alone_makes_no_total():
-    brands = "brand,n\nTotal,5\nBlue,1\nRed,2\nTotal,3\nColgate,4\nColgate Total,9\nTotal,7\n"
-    assert (read(brands).info.n_rows, read(brands).warnings) == (7, "")
+    brands = "brand,n\nTotal,5\nBlue,1\nRed,2\nTotal,3\n"
+    brands += "Colgate,4\nColgate Total,9\nsubtotal resection,2\nTotal,7\n"
+    assert (read(brands).info.n_rows, read(brands).warnings) == (8, "")
     last = "brand,n\nBlue,10\nRed,20\nTotal,50\n"
     assert read(last).info.n_rows == 3
     assert "`total_rows=skip`" in read(last).warnings
@@ -101,6 +102,14 @@ def test_one_bad_byte_shows_in_the_warning_however_late_it_comes(monkeypatch):
     content = "town,n\nZürich,1\n".encode() + b"Bern,2\n" * 100
     assert read(content).warnings == ""
     assert "'ZÃ¼rich'" in read(content + b"Gen\xe8ve,3\n").warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_no_block_ends_inside_a_character(monkeypatch, encoding):
+    content = ("town,n\r" + "東京😀é,1\rBern,2\r" * 30).encode(encoding)
+    for size in range(96, 140, 4):
+        monkeypatch.setattr(decoding, "_BLOCK", size)
+        assert decoding.guess_encoding(io.BytesIO(content), []) == encoding
 
 
 def test_padding_does_not_hide_a_windows_file():

@@ -1,10 +1,14 @@
+import io
+
 import numpy as np
+import openpyxl
 import pytest
 
 from ptarl_core.errors import LimitError, RowsError
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.rows import Expected, rows_from_file, rows_from_json
+from tests.ptarl_core.tables.making import xlsx
 from tests.toys import as_file, prepare
 
 TRAINING = "id;price;day;code;ok;y\n" + "".join(
@@ -115,6 +119,30 @@ def test_a_model_with_no_date_order_takes_dates_that_show_theirs():
     assert days("01/02/2024", "13/02/2024") == days("2024-02-01", "2024-02-13")
     with pytest.raises(RowsError, match="`date_order`"):
         days("01/02/2024")
+
+
+def test_a_file_in_another_convention_shows_it_but_a_lone_comma_is_told():
+    columns = prepare("a,b,y\n1.5,2.5,0\n2.5,3.5,1\n")[0].columns
+
+    def read(content):
+        return rows_from_file(
+            as_file(content), Expected(columns, columns[:2]), FileOptions(), Limits()
+        ).table
+
+    table = read("a;b\n1,5;1,234\n")
+    assert (table.values["b"].tolist(), table.warnings) == ([1.234], [])
+    assert "'2,125'" in read("a;b\n1.5;1.25\n2.5;2,125\n").warnings[0]
+
+
+def test_a_workbook_gives_a_model_its_sheet_and_its_kind_of_percentage():
+    book = openpyxl.load_workbook(as_file(xlsx([["a", "b"], [0.4, 0.4]], {0: "0%", 1: "0%"})))
+    book.create_sheet("Read me", 0).append(["Exported today"])
+    book.save(file := io.BytesIO())
+    columns = prepare("a,b,y\n10%,0.1,0\n20%,0.2,1\n")[0].columns
+    values = rows_from_file(
+        file, Expected(columns, columns[:2]), FileOptions(), Limits()
+    ).table.values
+    assert (values["a"].tolist(), values["b"].tolist()) == ([40], [0.4])
 
 
 def test_kept_columns_pass_through_untouched():

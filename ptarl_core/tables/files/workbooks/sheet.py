@@ -6,11 +6,14 @@ import tempfile
 import warnings as python_warnings
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
+from itertools import islice
 from typing import IO
 
 from ptarl_core.errors import PTaRLError, TableError, listing, quote, suggestion
 from ptarl_core.tables.cells.text import as_text
+from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, own_csv, too_long
+from ptarl_core.tables.files.sample import MAX_LEADING_LINES
 from ptarl_core.tables.files.typed import check_width
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.files.workbooks.book import Book, Findings, Merge, as_shown
@@ -23,7 +26,12 @@ WORKBOOKS = ("xlsx", "xls")
 
 class Sheet:
     def __init__(
-        self, file: IO[bytes], reading: Reading, limits: Limits, warnings: list[str]
+        self,
+        file: IO[bytes],
+        reading: Reading,
+        limits: Limits,
+        warnings: list[str],
+        known: Set[str],
     ) -> None:
         self._limits, self._fills_merges = limits, reading.version > 1
         self._findings = Findings()
@@ -32,7 +40,7 @@ class Sheet:
         self._formatted: set[int] = set()
         with _named_faults():
             self._book = _open(file, reading, limits)
-            self.name = self._choose(reading.sheet, warnings)
+            self.name = self._choose(reading.sheet, warnings, known)
 
     def as_csv(self, raw: Set[int] = frozenset()) -> IO[bytes]:
         """A temporary file of UTF-8. Numbers are as Excel shows them, but in the `raw` columns."""
@@ -60,7 +68,8 @@ class Sheet:
         if self._text is not None:
             self._text.close()
 
-    def _choose(self, name: str | None, warnings: list[str]) -> str:
+    def _choose(self, name: str | None, warnings: list[str], known: Set[str]) -> str:
+        """The first with any cells; for a model, the first with a name that it knows."""
         sheets = self._book.sheets
         if name is not None:
             if name not in sheets:
@@ -69,6 +78,8 @@ class Sheet:
                 )
             return name
         filled = [s for s, is_visible in sheets.items() if is_visible and any(self._rows(s, set()))]
+        if known and len(filled) > 1:
+            filled.sort(key=lambda sheet: known.isdisjoint(self._first_cells(sheet)))
         self._formatted.clear()
         if not filled:
             raise TableError("The workbook is empty. Send a table with at least one row.")
@@ -78,6 +89,9 @@ class Sheet:
                 "set `sheet`."
             )
         return filled[0]
+
+    def _first_cells(self, sheet: str) -> Iterator[str]:
+        return (fold(x) for row in islice(self._rows(sheet, set()), MAX_LEADING_LINES) for x in row)
 
     def _rows(self, sheet: str, raw: Set[int]) -> Iterator[list[str]]:
         self._findings = Findings()
@@ -110,7 +124,7 @@ class Sheet:
             padded = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115
             try:
                 writer, n_bytes = csv.writer(padded), 0
-                for _, row in zip(range(last), rows, strict=False):
+                for row in islice(rows, last):
                     n_bytes += writer.writerow(row)
                     check_unpacked_size(n_bytes, self._limits)
             except BaseException:
