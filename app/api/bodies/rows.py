@@ -197,7 +197,7 @@ def parse_rows(
 
 
 def rows_of(document: Any) -> JsonRows:
-    if isinstance(document, list):  # a file of records, which its sender calls JSON
+    if isinstance(document, list) and document:  # a file of records, which its sender calls JSON
         return objects(document, "The body")
     if not isinstance(document, dict) or "rows" not in document:
         raise InvalidRequestError('The body has no `rows`. Send {"rows": [{column: value}]}.')

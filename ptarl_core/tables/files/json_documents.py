@@ -21,7 +21,8 @@ from ptarl_core.tables.schema import FileFormat
 
 _ARRAY = re.compile(r'\s*\[\s*(\{\s*["}]|\[\s*[-\d"]|\]\s*$)')
 _OBJECT = re.compile(r'\s*\{\s*("(?:[^"\\]|\\.)*"\s*:|\})')
-_FLAT_OBJECT = re.compile(r"\s*\{[^\n]*\}[ \t]*[\r\n]\s*\{|\s*\{[^\n\[{]*(\n\s*(\{|$)|$)")
+# A whole object with another on the next line, or a first line that opens nothing else.
+_LINES = re.compile(r"\s*\{[^\n]*\}[ \t]*[\r\n]\s*\{|\s*\{[^\n\[{]*(\n\s*(\{|$)|$)")
 _FENCE = re.compile(r"(?:\s*+(?:```|//|#|/\*)[^\r\n]*+)++")
 _RECORD = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
@@ -39,7 +40,7 @@ def json_format(head: str) -> FileFormat | None:
                 "which JSON does not allow. Remove those lines."
             )
         return None
-    return "jsonl" if _FLAT_OBJECT.match(head) else "json"
+    return "jsonl" if _LINES.match(head) else "json"
 
 
 def as_json_lines(

@@ -71,12 +71,13 @@ def _twins(subject: Subject, profile: ColumnProfile, values: Floats) -> tuple[in
 
 
 def _is_outline(subject: Subject) -> bool:
-    """Sections count on from 1.9 to 1.10, and none is 1.05."""
+    """Sections count from 1.1 through 1.9 to 1.10, and none is 1.05."""
     cells = subject.cells.drop_null()
     if not matching(cells, r"^\d+(\.(0|[1-9]\d*))?$").all():
         return False
-    parts = set(pc.replace_substring_regex(cells, r"^\d+\.?", "").unique().to_pylist())
-    return parts >= {str(number) for number in range(1, 11)}
+    written = set(cells.to_pylist())
+    chapters = (cell.removesuffix(".10") for cell in written if re.fullmatch(r"[1-9]\d*\.10", cell))
+    return any(all(f"{chapter}.{n}" in written for n in range(1, 10)) for chapter in chapters)
 
 
 def _padded(subject: Subject) -> str | None:

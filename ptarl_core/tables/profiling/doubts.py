@@ -29,7 +29,7 @@ def warn_of_sentinels(subject: Subject, values: Floats) -> None:
         suspects += [low] if next_lowest >= 0 or is_far else []
     if _HIGH_SENTINEL.fullmatch(f"{high:.10g}"):
         rest = known[known < high]
-        suspects += [high] if rest.max() > 0 and high > 3 * rest.max() else []
+        suspects += [high] if rest.max() > 0 and high / 3 > rest.max() else []
     for value in suspects:
         n_rows = int(subject.counts[values == value].sum())
         if n_rows > 1 or "999" in f"{value:.10g}":
@@ -47,7 +47,7 @@ def warn_of_lone_separators(subject: Subject, column: Column, values: Floats) ->
     rest = np.abs(values[is_read & ~is_grouped])
     if not is_doubtful.any() or (is_read & is_grouped & ~is_doubtful).any() or len(rest) < 2:
         return
-    is_far = np.abs(values[is_doubtful]).min() > 10 * rest.max()
+    is_far = np.abs(values[is_doubtful]).min() / 10 > rest.max()
     are_fractions = len(rest) > 5 and (rest % 1 != 0).mean() > 0.8
     if not (is_far or are_fractions or rest.max() >= 1000):
         return

@@ -62,6 +62,7 @@ def test_what_is_clear_is_read_with_no_warning(cells, values):
     [
         (["1.1", "1.10"] * 2, "1.10", "'1.1' and '1.10'"),
         ([f"2.{i}" for i in range(1, 11)], "2.10", "read as labels"),
+        ([f"{i % 2}.{i}" for i in range(30)], 1.29, "read as one number"),
         ([*NUMBERS, "1.250"], 1.25, "read as one number"),
         (["12", "45E1"], "45E1", "read as codes"),
         (["250.1", "008.45"], 8.45, "'008.45'"),
