@@ -1,5 +1,6 @@
 """From a column's evidence to its type, rules and summary."""
 
+import heapq
 import re
 from collections import Counter
 
@@ -80,7 +81,8 @@ def _as_text(subject: Subject, kind: ColumnType | None) -> ColumnProfile:
         integer=is_known and is_number and all(map(_PLAIN_INTEGER.fullmatch, labels)),
         reading_version=READING_VERSION,
     )
-    top = sorted(labels.items(), key=lambda item: (-item[1], item[0]))[:_TOP_VALUES]
+    counted = labels.items() if column.type == "categorical" else ()
+    top = heapq.nsmallest(_TOP_VALUES, counted, key=lambda item: (-item[1], item[0]))
     if column.type == "categorical" and not kind and not column.boolean:
         _warn_of_near_twins(subject, labels)
     return ColumnProfile(
@@ -89,9 +91,7 @@ def _as_text(subject: Subject, kind: ColumnType | None) -> ColumnProfile:
         n_distinct=len(labels),
         n_distinct_is_exact=survey.is_exact,
         top_values=[
-            ValueCount(value=label_cell(label[:200], column), count=count)
-            for label, count in top
-            if column.type == "categorical"
+            ValueCount(value=label_cell(label[:200], column), count=count) for label, count in top
         ],
     )
 

@@ -50,7 +50,8 @@ class Survey:
     def labels(self) -> Counter[str]:
         """The tally as clean text, with "" for empty cells."""
         labels: Counter[str] = Counter()
-        for cell, count in zip(*self.tally.select(["cell", "n"]).to_pydict().values(), strict=True):
+        columns = (self.tally[name].to_numpy().tolist() for name in ("cell", "n"))
+        for cell, count in zip(*columns, strict=True):
             labels[clean_text(cell or "")] += count
         return labels
 
