@@ -1,4 +1,4 @@
-"""Tells identifiers and free text from the columns that are worth learning from."""
+"""What a column's name and distinct cells say of it: an identifier, free text, a code, a date."""
 
 import re
 import unicodedata
@@ -14,6 +14,8 @@ _FEWEST_TO_JUDGE = 20
 _NEARLY_ALL = 0.95
 _ID_WORDS = {"id", "uuid", "guid", "key"}
 _WEAK_ID_WORDS = {"number", "no", "nr", "num", "code"}
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "tel", "sku", "isbn", "version", "ip"}
+_DATE_WORDS = {"day", "dt", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
 _INDEX_NAME = re.compile(
     r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
 )
@@ -46,6 +48,19 @@ def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
     if distinct_share >= _NEARLY_ALL and n_spaces < 0.5:
         return "identifier"
     return "text" if distinct_share > (0.2 if n_spaces >= 5 else 0.6) else "categorical"
+
+
+def is_named_as_code(name: str) -> bool:
+    return _is_named_as_id(name) or not _CODE_WORDS.isdisjoint(_words(name))
+
+
+def is_named_as_date(name: str) -> bool:
+    words = _words(name)
+    return any(w in _DATE_WORDS or w.endswith("date") or w.startswith("date") for w in words)
+
+
+def is_named_as_birth(name: str) -> bool:
+    return any(word in ("born", "dob") or "birth" in word for word in _words(name))
 
 
 def loosely(label: str) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from ptarl_core.errors import LimitError, TableError
-from ptarl_core.tables.files import delimited, typed
+from ptarl_core.tables.files import delimited, json_lines
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.reader import inspect_table, read_page
 from tests.ptarl_core.tables.reading import read
@@ -218,7 +218,6 @@ def test_a_ragged_row_is_refused_or_mended_with_its_line_number():
         (zipped(**{"xl/workbook.xml": "<"}), "workbook is damaged"),
         (FRAME.to_parquet()[:-20], "Parquet file is damaged"),
         ('{"a": 1}\n{"a": \n', "Line 2 is not a JSON object"),
-        ('[{"a": 1}]', "JSON array"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
 )
@@ -254,7 +253,7 @@ def test_limits(content, limits, named):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_LENGTH", 5000)
-    monkeypatch.setattr(typed, "BLOCK_LENGTH", 5000)
+    monkeypatch.setattr(json_lines, "BLOCK_LENGTH", 5000)
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -1,0 +1,68 @@
+"""Warnings of what may have been misread, where only the user can know."""
+
+import re
+
+import numpy as np
+
+from ptarl_core.errors import quote
+from ptarl_core.tables.cells.numbers import OTHER_MARK, two_way_numbers
+from ptarl_core.tables.cells.text import matching
+from ptarl_core.tables.profiling.identifiers import is_named_as_date
+from ptarl_core.tables.profiling.subject import Subject
+from ptarl_core.tables.profiling.tally import ParseTally
+from ptarl_core.tables.schema import Column
+from ptarl_core.tables.table import Floats
+
+_LOW_SENTINEL = re.compile(r"-(9+|[1-9]00+|9+\.9+|9+[78]|(\d)\2\2+|32768)")
+_HIGH_SENTINEL = re.compile(r"99+(\.9+)?")
+
+
+def warn_of_sentinels(subject: Subject, values: Floats) -> None:
+    """A round number or a row of nines, far from all other values, often stands for none."""
+    known = values[~np.isnan(values)]
+    if len(known) <= 5 or (low := known.min()) == (high := known.max()):
+        return
+    suspects = []
+    if _LOW_SENTINEL.fullmatch(f"{low:.10g}"):
+        next_lowest = known[known > low].min()
+        is_far = (next_lowest - low) * (4 if "999" in str(low) else 1) > high - next_lowest
+        suspects += [low] if next_lowest >= 0 or is_far else []
+    if _HIGH_SENTINEL.fullmatch(f"{high:.10g}"):
+        rest = known[known < high]
+        suspects += [high] if rest.max() > 0 and high / 3 > rest.max() else []
+    for value in suspects:
+        n_rows = int(subject.counts[values == value].sum())
+        if n_rows > 1 or "999" in f"{value:.10g}":
+            subject.warn(
+                f"has {value:.10g} in {n_rows} rows, far from its other values. If that means no "
+                f"value, set `missing_values={value:.10g}`."
+            )
+
+
+def warn_of_lone_separators(subject: Subject, column: Column, values: Floats) -> None:
+    """2,125 among 1.88 and 4.36 is more likely a slip of the decimal mark than two thousand."""
+    cells, other = subject.cells, OTHER_MARK[column.decimal]
+    is_read = ~np.isnan(values)
+    is_doubtful, is_grouped = two_way_numbers(cells, other) & is_read, matching(cells, f"[{other}]")
+    rest = np.abs(values[is_read & ~is_grouped])
+    if not is_doubtful.any() or (is_read & is_grouped & ~is_doubtful).any() or len(rest) < 2:
+        return
+    is_far = np.abs(values[is_doubtful]).min() / 10 > rest.max()
+    are_fractions = len(rest) > 5 and (rest % 1 != 0).mean() > 0.8
+    if not (is_far or are_fractions or rest.max() >= 1000):
+        return
+    place = int(is_doubtful.argmax())
+    subject.warn(
+        f"has {quote(cells[place])} among numbers with no thousands separator, and it was "
+        f"read as {values[place]:.10g}. If it is a fraction, mend it; if not, set "
+        f"`decimal={column.decimal}`."
+    )
+
+
+def warn_of_serial_dates(subject: Subject, found: ParseTally) -> None:
+    if not is_named_as_date(subject.name):
+        return
+    if 20_000 < found.low <= found.high < 60_000:
+        subject.warn("may hold a spreadsheet's day numbers. If so, save it with real dates.")
+    elif 1e11 < found.low <= found.high < 5e12:
+        subject.warn("may hold milliseconds since 1970. If so, save it with ISO dates.")
