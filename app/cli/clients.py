@@ -92,6 +92,7 @@ def compare(
     seed: int | None = None,
     max_epochs: int | None = None,
     time_limit_s: Annotated[float | None, typer.Option(help="For all of them together.")] = None,
+    blend: Annotated[bool, typer.Option("--blend", help="End with a blend of them.")] = False,
     fields: Fields = None,
     read: Read = None,
     url: Url = DEFAULT_URL,
@@ -103,6 +104,7 @@ def compare(
         "target": target,
         "algorithms": algorithms and [part.strip() for part in algorithms.split(",")],
         "metric": metric,
+        "blend": blend or None,
         "name": name,
         "task": task,
         "split_column": split_column,
@@ -166,6 +168,9 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(help="Add regression intervals, such as 0.9.")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Predict the positive class from this probability on.")
+    ] = None,
     keep: Annotated[str | None, typer.Option(help="Columns to pass through: id,date")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="[default: stdout]")] = None,
     read: Read = None,
@@ -175,6 +180,7 @@ def predict(
     """Predict the rows of FILE, and write CSV."""
     wanted = {"coordinates": coordinates, "segment": segment, "interval": interval, "keep": keep}
     options = [*((name, value) for name, value in wanted.items() if value), *pairs(read)]
+    options += [] if threshold is None else [("threshold", threshold)]
     path = f"/v1/models/{quote(model, safe=':@')}/predict"
     with closing(Connection(url, api_key)) as service:
         response = service.send_file(path, file, params=options, headers={"Accept": "text/csv"})
@@ -214,6 +220,14 @@ def _show_scores(result: dict[str, Any]) -> None:
         if result[key]:
             scores = (f"{k} {v:.4g}" for k, v in result[key][part].items() if v is not None)
             typer.echo(f"{label:7} on {part} rows: {', '.join(scores)}", err=True)
+    own = result["metrics"]
+    metric = "rmse" if "rmse" in own["validation"] else "accuracy"
+    if interval := (own.get("test_intervals") or {}).get(metric):
+        typer.echo(
+            f"On these {own['n_test_rows']} rows {metric} lies between {interval[0]:.4g} and "
+            f"{interval[1]:.4g} (95%); one answer for all gets {own['test_baseline'][metric]:.4g}.",
+            err=True,
+        )
 
 
 def pairs(texts: list[str] | None) -> list[tuple[str, str]]:

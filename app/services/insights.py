@@ -53,10 +53,11 @@ class Insights:
             [*model.predictor.features, target],
             target=target.name,
             remedy="Send a sample of them.",
+            optional=next((c for c in spec.columns if c.name == spec.config.weight_column), None),
         )
         # The area under the curve ranks every probability.
         rows = read(bounded(expected, self._settings, n_outputs=spec.target.n_outputs))
-        return evaluate(model.predictor, rows.table, watch)
+        return evaluate(model.predictor, rows.table, watch, model.reference)
 
     def drift(
         self, model: Model, read: Reader, significance: float, watch: Watch

@@ -1,7 +1,7 @@
 """How a job ends or goes back to the queue, and what that means for its comparison.
 
 A comparison occupies no worker. It runs when its first candidate does, and the transaction that
-ends its last candidate ends it too.
+ends its last candidate ends it too, or queues their blend as one candidate more.
 """
 
 from sqlalchemy import func, select
@@ -9,10 +9,11 @@ from sqlalchemy.orm import Session
 
 from app.store import blobs, lookup, models
 from app.store.database import Now
-from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, utc_now
+from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, new_id, utc_now
 from ptarl_core.base import EpochRecord, as_loss
 
 _LEAST_S = 2.0  # a light candidate needs this much to load its library
+_BLEND_WEIGHT = 1.0
 
 
 def lock(session: Session, job_id: str) -> Job:
@@ -53,6 +54,8 @@ def start_candidate(session: Session, job: Job) -> Job:
         left = limit - (utc_now() - parent.started_at).total_seconds()
         n_workers = session.scalar(select(func.count()).where(Worker.expires_at > Now())) or 1
         waiting = [c.time_weight or 0 for c in children(session, parent.id) if c.status == "queued"]
+        if parent.config.get("blend") and not _is_blend(job):
+            waiting.append(_BLEND_WEIGHT)
         share = min(1, n_workers * job.time_weight / (job.time_weight + sum(waiting)))
         least = min(_LEAST_S, left / (1 + len(waiting)))
         job.budget_s = max(left * share, least, 0)
@@ -89,8 +92,13 @@ def _settle(session: Session, parent: Job) -> None:
     metric = parent.config["metric"]
     candidates = ranked(children(session, parent.id), metric)
     n_ended = sum(job.status not in ACTIVE for job in candidates)
-    parent.progress = EpochRecord.of_round(n_ended, len(candidates), 0.0).model_dump(mode="json")
+    owes_blend = bool(parent.config.get("blend")) and not any(map(_is_blend, candidates))
+    progress = EpochRecord.of_round(n_ended, len(candidates) + owes_blend, 0.0)
+    parent.progress = progress.model_dump(mode="json")
     if n_ended < len(candidates):
+        return
+    if owes_blend and candidates[0].model_id and not parent.cancel_requested:
+        session.add(_blend_of(parent))
         return
     failures = [
         f"{job.config['algorithm']}: {job.error['detail']}" for job in candidates if job.error
@@ -104,5 +112,26 @@ def _settle(session: Session, parent: Job) -> None:
         model = lookup.find(session, Model, model_id)
         if parent.name:
             model = models.add_version(session, model, parent.name, parent)
+        at_submission = parent.warnings  # with the algorithms that were left out
         succeed(session, parent, model, {"metric": metric})
-        parent.warnings = [*parent.warnings, *(f"Failed, {failure}" for failure in failures)]
+        failed = (f"Failed, {failure}" for failure in failures)
+        parent.warnings = list(dict.fromkeys([*parent.warnings, *at_submission, *failed]))
+
+
+def _is_blend(job: Job) -> bool:
+    return bool(job.config["algorithm"] == "blend")
+
+
+def _blend_of(parent: Job) -> Job:
+    return Job(
+        id=new_id("job"),
+        kind="train",
+        status="queued",
+        parent_id=parent.id,
+        dataset_id=parent.dataset_id,
+        device="cpu",
+        config={"algorithm": "blend", "target": parent.config["target"]},
+        task=parent.task,
+        warnings=[],
+        time_weight=_BLEND_WEIGHT,
+    )

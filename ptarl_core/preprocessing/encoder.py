@@ -1,6 +1,6 @@
 """Typed columns -> the arrays that a model takes. Fitted on training rows only."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import listing, quote
+from ptarl_core.preprocessing import news
 from ptarl_core.preprocessing.scaling import Knots, Scaling, fit_knots, range_knots
 from ptarl_core.preprocessing.text import ScoredTexts, TextModel
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
@@ -165,27 +165,30 @@ class Encoder:
         def warn(column: str, affected: NDArray[np.bool_], what: str) -> Iterator[str]:
             if affected.any():
                 rows = np.flatnonzero(affected)
-                more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
-                yield f"Row {n_before + rows[0] + 1}{more}: column {quote(column)} {what}."
+                yield news.warning(column, what, n_before + rows[0], len(rows))
 
-        for feature, knots in zip(self.numbers, self.knots, strict=True):
-            values = table.values[feature.column]
+        for i in firsts(self.numbers):
+            feature, knots, values = (
+                self.numbers[i],
+                self.knots[i],
+                table.values[self.numbers[i].column],
+            )
             if feature.part != "value" or isinstance(values, Categories):
                 continue
             if not feature.has_missing:
-                yield from warn(feature.column, np.isnan(values), _NEWLY_MISSING)
-            low, high = float(knots.x[0]), float(knots.x[-1])
-            far = (values < low - (high - low)) | (values > high + (high - low))
-            yield from warn(feature.column, far, _FAR_OUTSIDE)
-        for i, category in enumerate(self.categories):
+                yield from warn(feature.column, np.isnan(values), news.NEWLY_MISSING)
+            if (is_outside := (values < knots.x[0]) | (values > knots.x[-1])).any():
+                what = news.outside(table.column(feature.column), knots)
+                yield from warn(feature.column, is_outside, what)
+        for i in firsts(self.categories):
+            category = self.categories[i]
             values = table.values[category.column]
             assert isinstance(values, Categories)
             if not category.has_missing:
-                yield from warn(category.column, values.codes < 0, _NEWLY_MISSING)
+                yield from warn(category.column, values.codes < 0, news.NEWLY_MISSING)
             unseen = [k for k, label in enumerate(values.labels) if self.code(i, label) == OTHER]
             if unseen and not category.has_rare:
-                shown = listing(values.labels[k] for k in unseen)
-                what = f"has categories that training did not see ({shown}), read as unknown"
+                what = news.unseen(values.labels[k] for k in unseen)
                 yield from warn(category.column, np.isin(values.codes, unseen), what)
 
     def _codes_of(self, feature: int, values: Categories) -> Indices:
@@ -197,8 +200,12 @@ class Encoder:
         return codes.get(label) or codes.get(meaning(label), OTHER)
 
 
-_NEWLY_MISSING = "is missing, which it never was in training"
-_FAR_OUTSIDE = "is far outside the training range, and was read as the nearest end of it"
+def firsts(features: Sequence[NumberFeature | CategoryFeature]) -> list[int]:
+    """Of each column's features, the place of the one that speaks for it."""
+    places: dict[str, int] = {}
+    for place, feature in enumerate(features):
+        places.setdefault(feature.column, place)
+    return list(places.values())
 
 
 def n_parts(column: Column) -> int:

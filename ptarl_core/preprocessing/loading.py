@@ -15,9 +15,11 @@ def load_for_training(
     """Without `features`, only the columns that settle the task and the split."""
     config.check_names([column.name for column in info.columns])
     types = dict(config.column_types)
-    target = next(column for column in info.columns if column.name == config.target)
-    if target.type == "identifier" and target.integer:
-        types.setdefault(target.name, "numeric")  # whatever it looks like, it is to be predicted
+    for column in info.columns:
+        if column.name == config.weight_column or (
+            column.name == config.target and column.type == "identifier" and column.integer
+        ):
+            types.setdefault(column.name, "numeric")  # whatever it looks like, it is a quantity
     columns = retype(file, info, options, types)
     names = config.needed_columns(columns) if features else config.deciding_columns()
     return load_table(file, info, columns, names)

@@ -4,15 +4,18 @@ from collections.abc import Iterable
 
 from ptarl_core.errors import listing, quote
 from ptarl_core.preprocessing.scaling import Knots
+from ptarl_core.tables.cells.conversion import float_cell
+from ptarl_core.tables.schema import Column
 
 NEWLY_MISSING = "is missing, which it never was in training"
-OUTSIDE = "is far outside the training range, and was read as the nearest end of it"
 
 
-def quiet_range(knots: Knots) -> tuple[float, float]:
-    """The values that earn no warning."""
-    low, high = float(knots.x[0]), float(knots.x[-1])
-    return low - (high - low), high + (high - low)
+def outside(column: Column, knots: Knots) -> str:
+    low, high = (
+        float_cell(end, column) if column.type == "datetime" else f"{end:.15g}"
+        for end in knots.x[[0, -1]].tolist()
+    )
+    return f"is outside the training range, {low} to {high}, and was read as the nearest end of it"
 
 
 def unseen(labels: Iterable[str]) -> str:

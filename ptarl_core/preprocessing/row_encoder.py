@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 
 from ptarl_core.preprocessing import news
-from ptarl_core.preprocessing.encoder import MISSING, OTHER, SECONDS_A_DAY, Encoded, Encoder, Part
+from ptarl_core.preprocessing.encoder import (
+    MISSING,
+    OTHER,
+    SECONDS_A_DAY,
+    Encoded,
+    Encoder,
+    Part,
+    firsts,
+)
 from ptarl_core.preprocessing.scaling import Knots
 from ptarl_core.tables.plain_cells import float_reader, label_reader
 from ptarl_core.tables.schema import Column
@@ -41,7 +49,12 @@ class RowEncoder:
         for index, feature in enumerate(encoder.numbers):
             parts.setdefault(feature.column, []).append(index)
         self._numbers = [
-            (name, _number_reader(place, columns[name], encoder, indices))
+            (
+                name,
+                (_text_reader if columns[name].type == "text" else _number_reader)(
+                    place, columns[name], encoder, indices
+                ),
+            )
             for place, (name, indices) in enumerate(parts.items())
         ]
         self._categories = [
@@ -49,7 +62,14 @@ class RowEncoder:
             for i, feature in enumerate(encoder.categories)
         ]
         self._names = [name for name, _ in (*self._numbers, *self._categories)]
-        self._n_numbers = len(encoder.numbers)
+        self._outside = [
+            news.outside(columns[name], encoder.knots[own[0]]) for name, own in parts.items()
+        ]
+        self._telling = {*range(len(parts)), *(len(parts) + i for i in firsts(encoder.categories))}
+        # A blend has a column's numbers in several places, and they are read together.
+        order = [index for indices in parts.values() for index in indices]
+        self._order = None if order == sorted(order) else np.argsort(order)
+        self._n_numbers = len(order)
 
     def read(self, rows: Sequence[Mapping[str, Any]]) -> tuple[Cells, list[str]] | None:
         """With the warnings of `Encoder.news`."""
@@ -67,18 +87,21 @@ class RowEncoder:
         return (numbers, codes), self._warnings(notes) if notes else []
 
     def encoded(self, cells: Cells, n_rows: int) -> Encoded:
+        numbers = np.array(cells[0], np.float32).reshape(n_rows, self._n_numbers)
         return Encoded(
-            np.array(cells[0], np.float32).reshape(n_rows, self._n_numbers),
+            numbers if self._order is None else numbers[:, self._order],
             np.array(cells[1], np.int64).reshape(n_rows, len(self._categories)),
         )
 
     def _warnings(self, notes: _Notes) -> list[str]:
         warnings = []
         for (place, has_value), rows in sorted(notes.items()):
+            if place not in self._telling:
+                continue
             if not has_value:
                 what = news.NEWLY_MISSING
             elif place < len(self._numbers):
-                what = news.OUTSIDE
+                what = self._outside[place]
             else:
                 what = news.unseen(dict.fromkeys(label for _, label in rows))
             warnings.append(news.warning(self._names[place], what, rows[0][0], len(rows)))
@@ -97,7 +120,7 @@ def _number_reader(place: int, column: Column, encoder: Encoder, indices: list[i
     ]
     has_value = first.part == "value"
     lowest, highest = (
-        news.quiet_range(encoder.knots[indices[0]]) if has_value else (-np.inf, np.inf)
+        encoder.knots[indices[0]].x[[0, -1]].tolist() if has_value else (-np.inf, np.inf)
     )
     is_missing_news = has_value and not first.has_missing
     only_scale = parts[0][1] if has_value and len(parts) == 1 else None
@@ -120,14 +143,27 @@ def _number_reader(place: int, column: Column, encoder: Encoder, indices: list[i
     return read
 
 
+def _text_reader(_: int, column: Column, encoder: Encoder, indices: list[int]) -> _Reader:
+    as_label = label_reader(column)
+    parts = [(encoder.numbers[i], _scaler(encoder.knots[i], encoder.is_scaled)) for i in indices]
+    models = {feature.text: encoder.texts[feature.text] for feature, _scale in parts}
+
+    def read(cell: Any, row: int, numbers: list[float], notes: _Notes) -> None:
+        text = as_label(cell) or ""
+        scores = {index: model.scores_of(text) for index, model in models.items()}
+        numbers += [scale(scores[feature.text][feature.score]) for feature, scale in parts]
+
+    return read
+
+
 def _scaler(knots: Knots, is_scaled: bool) -> Callable[[float], float]:
     xs, ys = knots.x.tolist(), knots.y.tolist()
-    low, high = xs[0], xs[-1]
+    low, high, is_kept = xs[0], xs[-1], not is_scaled and knots.is_range
 
     def scale(x: float) -> float:
         if x <= low or x >= high:
             return ys[0] if x <= low else ys[-1]
-        if not is_scaled:
+        if is_kept:
             return x
         i = bisect_right(xs, x) - 1
         return (ys[i + 1] - ys[i]) / (xs[i + 1] - xs[i]) * (x - xs[i]) + ys[i]

@@ -67,9 +67,12 @@ class TextModel:
         if isinstance(texts, ScoredTexts):
             return texts.scores
         used, rows = np.unique(texts.codes, return_inverse=True)
-        vectors = (self.vocabulary.vector(texts.labels[k] if k >= 0 else "") for k in used)
-        sums = [np.einsum("t,ts->s", values, self.weights[places]) for places, values in vectors]
-        return (np.reshape(sums, (len(used), self.weights.shape[1])) + self.weights[-1])[rows]
+        scores = [self.scores_of(texts.labels[code] if code >= 0 else "") for code in used]
+        return np.reshape(scores, (len(used), self.weights.shape[1]))[rows]
+
+    def scores_of(self, text: str) -> Floats:
+        places, values = self.vocabulary.vector(text)
+        return np.einsum("t,ts->s", values, self.weights[places]) + self.weights[-1]
 
     def telling_words(self, text: str, direction: Floats, most: int) -> list[WordPart]:
         """`direction` weighs the scores into one."""

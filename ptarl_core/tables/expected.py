@@ -1,7 +1,7 @@
 """What a model asks of rows, and which of their fields answer to it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from ptarl_core.errors import LimitError, RowsError, listing, quote
 from ptarl_core.tables.files.names import match_names
@@ -21,6 +21,13 @@ class Expected:
     target: str | None = None
     """Which of `features` is really the target, where rows must be labelled."""
     remedy: str = "Send them in parts."
+    optional: Column | None = None
+    """A column to read too, if the rows have it."""
+
+    def of_rows_with(self, names: Iterable[str]) -> "Expected":
+        if self.optional is None or not match_names([self.optional.name], names):
+            return self
+        return replace(self, features=[*self.features, self.optional], optional=None)
 
 
 def match_fields(

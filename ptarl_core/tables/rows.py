@@ -58,6 +58,7 @@ def rows_from_json(
         raise RowsError("There are no rows. Send at least one.")
     check_count(len(rows), expected)
     present = set(rows.cells) if isinstance(rows, Columns) else {key for r in rows for key in r}
+    expected = expected.of_rows_with(present)
     keys = find_columns(present, expected)
     sent = {column.name: sent_values(cells(column.name), column) for column in expected.features}
     table = _table(sent, len(rows), expected, given, [])
@@ -71,6 +72,9 @@ def rows_from_file(
     with open_new(file, options, limits, known) as source:
         if expected.target is None:  # each row gets an answer, and none must shift
             source.totals = options.total_rows or "tell_of_sums"
+        reading = source.reading
+        names = reading.fields if reading.has_header else [c.name for c in expected.columns]
+        expected = expected.of_rows_with(names)
         fields, cells = _wanted_cells(source, expected)
     sent, n_rows = sent_fields(source, cells, fields, expected), len(next(iter(cells.values())))
     table = _table(sent, n_rows, expected, source.reading.given, source.warnings)

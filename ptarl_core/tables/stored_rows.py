@@ -20,6 +20,7 @@ def stored_batches(
     file: IO[bytes], info: TableInfo, expected: Expected, given: Given = NOTHING_GIVEN
 ) -> Iterator[ParsedRows]:
     """`given` holds over what was given at the upload."""
+    expected = expected.of_rows_with(column.name for column in info.columns)
     fields, warnings = match_stored(info, expected)
     given = info.reading.given.model_copy(update=given.model_dump(exclude_defaults=True))
     uploaded = _uploaded(info, fields, expected)

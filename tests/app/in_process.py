@@ -23,9 +23,10 @@ class InProcessApi(Api):
 
     def finish(self, job, status="succeeded"):
         database, settings = self.services.database, self.services.settings
-        for job_id in [child.id for child in jobs.children(database, job["id"])] or [job["id"]]:
-            if attempt := attempts.claim(database, job_id, "inline", settings.lease_s):
-                run_attempt(attempt, settings, "cpu")
+        for _ in range(2):  # a blend is queued when the other candidates have ended
+            for job_id in [child.id for child in jobs.children(database, job["id"])] or [job["id"]]:
+                if attempt := attempts.claim(database, job_id, "inline", settings.lease_s):
+                    run_attempt(attempt, settings, "cpu")
         return super().finish(job, status)
 
 
