@@ -63,7 +63,8 @@ class LightGBMEstimator(Estimator):
 def common_settings(data: FitData) -> dict[str, Any]:
     """The objective, whose own loss is then the metric, and what makes a fit repeatable."""
     return {
-        "objective": {"squared_error": "rmse"}.get(data.objective, data.objective),
+        "objective": "l2" if data.objective == "squared_error" else data.objective,
+        "metric": "rmse" if data.objective == "squared_error" else "",
         "alpha": data.quantile,
         "num_class": data.n_outputs if data.n_outputs > 2 else 1,
         "feature_pre_filter": False,

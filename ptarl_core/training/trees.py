@@ -47,8 +47,10 @@ def boost(folds: list[FitData], n_rounds: int | None, has_time: Callable[[], boo
         starts.append(start := _constant(data))
         matrix, n_rows = design.matrix(data.train.x), len(data.train.y)
         settings = common_settings(data) | {
-            "learning_rate": 0.06,
-            "num_leaves": int(np.clip(n_rows // 250, 16, 48)),
+            # The mean of several folds is as smooth with fewer trees, each of which must be served.
+            "learning_rate": 0.1 if len(folds) > 1 and n_rows > 5000 else 0.06,
+            "num_leaves": int(np.clip(n_rows // (2000 if data.has_classes else 250), 16, 48)),
+            "max_bin": 1023 if matrix.shape[1] <= 24 else 255,
             "min_data_in_leaf": min(8, max(1, n_rows // 20)),
             "min_data_in_bin": 1,
             "lambda_l2": 2,
