@@ -15,6 +15,8 @@ class ResolvedConfig(TrainConfig):
     max_epochs: int | None = None
     time_limit_s: float | None = None
     prototype_examples: int = 0
+    threshold: float | None = None
+    quantile: float | None = None
 
     def _check_params(self) -> None:
         pass

@@ -151,9 +151,10 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
         n_weightless, labelled = int((weights[labelled] == 0).sum()), np.flatnonzero(weights)
         weights /= weights[labelled].mean()
     if len(labelled) < MIN_ROWS:
+        weighed = " and a weight above 0" if n_weightless else ""
         raise ConfigError(
-            f"Too few rows: training needs at least {MIN_ROWS} with a value of "
-            f"{quote(config.target)}, and the table has {len(labelled)}."
+            f"Too few rows: training needs at least {MIN_ROWS} with a class or value of "
+            f"{quote(config.target)}{weighed}, and the table has {len(labelled)}."
         )
     target, labels, warnings = read_target(
         table.column(config.target), values[labelled], config.task

@@ -27,7 +27,7 @@ def test_the_file_is_plain_safetensors_with_a_version(data, tmp_path):
     with safetensors.safe_open(tmp_path / "model", "np") as file:
         manifest = json.loads(file.metadata()["ptarl"])
         assert file.get_tensor("network/prototypes").shape == (manifest["card"]["n_prototypes"], 32)
-    assert (manifest["format"], manifest["format_version"]) == ("ptarl-model", 3)
+    assert (manifest["format"], manifest["format_version"]) == ("ptarl-model", 4)
 
 
 def test_foreign_and_cut_files_are_refused(data):

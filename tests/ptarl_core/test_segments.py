@@ -29,7 +29,7 @@ from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.training import fit, train
 from tests.onnx_client import run_onnx
 from tests.ptarl_core.test_classical import meets as row_meets
-from tests.toys import SMALL, TASKS, json_rows, mixed_csv, prepare, toy_csv
+from tests.toys import SMALL, TASKS, Recorder, json_rows, mixed_csv, prepare, toy_csv
 
 QUICK = {
     "max_epochs": 6,
@@ -273,10 +273,17 @@ def test_a_model_whose_coordinates_cost_accuracy_says_so_and_names_the_remedy():
     assert "backbone" not in " ".join(customers("binary")[0].card.warnings)
 
 
-def test_the_answer_is_phase_1s_unless_a_limit_left_its_head_behind():
-    def ratio(**options):
-        card = fit(*prepare(toy_csv("regression", 300), **options), device="cpu").model.card
-        return card.metrics.test["rmse"] / card.phase1_metrics.test["rmse"]
+def test_the_answer_is_phase_1s_whose_head_catches_up_if_a_limit_left_it_behind():
+    def over_its_best_epoch(**options):
+        table, config = prepare(toy_csv("regression", 300), **options)
+        card = fit(table, config, device="cpu", monitor=(recorder := Recorder())).model.card
+        assert card.metrics.test["rmse"] == pytest.approx(
+            card.phase1_metrics.test["rmse"], rel=1e-5
+        )
+        best = min(record.validation["rmse"] for record in recorder.epochs if record.phase == 1)
+        return card.metrics.validation["rmse"] / best
 
-    assert ratio(params=QUICK["params"] | {"patience": 1}) == pytest.approx(1, abs=1e-5)
-    assert ratio(params=SMALL, max_epochs=2) < 0.8
+    assert over_its_best_epoch(params=QUICK["params"] | {"patience": 1}) == pytest.approx(
+        1, abs=1e-5
+    )
+    assert over_its_best_epoch(params=SMALL, max_epochs=2) < 0.8

@@ -13,10 +13,12 @@ from tests.ptarl_core.test_estimators import frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::ptarl_core.PTaRLWarning")
 TINY = {"d_block": 16, "n_blocks": 1, "n_members": 2, "learning_rate": 0.03}
+TINY |= {"n_folds": 2, "trees": False}
 NETWORK = {"max_epochs": 4, "params": TINY, "progress": False}
 LINEAR = {"algorithm": "linear", "progress": False}
 EXPECTED_FAILURES = {
     "check_class_weight_classifiers": "`class_weight` is a job's field, and takes only 'balanced'",
+    "check_sample_weight_equivalence_on_dense_data": "a repeated row falls into several parts",
 }
 
 

@@ -58,6 +58,18 @@ def record(api, folder):
             for pspace in ("segments", "learned")
             for task in ("multiclass", "regression")  # as the tables alternate below
         ]
+    if "text_columns" in json.dumps(document):  # what came with format 4, in the tables' turn
+        requests += [
+            {"name": "log", "backbone": "tabm", "max_epochs": 2, "loss": "log", "params": own},
+            {"name": "text", "algorithm": "linear", "text_columns": ["city"]},
+            {
+                "name": "rate",
+                "algorithm": "gradient_boosting",
+                "loss": "poisson",
+                "params": METHODS["gradient_boosting"],
+            },
+            {"name": "blend", "kind": "compare", "algorithms": ["linear", "cart"], "blend": True},
+        ]
     has_methods = (
         "cart"
         in document["components"]["schemas"]["TrainRequest"]["properties"]["algorithm"]["enum"]

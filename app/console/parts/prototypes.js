@@ -13,8 +13,8 @@ export function prototypeCards(model, prototypes, tryRow) {
   return card("Prototypes", "Every prediction is a mix of their outputs. A row belongs to the one that it weighs most.", tiles, more);
 }
 
-export function outputOf({ classes }, output) {
-  if (!classes) return number(output[0]);
+export function outputOf({ classes, link }, output) {
+  if (!classes) return number(({ log: Math.exp, log1p: Math.expm1 }[link] ?? Number)(output[0]));
   const top = Math.max(...output);
   const probability = 1 / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0);
   // Of two classes always the second, so that the cards can be compared at a glance.

@@ -54,7 +54,7 @@ function explanation(model, prototypes, { prediction, probabilities, features, b
     h(".halves", {},
       h("", {}, h("h3", {}, "By column"), muted(`From a baseline of ${(probabilities ? percent : number)(baseline)}.`),
         bars("Attribution by column", strongest.map(({ name, value }) => `${name} = ${cell(value)}`), strongest.map((f) => f.attribution), unit)),
-      heaviest && h("", {}, h("h3", {}, "By prototype"), muted(`The prediction is exactly the mix of their outputs${probabilities ? ", as log-odds" : ""}.`),
+      heaviest && h("", {}, h("h3", {}, "By prototype"), muted(`The prediction is exactly the mix of their outputs${probabilities ? ", as log-odds" : model.link === "identity" ? "" : ", as logarithms"}.`),
         table("coordinates", ["Weight", "Prototype", "Output"],
           heaviest.map(({ index, name, coordinate }) => [percent(coordinate), name, outputOf(model, prototypes[index].output)]))),
     ),

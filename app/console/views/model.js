@@ -25,7 +25,7 @@ export async function modelPage(ref) {
     h("button", { onclick: guarded(status, () => download(`${path}/${route}`, `${model.id}.${ending}`)) }, label);
   const facts = [
     `${model.algorithm}${model.config.backbone ? ` on ${model.config.backbone}` : ""} predicts ${model.target} (${model.task})`,
-    ` · ${count(model.training.n_rows.train, "training row")}`,
+    ` · ${count(model.training.n_learned_rows ?? model.training.n_rows.train, "training row")}`,
     model.job_id && [" · ", link("jobs", model.job_id, "job")],
   ];
   return [
@@ -44,7 +44,7 @@ export async function modelPage(ref) {
   ];
 }
 
-function scores({ metrics, phase1_metrics, metrics_of }) {
+function scores({ metrics, phase1_metrics, metrics_of, metrics_note }) {
   const part = metrics.test ? "test" : "validation";
   const columns = [
     metrics.test && ["Test", metrics.test],
@@ -55,13 +55,13 @@ function scores({ metrics, phase1_metrics, metrics_of }) {
     METRICS[name] ?? name,
     ...columns.map(([, values], i) => h(i ? "span" : "strong", {}, number(values[name]))),
   ]);
-  const note = metrics_of === "this_model" ? "On rows that it was not trained on." : "Of the model before its refit on all rows.";
+  const note = metrics_note ?? (metrics_of === "this_model" ? "On rows that it was not trained on." : "Of the model before its refit on all rows.");
   return card("Scores", note, table("scores", ["Metric", ...columns.map(([name]) => name)], rows));
 }
 
-function importance({ feature_importance, classes }) {
+function importance({ feature_importance, classes, config }) {
   const top = feature_importance?.slice(0, 8);
-  const unit = `Rise in ${classes ? "log-loss" : "RMSE"} when the column is shuffled`;
+  const unit = `Rise in ${classes ? "log-loss" : (config.loss ?? "squared_error") === "squared_error" ? "RMSE" : "the loss"} when the column is shuffled`;
   return top && card("What it relies on", null, bars("Permutation importance", top.map((f) => f.name), top.map((f) => f.importance), unit));
 }
 

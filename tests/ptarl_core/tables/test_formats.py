@@ -1,6 +1,7 @@
 """Typed formats: workbooks, Parquet, JSON and ARFF."""
 
 import gzip
+import io
 import json
 import uuid
 from datetime import date, timedelta
@@ -12,6 +13,7 @@ import pytest
 from ptarl_core.errors import LimitError, TableError
 from ptarl_core.tables import Limits
 from ptarl_core.tables.files import json_documents
+from ptarl_core.tables.files.decoding import guess_encoding
 from tests.ptarl_core.tables import packed
 from tests.ptarl_core.tables.making import json_lines, xls, xlsx
 from tests.ptarl_core.tables.reading import read
@@ -145,3 +147,9 @@ def test_limits_hold_for_every_format(name):
     else:
         with pytest.raises(LimitError, match="max_document_bytes"):
             read(SAME_TABLE[name], Limits(max_document_bytes=50))
+
+
+@pytest.mark.parametrize("start", ["x", "xy", "xyz"])
+def test_long_utf8_is_known_wherever_a_block_ends(start):
+    content = (start + "\n" + "日本語" * 500_000).encode()
+    assert guess_encoding(io.BytesIO(content), []) == "utf-8"
