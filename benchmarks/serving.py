@@ -172,20 +172,21 @@ def bulk(model: Model, rows: pa.Table, small: Target, data: argparse.Namespace) 
         json.dumps({"rows": rows.take(picked).to_pylist()}),
     )
 
-    def send(content: bytes | str, accept: str) -> None:
-        small.client.post(_PREDICT, content=content, headers={"Accept": accept}).raise_for_status()
+    def send(content: bytes | str, accept: str, path: str = _PREDICT) -> None:
+        small.client.post(path, content=content, headers={"Accept": accept}).raise_for_status()
 
     pairs = [
         (
             timed(lambda: send(as_csv, "text/csv")),
             timed(lambda: model.predictor.scorer.score(encoded)),
+            timed(lambda: send(as_csv, "text/csv", "/v1/models/trees/predict")),
         )
         for _ in range(3)
     ]
-    served, bare = np.median(pairs, axis=0)
+    served, bare, of_trees = np.median(pairs, axis=0)
     print(
         f"\n{_BULK_ROWS:,} rows, CSV in and out: {served:.2f} s, "
-        f"{served / bare:.2f} times the forward pass"
+        f"{served / bare:.2f} times the forward pass and {served / of_trees:.2f} times LightGBM's"
     )
     meanwhile("that request", lambda: send(as_csv, "text/csv"), small)
     meanwhile("the same as JSON", lambda: send(as_json, "application/json"), small)
@@ -210,8 +211,8 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=1_000_000, help="for the memory's sake")
     arguments = parser.parse_args()
     table, data = runs.load(arguments.data, arguments.dataset)
-    # The default network; more epochs would change its weights and not its speed.
-    model = train(table, TrainConfig(**dict(data), max_epochs=1), device="cpu")
+    model = train(table, TrainConfig(**dict(data)), device="cpu")
+    trees = train(table, TrainConfig(**dict(data), algorithm="lightgbm"))
     rows = pa.table({column.name: table.values[column.name] for column in model.predictor.features})
     row = rows.slice(0, 1).to_pylist()[0]
 
@@ -219,6 +220,8 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         client, pid = stack.enter_context(ptarl_service(folder))
         client.post("/v1/models?name=m", content=model.to_bytes()).raise_for_status()
+        client.get("/v2/models/m/ready").raise_for_status()
+        print(f"With the model loaded the API takes {memory_mb(pid, 'VmRSS'):.0f} MB\n")
         while not client.get("/v1/workers").json()["items"]:  # its start takes a core
             time.sleep(1)
         tensors = [
@@ -241,6 +244,7 @@ def main() -> None:
         single_rows(targets, arguments.seconds)
         everyday_rows(client, arguments.seconds)
         endurance(ours, pid, arguments.requests)
+        client.post("/v1/models?name=trees", content=trees.to_bytes()).raise_for_status()
         bulk(model, rows, ours, arguments)
 
 

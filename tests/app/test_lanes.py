@@ -95,7 +95,11 @@ def test_the_command_line_waits_for_a_place(narrow, monkeypatch, tmp_path, capsy
     [
         (toy_csv("binary", 1), {}, "predictions"),
         (gzip.compress(toy_csv("binary", 1).encode()), {}, "predictions"),
-        (gzip.compress(json.dumps({"rows": [ROWS[0] | {"a": 1e9}]}).encode()), GZIP, "predictions"),
+        (
+            gzip.compress(json.dumps({"rows": [ROWS[0] | {"a": "1,5"}]}).encode()),
+            GZIP,
+            "predictions",
+        ),
         (gzip.compress(json.dumps({"rows": ROWS[:1] * 5000}).encode()), GZIP, "bulk"),
         (gzip.compress(b"a,b,noise,colour,x\n" + b"1,1,1,red,%b\n" % (b"x" * 10**6)), {}, "bulk"),
         (packed.shared_text("dictionary", 20_000, a=1, b=1, noise=1, colour="red"), {}, "bulk"),

@@ -25,10 +25,9 @@ _NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
 
 def guess_encoding(file: IO[bytes], warnings: list[str]) -> str:
-    sample = b"".join(islice(_telling_blocks(file), _N_BLOCKS)).rstrip(b"\x1a")  # DOS's end mark
-    found = chardet.detect(
-        sample, max_bytes=_N_BLOCKS * _BLOCK, include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]
+    sample = b"".join(islice(_telling_blocks(file), _N_BLOCKS))
+    # To chardet, the padding of a fixed-width export is a sign of a binary file.
+    found = _detect(sample) or _detect(sample.translate(None, b"\0\x1a"))
     if found == "cp1252" and sample.isascii():
         return "utf-8"
     if found == "cp1252":
@@ -37,6 +36,12 @@ def guess_encoding(file: IO[bytes], warnings: list[str]) -> str:
             f"may in {quote(_example(sample))}, set `encoding`."
         )
     return found or "utf-8"
+
+
+def _detect(sample: bytes) -> str | None:
+    return chardet.detect(
+        sample, max_bytes=_N_BLOCKS * _BLOCK, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
 
 
 def _telling_blocks(file: IO[bytes]) -> Iterator[bytes]:
