@@ -55,10 +55,9 @@ def main() -> None:
             config = TrainConfig(
                 target=data.target, ignore_columns=["split"], seed=seed, max_epochs=1, params=_QUICK
             )
-            model, fresh = (
-                train(table, config, device="cpu"),
-                make_plan(table, config, seed).rows["test"],
-            )
+            fresh = make_plan(table, config, seed).rows["test"]
+            given = table.take(np.setdiff1d(np.arange(table.n_rows), fresh))
+            model = train(given, config, device="cpu")
             predictor, reference = model.predictor, model.require_reference()
             for size in _SIZES * _BATCHES:
                 batch = table.take(rng.choice(fresh, size, replace=False))

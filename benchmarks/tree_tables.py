@@ -19,7 +19,8 @@ def thresholds(rng: np.random.Generator, n_rows: int) -> tuple[Columns, np.ndarr
 
 def categories(rng: np.random.Generator, n_rows: int) -> tuple[Columns, np.ndarray]:
     """Categories of dozens of values, some of them rare, of which two say nothing."""
-    columns, signal = {"x": (x := rng.normal(size=n_rows).round(3))}, 0.5 * x
+    columns: Columns = {"x": rng.normal(size=n_rows).round(3)}
+    signal = 0.5 * columns["x"]
     for i, (size, effect) in enumerate([(60, 1.2), (35, 0.8), (45, 0), (80, 0)]):
         codes = rng.choice(size, n_rows, p=rng.dirichlet(np.ones(size)))
         columns[f"c{i}"] = np.char.add("kind ", codes.astype(str))

@@ -127,7 +127,7 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
     # A class tells less than a number does, so it takes more rows to fill a bin.
     most_bins = 128 if shape.n_outputs == 1 else _clamp(shape.n_rows // 150, 16, 128)
     defaults = {
-        "scaling": "robust",
+        "scaling": "quantile" if is_small else "robust",
         "n_bins": 16
         if shape.n_rows < _SMALL_TABLE
         else _clamp(16_384 // shape.n_features, 8, most_bins),

@@ -71,25 +71,26 @@ def measure_drift(
 ) -> Drift:
     found = [_compare(c, table.values[c.name], predictor.encoder) for c in reference.columns]
     p_values, n_columns = [p for _, p in found], len(found)
-    before = after = shares = None
+    before = after = None
     if reference.coordinates is not None:
         rows = np.random.default_rng(0).permutation(table.n_rows)[:_COORDINATE_ROWS]
         before = np.array(reference.coordinates)
         encoded = predictor.encoder.encode(table, rows)
-        # The reference is of one fold, whose answers scatter more than the mean of several.
-        fold = predictor.of_fold(0)
-        after = _coordinates(fold, encoded, progress)
-        shares = (after if fold is predictor else _coordinates(predictor, encoded, progress)).mean(
-            0
-        )
-        p_values += _prototype_p(predictor, before, after)
+        tested = before, (after := _coordinates(predictor, encoded, progress))
+        if reference.network_coordinates is not None:
+            network = predictor.of_fold(0, with_trees=False)
+            tested = (
+                np.array(reference.network_coordinates),
+                _coordinates(network, encoded, progress),
+            )
+        p_values += _prototype_p(predictor, *tested)
     corrected = _holm(np.array(p_values))
     columns = [
         ColumnDrift(name=column.name, score=score, p_value=p, drifted=p <= significance)
         for column, (score, _), p in zip(reference.columns, found, corrected, strict=False)
     ]
     prototypes = distance = usual = None
-    if before is not None and after is not None and shares is not None:
+    if before is not None and after is not None:
         ends = before[:_TRANSPORT_ROWS], after[:_TRANSPORT_ROWS]
         distance, flows = _transport(*ends)
         mixed = np.random.default_rng(0).permutation(np.concatenate(ends))
@@ -98,8 +99,8 @@ def measure_drift(
             PrototypeDrift(
                 index=k,
                 reference_share=before[:, k].mean(),
-                share=shares[k],
-                change=shares[k] - before[:, k].mean(),
+                share=after[:, k].mean(),
+                change=after[:, k].mean() - before[:, k].mean(),
                 moved_to=[
                     Move(index=int(j), mass=flows[k, j])
                     for j in np.argsort(-flows[k])[: np.count_nonzero(flows[k] >= _SMALLEST_MOVE)]

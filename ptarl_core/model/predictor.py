@@ -77,9 +77,9 @@ class Predictor:
         """The same with other fields in its spec."""
         return Predictor(self.spec.model_copy(update=changes), self.encoder, self.scorer)
 
-    def of_fold(self, fold: int) -> "Predictor":
+    def of_fold(self, fold: int, *, with_trees: bool = True) -> "Predictor":
         """Fold 0 has not learned the validation rows."""
-        scorer = self.scorer.of_fold(fold)
+        scorer = self.scorer.of_fold(fold, with_trees=with_trees)
         return self if scorer is self.scorer else Predictor(self.spec, self.encoder, scorer)
 
     def tensors(self) -> Arrays:

@@ -24,8 +24,11 @@ class ColumnReference(Record):
 
 class Reference(Record):
     columns: list[ColumnReference]
-    coordinates: list[list[float]] | None
+    coordinates: list[list[float]] | None = None
     """Of a sample of validation rows, by the part of the model that has not learned them."""
+    network_coordinates: list[list[float]] | None = None
+    """The same by the first network alone, where the model has more. Drift is tested on these:
+    several folds' answers scatter less than one's, and trees know their training rows by heart."""
     fingerprints: Fingerprints | None = None
 
 

@@ -14,6 +14,8 @@ TreeKind = Literal["boosted_trees", "extra_trees"]
 
 SHARES = "backbone.shares"
 """Each fold's part in the answer."""
+BLEND = "backbone.blend"
+"""The networks' weight, and then that of each kind of trees."""
 
 
 class Ensemble(Record):
@@ -25,3 +27,7 @@ class Ensemble(Record):
 def only_fold(arrays: Arrays, fold: int) -> Arrays:
     """The same network, in which that fold alone answers."""
     return arrays | {SHARES: np.eye(len(arrays[SHARES]), dtype=np.float32)[fold]}
+
+
+def without_trees(arrays: Arrays) -> Arrays:
+    return arrays | {BLEND: np.eye(len(arrays[BLEND]), dtype=np.float32)[0] * arrays[BLEND].sum()}

@@ -8,6 +8,7 @@ from ptarl_core.base.ranking import loss_metric
 from ptarl_core.model.manifest import ModelCard, PhaseSummary, Scores, TrainingSummary
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.networks.ensemble import BLEND
 from ptarl_core.training.assessment import of_a_constant, scores_of
 from ptarl_core.training.context import Run
 from ptarl_core.training.held_out import HeldOut
@@ -99,7 +100,7 @@ def _blend(predictor: Predictor) -> dict[str, float] | None:
     ensemble, scorer = predictor.spec.ensemble, predictor.scorer
     if not (ensemble and ensemble.trees and isinstance(scorer, NetworkScorer)):
         return None
-    weights = scorer.arrays["backbone.blend"].astype(float)
+    weights = scorer.arrays[BLEND].astype(float)
     return dict(zip(("network", *ensemble.trees), (weights / weights.sum()).round(3), strict=True))
 
 

@@ -63,12 +63,15 @@ def describe(fit: Fit) -> Model:
 
 def _reference(served: HeldOut) -> Reference:
     predictor, table, plan, rows = served.predictor, served.table, served.plan, served.folds.rows
-    names, coordinates = [column.name for column in predictor.features], None
+    names, coordinates = [column.name for column in predictor.features], {}
     if predictor.prototype_outputs is not None:
         n_rows = min(_REFERENCE_ROWS, _REFERENCE_CELLS // len(predictor.prototype_outputs))
-        coordinates = served.predict(plan.sample("validation", n_rows)).coordinates
+        held = plan.sample("validation", n_rows)
+        coordinates["coordinates"] = served.predict(held).coordinates
+        if (network := predictor.of_fold(0, with_trees=False)) is not predictor:
+            coordinates["network_coordinates"] = network.predict(table, held).coordinates
     return Reference(
         columns=describe_columns(table, rows, names, predictor.encoder),
-        coordinates=None if coordinates is None else coordinates.round(6).tolist(),
         fingerprints=Fingerprints.of(table, names, plan.y[rows], rows),
+        **{name: x.round(6).tolist() for name, x in coordinates.items() if x is not None},
     )

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.networks.ensemble import SHARES, TreeKind
+from ptarl_core.networks.ensemble import BLEND, SHARES, TreeKind
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.training.calibration import Blend
 from ptarl_core.training.trees import Grown, smoothing
@@ -37,7 +37,6 @@ def ensemble_arrays(
     """Of the one network that has them all for its backbone."""
     n_outputs, d = networks[0].head.weight.shape
     own: Arrays = {
-        "blend": np.array(blend.weights, np.float32),
         "shift": np.full(n_outputs, blend.shift, np.float32),
         "smoothing": np.array(smoothing(n_outputs), np.float32),
     }
@@ -47,6 +46,7 @@ def ensemble_arrays(
             own |= {f"folds.{k}.{kind}.{name}": x for name, x in vars(trees.trees[k]).items()}
     return {f"backbone.{name}": array for name, array in own.items()} | {
         SHARES: np.full(len(networks), 1 / len(networks), np.float32),
+        BLEND: np.array(blend.weights, np.float32),
         "head.weight": np.eye(n_outputs, d + n_outputs, d, np.float32),
         "head.bias": np.zeros(n_outputs, np.float32),
     }

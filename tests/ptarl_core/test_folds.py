@@ -112,10 +112,14 @@ def test_the_graph_gives_the_held_out_loss_that_chose_its_parts(task):
     assert held_out.scored(held_out.plan.rows["test"]).metrics() == model.card.metrics.test
 
 
-def test_new_rows_like_the_old_show_no_drift():
-    model = trained("binary")[0]
-    fresh = prepare(mixed_csv("binary", 1000, seed=1))[0]
-    assert not measure_drift(model.predictor, model.reference, fresh).drifted
+@pytest.mark.parametrize("task", TASKS)
+def test_neither_the_training_rows_nor_new_ones_like_them_have_drifted(task):
+    model, table, _ = trained(task)
+    fresh = prepare(mixed_csv(task, 1000, seed=1))[0]
+    assert not measure_drift(model.predictor, model.reference, table).drifted
+    assert not (report := measure_drift(model.predictor, model.reference, fresh)).drifted
+    shares = model.predictor.predict(fresh).coordinates.mean(axis=0)
+    assert [item.share for item in report.prototypes] == pytest.approx(shares)
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])

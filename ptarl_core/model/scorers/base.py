@@ -22,7 +22,7 @@ class Scorer:
         """Coordinates if there are prototypes; else logits, or the standardised target."""
         raise NotImplementedError
 
-    def of_fold(self, fold: int) -> "Scorer":
+    def of_fold(self, fold: int, *, with_trees: bool = True) -> "Scorer":
         """The same with that fold alone answering, where there are several."""
         return self
 

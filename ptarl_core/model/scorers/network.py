@@ -7,7 +7,7 @@ import numpy as np
 
 from ptarl_core.base.tensor_file import Arrays, prefixed
 from ptarl_core.model.scorers.base import Scorer
-from ptarl_core.networks.ensemble import only_fold
+from ptarl_core.networks.ensemble import only_fold, without_trees
 from ptarl_core.networks.onnx.network import network_graph, prototype_outputs
 from ptarl_core.networks.onnx.runtime import chunk_size, compile_graph
 from ptarl_core.networks.onnx.weights import Weights
@@ -23,7 +23,7 @@ _CELLS_AT_ONCE = 2_048
 class NetworkScorer(Scorer):
     def __init__(self, spec: NetworkSpec, arrays: Arrays) -> None:
         self.spec, self.arrays = spec, arrays
-        self._folds: dict[int, NetworkScorer] = {}
+        self._folds: dict[tuple[int, bool], NetworkScorer] = {}
         if spec.pspace:
             self.prototype_outputs = self._prototype_outputs()
 
@@ -34,12 +34,14 @@ class NetworkScorer(Scorer):
         chunks = [self._forward(rows[start : start + size]) for start in range(0, len(rows), size)]
         return np.concatenate(chunks)
 
-    def of_fold(self, fold: int) -> "NetworkScorer":
-        if self.spec.ensemble is None or self.spec.ensemble.n_folds == 1:
+    def of_fold(self, fold: int, *, with_trees: bool = True) -> "NetworkScorer":
+        ensemble = self.spec.ensemble
+        if ensemble is None or (ensemble.n_folds == 1 and with_trees):
             return self
-        if fold not in self._folds:
-            self._folds[fold] = NetworkScorer(self.spec, only_fold(self.arrays, fold))
-        return self._folds[fold]
+        if (key := (fold, with_trees or not ensemble.trees)) not in self._folds:
+            arrays = only_fold(self.arrays if with_trees else without_trees(self.arrays), fold)
+            self._folds[key] = NetworkScorer(self.spec, arrays)
+        return self._folds[key]
 
     def tensors(self) -> Arrays:
         return prefixed("network", self.arrays)

@@ -39,6 +39,9 @@ def emit_z(
         answers.append((z_of(k) if k else first) @ (factor * head.T))
         shift = shift + factor * own.read("head.bias", n_outputs)
     for kind, factor in zip(ensemble.trees, of_trees, strict=True):
+        if not factor:
+            weights.skip(*(f"folds.{k}.{kind}" for k in folds))
+            continue
         groups = [(Trees.read(own.under(kind)), shares[k]) for k, own in folds.items()]
         sums = emit_trees(groups, spec.inputs, n_outputs, numbers, categories)
         if kind == "extra_trees" and n_outputs > 1:  # they give probabilities
