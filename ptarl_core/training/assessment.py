@@ -16,7 +16,7 @@ from ptarl_core.training.held_out import HeldOut
 
 _SHARE_ROWS = 10_000
 _COMPARED_ROWS = 5_000
-_WORSE = 1.05
+_SLACK = 0.05  # two trainings differ so much by chance
 
 
 def settle(held_out: HeldOut) -> HeldOut:
@@ -89,9 +89,9 @@ def inherit(refitted: HeldOut, earlier: HeldOut) -> HeldOut:
 def is_worse(refitted: HeldOut, earlier: HeldOut) -> bool:
     """On rows that it has learned, and the earlier model has not."""
     rows = earlier.plan.sample("validation", _COMPARED_ROWS)
-    return refitted.scored(rows).loss() > _WORSE * earlier.scored(rows).loss() + 1e-3 * (
-        refitted.plan.target.classes is not None
-    )
+    before = earlier.scored(rows)
+    slack = _SLACK * (before.loss() + of_a_constant(before, earlier).loss())
+    return refitted.scored(rows).loss() > before.loss() + slack
 
 
 def with_shares(held_out: HeldOut) -> HeldOut:

@@ -49,6 +49,7 @@ class Phase1Outcome(BaseModel):
     """Of boosting."""
     is_cut_short: bool = False
     """Whether the time limit stopped the trees."""
+    warnings: list[str] = []
 
 
 class Stage(BaseModel):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from ptarl_core.base.devices import first_line
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.classical.base import FitData, Labelled
 from ptarl_core.networks.ensemble import Ensemble, TreeKind
@@ -19,6 +20,10 @@ from ptarl_core.training.trainer import Trainer, calibrate
 from ptarl_core.training.trees import Grown, boost, grow_extra_trees
 
 _CLEAR_GAIN = 0.95  # of the validation loss
+_NO_LIGHTGBM = (
+    "LightGBM could not be loaded ({}), so no boosted trees answer beside the network. "
+    "On macOS, run: brew install libomp"
+)
 _HEAD_ROWS = 16_384
 _MAX_BOOSTED_ROWS, _MAX_BOOSTED_CELLS = 200_000, 20_000_000
 _MAX_EXTRA_TREES_ROWS = 20_000
@@ -93,7 +98,10 @@ def _grow(trainer: Trainer, outcome: Phase1Outcome) -> dict[TreeKind, Grown]:
     folds = _fit_data(trainer) if kinds else []
     for kind in kinds:
         if kind == "boosted_trees":
-            own = boost(folds, outcome.n_rounds or None, has_time)
+            try:
+                own = boost(folds, outcome.n_rounds or None, has_time)
+            except (ImportError, OSError) as error:
+                own, outcome.warnings = None, [_NO_LIGHTGBM.format(first_line(error))]
             outcome.n_rounds = own.n_rounds if own else 0
         else:
             own = grow_extra_trees(folds, has_time)

@@ -92,6 +92,7 @@ def fit(
     with _torch_state(place):
         phases, is_cut_short = train_on(run, deadline * (HELD_OUT_SHARE if config.refit else 1))
         warnings += [CUT_SHORT] * is_cut_short
+        warnings += [text for s in state.stages[:1] if s.outcome for text in s.outcome.warnings]
         *earlier, served = assessed = [settle(phase) for phase in phases]
         if config.refit:
             refitted, is_cut_short = train_on(start(Folds.for_refit(plan), is_refit=True), deadline)

@@ -1,5 +1,6 @@
 """The default model: a network for each fold, and trees where they help."""
 
+import sys
 from functools import cache
 
 import numpy as np
@@ -162,6 +163,14 @@ def test_a_resumed_run_gives_the_same_model(options):
     # Amid the epochs, before the trees, and after them.
     for checkpoint in whole.checkpoints[-6::2] if options else whole.checkpoints[0:5:2]:
         assert arrays(checkpoint) == expected
+
+
+def test_where_lightgbm_cannot_load_the_rest_goes_on(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    table, config = prepare(toy_csv("binary", 60), params=NARROW | {"n_folds": 2}, max_epochs=1)
+    card = fit(table, config, device="cpu").model.card
+    assert "boosted_trees" not in (card.blend or {})
+    assert any(text.startswith("LightGBM could not be loaded") for text in card.warnings)
 
 
 def test_trees_that_are_no_trees_are_refused():

@@ -12,7 +12,7 @@ from ptarl_core.model.file import Model
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.training import loop
 from ptarl_core.training.run import train
-from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
+from tests.toys import NARROW, SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 
 pytestmark = [
     pytest.mark.gpu,
@@ -40,6 +40,14 @@ def test_every_backbone_trains_resumes_and_serves_on_a_cpu(number, backbone, rec
     assert all(isinstance(x, np.ndarray) for x in loaded.predictor.scorer.arrays.values())
     expected = resumed.predictor.predict(table).coordinates
     np.testing.assert_array_equal(loaded.predictor.predict(table).coordinates, expected)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_folds_and_trees_train_and_resume(task):
+    table, config = prepare(toy_csv(task), max_epochs=25, params=NARROW)
+    assert has_learned(train(table, config, device="cuda", monitor=(recorder := Recorder())))
+    for checkpoint in recorder.checkpoints[1], recorder.checkpoints[-2]:
+        assert has_learned(train(table, config, device="cuda", checkpoint=checkpoint))
 
 
 def test_a_file_from_a_gpu_loads_where_none_is_visible(tmp_path):
