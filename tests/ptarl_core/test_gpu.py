@@ -45,7 +45,8 @@ def test_every_backbone_trains_resumes_and_serves_on_a_cpu(number, backbone, rec
 @pytest.mark.parametrize("task", TASKS)
 def test_folds_and_trees_train_and_resume(task):
     table, config = prepare(toy_csv(task), max_epochs=25, params=NARROW)
-    assert has_learned(train(table, config, device="cuda", monitor=(recorder := Recorder())))
+    recorder = Recorder()
+    assert has_learned(train(table, config, device="cuda", monitor=recorder))
     for checkpoint in recorder.checkpoints[1], recorder.checkpoints[-2]:
         assert has_learned(train(table, config, device="cuda", checkpoint=checkpoint))
 

@@ -9,6 +9,7 @@ from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.cells.missing import CERTAIN
 from ptarl_core.tables.profiling import identifiers
 from ptarl_core.tables.profiling.date_columns import are_digits_dates, as_dates
+from ptarl_core.tables.profiling.doubts import warn_of_digit_dates
 from ptarl_core.tables.profiling.numeric_columns import as_durations, as_numbers
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.unread import warn_of_unread_values
@@ -20,6 +21,12 @@ _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 
 
 def guessed_profile(subject: Subject) -> ColumnProfile:
+    if (profile := _guess(subject)).type != "datetime":
+        warn_of_digit_dates(subject)
+    return profile
+
+
+def _guess(subject: Subject) -> ColumnProfile:
     if subject.declared == "labels":
         return _as_text(subject, "categorical")
     is_numbers = any(not tally.n_failed for tally in subject.survey.evidence.numbers.values())

@@ -8,13 +8,17 @@ from ptarl_core.errors import quote
 from ptarl_core.tables.cells.numbers import OTHER_MARK, two_way_numbers
 from ptarl_core.tables.cells.text import matching
 from ptarl_core.tables.profiling.identifiers import is_named_as_date
-from ptarl_core.tables.profiling.subject import Subject
+from ptarl_core.tables.profiling.subject import MANY_VALUES, Subject
 from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Floats
 
 _LOW_SENTINEL = re.compile(r"-(9+|[1-9]00+|9+\.9+|9+[78]|(\d)\2\2+|32768)")
 _HIGH_SENTINEL = re.compile(r"99+(\.9+)?")
+_DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])", r"(?:19|20)\d\d"
+# A program may have dropped the first zero.
+_DIGIT_DATE = rf"^(?:(?:[1-9]|{_MONTH}){_DAY}|(?:[1-9]|{_DAY}){_MONTH}){_YEAR}$|^{_YEAR}-[0-3]\d\d$"
+_SHORT_DIGIT_DATE = rf"{_DIGIT_DATE}|^\d\d{_MONTH}{_DAY}$|^(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d$"
 
 
 def warn_of_sentinels(subject: Subject, values: Floats) -> None:
@@ -66,3 +70,18 @@ def warn_of_serial_dates(subject: Subject, found: ParseTally) -> None:
         subject.warn("may hold a spreadsheet's day numbers. If so, save it with real dates.")
     elif 1e11 < found.low <= found.high < 5e12:
         subject.warn("may hold milliseconds since 1970. If so, save it with ISO dates.")
+
+
+def warn_of_digit_dates(subject: Subject) -> None:
+    """31012024 and 240131 do not say in which order they are."""
+    is_named, first = is_named_as_date(subject.name), subject.survey.cells()[:3].to_pylist()
+    if subject.warnings or not any(re.fullmatch(r"[-\d]{6,8}", cell or "") for cell in first):
+        return
+    cells = subject.cells.drop_null()[:1000]
+    if len(cells) >= (1 if is_named else MANY_VALUES) and (
+        matching(cells, _SHORT_DIGIT_DATE if is_named else _DIGIT_DATE).all()
+    ):
+        subject.warn(
+            f"seems to hold dates, but {quote(cells[0])} is not read as one. Write them as "
+            "2024-01-31."
+        )

@@ -130,3 +130,12 @@ def test_a_stated_sentinel_is_missing_and_not_told():
 def test_a_quoted_na_is_a_value_where_a_bare_one_is_missing():
     table = read('"grade","kind","n"\n"NA","oak",1\n"good",NA,NA\n"bad","ash",3\n')
     assert (table.cells("grade")[0], table.cells("kind")[1], table.warnings) == ("NA", None, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "form"), [("x", "%m%d%Y"), ("x", "%d%m%Y"), ("x", "%Y-%j"), ("date", "%y%m%d")]
+)
+def test_dates_that_are_only_digits_are_told(name, form):
+    cells = [(date(2023, 1, 9) + timedelta(11 * i)).strftime(form) for i in range(40)]
+    found = read("\n".join([f"{name},n", *(f"{cell},{i % 3}" for i, cell in enumerate(cells))]))
+    assert f"seems to hold dates, but '{cells[0]}'" in found.warnings
