@@ -59,7 +59,7 @@ def check_size(
         raise ConfigError(
             f"The network would have about {size.weight_bytes / 2**20:,.0f} MiB of weights, over "
             f"the limit of {max_bytes / 2**20:,.0f} MiB (max_model_bytes). Make it narrower or "
-            "shallower, or leave columns out."
+            "shallower, lower `params.n_folds`, or leave columns out."
         )
     batch_bytes = size.bytes_a_row * min(training.batch_size, shape.n_rows)
     if batch_bytes > _BATCH_OVER_MODEL * max_bytes:

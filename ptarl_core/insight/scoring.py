@@ -7,7 +7,7 @@ import numpy as np
 from ptarl_core.base.ranking import METRIC_OF_LOSS
 from ptarl_core.insight import metrics
 from ptarl_core.insight.metrics import Metrics, Ranking
-from ptarl_core.model.calibration import highest_level
+from ptarl_core.model.intervals import highest_level
 from ptarl_core.model.links import Link, from_link, to_link
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.predictor import Predictions, Predictor

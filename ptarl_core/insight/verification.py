@@ -11,8 +11,8 @@ from ptarl_core.insight.explanations import explain_rows
 from ptarl_core.insight.tree_rules import read_rules
 from ptarl_core.insight.what_if import sweep_column
 from ptarl_core.model.answers import Extras, answer_rows, as_table, expected_of, spell_labels
-from ptarl_core.model.calibration import highest_level
 from ptarl_core.model.file import Model, blaming_the_file
+from ptarl_core.model.intervals import highest_level
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.preprocessing.row_encoder import RowEncoder
 from ptarl_core.tables.cells.conversion import float_cell, label_cell

@@ -8,7 +8,7 @@ import numpy as np
 from ptarl_core.base.record import Record
 from ptarl_core.base.tensor_file import Arrays, prefixed
 from ptarl_core.errors import ConfigError, NotSupportedError
-from ptarl_core.model.calibration import interval_bounds
+from ptarl_core.model.intervals import interval_bounds
 from ptarl_core.model.links import from_link
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.scorers.base import Scorer

@@ -32,6 +32,8 @@ class Fit:
     """Of the rows of the map."""
     seconds_left: Callable[[], float]
     """It also raises if the run is cancelled."""
+    phase1: HeldOut | None = None
+    """Of the one behind `phase1_metrics`."""
 
 
 def describe(fit: Fit) -> Model:
@@ -58,6 +60,8 @@ def describe(fit: Fit) -> Model:
     seconds = round(card.training.seconds + time.monotonic() - started, 3)
     training = card.training.model_copy(update={"seconds": seconds})
     changes = {"metrics": scores, "feature_importance": importance, "training": training}
+    if card.phase1_metrics and fit.phase1:
+        changes["phase1_metrics"] = with_doubts(card.phase1_metrics, fit.phase1)
     return Model(predictor, card.model_copy(update=changes), figures, profiles, reference)
 
 

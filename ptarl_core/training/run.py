@@ -114,6 +114,7 @@ def fit(
         assessed=assessed[-1],
         phase1_z=map_representations(phases[0]) if earlier else None,
         seconds_left=seconds_left,
+        phase1=earlier[0] if earlier else None,
     )
 
 

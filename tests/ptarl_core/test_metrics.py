@@ -6,10 +6,10 @@ import torch
 from sklearn import metrics as reference
 
 from ptarl_core.insight.metrics import classification_metrics, regression_metrics
-from ptarl_core.model.calibration import fit_threshold
 from ptarl_core.networks.losses import TaskLoss
 from ptarl_core.training.calibration import fit_blend
 from ptarl_core.training.data import TensorRows
+from ptarl_core.training.decisions import fit_threshold
 
 
 def test_regression_metrics():

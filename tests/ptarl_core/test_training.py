@@ -148,8 +148,7 @@ def test_each_switch_of_the_paper_changes_the_model():
 
 def test_the_plain_backbone_is_phase_1():
     plain = run(algorithm="backbone", **PAPER)
-    ours, phase1 = plain.card.metrics, run(**PAPER).card.phase1_metrics
-    assert (ours.validation, ours.test) == (phase1.validation, phase1.test)
+    assert plain.card.metrics == run(**PAPER).card.phase1_metrics
     assert (plain.card.phase1_metrics, plain.card.n_prototypes, plain.figures) == (None, None, None)
     with pytest.raises(NotSupportedError, match="no prototypes"):
         plain.predictor.prototypes()

@@ -21,6 +21,7 @@ NETWORKS = {
     "ft_transformer": {"n_heads": 2},
     **{name: {"d_embedding": 2} for name in ("mlp", "resnet", "snn", "dcnv2", "autoint")},
 }
+FEW_PARTS = {"n_folds": 2, "trees": False}  # from format 4 on, which would else make large files
 METHODS = {
     **{name: {"min_samples_leaf": 8} for name in ("c45", "cart")},
     **{
@@ -59,16 +60,28 @@ def record(api, folder):
             for task in ("multiclass", "regression")  # as the tables alternate below
         ]
     if "text_columns" in json.dumps(document):  # what came with format 4, in the tables' turn
+        for request in requests:
+            if request["backbone"] == "tabm" and request["params"].get("pspace") != "learned":
+                request["params"] |= FEW_PARTS
+        own |= FEW_PARTS | {"trees": True}
         requests += [
-            {"name": "log", "backbone": "tabm", "max_epochs": 2, "loss": "log", "params": own},
+            {"name": "trees", "backbone": "tabm", "max_epochs": 2, "params": own},
+            {
+                "name": "quantile",
+                "algorithm": "lightgbm",
+                "loss": "quantile",
+                "params": METHODS["lightgbm"],
+            },
             {"name": "text", "algorithm": "linear", "text_columns": ["city"]},
             {
-                "name": "rate",
-                "algorithm": "gradient_boosting",
-                "loss": "poisson",
-                "params": METHODS["gradient_boosting"],
+                "name": "log",
+                "backbone": "tabm",
+                "max_epochs": 2,
+                "loss": "log",
+                "params": own | FEW_PARTS,
             },
             {"name": "blend", "kind": "compare", "algorithms": ["linear", "cart"], "blend": True},
+            {"name": "rate", "algorithm": "linear", "loss": "poisson"},
         ]
     has_methods = (
         "cart"

@@ -15,7 +15,7 @@ from torch import nn
 
 from ptarl_core import PTaRLClassifier, PTaRLRegressor
 from ptarl_core.training.run import train
-from tests.released.make import METHODS, NETWORKS, TINY
+from tests.released.make import FEW_PARTS, METHODS, NETWORKS, TINY
 from tests.toys import Recorder, as_file, mixed_csv, prepare, toy_csv
 
 CHECKPOINTED = {"max_epochs": 3, "params": {"d_block": 8, "n_blocks": 1, "n_members": 2}}
@@ -47,6 +47,8 @@ def main(name):
     own = {"backbone": nn.Sequential(nn.LazyLinear(4), nn.Tanh()), "max_epochs": 2}
     options["custom"] = own | {"recipe": "paper", "params": {"d_estimator": 4}}
     options["plain"] = options["mlp"] | {"algorithm": "backbone", "params": {"d_block": 4}}
+    has_folds = "text_columns" in PTaRLRegressor().get_params()
+    options["tabm"]["params"] |= FEW_PARTS if has_folds else {}
     pickles = {}
     for number, (label, given) in enumerate(options.items()):
         kind = (PTaRLRegressor, PTaRLClassifier)[number % 2]
@@ -55,7 +57,7 @@ def main(name):
         pickles[label] = pickle.dumps(estimator), answers(estimator)
     recorder = Recorder()
     train(*prepare(toy_csv("regression", 60), **CHECKPOINTED), device="cpu", monitor=recorder)
-    content = {"estimators": pickles, "checkpoints": recorder.checkpoints[1::4]}
+    content = {"estimators": pickles, "checkpoints": recorder.checkpoints[1::4][:2]}
     with (Path(__file__).parent / name / "pickles.gz").open("xb") as file:
         file.write(gzip.compress(pickle.dumps(content)))
 

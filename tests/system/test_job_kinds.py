@@ -49,15 +49,11 @@ def test_a_comparison_ranks_on_validation_and_outlives_a_failed_candidate(api):
     assert {child["id"] for child in children} == {item["job_id"] for item in (*ranked, failed)}
 
     # The name is a copy, which outlives the candidate and the comparison.
-    expected = api.predict(ranked[0]["model_id"], TOY)["predictions"]
+    expected = api.predict(ranked[0]["model_id"], TOY)
     api.ok("DELETE", f"/v1/models/{ranked[0]['model_id']}", 204)
     api.ok("DELETE", f"/v1/jobs/{job['id']}", 204)
     assert api.items("/v1/jobs", parent_id=job["id"]) == []
-    assert api.predict("winner", TOY) == {
-        "model_id": job["model_id"],
-        "predictions": expected,
-        "warnings": [],
-    }
+    assert api.predict("winner", TOY) == expected | {"model_id": job["model_id"]}
     second = api.ok(
         "POST", f"/v1/models/{ranked[1]['model_id']}/versions", 201, json={"name": "winner"}
     )

@@ -119,7 +119,7 @@ def test_odd_rows_get_finite_answers_with_warnings(api, model):
     reply = api.predict(model["id"], json.dumps({"rows": rows}), interval=0.9)
     for answer in reply["predictions"]:
         assert answer["interval"]["lower"] < answer["prediction"] < answer["interval"]["upper"]
-    for told in ("'mauve'", "'b' is missing", "'a' is far outside"):
+    for told in ("'mauve'", "'b' is missing", "'a' is outside the training range"):
         assert told in " ".join(reply["warnings"])
 
 

@@ -109,7 +109,7 @@ def test_each_limit_is_refused_by_its_name(service):
     refused_job(422, "invalid_request", "d_block", params={"d_block": 10**9})
     refused_job(422, "invalid_config", "max_model_bytes", params={"d_block": 4096, "n_blocks": 32})
     wide = {"d_block": 4096, "n_blocks": 8, "n_members": 128, "batch_size": 8192}
-    refused_job(422, "invalid_config", "One training step", params=wide)
+    refused_job(422, "invalid_config", "One training step", params=wide | {"n_folds": 1})
     refused_job(413, "too_large", "max_json_bytes", name="x" * 10_000)
     for route in ("/v1/jobs", f"{path}/predict", f"{path}/invocations", f"{path}/drift"):
         deep = {"content": "[" * 40 + "]" * 40, "headers": {"Content-Type": "application/json"}}
