@@ -81,10 +81,9 @@ def fit(
     def train_on(run: Run, deadline_s: float) -> tuple[list[HeldOut], bool]:
         """The model of each phase, and whether the time ran out."""
         phases = [HeldOut(p, run.table, plan, run.folds) for p in learn(run, deadline_s)]
-        stages = [stage for stage in state.stages if stage.refit == run.is_refit]
-        return phases, classical.ran_out_of_time if classical else any(
-            s.is_cut_short for s in stages
-        )
+        if classical:
+            return phases, classical.ran_out_of_time
+        return phases, any(s.is_cut_short for s in state.stages if s.refit == run.is_refit)
 
     limit = max(min(config.time_limit_s or math.inf, budget_s), 0.0)
     deadline = max(0.7 * limit, 0.95 * limit - 3)  # the rest is for scores and descriptions

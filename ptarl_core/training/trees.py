@@ -1,7 +1,7 @@
 """Grows the trees that may answer beside each fold's network, on that network's rows."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +9,11 @@ import numpy as np
 
 from ptarl_core.classical.base import FitData
 from ptarl_core.classical.design import Design
-from ptarl_core.classical.forest import below_in_32_bits
 from ptarl_core.classical.lightgbm import common_settings
 from ptarl_core.insight.metrics import mean
 from ptarl_core.networks.onnx.trees import MAX_DEPTH, Trees
 from ptarl_core.tables.table import Floats
+from ptarl_core.training.tree_arrays import nodes_of_booster, nodes_of_extra_tree, pack
 
 _MAX_BOOSTED_TREES = 4_000  # of all folds and classes: each costs every prediction some time
 _MAX_ROUNDS, _PATIENCE = 1_200, 40
@@ -90,7 +90,7 @@ def boost(folds: list[FitData], n_rounds: int | None, has_time: Callable[[], boo
         return None
     n_outputs = folds[0].n_outputs
     trees = [
-        _pack(_boosted_trees(booster.dump_model(best), start, n_outputs), design)
+        pack(nodes_of_booster(booster.dump_model(best), start, n_outputs), design)
         for booster, start, design in zip(boosters, starts, designs, strict=True)
     ]
     outputs = [
@@ -110,11 +110,7 @@ def grow_extra_trees(folds: list[FitData], has_time: Callable[[], bool]) -> Grow
 
     trees, outputs = [], []
     for data in folds:
-        design, held, rng = (
-            Design.for_thresholds(data),
-            data.validation,
-            np.random.default_rng(data.seed),
-        )
+        design, rng = Design.for_thresholds(data), np.random.default_rng(data.seed)
         matrix, grown, n_leaves = design.matrix(data.train.x), list[Any](), 0
         kind = ExtraTreeClassifier if data.has_classes else ExtraTreeRegressor
         n_columns = min(_COLUMNS_A_SPLIT, (matrix.shape[1] + 1) // 2)
@@ -130,24 +126,15 @@ def grow_extra_trees(folds: list[FitData], has_time: Callable[[], bool]) -> Grow
                 warnings.filterwarnings("ignore", "The number of unique classes")
                 grown.append(tree.fit(matrix, data.train.y, data.train.weights, check_input=False))
             n_leaves += tree.get_n_leaves()
-        nodes = [_extra_tree(tree, data.n_outputs, 1 / len(grown)) for tree in grown]
-        trees.append(_pack(nodes, design))
-        if held:
+        nodes = [nodes_of_extra_tree(tree, data.n_outputs, 1 / len(grown)) for tree in grown]
+        trees.append(pack(nodes, design))
+        if held := data.validation:
             rows = design.matrix(held.x)
             sums = sum(
                 own.values[tree.tree_.apply(rows)] for tree, own in zip(grown, nodes, strict=True)
             )
             outputs.append(np.log(sums + smoothing(data.n_outputs)) if data.has_classes else sums)
     return Grown(trees, np.concatenate(outputs) if outputs else None)
-
-
-@dataclass(frozen=True)
-class _Nodes:
-    features: np.ndarray
-    thresholds: np.ndarray
-    children: np.ndarray
-    values: np.ndarray
-    """(n_nodes, n_outputs)"""
 
 
 def _constant(data: FitData) -> Floats:
@@ -163,53 +150,3 @@ def _constant(data: FitData) -> Floats:
 
 def _tiled(start: Floats, n_rows: int) -> Floats:
     return np.tile(start, (n_rows, 1)) if len(start) > 1 else np.full(n_rows, start[0])
-
-
-def _boosted_trees(dump: dict[str, Any], start: Floats, n_outputs: int) -> Iterator[_Nodes]:
-    for number, tree in enumerate(dump["tree_info"]):
-        nodes, children = [tree["tree_structure"]], []
-        for node in nodes:  # which grows as it is read
-            is_fork = "left_child" in node
-            children.append((len(nodes), len(nodes) + 1) if is_fork else (-1, -1))
-            nodes += [node["left_child"], node["right_child"]] if is_fork else []
-        features, thresholds, own = (
-            np.array([node.get(key, 0) for node in nodes])
-            for key in ("split_feature", "threshold", "leaf_value")
-        )
-        values = np.zeros((len(nodes), n_outputs))
-        values[:, number % len(start) - len(start)] = own + (
-            start[number] if number < len(start) else 0
-        )
-        yield _Nodes(features, thresholds, np.array(children), values)
-
-
-def _extra_tree(estimator: Any, n_outputs: int, share: float) -> _Nodes:
-    tree = estimator.tree_
-    values = np.zeros((tree.node_count, n_outputs))
-    values[:, getattr(estimator, "classes_", [0])] = tree.value[:, 0] * share
-    children = np.stack([tree.children_left, tree.children_right], axis=1)
-    return _Nodes(tree.feature, tree.threshold, children, values)
-
-
-def _pack(grown: Iterable[_Nodes], design: Design) -> Trees:
-    trees = list(grown)
-    roots = np.cumsum([0, *(len(tree.features) for tree in trees)])[:-1]
-    linked = (
-        np.where(t.children < 0, -1, t.children + root)
-        for t, root in zip(trees, roots, strict=True)
-    )
-    children, values = np.concatenate(list(linked)), np.concatenate([t.values for t in trees])
-    is_given = values != 0
-    is_given[:, -1] |= ~is_given.any(axis=1)  # every leaf needs an entry
-    leaves, outputs = np.nonzero(is_given & (children[:, :1] < 0))
-    return Trees(
-        roots=roots.astype(np.int32),
-        features=np.concatenate([tree.features for tree in trees]).astype(np.int32),
-        thresholds=below_in_32_bits(np.concatenate([tree.thresholds for tree in trees])),
-        children=children.astype(np.int32),
-        leaves=leaves.astype(np.int32),
-        outputs=outputs.astype(np.int32),
-        values=values[leaves, outputs].astype(np.float32),
-        sources=design.sources,
-        tables=design.tables,
-    )
