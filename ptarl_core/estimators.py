@@ -12,7 +12,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from ptarl_core import legacy_pickles
 from ptarl_core.base.monitor import EpochRecord, Monitor
@@ -37,6 +37,7 @@ from ptarl_core.tables import frames
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Column, ColumnType
 from ptarl_core.tables.table import Table, Values
+from ptarl_core.tables.vectors import as_vector, unused_name, with_column, with_weights
 from ptarl_core.training.run import train
 
 _NESTED = "params__"
@@ -166,14 +167,14 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         )
         if table.n_rows == 1:
             raise ConfigError(f"X has 1 sample, and training needs at least {MIN_ROWS}.")
-        name = _unused(getattr(y, "name", None), "target", table)
-        column, values, task = self._read_target(name, _vector(y, "y", table))
-        table = _with_column(table, column, values)
+        name = unused_name(getattr(y, "name", None), "target", table)
+        column, values, task = self._read_target(name, as_vector(y, "y", table))
+        table = with_column(table, column, values)
         split_column = None
         if split is not None:
-            split_column = _unused(None, "split", table)
-            parts = frames.as_categories(_vector(split, "split", table))
-            table = _with_column(table, Column(name=split_column, type="categorical"), parts)
+            split_column = unused_name(None, "split", table)
+            parts = frames.as_categories(as_vector(split, "split", table))
+            table = with_column(table, Column(name=split_column, type="categorical"), parts)
 
         module = None if isinstance(self.backbone, str | None) else self.backbone
         options = self.get_params(deep=False)
@@ -186,8 +187,8 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         if isinstance(self.positive_class, np.generic):  # as `classes_` has it
             options["positive_class"] = self.positive_class.item()
         if sample_weight is not None:
-            options["weight_column"] = _unused(None, "sample_weight", table)
-            table = _with_weights(table, options["weight_column"], sample_weight)
+            options["weight_column"] = unused_name(None, "sample_weight", table)
+            table = with_weights(table, options["weight_column"], sample_weight)
         options |= {"backbone": CUSTOM_BACKBONE} if module is not None else {}
         try:
             config = TrainConfig(
@@ -253,11 +254,11 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         if sample_weight is None and weight_column is not None and frames.has_names(X):
             sample_weight = frames.as_frame(X).get(weight_column)
         if sample_weight is not None:
-            weight_column = weight_column or _unused(None, "sample_weight", table)
-            table = _with_weights(table, weight_column, sample_weight)
+            weight_column = weight_column or unused_name(None, "sample_weight", table)
+            table = with_weights(table, weight_column, sample_weight)
         name = self.model_.predictor.spec.target.name
-        column, values, _ = self._read_target(name, _vector(y, "y", table))
-        labelled, model = _with_column(table, column, values), self.model_
+        column, values, _ = self._read_target(name, as_vector(y, "y", table))
+        labelled, model = with_column(table, column, values), self.model_
         return evaluate(model.predictor, labelled, None, model.reference, weight_column)
 
     def drift(self, X: Any, *, significance: float = SIGNIFICANCE) -> Drift:
@@ -421,35 +422,6 @@ def load_model(
     if config["backbone"] == CUSTOM_BACKBONE:
         estimator.backbone = backbone
     return estimator._adopt(model)
-
-
-def _vector(values: Any, what: str, table: Table) -> pa.Array:
-    if not hasattr(values, "__len__"):
-        values = np.asarray(values)
-    array = frames.as_array(values if np.ndim(values) == 1 else column_or_1d(values, warn=True))
-    if len(array) != table.n_rows:
-        raise ConfigError(f"X has {table.n_rows} rows, and {what} has {len(array)}.")
-    return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-
-
-def _unused(wanted: object, fallback: str, table: Table) -> str:
-    name = wanted if isinstance(wanted, str) and wanted else fallback
-    while name in table.values:
-        name += "_"
-    return name
-
-
-def _with_column(table: Table, column: Column, values: Values) -> Table:
-    columns, loaded = [*table.columns, column], table.values | {column.name: values}
-    return Table(columns, loaded, table.n_rows, table.warnings)
-
-
-def _with_weights(table: Table, name: str, weights: Any) -> Table:
-    try:
-        numbers = frames.as_floats(_vector(weights, "sample_weight", table))
-    except pa.ArrowException:
-        raise ConfigError("sample_weight must hold numbers.") from None
-    return _with_column(table, Column(name=name, type="numeric"), numbers)
 
 
 def _warn(messages: list[str]) -> None:
