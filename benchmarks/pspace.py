@@ -21,6 +21,7 @@ from ptarl_core.preprocessing.encoder import OTHER, part_of
 from ptarl_core.tables import Table
 from ptarl_core.tables.cells.conversion import to_cells
 from ptarl_core.tables.table import Categories, Indices
+from ptarl_core.training.folds import Folds
 
 _PLANTED_ROWS = 4_000
 _PLANTED = {
@@ -59,7 +60,7 @@ def measure(model: Model, table: Table, plan: Plan, part: str) -> Result:
     idle = [card.kind == "extreme" for card in cards if card.index not in leads]
     loss = "log_loss" if plan.target.classes else "rmse"
     ours, phase1 = (dict(x)[part][loss] for x in (model.card.metrics, model.card.phase1_metrics))
-    trained = plan.y[plan.rows["train"]]
+    trained = plan.y[Folds.of(table, plan, model.card.config).rows]
     return {
         "task": plan.target.task,
         "n_prototypes": len(cards),
