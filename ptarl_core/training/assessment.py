@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ptarl_core.insight.held_out import HeldOut
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.model.manifest import Scores
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.decisions import fit_intervals, fit_threshold
-from ptarl_core.training.held_out import HeldOut
 
 _SHARE_ROWS = 10_000
 _COMPARED_ROWS = 5_000

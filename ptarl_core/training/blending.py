@@ -2,22 +2,19 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from ptarl_core.insight.held_out import BlendHeldOut, HeldOut, reopen
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.model.file import Model
 from ptarl_core.model.manifest import ModelCard, Spec, TrainingSummary
-from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.blend import BlendScorer
-from ptarl_core.tables.table import Floats, Indices, Table
+from ptarl_core.tables.table import Floats, Table
 from ptarl_core.training.assessment import fit_decisions, scores_of
 from ptarl_core.training.card import of_predictor
 from ptarl_core.training.description import Fit
-from ptarl_core.training.folds import Folds
-from ptarl_core.training.held_out import HeldOut
-from ptarl_core.training.run import reopen
 
 _N_PICKS = 20
 _CELLS = 500_000
@@ -28,32 +25,12 @@ _NOTE = (
 )
 
 
-@dataclass(frozen=True)
-class _BlendHeldOut(HeldOut):
-    members: list[HeldOut]
-
-    def of_part(self, part: str) -> Predictor:
-        scorer = BlendScorer(
-            [member.of_part(part) for member in self.members], self._scorer.weights
-        )
-        return Predictor(self.predictor.spec, self.predictor.encoder, scorer)
-
-    def predict(self, rows: Indices) -> Predictions:
-        answers = [member.predict(rows).answers for member in self.members]
-        return self.predictor.interpret(self._scorer.combine(answers))
-
-    @property
-    def _scorer(self) -> BlendScorer:
-        assert isinstance(self.predictor.scorer, BlendScorer)
-        return self.predictor.scorer
-
-
 def blend_models(table: Table, models: list[Model], seconds_left: Callable[[], float]) -> Fit:
     """`models` are of this table, problem and seed. `seconds_left` may raise to end the work."""
     started, candidates = time.monotonic(), []
     for model in models:
         seconds_left()
-        candidates.append(reopen(model, table))
+        candidates.append(reopen(model.predictor, table))
     plan = candidates[0].plan
     rows = plan.sample("validation", max(1000, _CELLS // plan.target.n_outputs))
     weights = _pick([candidate.scored(rows) for candidate in candidates])
@@ -74,10 +51,7 @@ def blend_models(table: Table, models: list[Model], seconds_left: Callable[[], f
         positive=own.positive,
         members=[member.predictor.spec for member in members],
     )
-    folds = Folds(first.folds.rows, [plan.rows["validation"]])
-    blend: HeldOut = _BlendHeldOut(
-        Predictor(spec, encoder, scorer), first.table, plan, folds, members
-    )
+    blend: HeldOut = BlendHeldOut.of(Predictor(spec, encoder, scorer), members)
     blend = blend.amended(**fit_decisions(blend.predictor, plan, rows, blend.predict))
     seconds = time.monotonic() - started + sum(models[i].card.training.seconds for i in kept)
     card = ModelCard(
@@ -92,7 +66,7 @@ def blend_models(table: Table, models: list[Model], seconds_left: Callable[[], f
             device="cpu",
             seconds=round(seconds, 3),
             n_rows={part: len(rows) for part, rows in plan.rows.items()},
-            n_learned_rows=len(folds.rows),
+            n_learned_rows=len(blend.folds.rows),
             phases=[],
         ),
         warnings=list(dict.fromkeys(text for i in kept for text in models[i].card.warnings)),

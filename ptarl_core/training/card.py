@@ -5,13 +5,13 @@ from typing import Any
 import torch
 
 from ptarl_core.base.ranking import loss_metric
+from ptarl_core.insight.held_out import HeldOut
 from ptarl_core.model.manifest import ModelCard, PhaseSummary, Scores, TrainingSummary
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
 from ptarl_core.networks.ensemble import BLEND
 from ptarl_core.training.assessment import of_a_constant, scores_of
 from ptarl_core.training.context import Run
-from ptarl_core.training.held_out import HeldOut
 
 _NOTABLE_COST, _SLIGHT_LOG_LOSS = 0.02, 0.01
 _NOTES = {

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ptarl_core.base.monitor import Monitor
+from ptarl_core.config.folds import Folds
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.insight.metrics import mean
 from ptarl_core.model.links import Link, to_link
@@ -17,7 +18,6 @@ from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Floats, Indices, Table
 from ptarl_core.training.checkpoint import Checkpoint
-from ptarl_core.training.folds import Folds
 
 HELD_OUT_SHARE = 0.35
 """The share of a time limit that goes to the training before a refit, which has more rows."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ptarl_core.insight.attribution import permutation_importance
+from ptarl_core.insight.held_out import HeldOut
 from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
 from ptarl_core.model.fingerprints import Fingerprints
@@ -12,7 +13,6 @@ from ptarl_core.model.reference import Reference, describe_columns
 from ptarl_core.tables.table import Floats
 from ptarl_core.training.assessment import with_doubts
 from ptarl_core.training.figures import make_figures
-from ptarl_core.training.held_out import HeldOut
 
 _MAP_ROWS_A_SECOND = 100
 _IMPORTANCE_ROWS = 1000

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from sklearn.manifold import TSNE
 
+from ptarl_core.insight.held_out import HeldOut
 from ptarl_core.model.manifest import Figures, MeanCoordinates, RepresentationMap
 from ptarl_core.model.scorers.network import NetworkScorer
 from ptarl_core.networks.chunks import map_rows
@@ -11,7 +12,6 @@ from ptarl_core.networks.losses import absolute_cosines
 from ptarl_core.networks.modules.building import restore_network
 from ptarl_core.preprocessing.target import Label
 from ptarl_core.tables.table import Floats, Indices
-from ptarl_core.training.held_out import HeldOut
 
 _MEAN_ROWS = 20_000
 _MAP_ROWS, _FEWEST_MAP_ROWS = 400, 8

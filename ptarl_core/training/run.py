@@ -9,12 +9,15 @@ import torch
 
 from ptarl_core.base.devices import resolve_device
 from ptarl_core.base.monitor import Monitor
+from ptarl_core.config.folds import Folds
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
+from ptarl_core.insight.held_out import HeldOut
 from ptarl_core.model.file import Model
 from ptarl_core.networks.modules.custom import ModuleSource
 from ptarl_core.preprocessing.leakage import leak_warnings
 from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.preprocessing.text_fitting import with_scored_texts
 from ptarl_core.tables.polling import polled_by
 from ptarl_core.tables.table import Table
 from ptarl_core.training.algorithm import train_networks
@@ -25,9 +28,6 @@ from ptarl_core.training.classical import ClassicalTrainer
 from ptarl_core.training.context import HELD_OUT_SHARE, Run
 from ptarl_core.training.description import Fit, describe
 from ptarl_core.training.figures import map_representations
-from ptarl_core.training.folds import Folds
-from ptarl_core.training.held_out import HeldOut
-from ptarl_core.training.texts import with_scored_texts
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
 
@@ -115,14 +115,6 @@ def fit(
         seconds_left=seconds_left,
         phase1=earlier[0] if earlier else None,
     )
-
-
-def reopen(model: Model, table: Table) -> HeldOut:
-    """Of a model that was trained on this table, with no refit."""
-    config = model.predictor.spec.config
-    plan = make_plan(table, config, config.seed)
-    folds = Folds.of(table, plan, config)
-    return HeldOut(model.predictor, with_scored_texts(table, plan, config, folds.rows), plan, folds)
 
 
 @contextmanager

@@ -15,11 +15,12 @@ from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_space
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
+from ptarl_core.insight.held_out import reopen
 from ptarl_core.model.file import Model
 from ptarl_core.tables.table import Floats, Table
 from ptarl_core.training.checkpoint import pack_state, unpack_state
 from ptarl_core.training.description import Fit, describe
-from ptarl_core.training.run import GRACE_S, fit, reopen
+from ptarl_core.training.run import GRACE_S, fit
 
 _FORMAT = "ptarl-search"
 _USUAL_TRIALS = 20
@@ -147,7 +148,7 @@ def run_search(
     if config.refit:
         kept = try_out(state.trials[state.best_trial].params, whole - state.elapsed_s, refit=True)
     else:
-        held_out = reopen(state.best, table)
+        held_out = reopen(state.best.predictor, table)
         kept = Fit(state.best, held_out, held_out, state.phase1_z, seconds_left)
     model = describe(kept)
     metric = config.ranking_metric(options.metric, model.card.task)

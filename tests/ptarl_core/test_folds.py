@@ -6,16 +6,17 @@ from functools import cache
 import numpy as np
 import pytest
 
+from ptarl_core.config.folds import Folds
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, ModelFileError
 from ptarl_core.insight import measure_drift, verify
+from ptarl_core.insight.held_out import reopen
 from ptarl_core.model import Model, to_onnx
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.network import NetworkScorer
 from ptarl_core.preprocessing.plan import make_plan
-from ptarl_core.training.folds import Folds
-from ptarl_core.training.run import fit, reopen, train
+from ptarl_core.training.run import fit, train
 from tests.onnx_client import run_onnx
 from tests.toys import NARROW, TASKS, Recorder, as_csv, json_rows, mixed_csv, prepare, toy_csv
 
@@ -105,7 +106,7 @@ def test_the_sum_is_exact_in_the_file_and_in_onnx(task):
 def test_the_graph_gives_the_held_out_loss_that_chose_its_parts(task):
     """Which torch, LightGBM and scikit-learn worked out."""
     model, table, recorder = trained(task)
-    held_out = reopen(model, table)
+    held_out = reopen(model.predictor, table)
     rows = np.concatenate(list(held_out.folds.validating().values()))
     metric = "rmse" if task == "regression" else "log_loss"
     chosen = recorder.epochs[-1].validation[metric]

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.linear_model import Ridge
 
 from ptarl_core.errors import ConfigError, quote
 from ptarl_core.preprocessing.plan import DataConfig, Plan
@@ -44,6 +43,8 @@ def with_scored_texts(table: Table, plan: Plan, config: DataConfig, rows: Indice
 def _score(
     name: str, texts: Categories, plan: Plan, rows: Indices, parts: list[Indices]
 ) -> ScoredTexts:
+    from sklearn.linear_model import Ridge  # large, and a server seldom needs it
+
     targets, subjects = _targets(plan, rows)
     counted = _first(texts, rows, _COUNTED_CHARACTERS)
     vocabulary = _vocabulary(texts[counted], min(_MAX_TERMS, _MAX_WEIGHTS // len(subjects)))
