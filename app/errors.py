@@ -42,6 +42,10 @@ class ConflictError(ServiceError):
     status, code = 409, "conflict"
 
 
+class IncompatibleModelError(ServiceError):
+    status, code = 409, "incompatible_model"
+
+
 class TooLargeError(ServiceError):
     status, code = 413, "too_large"
 

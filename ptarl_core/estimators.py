@@ -17,12 +17,18 @@ from sklearn.utils.validation import check_is_fitted
 from ptarl_core import legacy_pickles
 from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.base.progress import ProgressBar
-from ptarl_core.base.ranking import Loss
+from ptarl_core.base.ranking import Loss, Metric
 from ptarl_core.config.problem import Direction
 from ptarl_core.config.training import Algorithm, Recipe, TrainConfig
 from ptarl_core.errors import ConfigError, NotSupportedError, explain
+from ptarl_core.insight.comparison import Comparison, compare
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
-from ptarl_core.insight.evaluation import Evaluation, evaluate
+from ptarl_core.insight.evaluation import (
+    Answered,
+    Evaluation,
+    answer_labelled,
+    evaluation_of,
+)
 from ptarl_core.insight.explanations import Explanation, explain_rows
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.what_if import N_POINTS, sweep_column
@@ -249,6 +255,21 @@ class _PTaRL(TransformerMixin, BaseEstimator):
 
     def evaluate(self, X: Any, y: Any, *, sample_weight: Any = None) -> Evaluation:
         """Scores, overall and by class, threshold and prototype."""
+        return evaluation_of(self._answer(X, y, sample_weight))
+
+    def compare(
+        self,
+        other: Self,
+        X: Any,
+        y: Any,
+        *,
+        metric: Metric | None = None,
+        sample_weight: Any = None,
+    ) -> Comparison:
+        """Whether this model is better than `other` on these rows, overall and by prototype."""
+        return compare(self._answer(X, y, sample_weight), other._answer(X, y, None), metric)
+
+    def _answer(self, X: Any, y: Any, sample_weight: Any) -> Answered:
         table = self._read(X)
         weight_column = self.model_.card.config.weight_column
         if sample_weight is None and weight_column is not None and frames.has_names(X):
@@ -259,7 +280,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         name = self.model_.predictor.spec.target.name
         column, values, _ = self._read_target(name, as_vector(y, "y", table))
         labelled, model = with_column(table, column, values), self.model_
-        return evaluate(model.predictor, labelled, None, model.reference, weight_column)
+        return answer_labelled(model.predictor, labelled, None, model.reference, weight_column)
 
     def drift(self, X: Any, *, significance: float = SIGNIFICANCE) -> Drift:
         """Whether these rows differ from the training rows, by column and by prototype."""

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import pyarrow as pa
 from fastapi import Response
 from pydantic_core import to_json
 
-from app.api.replies import Reply
+from app.api.replies import Piece, Reply
 from app.services.predictions import Answers
 from ptarl_core.model import Answer, as_table, spell_labels
 from ptarl_core.tables import csv_header, csv_rows
@@ -37,15 +38,19 @@ def as_json(model_id: str, answers: Answers, reply: Reply) -> Response:
 
 
 def as_csv(model_id: str, answers: Answers, reply: Reply) -> Response:
+    pieces = csv_pieces(map(as_table, answers.parts), answers.n_rows, reply)
+    return reply.response(pieces, "text/csv", side_headers(model_id, answers.warnings))
+
+
+def csv_pieces(tables: Iterable[pa.Table], n_rows: int, reply: Reply) -> list[Piece]:
     pieces, n_done = [], 0
-    for answer in answers.parts:
-        table = spell_labels(as_table(answer))
+    for table in map(spell_labels, tables):
         pieces.append(
             reply.hold(csv_rows(table) if n_done else csv_header(table) + csv_rows(table))
         )
-        n_done += len(answer)
-        reply.reached(n_done / answers.n_rows)
-    return reply.response(pieces, "text/csv", side_headers(model_id, answers.warnings))
+        n_done += len(table)
+        reply.reached(n_done / n_rows)
+    return pieces
 
 
 def side_headers(model_id: str, warnings: list[str]) -> dict[str, str]:

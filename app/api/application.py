@@ -9,9 +9,11 @@ from app.api.middleware import Instrumentation
 from app.api.receiving import BodyPacing
 from app.api.routes import (
     datasets,
+    held_out,
     insights,
     job_results,
     jobs,
+    joins,
     models,
     open_inference,
     predictions,
@@ -59,6 +61,7 @@ def create_app(services: Services) -> FastAPI:
     for router in (
         status.health_router,
         datasets.router,
+        joins.router,
         jobs.router,
         job_results.router,
         models.router,
@@ -66,6 +69,7 @@ def create_app(services: Services) -> FastAPI:
         predictions.router,
         insights.caller_router,
         insights.router,
+        held_out.router,
         open_inference.router,
         open_inference.health_router,
         status.router,

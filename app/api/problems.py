@@ -58,7 +58,7 @@ def describe(errors: Sequence[Any]) -> str:
     parts = []
     for error in errors[:_MAX_COMPLAINTS]:
         path = [str(step)[:60] for step in error["loc"]]
-        if path[:1] == ["body"] and path[1:2] and path[1] in get_args(Kind):
+        if path[:1] == ["body"] and path[1:2] and path[1] in (*get_args(Kind), "retrain"):
             del path[1]  # the union's tag
         place = ".".join(
             path[1:] if path[:1] in (["body"], ["query"], ["path"], ["header"]) else path

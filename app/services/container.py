@@ -1,6 +1,7 @@
 from app.dispatch import Dispatcher
 from app.services.access import Access
 from app.services.datasets import Datasets
+from app.services.held_out import HeldOutRows
 from app.services.insights import Insights
 from app.services.jobs import Jobs
 from app.services.lanes import Lanes
@@ -35,6 +36,7 @@ class Services:
         self.predictions = Predictions(settings, self.telemetry)
         self.insights = Insights(settings)
         self.neighbours = NeighbourSearch(database, settings)
+        self.held_out = HeldOutRows(database, settings)
         self.status = Status(database, self.model_cache)
         self.is_closing = False
         """Tells requests that wait on a job to answer now."""

@@ -1,4 +1,6 @@
 import hashlib
+from collections.abc import Iterable, Iterator
+from tempfile import TemporaryFile
 from typing import IO, Any
 
 from app.settings import Settings
@@ -7,7 +9,21 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
 from app.store.tables import Dataset
-from ptarl_core.tables import Cell, ColumnType, ReadOptions, TableInfo, inspect_table, read_page
+from ptarl_core.errors import RowsError, quote
+from ptarl_core.tables import (
+    Cell,
+    Column,
+    ColumnType,
+    Expected,
+    ReadOptions,
+    Table,
+    TableInfo,
+    inspect_table,
+    joined_columns,
+    read_page,
+    stored_batches,
+    write_derived,
+)
 
 MAX_NAME_LENGTH = 200
 _LATER_OPTIONS = ("total_rows", "century_start")
@@ -49,6 +65,44 @@ class Datasets:
                 return self._make(name or old.name, file, ReadOptions(**options), types, once)
 
         return make_once(self._database, once, Dataset, make)
+
+    def join(
+        self, refs: list[str], name: str | None, key: str | None, *, only_shared: bool
+    ) -> Dataset:
+        once = Once.of(key, "join", refs, name, only_shared)
+
+        def make() -> Dataset:
+            found = [datasets.get_by_id_or_name(self._database, ref) for ref in refs]
+            infos = [TableInfo(**dataset.info) for dataset in found]
+            names = [dataset.name for dataset in found]
+            columns, warnings = joined_columns(infos, names, only_shared=only_shared)
+            tables = (table for own in found for table in self._batches(own, columns))
+            return self.derive(name or f"{names[0]} (joined)", columns, tables, warnings, once)
+
+        return make_once(self._database, once, Dataset, make)
+
+    def derive(
+        self,
+        name: str,
+        columns: list[Column],
+        tables: Iterable[Table],
+        warnings: list[str],
+        once: Once | None,
+    ) -> Dataset:
+        """A dataset of rows that have been read before."""
+        with TemporaryFile() as file:
+            options, info = write_derived(file, columns, tables, warnings, self._limits)
+            return datasets.create(
+                self._database, _printable(name) or "dataset", file, options, info, once
+            )
+
+    def _batches(self, dataset: Dataset, columns: list[Column]) -> Iterator[Table]:
+        info, expected = TableInfo(**dataset.info), Expected(columns, columns)
+        with blobs.open_blob(self._database, dataset.blob_id) as file:
+            try:
+                yield from (rows.table for rows in stored_batches(file, info, expected))
+            except RowsError as error:
+                raise RowsError(f"In dataset {quote(dataset.name)}: {error}") from None
 
     def _make(
         self,

@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from app.services.rows import Reader, bounded
 from app.services.watch import Watch
 from app.settings import Settings
+from ptarl_core.base import Metric
 from ptarl_core.insight import (
+    Answered,
+    Comparison,
     Drift,
     Evaluation,
     Explanation,
     Sweep,
-    evaluate,
+    answer_labelled,
+    comparable_metric,
+    compare,
+    evaluation_of,
     explain_each,
     measure_drift,
     sweep_column,
@@ -43,11 +49,19 @@ class Insights:
         watch.limit_cost(self._settings.max_insight_s, FEWER_POINTS)
         return sweep
 
-    def evaluate(self, model: Model, read: Reader, watch: Watch) -> Evaluation:
-        spec = model.predictor.spec
-        target = next(column for column in spec.columns if column.name == spec.target.name)
-        if target.type != "numeric":  # classes, whatever they were taken for
-            target = target.model_copy(update={"type": "categorical"})
+    def evaluate(
+        self, model: Model, other: Model | None, metric: Metric | None, read: Reader, watch: Watch
+    ) -> tuple[Evaluation, Comparison | None]:
+        if other is None:
+            return evaluation_of(self._answer(model, read, watch)), None
+        metric = comparable_metric(model.predictor.spec, other.predictor.spec, metric)
+        ours, theirs = (self._answer(own, read, watch) for own in (model, other))
+        more = [f"For the other model: {t}" for t in theirs.warnings if t not in ours.warnings]
+        ours.warnings.extend(more)
+        return evaluation_of(ours), compare(ours, theirs, metric)
+
+    def _answer(self, model: Model, read: Reader, watch: Watch) -> Answered:
+        spec, target = model.predictor.spec, model.predictor.spec.label_column
         expected = Expected(
             spec.columns,
             [*model.predictor.features, target],
@@ -57,7 +71,7 @@ class Insights:
         )
         # The area under the curve ranks every probability.
         rows = read(bounded(expected, self._settings, n_outputs=spec.target.n_outputs))
-        return evaluate(model.predictor, rows.table, watch, model.reference)
+        return answer_labelled(model.predictor, rows.table, watch, model.reference)
 
     def drift(
         self, model: Model, read: Reader, significance: float, watch: Watch

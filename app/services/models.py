@@ -1,14 +1,19 @@
 import hashlib
 from collections.abc import Callable, Iterator
+from typing import Any
 
+from app.errors import IncompatibleModelError, InvalidRequestError
 from app.services.model_cache import ModelCache
-from app.store import blobs, models
+from app.store import aliases, blobs, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import Page
+from app.store.tables import AliasMove, Document
 from app.store.tables import Model as ModelRow
 from ptarl_core.insight import verify
-from ptarl_core.model import Model
+from ptarl_core.model import Model, ModelCard, differences
+
+MAX_TAGS = 100
 
 
 class Models:
@@ -43,15 +48,53 @@ class Models:
         models.remove(self._database, row.id)
         self._model_cache.drop(row.id)
 
-    def set_alias(self, ref: str, alias: str) -> ModelRow:
-        row = models.set_alias(self._database, ref, alias)
-        self._model_cache.forget_refs()
-        return row
+    def annotate(self, ref: str, changes: dict[str, Any]) -> ModelRow:
+        def changed(notes: Document) -> Document:
+            merged = notes.get("tags", {}) | changes.get("tags", {})
+            tags = {key: value for key, value in merged.items() if value is not None}
+            if len(tags) > MAX_TAGS:
+                raise InvalidRequestError(f"A model has {MAX_TAGS} tags at most. Set some to null.")
+            return notes | changes | {"tags": tags}
 
-    def remove_alias(self, ref: str, alias: str) -> None:
+        return models.annotate(self._database, ref, changed)
+
+    def set_alias(
+        self, ref: str, alias: str, if_model_id: str | None, *, strict: bool
+    ) -> tuple[ModelRow, list[str]]:
+        """With what the alias's callers may trip over."""
+
+        def check(old: ModelRow | None, new: ModelRow) -> list[str]:
+            if old is None:
+                return []
+            found = differences(ModelCard(**old.card), ModelCard(**new.card))
+            told = [f"Unlike version {old.version}, version {new.version} {text}" for text in found]
+            if told and strict:
+                raise IncompatibleModelError(f"{' '.join(told)} Without `strict` it would move.")
+            return told
+
+        moved = aliases.move(self._database, ref, alias, if_model_id, check)
+        self._model_cache.forget_refs()
+        return moved
+
+    def remove_alias(self, ref: str, alias: str, if_model_id: str | None) -> None:
         name = self.get(ref).name
-        models.remove_alias(self._database, ref, alias)
+        aliases.remove(self._database, ref, alias, if_model_id)
         self._model_cache.drop_ref(f"{name}@{alias}")
+
+    def alias_history(
+        self, ref: str, alias: str, limit: int, cursor: int | None
+    ) -> Page[AliasMove]:
+        return aliases.history(self._database, ref, alias, limit, cursor)
+
+    def settings_of(self, ref: str) -> Document:
+        """As its job was given them, so that the recipe chooses the rest anew; else as resolved."""
+        row = self.get(ref)
+        if row.card["algorithm"] == "blend":
+            raise InvalidRequestError("`settings_from`: a blend has none. Name one of its members.")
+        if (job := models.maker(self._database, row)) is None:
+            return {name: value for name, value in row.card["config"].items() if value is not None}
+        tuned = (job.result or {}).get("params") or {}
+        return job.config | {"params": job.config["params"] | tuned}
 
     def _add(self, once: Once | None, make: Callable[[], ModelRow]) -> ModelRow:
         row = make_once(self._database, once, ModelRow, make)

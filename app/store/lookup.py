@@ -8,15 +8,16 @@ from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
 from app.store.database import Database
-from app.store.tables import ID_PATTERN, Listed
+from app.store.tables import ID_PATTERN, AliasMove, Listed, LoggedRow
 from ptarl_core.errors import quote
 
 R = TypeVar("R", bound=Listed)
+P = TypeVar("P", bound=Listed | AliasMove | LoggedRow)
 
 
 @dataclass(frozen=True)
-class Page(Generic[R]):
-    rows: list[R]
+class Page(Generic[P]):
+    rows: list[P]
     cursor: int | None
     """Where the next page starts."""
 
@@ -39,8 +40,8 @@ def not_found(table: type[Listed], ref: str) -> NotFoundError:
 
 
 def page(
-    database: Database, table: type[R], limit: int, cursor: int | None, *where: ColumnElement[bool]
-) -> Page[R]:
+    database: Database, table: type[P], limit: int, cursor: int | None, *where: ColumnElement[bool]
+) -> Page[P]:
     query = select(table).where(*where).order_by(table.position.desc()).limit(limit + 1)
     if cursor is not None:
         query = query.where(table.position <= cursor)

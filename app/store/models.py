@@ -2,16 +2,18 @@
 
 import io
 import re
+from collections.abc import Callable
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.errors import ConflictError, NotFoundError
+from app.errors import ConflictError
 from app.store import blobs, idempotency, lookup
 from app.store.database import Database, upsert
 from app.store.idempotency import Once
 from app.store.tables import (
     ACTIVE,
+    COMPARE,
     ID_PATTERN,
     Alias,
     Blob,
@@ -21,7 +23,6 @@ from app.store.tables import (
     ModelName,
     new_id,
 )
-from ptarl_core.errors import quote
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 _REF = re.compile(rf"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?")
@@ -45,6 +46,7 @@ def add_version(session: Session, source: Model, name: str | None, job: Job | No
         blob_id=source.blob_id,
         n_bytes=source.n_bytes,
         card=source.card,
+        notes=source.notes,
     )
     session.add(model)
     return model
@@ -65,7 +67,7 @@ def create(
 
 def copy(database: Database, ref: str, name: str, once: Once | None) -> Model:
     with database.write() as session:
-        source = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
+        source = locked(session, ref)
         model = add_version(session, source, name, None)
         idempotency.record(session, once, model.id)
     return model
@@ -73,7 +75,7 @@ def copy(database: Database, ref: str, name: str, once: Once | None) -> Model:
 
 def get(database: Database, ref: str) -> Model:
     with database.read() as session:
-        return _resolve(session, ref)
+        return resolve(session, ref)
 
 
 def page(
@@ -98,7 +100,7 @@ def aliases(database: Database, model_ids: list[str]) -> dict[str, list[str]]:
 
 def remove(database: Database, ref: str) -> None:
     with database.write() as session:
-        model = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
+        model = locked(session, ref)
         if alias := session.scalar(select(Alias).where(Alias.model_id == model.id).limit(1)):
             raise ConflictError(
                 f"{alias.name}@{alias.alias} points to this model. Move or delete the alias first."
@@ -118,30 +120,25 @@ def remove(database: Database, ref: str) -> None:
             blobs.remove(session, model.blob_id)
 
 
-def set_alias(database: Database, ref: str, alias: str) -> Model:
+def annotate(database: Database, ref: str, change: Callable[[Document], Document]) -> Model:
     with database.write() as session:
-        model = lookup.find(session, Model, _resolve(session, ref).id, lock=True)
-        if model.name is None:
-            raise ConflictError(
-                "Only a named model can have an alias. Give it one at .../versions."
-            )
-        row = upsert(session, Alias).values(name=model.name, alias=alias, model_id=model.id)
-        session.execute(
-            row.on_conflict_do_update(index_elements=["name", "alias"], set_={"model_id": model.id})
-        )
+        model = locked(session, ref)
+        model.notes = change(model.notes or {})
     return model
 
 
-def remove_alias(database: Database, ref: str, alias: str) -> None:
-    with database.write() as session:
-        name = _resolve(session, ref).name
-        row = session.get(Alias, (name, alias)) if name else None
-        if row is None:
-            raise NotFoundError(f"Model {quote(ref)} has no alias {quote(alias)}.")
-        session.delete(row)
+def maker(database: Database, model: Model) -> Job | None:
+    """The job that trained it, or the model that it is a copy of."""
+    twins = select(Model.job_id).where(Model.blob_id == model.blob_id)
+    with database.read() as session:
+        return session.scalar(select(Job).where(Job.id.in_(twins), Job.kind != COMPARE).limit(1))
 
 
-def _resolve(session: Session, ref: str) -> Model:
+def locked(session: Session, ref: str) -> Model:
+    return lookup.find(session, Model, resolve(session, ref).id, lock=True)
+
+
+def resolve(session: Session, ref: str) -> Model:
     """By id, `name` (its newest version), `name:version` or `name@alias`."""
     parts = _REF.fullmatch(ref)
     if parts is None or ID_PATTERN.fullmatch(ref):

@@ -15,6 +15,7 @@ from sqlalchemy import (
     DateTime,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -31,6 +32,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 COMPARE: Final = "compare"
 ACTIVE = ("queued", "running")
 ID_PATTERN = re.compile(r"(ds|job|mdl|key|wrk|blob)_[0-9a-f]{20}")
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
 def new_id(prefix: str) -> str:
@@ -74,9 +76,7 @@ class Listed(Base):
 
     __abstract__ = True
 
-    position: Mapped[int] = mapped_column(
-        BigInteger().with_variant(Integer, "sqlite"), primary_key=True, sort_order=-1
-    )
+    position: Mapped[int] = mapped_column(_SERIAL, primary_key=True, sort_order=-1)
     id: Mapped[str] = mapped_column(unique=True, sort_order=-1)
     created_at: Mapped[datetime] = mapped_column(default=utc_now, sort_order=-1)
 
@@ -171,6 +171,8 @@ class Model(Listed):
     """A model that is given a name shares it with its unnamed self."""
     n_bytes: Mapped[int] = mapped_column(BigInteger)
     card: Mapped[Document]
+    notes: Mapped[Document | None]
+    """Its `description` and `tags`."""
 
 
 class ModelName(Base):
@@ -188,6 +190,95 @@ class Alias(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     alias: Mapped[str] = mapped_column(primary_key=True)
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+
+
+class AliasMove(Base):
+    """No foreign key: the history outlives the models."""
+
+    __tablename__ = "alias_moves"
+    __table_args__ = (Index(None, "name", "alias", "position"),)
+
+    position: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    name: Mapped[str]
+    alias: Mapped[str]
+    moved_at: Mapped[datetime] = mapped_column(default=utc_now)
+    model_id: Mapped[str | None]
+    version: Mapped[int | None]
+    previous_model_id: Mapped[str | None]
+    previous_version: Mapped[int | None]
+
+
+class Monitor(Listed):
+    """Whatever changes its rows, labels or tallies locks it first."""
+
+    __tablename__ = "monitors"
+
+    name: Mapped[str | None] = mapped_column(unique=True)
+    """Null once it is deleted, until its rows are."""
+    config: Mapped[Document]
+    n_dropped: Mapped[int] = mapped_column(BigInteger, default=0)
+    batch_ids: Mapped[list[str]] = mapped_column(default=list)
+    """The last that were written, so that one whose commit went unanswered is not again."""
+
+
+class OfMonitor(Base):
+    __abstract__ = True
+
+    monitor: Mapped[int] = mapped_column(
+        BigInteger,
+        ForeignKey("monitors.position", ondelete="CASCADE"),
+        primary_key=True,
+        sort_order=-1,
+    )
+
+
+class MonitoredModel(OfMonitor):
+    """What a report needs of a model, which may be deleted before its rows are."""
+
+    __tablename__ = "monitored_models"
+
+    model_id: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int]
+    baseline: Mapped[Document]
+
+
+class LoggedRow(Base):
+    __tablename__ = "logged_rows"
+    __table_args__ = (Index(None, "monitor", "position"), Index(None, "monitor", "key"))
+
+    position: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    monitor: Mapped[int] = mapped_column(BigInteger)
+    """No foreign key, which would be checked for each row."""
+    model_id: Mapped[str]
+    logged_at: Mapped[float]
+    """On the API's clock."""
+    key: Mapped[bytes | None] = mapped_column(LargeBinary)
+    """Made of its id."""
+    cells: Mapped[str]
+    """A JSON list: the id, and then the model's features."""
+    facts: Mapped[bytes] = mapped_column(LargeBinary)
+    """Its answer, and all else that it adds to a tally."""
+
+
+class Label(OfMonitor):
+    __tablename__ = "labels"
+    __table_args__ = (Index(None, "monitor", "labelled_at"),)
+
+    key: Mapped[bytes] = mapped_column(LargeBinary, primary_key=True)
+    label: Mapped[str]
+    """A JSON list: the target's name, and its value."""
+    labelled_at: Mapped[float]
+
+
+class Tally(OfMonitor):
+    """Sums over a model's rows of one minute, hour or day, so that no report reads rows."""
+
+    __tablename__ = "tallies"
+
+    seconds: Mapped[int] = mapped_column(primary_key=True)
+    start: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    model_id: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[bytes] = mapped_column(LargeBinary)
 
 
 class ApiKey(Listed):

@@ -1,8 +1,16 @@
 """What a model can tell about itself and about rows: scores, prototypes, reasons and drift."""
 
+from ptarl_core.insight.comparison import Comparison, comparable_metric, compare
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
-from ptarl_core.insight.evaluation import Evaluation, evaluate
+from ptarl_core.insight.evaluation import (
+    Answered,
+    Evaluation,
+    answer_labelled,
+    evaluate,
+    evaluation_of,
+)
 from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
+from ptarl_core.insight.held_out import HeldOut, reopen
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
@@ -12,18 +20,26 @@ __all__ = [
     "N_NEIGHBOURS",
     "N_POINTS",
     "SIGNIFICANCE",
+    "Answered",
+    "Comparison",
     "Drift",
     "Evaluation",
     "Explanation",
+    "HeldOut",
     "Interval",
     "Rule",
     "Sweep",
+    "answer_labelled",
+    "comparable_metric",
+    "compare",
     "evaluate",
+    "evaluation_of",
     "explain_each",
     "explain_rows",
     "find_neighbours",
     "measure_drift",
     "read_rules",
+    "reopen",
     "sweep_column",
     "verify",
 ]

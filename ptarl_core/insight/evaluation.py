@@ -1,7 +1,7 @@
 """How a model does on labelled rows."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,6 +79,16 @@ class Evaluation(Record):
     warnings: list[str]
 
 
+class Answered(NamedTuple):
+    """Labelled rows, and what a model made of them."""
+
+    predictor: Predictor
+    scored: Scored
+    leads: Indices | None
+    """Each row's leading prototype."""
+    warnings: list[str]
+
+
 def _predict(
     predictor: Predictor, encoded: Encoded, y: np.ndarray, progress: Progress | None
 ) -> tuple[Scored, Indices | None]:
@@ -111,6 +121,16 @@ def evaluate(
     weight_column: str | None = None,
 ) -> Evaluation:
     """`table` has the model's features and its target, and may have its weight column."""
+    return evaluation_of(answer_labelled(predictor, table, progress, reference, weight_column))
+
+
+def answer_labelled(
+    predictor: Predictor,
+    table: Table,
+    progress: Progress | None = None,
+    reference: Reference | None = None,
+    weight_column: str | None = None,
+) -> Answered:
     spec, target = predictor.spec, predictor.spec.target
     values = table.values[target.name]
     rows = np.flatnonzero(~is_missing(values))
@@ -120,7 +140,7 @@ def evaluate(
     if n_unlabelled := table.n_rows - len(rows):
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
     y: np.ndarray = (
-        _class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
+        class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
     )
     scored, leads = _predict(predictor, predictor.encoder.encode(table, rows), y, progress)
     if (name := weight_column or spec.config.weight_column) is not None and name in table.values:
@@ -128,6 +148,12 @@ def evaluate(
     elif name is not None:
         warnings.append(f"The rows have no weight column {quote(name)}, so each counts once.")
     warnings += _learned_rows(predictor, reference, table, y, rows)
+    return Answered(predictor, scored, leads, warnings)
+
+
+def evaluation_of(answered: Answered) -> Evaluation:
+    predictor, scored, leads, warnings = answered
+    spec, target, y = predictor.spec, predictor.spec.target, scored.y
     common: dict[str, Any] = {"n_rows": len(y), "metrics": scored.metrics(), "warnings": warnings}
     if leads is not None:
         common["per_prototype"] = _per_prototype(predictor, scored, leads)
@@ -192,7 +218,7 @@ def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list
     return found
 
 
-def _class_indices(target: Target, values: Values) -> Indices:
+def class_indices(target: Target, values: Values) -> Indices:
     assert target.spellings
     if isinstance(values, Categories):
         used, codes = np.unique(values.codes, return_inverse=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ptarl_core.config.folds import Folds
+from ptarl_core.insight.evaluation import Answered
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.scorers.blend import BlendScorer
@@ -34,8 +35,13 @@ class HeldOut:
         return Predictions.joined(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
     def scored(self, rows: Indices) -> Scored:
-        plan = self.plan
-        return Scored.of(self.predictor, plan.y[rows], self.predict(rows), plan.weights_of(rows))
+        return self.answered(rows).scored
+
+    def answered(self, rows: Indices) -> Answered:
+        plan, found = self.plan, self.predict(rows)
+        scored = Scored.of(self.predictor, plan.y[rows], found, plan.weights_of(rows))
+        leads = None if found.coordinates is None else found.leads()
+        return Answered(self.predictor, scored, leads, [])
 
     def _of_fold(self, fold: int) -> Predictor:
         return self.predictor if fold < 0 else self.predictor.of_fold(fold)

@@ -1,6 +1,8 @@
 """A model's scores on some labelled rows, and how sure they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -60,6 +62,17 @@ class Scored:
             self._unranked(self.weights)[METRIC_OF_LOSS.get(self.spec.config.loss, "rmse")] or 0.0
         )
 
+    def reweighted(self, metric: str) -> Callable[[Floats | None], float | None]:
+        """One metric, as a function of the rows' weights."""
+        if self.probabilities is None:
+            return lambda weights: self._unranked(weights).get(metric)
+        if metric == "log_loss":
+            return partial(metrics.log_loss, self.y, self.probabilities)
+        if metric not in ("roc_auc", "average_precision"):
+            return lambda weights: self._unranked(weights).get(metric)
+        ranked = list(metrics.rankings(self.y, self.probabilities, self.spec.positive))
+        return lambda weights: metrics.ranking_metrics(ranked, weights)[metric]
+
     def intervals(self) -> dict[str, tuple[float, float]]:
         """The middle 95% of each metric over rows drawn with replacement."""
         n_rows, rng, found = len(self.y), np.random.default_rng(0), dict[str, list[float]]()
@@ -69,14 +82,19 @@ class Scored:
             if n_cells <= max(_MOST_RANKED_CELLS, 2 * n_rows):
                 ranked += metrics.rankings(self.y, self.probabilities, self.spec.positive)
         for _ in range(min(max(_BOOTSTRAP_CELLS // n_cells, _DRAWS[0]), _DRAWS[-1])):
-            counts = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
-            weights = counts.astype(np.float64) * (1.0 if self.weights is None else self.weights)
+            weights = self.resampled_weights(rng)
             areas = metrics.ranking_metrics(ranked, weights) if ranked else {}
             for name, score in (self._unranked(weights) | areas).items():
                 if score is not None:
                     found.setdefault(name, []).append(score)
         ends = {name: np.quantile(scores, [0.025, 0.975]) for name, scores in found.items()}
         return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
+
+    def resampled_weights(self, rng: np.random.Generator) -> Floats:
+        """As if the rows were drawn with replacement."""
+        n_rows = len(self.y)
+        counts = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+        return counts.astype(np.float64) * (1.0 if self.weights is None else self.weights)
 
     def of_a_constant(
         self, predictor: Predictor, y: np.ndarray, weights: Floats | None

@@ -8,9 +8,11 @@ from ptarl_core.model.answers import (
     as_table,
     check_extras,
     expected_of,
+    rows_at_once,
     spell_labels,
     with_extras,
 )
+from ptarl_core.model.compatibility import differences
 from ptarl_core.model.export.standalone import to_onnx
 from ptarl_core.model.file import Model, PrototypeCard
 from ptarl_core.model.manifest import Figures, ModelCard, Scores
@@ -30,7 +32,9 @@ __all__ = [
     "answer_rows",
     "as_table",
     "check_extras",
+    "differences",
     "expected_of",
+    "rows_at_once",
     "spell_labels",
     "to_onnx",
     "with_extras",

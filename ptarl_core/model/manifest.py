@@ -162,6 +162,13 @@ class Spec(Record):
     members: list["Spec"] = []
     """Of a blend."""
 
+    @property
+    def label_column(self) -> Column:
+        """How to read true values of the target: as numbers, or else as classes."""
+        column = next(column for column in self.columns if column.name == self.target.name)
+        is_numeric = column.type == "numeric"
+        return column if is_numeric else column.model_copy(update={"type": "categorical"})
+
 
 class Manifest(Record):
     spec: Spec

@@ -1,11 +1,12 @@
 """A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
 
+from ptarl_core.tables.derived import as_arrow, joined_columns, write_derived
 from ptarl_core.tables.expected import Expected, check_count
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
 from ptarl_core.tables.polling import poll, polled_by
-from ptarl_core.tables.reader import inspect_table, read_page, read_rows
+from ptarl_core.tables.reader import inspect_table, load_table, read_page, read_rows
 from ptarl_core.tables.rows import (
     Columns,
     ParsedRows,
@@ -31,11 +32,14 @@ __all__ = [
     "ReadOptions",
     "Table",
     "TableInfo",
+    "as_arrow",
     "check_count",
     "csv_header",
     "csv_rows",
     "inspect_table",
     "join_tables",
+    "joined_columns",
+    "load_table",
     "match_names",
     "match_stored",
     "peek",
@@ -46,4 +50,5 @@ __all__ = [
     "rows_from_file",
     "rows_from_json",
     "stored_batches",
+    "write_derived",
 ]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from app.errors import DatabaseUnavailableError
-from app.store import models
+from app.store import aliases, models
 from tests.app.in_process import serving
 from tests.servers import wait_for
 from tests.toys import json_rows, toy_csv
@@ -50,7 +50,7 @@ def test_a_deleted_model_or_alias_is_not_fallen_back_on(two):
 
 def test_nor_is_an_idle_one_that_another_process_deleted(two, monkeypatch):
     monkeypatch.setattr("app.services.model_cache._IN_USE_S", 0)
-    models.remove_alias(two.services.database, "m", "live")
+    aliases.remove(two.services.database, "m", "live", None)
     models.remove(two.services.database, "m:2")
     wait_for(lambda: len(two.services.model_cache) == 1, "the next look at the database", 30)
     with outage(two):

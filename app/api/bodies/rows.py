@@ -158,6 +158,7 @@ class RowsBody:
     def _bytes(self) -> bytes:
         if self.is_small:
             return self.start
+        self.upload.file.seek(0)  # two models may each read it
         if self.is_encoded:
             most = self.services.settings.max_predict_bytes
             return encoding.inflate(self.upload.file, most, "max_predict_bytes")

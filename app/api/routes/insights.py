@@ -15,10 +15,12 @@ from app.api.schemas.insights import (
     ROWS_OR_DATASET_BODY,
     DriftQuery,
     DriftReport,
+    EvaluateQuery,
     EvaluationReport,
     ExplainQuery,
     Explanations,
     Figures,
+    ModelComparison,
     NeighboursQuery,
     Prototypes,
     Rules,
@@ -28,6 +30,7 @@ from app.api.schemas.insights import (
 )
 from app.api.schemas.predictions import ROWS_BODY
 from app.api.work import long_reply
+from app.errors import InvalidRequestError
 from app.services.container import Services
 from app.services.insights import FEWER_POINTS, FEWER_ROWS
 from app.services.neighbours import FEWER_NEIGHBOURS, Neighbours
@@ -35,7 +38,6 @@ from app.services.watch import Watch
 from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.insight import read_rules
-from ptarl_core.tables import FileOptions
 
 router = guarded_router("/v1/models", "Insight", "admin")
 caller_router = guarded_router("/v1/models", "Insight", "predict")
@@ -140,14 +142,23 @@ async def find_neighbours(
     openapi_extra=files.documented(ROWS_OR_DATASET_BODY),
 )
 async def evaluate(
-    loaded: Loaded, request: Request, query: Annotated[FileOptions, Query()], services: Service
+    loaded: Loaded, request: Request, query: Annotated[EvaluateQuery, Query()], services: Service
 ) -> Response:
     """Scores the model on rows that have its target, or on a stored dataset."""
+    other = None if query.against is None else await services.model_cache.get(query.against)
 
     def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
-        read = body.reader(body.upload.options(query), may_be_dataset=True)
-        found = services.insights.evaluate(loaded.model, read, watch)
-        report = EvaluationReport(model_id=loaded.id, **dict(found))
+        options = body.upload.options(query)
+        if options.against != query.against:
+            raise InvalidRequestError("`against` goes in the query, not in the form.")
+        read = body.reader(options, may_be_dataset=True)
+        found, compared = services.insights.evaluate(
+            loaded.model, other.model if other else None, options.metric, read, watch
+        )
+        comparison = None
+        if other and compared:
+            comparison = ModelComparison(model_id=other.id, **dict(compared))
+        report = EvaluationReport(model_id=loaded.id, comparison=comparison, **dict(found))
         return [reply.hold(report.model_dump_json().encode())]
 
     return await _analyse(request, services, write)

@@ -14,6 +14,7 @@ from app.api.schemas.job_requests import (
     EXAMPLES,
     CompareRequest,
     JobRequest,
+    RetrainRequest,
     ScoreRequest,
     TrainRequest,
     TuneRequest,
@@ -51,6 +52,10 @@ async def submit_job(
     To train, only `dataset_id` and `target` are needed.
     """
     submissions = services.submissions
+    once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
+    if isinstance(body, RetrainRequest):
+        ref = body.settings_from
+        body = body.over(await services.lanes.database.run(services.models.settings_of, ref))
     match body:
         case TrainRequest():
             draft = partial(submissions.train, body.order(), body.part(TrainConfig))
@@ -63,7 +68,6 @@ async def submit_job(
             loaded = await services.model_cache.get(body.model_id)
             model = loaded.id, loaded.model.predictor
             draft = partial(submissions.score, body.dataset_id, *model, body.part(Extras))
-    once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
     return await services.lanes.reads.run(lambda: _shown(submissions.submit(draft, once), services))
 
 

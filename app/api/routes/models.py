@@ -7,8 +7,20 @@ from app.api.auth import guarded_router
 from app.api.bodies import files
 from app.api.dependencies import IdempotencyKey, Loaded, Service, Stored
 from app.api.replies import Reply
-from app.api.schemas.common import Page, next_page
-from app.api.schemas.models import AliasName, ImportQuery, Model, ModelsQuery, NewVersion, Ref
+from app.api.schemas.common import Page, PageQuery, next_page
+from app.api.schemas.models import (
+    AliasCondition,
+    AliasedModel,
+    AliasMove,
+    AliasName,
+    ImportQuery,
+    Model,
+    ModelChanges,
+    ModelsQuery,
+    MoveQuery,
+    NewVersion,
+    Ref,
+)
 from app.api.work import attended, long_reply
 from app.services.container import Services
 from app.services.watch import Watch
@@ -97,15 +109,42 @@ def register_model(
     return _shown([services.models.register(ref, body.name, idempotency_key)], services)[0]
 
 
+@router.patch("/{ref}")
+def update_model(ref: Ref, body: ModelChanges, services: Stored) -> Model:
+    """Sets a version's description and tags."""
+    row = services.models.annotate(ref, body.model_dump(exclude_unset=True))
+    return _shown([row], services)[0]
+
+
 @router.put("/{ref}/aliases/{alias}")
-def set_alias(ref: Ref, alias: AliasName, services: Stored) -> Model:
+def set_alias(
+    ref: Ref, alias: AliasName, query: Annotated[MoveQuery, Query()], services: Stored
+) -> AliasedModel:
     """Points `name@alias` at this version. Every API process follows within a second or so."""
-    return _shown([services.models.set_alias(ref, alias)], services)[0]
+    row, found = services.models.set_alias(ref, alias, query.if_model_id, strict=query.strict)
+    model = _shown([row], services)[0]
+    return AliasedModel(**dict(model) | {"warnings": found + model.warnings}, differences=found)
 
 
 @router.delete("/{ref}/aliases/{alias}", status_code=204)
-def delete_alias(ref: Ref, alias: AliasName, services: Stored) -> None:
-    services.models.remove_alias(ref, alias)
+def delete_alias(
+    ref: Ref, alias: AliasName, query: Annotated[AliasCondition, Query()], services: Stored
+) -> None:
+    """Removes it from whichever version of the name has it."""
+    services.models.remove_alias(ref, alias, query.if_model_id)
+
+
+@router.get("/{ref}/aliases/{alias}/history")
+def get_alias_history(
+    ref: Ref,
+    alias: AliasName,
+    request: Request,
+    query: Annotated[PageQuery, Query()],
+    services: Stored,
+) -> Page[AliasMove]:
+    """Its moves among the versions of this model's name. To roll back, set it on an earlier one."""
+    page = services.models.alias_history(ref, alias, query.limit, query.cursor)
+    return Page(items=list(map(AliasMove.of, page.rows)), next=next_page(request, page))
 
 
 @router.delete("/{ref}", status_code=204)

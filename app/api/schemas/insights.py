@@ -1,16 +1,18 @@
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.api.answers import in_chunks, json_rows
 from app.api.schemas.predictions import ROWS_BODY, Prediction, PredictQuery, PredictRequest
+from app.services.held_out import Part
 from ptarl_core import model as core
-from ptarl_core.base import Record
+from ptarl_core.base import Metric, Record
 from ptarl_core.insight import (
     N_NEIGHBOURS,
     N_POINTS,
     SIGNIFICANCE,
+    Comparison,
     Drift,
     Evaluation,
     Explanation,
@@ -105,8 +107,45 @@ def points_of(values: list[Cell], curve: Answer) -> Iterator[list[dict[str, Any]
         yield [blank | fields | {"value": next(left)} for fields in json_rows(chunk)]
 
 
+class EvaluateQuery(FileOptions):
+    against: str | None = None
+    """Another model's id, `name`, `name:version` or `name@alias`, to compare this one with."""
+    metric: Metric | None = None
+    """What to compare by. If left out, `log_loss`, `rmse`, or that of a `loss` that both have."""
+
+    @model_validator(mode="after")
+    def _metric_has_a_use(self) -> Self:
+        if self.metric and self.against is None:
+            raise ValueError("`metric` is what `against` compares by. Name another model")
+        return self
+
+
+class ModelComparison(Comparison):
+    model_id: str
+    """Of the other model."""
+
+
 class EvaluationReport(Evaluation):
     model_id: str
+    comparison: ModelComparison | None = None
+    """Only with `against`."""
+
+
+class PartQuery(Record):
+    part: Part | None = None
+    """If left out, `test` where the model has such rows."""
+
+
+class HeldOutQuery(PartQuery):
+    format: Literal["csv", "parquet", "json"] = "csv"
+    limit: int | None = Field(None, ge=1)
+    """At most so many, drawn at random."""
+
+
+class HeldOutRows(Record):
+    model_id: str
+    part: Part
+    rows: list[dict[str, Cell]]
 
 
 class DriftQuery(FileOptions):

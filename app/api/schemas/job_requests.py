@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from pydantic import ConfigDict, Discriminator, Field, Tag, WithJsonSchema
+from fastapi.exceptions import RequestValidationError
+from pydantic import ConfigDict, Discriminator, Field, Tag, ValidationError, WithJsonSchema
 
 from app.api.schemas.common import Name
 from app.services.submissions import Order
@@ -90,7 +91,52 @@ class ScoreRequest(_OnDataset, Extras):
     """A model's id, `name`, `name:version` or `name@alias`, as it stands now."""
 
 
+class RetrainRequest(_OnDataset):
+    """Starts from an earlier model's settings. Any field of its kind may be given, and holds."""
+
+    model_config = ConfigDict(extra="allow")
+
+    settings_from: str
+    """A model's id, `name`, `name:version` or `name@alias`."""
+    kind: Literal["train", "tune", "compare"] = "train"
+
+    def over(self, settings: dict[str, Any]) -> TrainRequest | TuneRequest | CompareRequest:
+        given = self.model_dump(exclude={"settings_from"})
+        request = _REQUESTS[self.kind]
+        known = TrainConfig.model_fields.keys() & request.model_fields.keys()
+        kept = {name: value for name, value in settings.items() if name in known}
+        for rivals in _EITHER:
+            if rivals & given.keys():
+                kept = {name: value for name, value in kept.items() if name not in rivals}
+        # Hyper-parameters are those of one algorithm, backbone and recipe.
+        params = kept.pop("params", {})
+        is_same = all(given.get(name, kept.get(name)) == kept.get(name) for name in _OF_PARAMS)
+        if is_same and self.kind != "compare":
+            own = given.get("params", {})
+            given["params"] = params | own if isinstance(own, dict) else own
+        try:
+            return request.model_validate(kept | given)
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from None
+
+
+_REQUESTS: dict[str, type[TrainRequest | TuneRequest | CompareRequest]] = {
+    "train": TrainRequest,
+    "tune": TuneRequest,
+    "compare": CompareRequest,
+}
+_OF_PARAMS = ("algorithm", "backbone", "recipe")
+_EITHER = (
+    {"split_column", "time_column", "group_column"},
+    {"threshold", "tune_threshold", "costs"},
+    {"loss", "quantile"},
+)
+"""Giving one of these takes the place of the earlier model's others."""
+
+
 def _kind(request: Any) -> Any:
+    if isinstance(request, dict) and "settings_from" in request:
+        return "retrain"
     kind = request.get("kind", "train") if isinstance(request, dict) else "train"
     return kind if isinstance(kind, str) else None
 
@@ -99,7 +145,8 @@ JobRequest = Annotated[
     Annotated[TrainRequest, Tag("train")]
     | Annotated[CompareRequest, Tag("compare")]
     | Annotated[TuneRequest, Tag("tune")]
-    | Annotated[ScoreRequest, Tag("score")],
+    | Annotated[ScoreRequest, Tag("score")]
+    | Annotated[RetrainRequest, Tag("retrain")],
     Discriminator(
         _kind,
         custom_error_type="unknown_kind",
@@ -111,6 +158,7 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
     "train": {"target": "species", "name": "iris"},
     "compare": {"kind": "compare", "target": "species", "time_limit_s": 60},
     "tune": {"kind": "tune", "target": "species", "algorithm": "lightgbm", "n_trials": 20},
+    "retrain": {"settings_from": "iris", "name": "iris"},
     "score": {"kind": "score", "model_id": "iris", "coordinates": True},
 }
 EXAMPLES: dict[str, Any] = {

@@ -2,8 +2,10 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path
+from pydantic import ConfigDict, Field
 
 from app.api.schemas.common import Name, PageQuery
+from app.services.models import MAX_TAGS
 from app.store import tables
 from ptarl_core.base import Record
 from ptarl_core.model import ModelCard
@@ -16,6 +18,8 @@ Ref = Annotated[
     ),
 ]
 AliasName = Annotated[Name, Path(openapi_examples={"alias": {"value": "production"}})]
+_TagKey = Annotated[str, Field(min_length=1, max_length=250)]
+_TagValue = Annotated[str, Field(max_length=1000)]
 
 
 class ModelsQuery(PageQuery):
@@ -40,8 +44,53 @@ class Model(ModelCard):
     dataset_id: str | None
     created_at: datetime
     n_bytes: int
+    description: str | None = None
+    tags: dict[str, str] = {}
 
     @classmethod
     def of(cls, row: tables.Model, aliases: list[str]) -> "Model":
-        own = cls.model_fields.keys() - ModelCard.model_fields.keys() - {"aliases"}
-        return cls(**row.card, aliases=aliases, **{name: getattr(row, name) for name in own})
+        own = ("id", "name", "version", "job_id", "dataset_id", "created_at", "n_bytes")
+        fields = {name: getattr(row, name) for name in own}
+        return cls(**row.card, **fields, **row.notes or {}, aliases=aliases)
+
+
+class ModelChanges(Record):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"example": {"description": "The first try.", "tags": {"team": "botany"}}}
+    )
+
+    description: str | None = Field(None, max_length=10_000)
+    tags: dict[_TagKey, _TagValue | None] = Field({}, max_length=2 * MAX_TAGS)
+    """Merged into the model's. Null removes a tag."""
+
+
+class AliasCondition(Record):
+    model_config = ConfigDict(extra="ignore")  # as these routes always have
+
+    if_model_id: str | None = None
+    """Answer 409 unless the alias points to this model now."""
+
+
+class MoveQuery(AliasCondition):
+    strict: bool = False
+    """Answer 409 in place of moving the alias with `differences`."""
+
+
+class AliasedModel(Model):
+    differences: list[str]
+    """From the model that had the alias, in columns, task or classes. Also in `warnings`."""
+
+
+class AliasMove(Record):
+    moved_at: datetime
+    model_id: str | None
+    """Null, like `version`, if the alias was removed."""
+    version: int | None
+    previous_model_id: str | None
+    previous_version: int | None
+
+    @classmethod
+    def of(cls, row: tables.AliasMove) -> "AliasMove":
+        return cls(**{name: getattr(row, name) for name in cls.model_fields})

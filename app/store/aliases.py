@@ -1,0 +1,82 @@
+"""Moves aliases, and keeps the history of their moves."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from app.errors import ConflictError, NotFoundError
+from app.store import lookup, models
+from app.store.database import Database
+from app.store.tables import Alias, AliasMove, Model, ModelName
+from ptarl_core.errors import quote
+
+T = TypeVar("T")
+
+
+def move(
+    database: Database,
+    ref: str,
+    alias: str,
+    if_model_id: str | None,
+    check: Callable[[Model | None, Model], T],
+) -> tuple[Model, T]:
+    """`check` is given the old model and the new one, and may refuse."""
+    with database.write() as session:
+        model = models.locked(session, ref)
+        if model.name is None:
+            raise ConflictError(
+                "Only a named model can have an alias. Give it one at .../versions."
+            )
+        previous = _holder(session, model.name, alias)
+        if previous is model:  # also for a request that is repeated
+            return model, check(None, model)
+        _require(previous, if_model_id, f"{model.name}@{alias}")
+        found = check(previous, model)
+        session.merge(Alias(name=model.name, alias=alias, model_id=model.id))
+        _record(session, model.name, alias, previous, model)
+    return model, found
+
+
+def remove(database: Database, ref: str, alias: str, if_model_id: str | None) -> None:
+    with database.write() as session:
+        name = models.resolve(session, ref).name
+        if name is None or (previous := _holder(session, name, alias)) is None:
+            raise NotFoundError(f"Model {quote(ref)} has no alias {quote(alias)}.")
+        _require(previous, if_model_id, f"{name}@{alias}")
+        session.delete(session.get(Alias, (name, alias)))
+        _record(session, name, alias, previous, None)
+
+
+def history(
+    database: Database, ref: str, alias: str, limit: int, cursor: int | None
+) -> lookup.Page[AliasMove]:
+    own = AliasMove.name == (models.get(database, ref).name or ""), AliasMove.alias == alias
+    return lookup.page(database, AliasMove, limit, cursor, *own)
+
+
+def _holder(session: Session, name: str, alias: str) -> Model | None:
+    """The name is locked, since the alias may not be there yet."""
+    session.execute(select(ModelName.name).where(ModelName.name == name).with_for_update())
+    query = select(Model).join(Alias, Alias.model_id == Model.id)
+    return session.scalar(query.where(Alias.name == name, Alias.alias == alias))
+
+
+def _require(holder: Model | None, model_id: str | None, ref: str) -> None:
+    if model_id is not None and (holder is None or holder.id != model_id):
+        now = f"points to version {holder.version}" if holder else "is not set"
+        raise ConflictError(f"{ref} {now}, which is not what `if_model_id` expects. Look again.")
+
+
+def _record(session: Session, name: str, alias: str, old: Model | None, new: Model | None) -> None:
+    session.add(
+        AliasMove(
+            name=name,
+            alias=alias,
+            model_id=new and new.id,
+            version=new and new.version,
+            previous_model_id=old and old.id,
+            previous_version=old and old.version,
+        )
+    )

@@ -1,0 +1,120 @@
+"""Two models on the same labelled rows, by a paired bootstrap."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import scipy  # its parts load on first use, which an idle server is spared
+
+from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, check_metric, loss_metric
+from ptarl_core.base.record import Record
+from ptarl_core.errors import NotSupportedError, RowsError, quote
+from ptarl_core.insight.evaluation import Answered
+from ptarl_core.insight.scoring import Scored
+from ptarl_core.model.manifest import Spec
+from ptarl_core.tables.polling import poll
+
+_SIGNIFICANCE = 0.05
+_FEWEST_ROWS = 20  # of fewer, a bootstrap is too sure
+_FEWEST_DRAWS, _MOST_DRAWS = 100, 1000
+_BOOTSTRAP_CELLS = 4_000_000
+_ROUNDING = 1e-6
+
+
+class Difference(Record):
+    score: float | None
+    other_score: float | None
+    difference: float | None
+    """This model's score less the other's."""
+    interval: tuple[float, float] | None
+    """Of 95%. Null with under 20 rows, or if the metric is undefined on them."""
+    verdict: Literal["better", "worse", "unclear"]
+    """Of this model: `unclear` unless the whole interval lies on one side of 0."""
+
+
+class PrototypeDifference(Difference):
+    """On the rows that this model's prototype leads. The intervals hold 95% all together."""
+
+    index: int
+    name: str
+    n_rows: int
+
+
+class Comparison(Difference):
+    metric: Metric
+    per_prototype: list[PrototypeDifference] | None
+    """Null if this model has no P-Space."""
+
+
+def comparable_metric(own: Spec, other: Spec, metric: Metric | None) -> Metric:
+    """Refuses two models that do not answer one question."""
+    questions = [(spec.target.name, bool(spec.target.classes)) for spec in (own, other)]
+    if questions[0] != questions[1]:
+        told = (f"{quote(s.target.name)} ({s.target.task})" for s in (own, other))
+        raise NotSupportedError(
+            f"These models cannot be compared: one predicts {' and the other '.join(told)}."
+        )
+    task, configs = own.target.task, (own.config, other.config)
+    losses = {(config.loss, config.quantile_level) for config in configs}
+    loss = own.config.loss if len(losses) == 1 else None
+    metric = metric or loss_metric(task, loss)
+    check_metric(metric, task, loss, has_costs=own.config.costs is not None)
+    return metric
+
+
+def compare(own: Answered, other: Answered, metric: Metric | None = None) -> Comparison:
+    """Both are judged by the first one's weights, costs and positive class."""
+    spec, ours = own.predictor.spec, own.scored
+    metric = comparable_metric(spec, other.predictor.spec, metric)
+    if len(ours.y) != len(other.scored.y):
+        raise RowsError("The two models find labels in different rows. Leave out those with none.")
+    theirs, per_prototype = _judged_like(other.scored, ours), None
+    if own.leads is not None:
+        sizes = np.bincount(own.leads, minlength=len(own.predictor.prototype_names))
+        n_tests, per_prototype = max(1, int((sizes >= _FEWEST_ROWS).sum())), []
+        for index, name in enumerate(own.predictor.prototype_names):
+            rows = np.flatnonzero(own.leads == index)
+            found = _difference(ours[rows], theirs[rows], metric, n_tests)
+            per_prototype.append(
+                PrototypeDifference(index=index, name=name, n_rows=len(rows), **found)
+            )
+    overall = _difference(ours, theirs, metric, 1)
+    return Comparison(metric=metric, per_prototype=per_prototype, **overall)
+
+
+def _judged_like(theirs: Scored, ours: Scored) -> Scored:
+    spec, own = theirs.spec, ours.spec
+    if own.target.task == "binary" and own.target.spellings:
+        positive = spec.target.class_index(own.target.spellings[own.positive])
+        config = spec.config.model_copy(update={"costs": own.config.costs})
+        changes = {"config": config, "positive": spec.positive if positive is None else positive}
+        spec = spec.model_copy(update=changes)
+    return replace(theirs, spec=spec, weights=ours.weights)
+
+
+def _difference(ours: Scored, theirs: Scored, metric: Metric, n_tests: int) -> dict[str, Any]:
+    found = dict.fromkeys(Difference.model_fields) | {"verdict": "unclear"}
+    n_rows = len(ours.y)
+    if not n_rows or (ours.weights is not None and not ours.weights.any()):
+        return found
+    scorers = ours.reweighted(metric), theirs.reweighted(metric)
+    score, other_score = (scorer(ours.weights) for scorer in scorers)
+    if score is None or other_score is None:
+        return found
+    gap, unit = score - other_score, max(abs(score), abs(other_score)) or 1.0
+    found |= {"score": score, "other_score": other_score, "difference": gap}
+    if n_rows < _FEWEST_ROWS:
+        return found
+    rng, gaps = np.random.default_rng(0), []
+    n_draws = min(_BOOTSTRAP_CELLS // n_rows, _MOST_DRAWS) // n_tests
+    for _ in range(max(n_draws, _FEWEST_DRAWS)):
+        poll()
+        if (weights := ours.resampled_weights(rng)).any():
+            first, second = (scorer(weights) for scorer in scorers)
+            gaps += [] if first is None or second is None else [(first - second) / unit]
+    # From the draws' spread: the far quantiles that several tests need would take thousands.
+    quantile = scipy.special.stdtrit(n_rows - 1, 1 - _SIGNIFICANCE / n_tests / 2)
+    radius = float(quantile * np.std(gaps) * unit)
+    if abs(gap) > radius + _ROUNDING * unit:
+        found["verdict"] = "better" if (gap > 0) == (metric in HIGHER_IS_BETTER) else "worse"
+    return found | {"interval": (gap - radius, gap + radius)}
