@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     max_queued_jobs: PositiveInt = 1000
     max_model_bytes: PositiveInt = 1024 * MIB
     model_cache_bytes: PositiveInt = 1024 * MIB
+    monitor_buffer_bytes: PositiveInt = 256 * MIB
 
     lane_threads: int | None = Field(None, ge=1, le=256)
     max_waiting_requests: PositiveInt = 64

@@ -1,6 +1,9 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp
 
 from app.api import pages, problems
@@ -15,6 +18,7 @@ from app.api.routes import (
     jobs,
     joins,
     models,
+    monitors,
     open_inference,
     predictions,
     status,
@@ -33,6 +37,7 @@ _TAGS = (
     "Models",
     "Predictions",
     "Insight",
+    "Monitors",
     "Open Inference Protocol",
     "Status",
 )
@@ -45,7 +50,14 @@ def create_asgi(services: Services) -> ASGIApp:
 
 
 def create_app(services: Services) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        # Here, since the server ends its process by the signal that stopped it.
+        await run_in_threadpool(services.monitor_log.stop)
+
     app = FastAPI(
+        lifespan=lifespan,
         title="ptarl",
         version=version("ptarl"),
         description=_DESCRIPTION,
@@ -70,6 +82,7 @@ def create_app(services: Services) -> FastAPI:
         insights.caller_router,
         insights.router,
         held_out.router,
+        monitors.router,
         open_inference.router,
         open_inference.health_router,
         status.router,

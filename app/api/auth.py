@@ -71,7 +71,8 @@ async def _as_json(request: Request) -> Request:
     body = await limited(request, *limit).body()
     if encoding.is_encoded(request.headers, io.BytesIO(body)):
         body = encoding.inflate(io.BytesIO(body), *limit)
-    parse_json(body, settings.max_json_depth)  # for its limits and its errors
+    if body:  # else FastAPI knows whether one is needed
+        parse_json(body, settings.max_json_depth)  # for its limits and its errors
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receive() -> Message:

@@ -17,6 +17,7 @@ from app.api.answers import Render, as_json
 from app.api.auth import bearer_token
 from app.api.bodies.json import SMALL_BYTES, parse_json
 from app.api.bodies.rows import PARSED, ROWS_START, JsonRows, Parsed, rows_of
+from app.api.middleware import SERVED
 from app.api.protocols import mlflow, tensors
 from app.api.protocols.open_inference import Inference
 from app.api.replies import Reply
@@ -84,7 +85,7 @@ class FastPredict:
             messages.append(await receive())
         body = b"".join([message.get("body", b"") for message in messages])
         if response := await self._answer(call, body, scope):
-            scope["route_name"] = call.route
+            scope["route_name"], scope[SERVED] = call.route, call.loaded
             return await response(scope, receive, send)
 
         async def again() -> Message:

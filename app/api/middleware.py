@@ -14,6 +14,9 @@ from app.services.container import Services
 
 log = logging.getLogger(__name__)
 
+SERVED = "served_model"
+"""The key in a prediction's scope under which its model is told to us."""
+
 _CALLERS_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
 _METHODS = frozenset(HTTPMethod.__members__)
 
@@ -48,6 +51,8 @@ class Instrumentation:
             route = scope.get("route_name") or getattr(scope.get("route"), "path", "other")
             method = scope["method"] if scope["method"] in _METHODS else "other"
             self._telemetry.count_request(method, route, status, seconds)
+            if status == 200 and (loaded := scope.get(SERVED)):
+                self._telemetry.time_model(loaded.name, loaded.version, seconds)
             if self._log:
                 what = {"request_id": identifier, "method": method, "route": route}
                 self._log.write(what | {"status": status, "ms": round(seconds * 1000, 2)})

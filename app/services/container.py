@@ -7,8 +7,11 @@ from app.services.jobs import Jobs
 from app.services.lanes import Lanes
 from app.services.model_cache import ModelCache
 from app.services.models import Models
+from app.services.monitor_log import MonitorLog
+from app.services.monitors import Monitors
 from app.services.neighbours import NeighbourSearch
 from app.services.predictions import Predictions
+from app.services.reports import Reports
 from app.services.rows import StoredRows
 from app.services.status import Status
 from app.services.submissions import Submissions
@@ -33,20 +36,31 @@ class Services:
         self.jobs = Jobs(database, self.model_cache)
         self.models = Models(database, self.model_cache)
         self.stored_rows = StoredRows(database)
-        self.predictions = Predictions(settings, self.telemetry)
+        self.monitor_log = MonitorLog(database, settings.monitor_buffer_bytes, self.telemetry)
+        self.monitors = Monitors(database, settings, self.monitor_log, self.datasets)
+        self.reports = Reports(database, self.monitor_log)
+        self.predictions = Predictions(settings, self.telemetry, self.monitor_log)
         self.insights = Insights(settings)
         self.neighbours = NeighbourSearch(database, settings)
         self.held_out = HeldOutRows(database, settings)
         self.status = Status(database, self.model_cache)
+        self._threads = (
+            self.monitor_log,
+            self.monitors,
+            self.access,
+            self.model_cache,
+            self.dispatcher,
+        )
         self.is_closing = False
         """Tells requests that wait on a job to answer now."""
 
     def start(self) -> None:
         self.access.refresh()
-        for periodic in (self.access, self.model_cache, self.dispatcher):
+        self.monitor_log.refresh()
+        for periodic in self._threads:
             periodic.start()
 
     def close(self) -> None:
-        for periodic in (self.access, self.model_cache, self.dispatcher):
+        for periodic in self._threads:
             periodic.stop()
         self.database.close()

@@ -20,6 +20,7 @@ from app.store import blobs, lookup, models
 from app.store.database import Database
 from app.store.tables import Model as ModelRow
 from ptarl_core.model import Model
+from ptarl_core.monitoring import Baseline
 
 _REFRESH_S = 1.0
 _IN_USE_S = 30.0
@@ -37,6 +38,10 @@ class LoadedModel:
     batcher: Batcher
     n_bytes: int
     used_at: float = field(default_factory=time.monotonic)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.of(self.model)
 
     @cached_property
     def n_outputs(self) -> int:

@@ -3,11 +3,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from app.services.model_cache import LoadedModel
+from app.services.monitor_log import MonitorLog
 from app.services.rows import SCORING_JOB, Reader, bounded
 from app.services.telemetry import Telemetry
 from app.settings import Settings
+from ptarl_core import model as core
 from ptarl_core.model import Answer, Extras, expected_of, with_extras
-from ptarl_core.tables import Expected
+from ptarl_core.tables import Expected, ParsedRows
 
 _MOST_FAST_CELLS = 2_048
 _MOST_FAST_OUTPUTS = 16_384  # their JSON is written on the event loop
@@ -23,8 +25,8 @@ class Answers(NamedTuple):
 
 
 class Predictions:
-    def __init__(self, settings: Settings, telemetry: Telemetry) -> None:
-        self._settings, self._telemetry = settings, telemetry
+    def __init__(self, settings: Settings, telemetry: Telemetry, log: MonitorLog) -> None:
+        self._settings, self._telemetry, self._log = settings, telemetry, log
         self._max_rows = settings.max_predict_rows
         self._most_fast_cells = min(_MOST_FAST_CELLS, settings.max_predict_cells)
 
@@ -53,7 +55,9 @@ class Predictions:
         answer = with_extras(
             predictor, await batcher.predict(cells, n_rows), extras, kept, warnings
         )
-        self._telemetry.rows.inc(n_rows)
+        self._telemetry.count_rows(loaded.name, loaded.version, n_rows, len(warnings))
+        if monitor := self._log.watching.get(loaded.name):
+            self._log.add_rows(monitor, loaded, rows, answer.predictions)
         return Answers(n_rows, answer.warnings, (answer,))
 
     def answer(
@@ -63,14 +67,31 @@ class Predictions:
         predictor = loaded.model.predictor
         expected = replace(expected_of(predictor, extras), remedy=SCORING_JOB)
         expected = bounded(expected, self._settings)
-        rows = read(_small(expected, loaded) if only_if_small else expected)
+        monitor = self._log.watching.get(loaded.name)
+        id_column = monitor.config.id_column if monitor else None
+        expected = replace(expected, may_keep=id_column)
+        sent = read(_small(expected, loaded) if only_if_small else expected)
+        table = sent.table
+        rows = ParsedRows(table, {name: sent.kept[name] for name in expected.keep})
+        warnings = [*table.warnings, *predictor.encoder.news(table)]
 
         def parts() -> Iterator[Answer]:
-            yield from Answer.in_parts(predictor, rows, extras)
-            self._telemetry.rows.inc(rows.table.n_rows)
+            # Rows count once every answer is taken: a reply may be refused, or start over.
+            found, fits = (
+                [],
+                table.n_rows * 8 * loaded.n_outputs <= self._settings.monitor_buffer_bytes,
+            )
+            for answer in Answer.in_parts(predictor, rows, extras):
+                found += [answer.predictions] if monitor and fits else []
+                yield answer
+            self._telemetry.count_rows(loaded.name, loaded.version, table.n_rows, len(warnings))
+            if monitor and fits:
+                ids = sent.kept.get(id_column or "")
+                self._log.add_table(monitor, loaded, table, ids, core.Predictions.joined(found))
+            elif monitor:
+                self._log.drop(monitor, round(table.n_rows * monitor.config.sample_rate))
 
-        warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table)]
-        return Answers(rows.table.n_rows, warnings, parts())
+        return Answers(table.n_rows, warnings, parts())
 
 
 def _small(expected: Expected, loaded: LoadedModel) -> Expected:

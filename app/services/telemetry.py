@@ -1,10 +1,10 @@
 """Prometheus metrics. Several API processes share theirs through files in one folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -17,8 +17,18 @@ from app.store.database import Database
 from app.store.tables import COMPARE, Kind, Status
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+MAX_MODEL_LABELS = 100
 
+Gauges = Callable[[], Iterable[GaugeMetricFamily]]
+
+_OTHER, _UNNAMED = "(other)", "(unnamed)"  # no name has brackets
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+
+
+class _ModelSeries(NamedTuple):
+    rows: Any
+    warnings: Any
+    seconds: Any
 
 
 class Telemetry:
@@ -43,7 +53,18 @@ class Telemetry:
                 seconds.labels(method, route),
             )
         )
-        self.rows = Counter("predicted_rows", "Rows predicted by the API.", **own)
+        self._rows = Counter("predicted_rows", "Rows predicted by the API.", **own)
+        labels = ["model", "version"]
+        self._by_model = (
+            Counter("model_rows", "Rows predicted.", labels, **own),
+            Counter("model_warnings", "Warnings given with predictions.", labels, **own),
+            Histogram(
+                "model_request_duration_seconds", "Latency.", labels, buckets=_BUCKETS, **own
+            ),
+        )
+        self._models: dict[tuple[str | None, int | None], _ModelSeries] = {}
+        self._dropped = Counter("monitor_dropped_rows", "Rows not logged.", ["model"], **own)
+        self._dropping: set[str] = set()
         self.loads = Counter("model_cache_loads", "Models loaded from the database.", **own)
         self.evictions = Counter("model_cache_evictions", "Models dropped to make room.", **own)
         own["multiprocess_mode"] = "livesum"
@@ -55,22 +76,48 @@ class Telemetry:
         counter.inc()
         histogram.observe(seconds)
 
-    def exposition(self, *, database_is_up: bool = True) -> bytes:
-        stored = _Stored(self._database, database_is_up)
+    def count_rows(
+        self, name: str | None, version: int | None, n_rows: int, n_warnings: int
+    ) -> None:
+        series = self._of_model(name, version)
+        self._rows.inc(n_rows)
+        series.rows.inc(n_rows)
+        if n_warnings:
+            series.warnings.inc(n_warnings)
+
+    def time_model(self, name: str | None, version: int | None, seconds: float) -> None:
+        self._of_model(name, version).seconds.observe(seconds)
+
+    def count_dropped(self, name: str, n_rows: int) -> None:
+        if len(self._dropping) < MAX_MODEL_LABELS:
+            self._dropping.add(name)
+        self._dropped.labels(name if name in self._dropping else _OTHER).inc(n_rows)
+
+    def _of_model(self, name: str | None, version: int | None) -> _ModelSeries:
+        if (name, version) not in self._models and len(self._models) >= MAX_MODEL_LABELS:
+            name, version = _OTHER, None
+        if (series := self._models.get((name, version))) is None:
+            own = (family.labels(name or _UNNAMED, version or "") for family in self._by_model)
+            series = self._models[name, version] = _ModelSeries(*own)
+        return series
+
+    def exposition(self, more: Gauges = tuple, *, database_is_up: bool = True) -> bytes:
+        stored = _Stored(self._database, more, database_is_up)
         return generate_latest(stored) + generate_latest(self._registry)
 
 
 class _Stored(Collector):
     """What the database knows is read when it is asked for, and so is alike in every process."""
 
-    def __init__(self, database: Database, is_up: bool) -> None:
-        self._database, self._is_up = database, is_up
+    def __init__(self, database: Database, more: Gauges, is_up: bool) -> None:
+        self._database, self._more, self._is_up = database, more, is_up
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         counts = None
         with suppress(DatabaseUnavailableError):
             if self._is_up:
                 n_workers = len(workers.live(self._database))
+                more = list(self._more())
                 counts = jobs.count_by_status(self._database)
         yield GaugeMetricFamily("ptarl_database_up", "1 if it answers.", counts is not None)
         if counts is None:
@@ -83,3 +130,4 @@ class _Stored(Collector):
         depth = sum(counts.get((kind, "queued"), 0) for kind in get_args(Kind) if kind != COMPARE)
         yield GaugeMetricFamily("ptarl_queue_depth", "Jobs that wait for a worker.", depth)
         yield GaugeMetricFamily("ptarl_workers", "Live workers.", n_workers)
+        yield from more

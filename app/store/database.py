@@ -67,6 +67,13 @@ class Database:
             yield session
 
     @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """A read whose queries all see one moment, as every read does on SQLite."""
+        options = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        with self._translated(), Session(self.engine.execution_options(**options)) as session:
+            yield session
+
+    @contextmanager
     def write(self) -> Iterator[Session]:
         """Commits when the block ends."""
         with (

@@ -10,9 +10,9 @@ import scipy  # its parts load on first use, which an idle server is spared
 from ptarl_core.base.record import Record
 from ptarl_core.model.answers import Progress, predict_in_parts
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.reference import ColumnReference, Reference, summarised
+from ptarl_core.model.reference import ColumnReference, Reference
 from ptarl_core.preprocessing.encoder import MISSING, OTHER, Encoded, Encoder
-from ptarl_core.tables.table import Categories, Floats, Table, Values
+from ptarl_core.tables.table import Floats, Indices, Table, Values
 
 SIGNIFICANCE = 0.01
 
@@ -84,7 +84,7 @@ def measure_drift(
                 _coordinates(network, encoded, progress),
             )
         p_values += _prototype_p(predictor, *tested)
-    corrected = _holm(np.array(p_values))
+    corrected = holm(np.array(p_values))
     columns = [
         ColumnDrift(name=column.name, score=score, p_value=p, drifted=p <= significance)
         for column, (score, _), p in zip(reference.columns, found, corrected, strict=False)
@@ -128,22 +128,22 @@ def _coordinates(predictor: Predictor, rows: Encoded, progress: Progress | None)
 
 
 def _compare(column: ColumnReference, values: Values, encoder: Encoder) -> tuple[float, float]:
-    """The gap, and its p-value."""
-    before, values = np.array(column.counts), summarised(values, column.is_text)
-    if isinstance(values, Categories):
-        after = encoder.count_codes(column.name, values)
+    return compare_bins(column, np.bincount(column.bins_of(values, encoder), None, column.n_bins))
+
+
+def compare_bins(column: ColumnReference, after: Indices) -> tuple[float, float]:
+    """The gap, and its p-value. `after` counts new rows by `column.bins_of`."""
+    before = np.array(column.counts)
+    if column.cuts is None:
         gap = np.abs(before / before.sum() - after / after.sum()).sum() / 2
         return gap, _counts_p(before, after)
-    known = values[~np.isnan(values)]
-    n_before, n_missing = before.sum(), len(values) - len(known)
-    gap = abs(column.n_missing / (column.n_missing + n_before) - n_missing / len(values))
-    p = _exact_p(column.n_missing, n_before, n_missing, len(known))
-    if len(known) and column.cuts:
+    n_before, n_known, n_missing = before.sum(), after[:-1].sum(), after[-1]
+    gap = abs(column.n_missing / (column.n_missing + n_before) - n_missing / after.sum())
+    p = share_p(column.n_missing, n_before, n_missing, n_known)
+    if n_known and column.cuts:
         # Kolmogorov-Smirnov at the cuts alone, and just under the first, which can only understate.
-        cuts = [np.nextafter(column.cuts[0], -np.inf), *column.cuts]
-        below = np.searchsorted(np.sort(known), cuts, "right") / len(known)
-        widest = np.abs(below - np.cumsum([0, *before]) / n_before).max()
-        gap, p = max(gap, widest), min(p, _ks_p(widest, n_before, len(known)))
+        widest = np.abs(after[:-2].cumsum() / n_known - np.cumsum([0, *before]) / n_before).max()
+        gap, p = max(gap, widest), min(p, _ks_p(widest, n_before, n_known))
     return gap, min(1.0, 2 * p)
 
 
@@ -153,14 +153,14 @@ def _counts_p(before: np.ndarray, after: np.ndarray) -> float:
     is_common = (before + after) * min(n_before, n_after) / (n_before + n_after) >= _FEWEST_EXPECTED
     rest = before[~is_common].sum(), after[~is_common].sum()
     alone = [(before[code], after[code]) for code in (after.argmax(), OTHER, MISSING)]
-    p_values = [_exact_p(b, n_before - b, a, n_after - a) for b, a in (*alone, rest)]
+    p_values = [share_p(b, n_before - b, a, n_after - a) for b, a in (*alone, rest)]
     p_values[0] *= np.count_nonzero(before + after)  # it was picked from them all
     if is_common.sum() > 1:
         p_values.append(scipy.stats.chi2_contingency([before[is_common], after[is_common]]).pvalue)
     return min(1.0, min(p_values) * len(p_values))
 
 
-def _exact_p(hits: int, misses: int, new_hits: int, new_misses: int) -> float:
+def share_p(hits: int, misses: int, new_hits: int, new_misses: int) -> float:
     if not hits + new_hits or not misses + new_misses:
         return 1.0
     shape = hits + misses + new_hits + new_misses, hits + new_hits, new_hits + new_misses
@@ -194,10 +194,10 @@ def _sample_p(before: Floats, after: Floats) -> float:
 
 
 def _ks_p(gap: float, n: int, m: int) -> float:
-    return float(scipy.stats.kstwobign.sf(gap * np.sqrt(n * m / (n + m))))
+    return float(scipy.special.kolmogorov(gap * np.sqrt(n * m / (n + m))))
 
 
-def _holm(p_values: Floats) -> list[float]:
+def holm(p_values: Floats) -> list[float]:
     order = np.argsort(p_values)
     corrected = np.empty_like(p_values)
     corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))

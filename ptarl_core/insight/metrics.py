@@ -12,7 +12,7 @@ from ptarl_core.tables.table import Floats, Indices
 
 Metrics = dict[str, float | None]
 
-_CALIBRATION_BINS = 15
+CALIBRATION_BINS = 15
 _RANKED_CELLS = 2**19  # at once: ranking takes several times their memory
 
 
@@ -55,20 +55,28 @@ def class_metrics(
     """Those that need no ranking."""
     weights = np.ones(len(y)) if weights is None else weights
     n_classes, is_right = probabilities.shape[1], predicted == y
-    # F1 is over the classes that are true or predicted for some row.
     sizes = np.bincount(y, weights, n_classes) + np.bincount(predicted, weights, n_classes)
     hits = np.bincount(y, weights * is_right, n_classes)
-    # The expected gap between the top probability and how often its class is right.
-    top = probabilities.argmax(axis=1)
-    confidence = probabilities[np.arange(len(y)), top]
-    bins = (confidence * _CALIBRATION_BINS).astype(int).clip(max=_CALIBRATION_BINS - 1)
-    gaps = np.bincount(bins, weights * ((top == y) - confidence))
+    gaps = calibration_gaps(y, probabilities, weights)
     return {
         "accuracy": mean(is_right, weights),
         "log_loss": log_loss(y, probabilities, weights),
-        "f1_macro": float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0])),
+        "f1_macro": f1_macro(hits, sizes),
         "calibration_error": float(np.abs(gaps).sum() / weights.sum()),
     }
+
+
+def f1_macro(hits: np.ndarray, sizes: np.ndarray) -> float:
+    """Over the classes that are true or predicted for some row; `sizes` counts both."""
+    return float(np.mean(2 * hits[sizes > 0] / sizes[sizes > 0]))
+
+
+def calibration_gaps(y: Indices, probabilities: Floats, weights: Floats | float) -> np.ndarray:
+    """By bins of the top probability: how much more often than that its class is right."""
+    top = probabilities.argmax(axis=1)
+    confidence = probabilities[np.arange(len(y)), top]
+    bins = (confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
+    return np.bincount(bins, weights * ((top == y) - confidence), CALIBRATION_BINS)
 
 
 def log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> float:

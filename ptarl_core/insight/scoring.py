@@ -15,7 +15,7 @@ from ptarl_core.model.manifest import Spec
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.tables.table import Floats, Indices
 
-_REPORTED_LEVEL = 0.9
+REPORTED_LEVEL = 0.9
 _DRAWS = range(100, 401)
 _BOOTSTRAP_CELLS = 4_000_000
 _MOST_RANKED_CELLS = 200_000  # of more than two classes, in each draw
@@ -37,8 +37,8 @@ class Scored:
         cls, predictor: Predictor, y: np.ndarray, predictions: Predictions, weights: Floats | None
     ) -> "Scored":
         is_covered, intervals = None, predictor.spec.intervals
-        if intervals and highest_level(intervals) >= _REPORTED_LEVEL:
-            low, high = predictor.intervals(predictions, _REPORTED_LEVEL).T
+        if intervals and highest_level(intervals) >= REPORTED_LEVEL:
+            low, high = predictor.intervals(predictions, REPORTED_LEVEL).T
             is_covered = (low <= y) & (y <= high)
         parts = predictions.values, predictions.probabilities, is_covered, weights
         return cls(predictor.spec, y, *parts)

@@ -27,16 +27,31 @@ def interval_bounds(
         )
     score = intervals.scores[min(math.ceil((n_scores + 1) * level), n_scores) - 1]
     link = link if intervals.in_logs else "identity"
-    radius, centres = (
-        score * usual_error(np.array(intervals.scales), coordinates),
-        to_link(values, link),
-    )
-    if intervals.by_prediction:
-        radius = radius * np.interp(centres, *intervals.by_prediction)
+    centres = to_link(values, link)
+    radius = _scaled(score, intervals, centres, coordinates)
     lower, upper = from_link(centres - radius, link), from_link(centres + radius, link)
     if intervals.is_never_negative:
         lower = np.maximum(lower, values.clip(max=0))
     return np.stack([lower, upper], axis=1)
+
+
+def expected_errors(
+    intervals: Intervals, values: Floats, coordinates: Floats | None, link: Link
+) -> Floats:
+    """(n_rows, 2): each row's absolute error, as a mean and as a root mean square."""
+    link = link if intervals.in_logs else "identity"
+    centres, scores = to_link(values, link), np.array(intervals.scores)
+    slopes = np.ones(len(values)) if link == "identity" else from_link(centres, "log")
+    unit = _scaled(1.0, intervals, centres, coordinates) * slopes
+    return np.outer(unit, [scores.mean(), np.hypot.reduce(scores) / len(scores) ** 0.5])
+
+
+def _scaled(
+    score: float, intervals: Intervals, centres: Floats, coordinates: Floats | None
+) -> Floats:
+    radius = score * usual_error(np.array(intervals.scales), coordinates)
+    by_prediction = intervals.by_prediction
+    return radius * np.interp(centres, *by_prediction) if by_prediction else radius
 
 
 def usual_error(scales: Floats, coordinates: Floats | None) -> Floats:

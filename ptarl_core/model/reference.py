@@ -21,6 +21,18 @@ class ColumnReference(Record):
     is_text: bool = False
     """The cuts are then of the texts' lengths."""
 
+    @property
+    def n_bins(self) -> int:
+        return len(self.counts) if self.cuts is None else len(self.cuts) + 3
+
+    def bins_of(self, values: Values, encoder: Encoder) -> Indices:
+        """A category's code. For a number: under the cuts, up to each, over them, or missing."""
+        values = summarised(values, self.is_text)
+        if isinstance(values, Categories):
+            return encoder.codes_in(self.name, values)
+        edges = [np.nextafter(self.cuts[0], -np.inf), *self.cuts] if self.cuts else []
+        return np.where(np.isnan(values), self.n_bins - 1, np.searchsorted(edges, values))
+
 
 class Reference(Record):
     columns: list[ColumnReference]

@@ -23,11 +23,16 @@ class Expected:
     remedy: str = "Send them in parts."
     optional: Column | None = None
     """A column to read too, if the rows have it."""
+    may_keep: str | None = None
+    """One to keep, if they have it."""
 
     def of_rows_with(self, names: Iterable[str]) -> "Expected":
-        if self.optional is None or not match_names([self.optional.name], names):
-            return self
-        return replace(self, features=[*self.features, self.optional], optional=None)
+        found, names = self, list(names)
+        if self.optional is not None and match_names([self.optional.name], names):
+            found = replace(found, features=[*self.features, self.optional], optional=None)
+        if self.may_keep not in (None, *self.keep) and match_names([str(self.may_keep)], names):
+            found = replace(found, keep=[*self.keep, str(self.may_keep)], may_keep=None)
+        return found
 
 
 def match_fields(

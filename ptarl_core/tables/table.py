@@ -1,5 +1,6 @@
 """A typed table in memory."""
 
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,6 +24,11 @@ class Categories:
 
     def __getitem__(self, rows: Indices | slice) -> "Categories":
         return Categories(self.codes[rows], self.labels)
+
+    def compact(self) -> "Categories":
+        """Without the labels that no row has."""
+        used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
+        return Categories(codes[:-1].astype(np.int32) - 1, [self.labels[k] for k in used[1:]])
 
     def counts(self) -> Indices:
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.labels))
@@ -51,6 +57,21 @@ class Table:
     def take(self, rows: Indices | slice) -> "Table":
         values = {name: column[rows] for name, column in self.values.items()}
         return Table(self.columns, values, self.count(rows), self.warnings)
+
+    def compact(self) -> "Table":
+        """After `take`, without the other rows' labels."""
+        values = {
+            k: v.compact() if isinstance(v, Categories) else v for k, v in self.values.items()
+        }
+        return Table(self.columns, values, self.n_rows, self.warnings)
+
+    @property
+    def n_bytes(self) -> int:
+        """About what it holds in memory."""
+        texts = (v.labels for v in self.values.values() if isinstance(v, Categories))
+        return (8 * self.n_rows + 200) * len(self.values) + sum(
+            sum(map(sys.getsizeof, own)) for own in texts
+        )
 
     def count(self, rows: Indices | slice) -> int:
         return len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)

@@ -15,6 +15,7 @@ from fastapi.concurrency import run_in_threadpool
 from app.api.answers import Render
 from app.api.bodies import encoding, files
 from app.api.bodies.json import SMALL_BYTES, parse_json
+from app.api.middleware import SERVED
 from app.api.replies import Reply
 from app.api.work import long_reply
 from app.errors import InvalidRequestError
@@ -103,6 +104,7 @@ class RowsBody:
     ) -> Response:
         """A small body is parsed here, and if its rows are plain, they join a batch."""
         rows: JsonRows | Columns | None = None
+        self.request.scope[SERVED] = loaded
         if PARSED in self.request.scope:
             loaded, rows, render = self.request.scope[PARSED]
         elif self.is_small:
@@ -140,7 +142,7 @@ class RowsBody:
         self, loaded: LoadedModel, read_small: Reader, read: Reader, extras: Extras, render: Render
     ) -> Response:
         """A small body may unpack large, or ask for a large reply. Then it starts over in bulk."""
-        services = self.services
+        services, self.request.scope[SERVED] = self.services, loaded
         answer = partial(services.predictions.answer, loaded, extras=extras)
         if self.is_small:
             with suppress(LimitError):

@@ -22,7 +22,9 @@ def list_workers(services: Stored) -> Page[Worker]:
 async def get_metrics(services: Service) -> PlainTextResponse:
     """For Prometheus."""
     is_up = await services.status.database_answers()
-    text = await run_in_threadpool(services.telemetry.exposition, database_is_up=is_up)
+    text = await run_in_threadpool(
+        services.telemetry.exposition, services.reports.gauges, database_is_up=is_up
+    )
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

@@ -1,0 +1,128 @@
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from app.api.auth import guarded_router
+from app.api.bodies import files
+from app.api.bodies.rows import receive_rows
+from app.api.dependencies import IdempotencyKey, Service, Stored
+from app.api.replies import Reply
+from app.api.schemas.common import Page, PageQuery, next_page
+from app.api.schemas.datasets import Dataset
+from app.api.schemas.monitors import (
+    LABELS_BODY,
+    Erased,
+    EraseQuery,
+    LabelledDatasetRequest,
+    LoggedRowsQuery,
+    Monitor,
+    MonitorName,
+    MonitorRequest,
+    ReportQuery,
+)
+from app.api.work import attended, long_reply
+from app.services.monitors import Labelled, LoggedRow
+from app.services.reports import Report
+from app.services.watch import Watch
+from ptarl_core.tables import FileOptions
+
+router = guarded_router("/v1/monitors", "Monitors", "admin")
+
+
+@router.get("")
+def list_monitors(
+    request: Request, query: Annotated[PageQuery, Query()], services: Stored
+) -> Page[Monitor]:
+    page = services.monitors.page(query.limit, query.cursor)
+    return Page(items=list(map(Monitor.of, page.rows)), next=next_page(request, page))
+
+
+@router.put("/{name}")
+async def set_monitor(
+    name: MonitorName, services: Service, body: MonitorRequest | None = None
+) -> Monitor:
+    """Logs the rows and answers of every version of this name, from within a second or so."""
+    changes = body.model_dump(exclude_unset=True) if body else {}
+    newest = await services.model_cache.get(name)
+    return Monitor.of(
+        await services.lanes.database.run(services.monitors.put, name, changes, newest)
+    )
+
+
+@router.get("/{name}")
+def get_monitor(name: MonitorName, services: Stored) -> Monitor:
+    return Monitor.of(services.monitors.get(name))
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_monitor(name: MonitorName, services: Service) -> None:
+    """With its rows and labels. Datasets that were made of them stay."""
+    await services.lanes.reads.run(services.monitors.remove, name)
+
+
+@router.post("/{name}/labels", openapi_extra=files.documented(LABELS_BODY))
+async def send_labels(
+    name: MonitorName, request: Request, query: Annotated[FileOptions, Query()], services: Service
+) -> Labelled:
+    """Rows of the id column and the target, as predict or evaluate takes rows. Safe to repeat."""
+    lane = services.lanes.uploads
+    async with receive_rows(request, services, lane) as body:
+        read = body.reader(body.upload.options(query), may_be_dataset=True)
+        return await attended(
+            request, lane, lambda watch: services.monitors.label(name, read, watch)
+        )
+
+
+@router.get("/{name}/report", response_model=Report)
+async def get_report(
+    name: MonitorName, request: Request, query: Annotated[ReportQuery, Query()], services: Service
+) -> Response:
+    """Rows, predictions, drift and scores: in total, by window of time and by version."""
+
+    def write(reply: Reply, _: Watch) -> Response:
+        report = services.reports.report(name, query.window_s, query.n_windows)
+        return reply.response([reply.hold(report.model_dump_json().encode())])
+
+    return await long_reply(request, services.lanes.insight, write)
+
+
+@router.get("/{name}/rows", response_model=Page[LoggedRow])
+async def list_logged_rows(
+    name: MonitorName,
+    request: Request,
+    query: Annotated[LoggedRowsQuery, Query()],
+    services: Service,
+) -> Response:
+    def write(reply: Reply, _: Watch) -> Response:
+        rows, page = services.monitors.rows(name, query.id, query.limit, query.cursor)
+        found = Page[LoggedRow](items=rows, next=next_page(request, page))
+        return reply.response([reply.hold(found.model_dump_json().encode())])
+
+    return await long_reply(request, services.lanes.reads, write)
+
+
+@router.delete("/{name}/rows")
+async def erase_logged_rows(
+    name: MonitorName, query: Annotated[EraseQuery, Query()], services: Service
+) -> Erased:
+    """Erases one id's rows and label, and takes them out of the report."""
+    n_rows, n_labels = await services.lanes.reads.run(services.monitors.erase, name, query.id)
+    return Erased(n_rows=n_rows, n_labels=n_labels)
+
+
+@router.post("/{name}/datasets", status_code=201)
+async def make_labelled_dataset(
+    name: MonitorName,
+    request: Request,
+    services: Service,
+    body: LabelledDatasetRequest | None = None,
+    idempotency_key: IdempotencyKey = None,
+) -> Dataset:
+    """A dataset of each labelled id's latest row: its id, the features and the target."""
+
+    def store(_: Watch) -> Dataset:
+        return Dataset.of(
+            services.monitors.make_dataset(name, body.name if body else None, idempotency_key)
+        )
+
+    return await attended(request, services.lanes.uploads, store)

@@ -1,0 +1,110 @@
+"""A monitor's sums by minute, hour and day. They change in one transaction with its rows."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+
+import numpy as np
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import Session
+
+from app.store import monitors
+from app.store.database import Database, upsert
+from app.store.monitors import Versions
+from app.store.tables import Monitor, Tally
+from ptarl_core.monitoring import add_packed, empty_tally, pack
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+Sums = dict[str, np.ndarray]
+"""By model id."""
+
+_MONDAY = 4 * DAY  # the first of 1970, so that a window of 7 days is a week
+
+
+def add(
+    session: Session,
+    monitor: Monitor,
+    model_id: str,
+    times: np.ndarray,
+    change_of: Callable[[np.ndarray], np.ndarray],
+) -> None:
+    """`change_of` gives what some of the rows add, by their places in `times`."""
+    for seconds in (MINUTE, HOUR, DAY):
+        starts = (times // seconds * seconds).astype(np.int64)
+        for start in np.unique(starts).tolist():
+            if seconds == MINUTE and start < _first_minute() - HOUR / 2:
+                continue
+            key = {
+                "monitor": monitor.position,
+                "seconds": seconds,
+                "start": start,
+                "model_id": model_id,
+            }
+            tally = change_of(np.flatnonzero(starts == start))
+            if earlier := session.scalar(select(Tally.data).filter_by(**key)):
+                add_packed(tally, earlier)
+            if data := pack(tally):
+                row = upsert(session, Tally).values(**key, data=data)
+                session.execute(
+                    row.on_conflict_do_update(
+                        index_elements=list(key), set_={"data": row.excluded.data}
+                    )
+                )
+            else:
+                session.execute(delete(Tally).filter_by(**key))
+
+
+def sweep_minutes(database: Database, monitor: Monitor) -> None:
+    database.sweep(Tally, _of(monitor, MINUTE) & (Tally.start < _first_minute() - HOUR))
+
+
+class Reading:
+    """Of one monitor, as it stands at one moment."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        self._session, self.monitor = session, monitors.find(session, name)
+        self.versions = Versions(session, self.monitor)
+
+    def since(self, start: float, seconds: int) -> Sums:
+        return next((sums for _, sums in self._sums(seconds, start, lambda _: 0)), {})
+
+    def windows(self, window_s: int, most: int) -> Iterator[tuple[int, Sums]]:
+        """The newest that have rows, each by its start; the oldest of them first."""
+
+        def window_of(start: int) -> int:
+            return start - (start - _MONDAY) % window_s
+
+        seconds = next(own for own in (DAY, HOUR, MINUTE) if window_s % own == 0)
+        first = _first_minute() if seconds == MINUTE else 0
+        starts = self._session.scalars(select(Tally.start).where(_of(self.monitor, seconds)))
+        chosen = sorted(own for own in set(map(window_of, starts)) if own >= first)[-most:]
+        return self._sums(seconds, chosen[0], window_of) if chosen else iter(())
+
+    def _sums(
+        self, seconds: int, first: float, window_of: Callable[[int], int]
+    ) -> Iterator[tuple[int, Sums]]:
+        query = select(Tally.start, Tally.model_id, Tally.data).order_by(Tally.start)
+        rows = self._session.execute(query.where(_of(self.monitor, seconds), Tally.start >= first))
+        for start, own in groupby(rows, lambda row: window_of(row.start)):
+            sums: Sums = {}
+            for _, model_id, data in own:
+                if model_id not in sums:
+                    sums[model_id] = empty_tally(self.versions.baselines[model_id])
+                add_packed(sums[model_id], data)
+            yield start, sums
+
+
+@contextmanager
+def reading(database: Database, name: str) -> Iterator[Reading]:
+    with database.snapshot() as session:
+        yield Reading(session, name)
+
+
+def _of(monitor: Monitor, seconds: int) -> ColumnElement[bool]:
+    return (Tally.monitor == monitor.position) & (Tally.seconds == seconds)
+
+
+def _first_minute() -> float:
+    return time.time() - DAY

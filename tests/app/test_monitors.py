@@ -1,0 +1,415 @@
+"""Monitors, on both databases."""
+
+import itertools
+import json
+import threading
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sqlalchemy import func, select
+
+from app.errors import DatabaseUnavailableError
+from app.services import monitor_log
+from app.store import logged_rows, tables
+from tests.app.in_process import serving
+from tests.servers import wait_for
+from tests.toys import TASKS, as_csv, json_rows, mixed_csv, toy_csv
+
+LINEAR = {"algorithm": "linear", "params": {}, "max_epochs": None}
+NUMBERS = itertools.count()
+DAY = 86_400
+
+
+@pytest.fixture(scope="module")
+def files(api, trained):
+    found = {task: api.get(f"/v1/models/{trained(task)['id']}/file").content for task in TASKS}
+    dated = api.train(
+        mixed_csv("binary"), **LINEAR, costs={"false_positive": 1, "false_negative": 5}
+    )
+    return found | {"dated": api.get(f"/v1/models/{dated['id']}/file").content}
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def server(request, tmp_path_factory):
+    url = (
+        request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    )
+    with serving(tmp_path_factory.mktemp("monitors"), database_url=url) as api:
+        yield api
+
+
+class Watched:
+    def __init__(self, api, file, **config):
+        self.api, self.name = api, f"watched-{next(NUMBERS)}"
+        self.path = f"/v1/monitors/{self.name}"
+        self.model = self.add(file)
+        api.ok("PUT", self.path, json={"id_column": "id"} | config)
+
+    def add(self, file):
+        return self.api.ok("POST", "/v1/models", 201, content=file, params={"name": self.name})
+
+    def predict(self, rows, ref=""):
+        return self.api.predict(self.name + ref, body(rows))["predictions"]
+
+    def label(self, rows):
+        return self.api.ok("POST", f"{self.path}/labels", content=body(rows))
+
+    def report(self, **query):
+        assert self.api.services.monitor_log.drain(60)
+        return self.api.ok("GET", f"{self.path}/report", params=query)
+
+    def evaluate(self, rows):
+        return self.api.ok("POST", f"/v1/models/{self.name}/evaluate", content=body(rows))
+
+
+def body(rows):
+    return rows if isinstance(rows, str) else json.dumps({"rows": rows})
+
+
+def at(monkeypatch, moment):
+    monkeypatch.setattr(
+        monitor_log, "time", SimpleNamespace(time=lambda: moment, monotonic=time.monotonic)
+    )
+
+
+def same_scores(found, true):
+    """A ranking is read off a grid, and more than two classes get none."""
+    names = found.keys() & true.keys()
+    assert len(names) >= 4
+    for name in names:
+        is_ranked = name in ("roc_auc", "average_precision")
+        assert found[name] == pytest.approx(true[name], abs=1e-3 if is_ranked else 1e-6), name
+
+
+def test_a_monitor_is_off_until_it_is_asked_for(server, files):
+    server.refused("PUT", "/v1/monitors/later", 404, "not_found", "no model 'later'")
+    server.ok("POST", "/v1/models?name=later", 201, content=files["binary"])
+    server.predict("later", toy_csv("binary", 5))
+    server.refused("GET", "/v1/monitors/later/report", 404, "not_found", "no monitor")
+    made = server.ok("PUT", "/v1/monitors/later")
+    assert (made["id_column"], made["sample_rate"], made["retention_days"]) == (None, 1, 30)
+    report = server.ok("GET", "/v1/monitors/later/report")
+    assert (report["total"]["n_rows"], report["windows"], report["versions"]) == (0, [], [])
+    server.refused(
+        "POST", "/v1/monitors/later/labels", 409, "conflict", "id_column", content="a\n1"
+    )
+    server.refused(
+        "PUT", "/v1/monitors/later", 422, "invalid_request", "target", json={"id_column": "y"}
+    )
+    server.ok("PUT", "/v1/monitors/later", json={"retention_days": 2})
+    changed = server.ok("PUT", "/v1/monitors/later", json={"id_column": "id"})
+    assert changed == made | {"id_column": "id", "retention_days": 2}
+    assert changed in server.items("/v1/monitors")
+    server.refused(
+        "GET", "/v1/monitors/later/report?window=0h", 422, "invalid_request", "such as 5m"
+    )
+
+
+def test_every_way_in_is_logged_alike_and_answers_as_before(server, files):
+    own = Watched(server, files["regression"], id_column="Order")
+    server.ok("PUT", f"/v1/models/{own.name}/aliases/live")
+    row, model = {"a": 0.5, "b": -1.0, "noise": 0.0, "colour": "red"}, f"/models/{own.name}"
+    inputs = [
+        {
+            "name": name,
+            "datatype": "BYTES" if name == "colour" else "FP64",
+            "shape": [1],
+            "data": [x],
+        }
+        for name, x in (row | {"Order": 4.0}).items()
+    ]
+    [plain] = own.predict([row | {"Order": 1}])
+    assert "keep" not in plain
+    own.predict([row | {"order": "2"}], "@live")
+    as_file = own.predict("a,b,noise,colour,Order\n0.5,-1,0,red, 3\n", ":1")
+    assert as_file[0].keys() == plain.keys()
+    server.ok("POST", f"/v2{model}/infer", json={"inputs": inputs})
+    server.ok(
+        "POST", f"/v1{model}/invocations", json={"dataframe_records": [row | {"Order": "\0x"}]}
+    )
+    server.predict(own.model["id"], body([row | {"Order": "é" * 5000, "a": "0.5"}]))
+    own.predict([row])
+    server.ok("POST", f"/v1{model}/explain", content=body([row]))  # no prediction that was served
+    server.refused("POST", f"/v1{model}/predict", 422, "invalid_rows", content=body([{"a": 1}]))
+
+    report, logged = own.report(), server.items(f"{own.path}/rows")
+    assert {item["id"] for item in logged} == {"1", "2", "3", "4", "x", "é" * 5000, None}
+    for item in logged:
+        assert (item["row"], item["model_id"], item["version"]) == (row, own.model["id"], 1)
+        assert item["prediction"] == pytest.approx(plain["prediction"])
+    assert (report["total"]["n_rows"], report["total"]["n_without_id"]) == (7, 1)
+    assert "1 rows came with no 'Order'" in report["warnings"][0]
+    assert own.label(f"y,order\n7,1.0\n8,4\n9,{'é' * 5000}\n")["n_matched"] == 3
+    assert [item["label"] for item in server.items(f"{own.path}/rows", id="4")] == [8]
+
+
+@pytest.mark.parametrize("task", [*TASKS, "dated"])
+def test_a_report_agrees_with_evaluate_and_drift(server, files, task):
+    own = Watched(server, files[task])
+    rows = json_rows(mixed_csv("binary", 900, 5) if task == "dated" else toy_csv(task, 900, 5))
+    rows[0] |= {"colour": "mauve", "b": 1e6}
+    answers = [own.predict([row])[0] for row in rows[:20]] + own.predict(rows[20:])
+    labelled = rows[::3] + rows[1::3]
+    mistaken = [row | {"y": rows[2]["y"]} for row in labelled[:50]]
+    assert own.label(mistaken) == {
+        "n_labels": 50,
+        "n_matched": 50,
+        "n_unmatched": 0,
+        "warnings": [],
+    }
+    for _ in range(2):
+        assert own.label(labelled[::-1])["n_matched"] == 600
+
+    report = own.report(window="1w")
+    total, evaluated = report["total"], own.evaluate(labelled)
+    assert (total["n_rows"], total["n_labelled"]) == (900, 600)
+    same_scores(total["metrics"], evaluated["metrics"])
+    assert ("cost" in total["metrics"]) == (task == "dated")
+    assert report["versions"] == [total | {"version": 1}]
+    assert sum(window["n_rows"] for window in report["windows"]) == 900
+
+    drift = server.ok("POST", f"/v1/models/{own.name}/drift", content=body(rows))
+    columns = {column["name"]: column for column in total["columns"]}
+    for column in drift["columns"]:
+        assert columns[column["name"]]["score"] == pytest.approx(column["score"])
+    assert not total["drifted"]
+    assert [columns["colour"][count] for count in ("n_missing", "n_unseen")] == [18, 1]
+    assert columns["a"]["n_missing"] == 18 and columns["b"]["n_unseen"] >= 1
+
+    heights = [
+        answer["prediction"] if task == "regression"
+        else max(answer["probabilities"].values()) if task == "multiclass"
+        else answer["probabilities"]["yes"]
+        for answer in answers
+    ]  # fmt: skip
+    spread = total["predictions"]
+    assert (spread["mean"], spread["std"]) == pytest.approx(
+        (np.mean(heights), np.std(heights)), 1e-5
+    )
+    for level, value in spread["quantiles"].items():
+        true = np.quantile(heights, float(level), method="inverted_cdf")
+        assert value == pytest.approx(true, abs=0.03 * np.std(heights))
+    for found, true in zip(
+        total["prototypes"] or [], evaluated["per_prototype"] or [], strict=True
+    ):
+        assert (found["name"], found["n_labelled"]) == (true["name"], true["n_rows"])
+        if true["n_rows"]:
+            error = true["metrics"]["mae"] if task == "regression" else true["error"]
+            assert found["error"] == pytest.approx(error)
+
+
+@pytest.mark.parametrize("task", ["binary", "regression"])
+def test_expected_scores_foretell_the_real_ones(api, task):
+    def table(seed, spread):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(0, spread, 4000)
+        y = 2 * x + rng.logistic(size=4000)
+        return as_csv(
+            {"id": [f"r{i}" for i in range(4000)], "x": x, "y": y > 0 if task == "binary" else y}
+        )
+
+    model = api.train(table(0, 1), **LINEAR)
+    own, rows = Watched(api, api.get(f"/v1/models/{model['id']}/file").content), table(1, 0.4)
+    own.predict(rows)
+    before = own.report()["total"]
+    own.label(rows)
+    after = own.report()["total"]
+    assert before["metrics"] is None and after["expected_metrics"] is None
+    for name, score in before["expected_metrics"].items():
+        assert score == pytest.approx(after["metrics"][name], rel=0.07), name
+    if task == "binary":  # these rows lie nearer the boundary than training's did
+        assert before["expected_metrics"]["accuracy"] < model["metrics"]["test"]["accuracy"] - 0.07
+
+
+def test_a_report_says_for_whom_it_changed(server, files):
+    own, rows = Watched(server, files["regression"]), json_rows(toy_csv("regression", 2000, 6))
+    leads = server.predict(own.name, body(rows), segment=True)["predictions"]
+    leads = [answer["segment"]["index"] for answer in leads]
+    chosen = max(set(leads), key=leads.count)
+    theirs = [row for row, lead in zip(rows, leads, strict=True) if lead == chosen]
+    assert not own.report()["total"]["drifted"]
+    own.label(rows)
+    own.label([row | {"y": row["y"] + 200} for row in theirs])
+    for _ in range(2):
+        own.predict(theirs)
+
+    total = own.report()["total"]
+    found, spread = total["prototypes"], total["predictions"]
+    assert total["drifted"] and found[chosen]["drifted"]
+    for figure in ("change", "error_change"):
+        assert max(found, key=lambda part: part[figure] or 0)["index"] == chosen
+    shift = spread["mean"] - spread["reference_mean"]
+    assert sum(part["prediction_change"] for part in found) == pytest.approx(shift)
+
+
+def test_labels_may_come_first_and_bad_ones_change_nothing(server, files):
+    own, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30, 7))
+    early = own.label([*rows[:10], {"id": "blank", "y": None}])
+    assert (early["n_matched"], early["n_unmatched"]) == (0, 10) and "1 rows" in early["warnings"][
+        0
+    ]
+    own.predict(rows)
+    good = {"id": "r20", "y": "yes"}
+    for bad, cause in [
+        ({"id": "r21", "y": "maybe"}, "Row 2, column 'y': 'maybe' is no class"),
+        ({"id": "r20", "y": "no"}, "a second label"),
+        ({"id": " ", "y": "no"}, "Row 2 has no 'id'"),
+    ]:
+        server.refused(
+            "POST", f"{own.path}/labels", 422, "invalid_rows", cause, content=body([good, bad])
+        )
+    for content, cause in [("y,z\nyes,1\n", "lack 'id'"), ("id,z\nr1,1\n", "lack the target")]:
+        server.refused("POST", f"{own.path}/labels", 422, "invalid_rows", cause, content=content)
+    assert own.report()["total"]["n_labelled"] == 10
+    huge = {"content": body([{"id": "r1", "y": 1e300}])}
+    server.refused(
+        "POST",
+        f"{Watched(server, files['regression']).path}/labels",
+        422,
+        "invalid_rows",
+        "too far",
+        **huge,
+    )
+
+
+def test_windows_and_versions_part_the_rows(server, files, monkeypatch):
+    own, rows = Watched(server, files["binary"]), json_rows(mixed_csv("binary", 90, 8))
+    now = time.time() // 3600 * 3600
+    for part, moment in ((rows[:40], now - 3 * DAY), (rows[40:60], now - 7200)):
+        at(monkeypatch, moment)
+        own.predict(part)
+    own.add(files["dated"])
+    at(monkeypatch, now - 7200 + 600)
+    own.predict(rows[60:])
+    own.label(rows)
+    server.ok("DELETE", f"/v1/models/{own.name}:1", 204)
+
+    def sizes(**query):
+        return [window["n_labelled"] for window in own.report(**query)["windows"]]
+
+    assert (sizes(window="hour"), sizes(window="5m")) == ([40, 50], [20, 30])
+    assert sizes(window="1d", n_windows=1) == [50]
+    report = own.report()
+    old, new = report["versions"]
+    assert [(v["version"], v["n_rows"]) for v in (old, new)] == [(1, 60), (2, 30)]
+    assert report["total"]["model_id"] == own.model["id"] and new["prototypes"] is None
+    pooled = (60 * old["metrics"]["log_loss"] + 30 * new["metrics"]["log_loss"]) / 90
+    assert report["total"]["metrics"]["log_loss"] == pytest.approx(pooled)
+
+    own.add(files["regression"])
+    own.predict(rows[:5])
+    mixed = own.report()
+    assert (mixed["total"]["n_rows"], mixed["total"]["metrics"]) == (95, report["total"]["metrics"])
+    assert "differ in their target or classes" in mixed["warnings"][0]
+
+
+def test_what_is_erased_or_expires_leaves_the_report(server, files, monkeypatch):
+    own, rows = Watched(server, files["regression"]), json_rows(toy_csv("regression", 100, 9))
+    at(monkeypatch, time.time() - 2 * DAY)
+    own.predict(rows[:30])
+    monkeypatch.undo()
+    own.predict([*rows[30:], rows[30]])
+    own.label(rows)
+    assert server.ok("DELETE", f"{own.path}/rows?id=r30") == {"n_rows": 2, "n_labels": 1}
+    assert server.items(f"{own.path}/rows", id="r30") == []
+    server.ok("PUT", own.path, json={"retention_days": 1})
+    wait_for(lambda: own.report()["total"]["n_rows"] == 69, "the old rows to go")
+    same_scores(own.report()["total"]["metrics"], own.evaluate(rows[31:])["metrics"])
+    assert len(server.items(f"{own.path}/rows")) == 69
+
+    position = server.services.monitors.get(own.name).position
+
+    def left(*kinds):
+        with server.services.database.read() as session:
+            counts = (select(func.count()).where(kind.monitor == position) for kind in kinds)
+            return list(map(session.scalar, counts))
+
+    server.ok("PUT", own.path, json={"retention_days": 1e-9})
+    wait_for(lambda: not any(left(tables.LoggedRow, tables.Label, tables.Tally)), "all to go")
+    server.ok("PUT", own.path, json={"retention_days": 1})
+    own.predict(rows)
+    own.label(rows)
+    kinds = tables.LoggedRow, tables.Label, tables.Tally, tables.MonitoredModel
+    assert left(*kinds) == [100, 100, 3, 1]
+    server.ok("DELETE", own.path, 204)
+    own.predict(rows)
+    assert server.services.monitor_log.drain(60) and left(*kinds) == [0] * 4
+
+
+def test_sampling_takes_the_same_ids_each_time(server, files):
+    own, rows = (
+        Watched(server, files["binary"], sample_rate=0.25),
+        json_rows(toy_csv("binary", 800)),
+    )
+    own.predict(rows)
+    for start in range(0, 800, 100):
+        own.predict(rows[start : start + 100])
+    n_rows = own.report()["total"]["n_rows"]
+    assert n_rows == pytest.approx(400, abs=80)
+    assert own.label(rows)["n_matched"] == n_rows / 2
+
+
+def test_labelled_rows_become_a_dataset_that_joins_the_first(server, files):
+    own, content = Watched(server, files["dated"]), mixed_csv("binary", 60, 10)
+    rows = json_rows(content)
+    server.refused("POST", f"{own.path}/datasets", 409, "conflict", "has a label yet")
+    own.predict([rows[0] | {"b": 9}])  # only an id's latest row is taken
+    own.report()
+    own.predict(content)
+    own.label(rows[:50])
+    made = server.ok("POST", f"{own.path}/datasets", 201)
+    assert server.ok("GET", f"/v1/datasets/{made['id']}/rows")["rows"] == rows[:50]
+    ids = [server.upload(mixed_csv("binary"))["id"], made["id"]]
+    assert server.ok("POST", "/v1/datasets/join", 201, json={"dataset_ids": ids})["n_rows"] == 450
+    assert own.report()["total"]["n_labelled"] == 51
+    stored = own.evaluate(json.dumps({"dataset_id": made["id"]}))
+    assert stored["metrics"] == own.evaluate(rows[:50])["metrics"]
+
+
+def test_a_stuck_database_fails_no_prediction_and_what_is_dropped_is_counted(
+    tmp_path, files, monkeypatch
+):
+    is_back, append = threading.Event(), logged_rows.append
+
+    def stuck(database, batch):
+        is_back.wait()
+        append(database, batch)
+        monkeypatch.undo()
+        raise DatabaseUnavailableError("The commit's answer was lost.")
+
+    with serving(tmp_path, monitor_buffer_bytes=50_000) as api:
+        own, rows = Watched(api, files["binary"]), json_rows(toy_csv("binary", 60))
+        monkeypatch.setattr(logged_rows, "append", stuck)
+        for row in rows:
+            own.predict([row])
+        own.predict(toy_csv("binary", 5000))
+        assert api.metrics()["ptarl_monitor_dropped_rows_total", own.name] > 5000
+        is_back.set()
+        report = own.report()
+        assert 10 < report["total"]["n_rows"] == 5060 - report["n_dropped"] < 60
+        assert len(api.items(f"{own.path}/rows")) == report["total"]["n_rows"]
+
+
+def test_prometheus_hears_of_models_and_monitors(tmp_path, files, monkeypatch):
+    monkeypatch.setattr("app.services.telemetry.MAX_MODEL_LABELS", 2)
+    with serving(tmp_path) as api:
+        own, rows = Watched(api, files["binary"]), json_rows(toy_csv("binary", 200, 11))
+        own.predict([rows[0] | {"colour": "mauve"}])
+        own.predict([row | {"noise": 1.0, "b": 0.0} for row in rows[1:]])
+        own.label(rows[:100])
+        for _ in range(3):
+            own.add(files["binary"])
+            own.predict(rows[:1])
+        total, found, name = own.report()["total"], api.metrics(), own.name
+    rows_by_version = {key[1:]: n for key, n in found.items() if key[0] == "ptarl_model_rows_total"}
+    assert rows_by_version == {(name, "1"): 200, (name, "2"): 1, ("(other)", ""): 2}
+    assert found["ptarl_model_warnings_total", name, "1"] >= 1
+    assert found["ptarl_model_request_duration_seconds_count", name, "1"] == 2
+    assert (found["ptarl_monitor_drifted", name], found["ptarl_monitor_rows", name]) == (1, 203)
+    assert found["ptarl_monitor_drift_score", name] == total["columns"][0]["score"]
+    assert found["ptarl_monitor_score", "accuracy", name] == total["metrics"]["accuracy"]
+    assert found["ptarl_monitor_expected_score", "accuracy", name] == pytest.approx(
+        total["expected_metrics"]["accuracy"]
+    )
