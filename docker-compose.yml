@@ -61,6 +61,7 @@ services:
   api:
     <<: *ptarl
     command: [ptarl, serve, --host, 0.0.0.0, --port, "8000"]
+    stop_grace_period: 30s # to write what monitors still hold
     environment:
       <<: *fixed
       PTARL_ADMIN_KEY: ${PTARL_ADMIN_KEY:?run make up}

@@ -6,15 +6,12 @@ numbers, with the target last, after `split`. Linux only.
 
 import argparse
 import json
-import re
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
@@ -26,6 +23,7 @@ import pyarrow.csv
 import xgboost
 
 from benchmarks import runs
+from benchmarks.load import Target, timed
 from benchmarks.processes import free_port, memory_mb, ptarl_service, serving
 from benchmarks.runs import markdown_table
 from ptarl_core.config.training import TrainConfig
@@ -34,36 +32,6 @@ from ptarl_core.training.run import train
 
 _BULK_ROWS = 100_000
 _PREDICT = "/v1/models/m/predict?coordinates=true"
-_LUA = """
-wrk.method, wrk.body = "{method}", {body}
-wrk.headers["Content-Type"] = "application/json"
-function done(summary, latency)
-  local e = summary.errors
-  print("RESULT", summary.requests, summary.duration, latency:percentile(50),
-        e.connect + e.read + e.write + e.status + e.timeout)
-end
-"""
-
-
-@dataclass(frozen=True)
-class Target:
-    client: httpx.Client
-    path: str
-    body: Any = None
-
-    def load(self, connections: int, seconds: int) -> tuple[int, float, float]:
-        """Requests, requests a second, and the median in ms."""
-        body = "nil" if self.body is None else f"[==[{json.dumps(self.body)}]==]"
-        with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-            script.write(_LUA.format(method="GET" if self.body is None else "POST", body=body))
-            script.flush()
-            url = f"{self.client.base_url}{self.path}"
-            command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", script.name, url]
-            output = subprocess.check_output(command, text=True)
-        n, microseconds, median, n_errors = map(float, re.findall("RESULT(.*)", output)[0].split())
-        if n_errors:
-            raise RuntimeError(f"Requests to {self.path} failed:\n{output}")
-        return int(n), n / microseconds * 1e6, median / 1e3
 
 
 def start_mlserver(stack: ExitStack, peers: Path, folder: Path, x: np.ndarray, y: Any) -> Target:
@@ -138,12 +106,6 @@ def everyday_rows(client: httpx.Client, seconds: int) -> None:
     )
     rows = [[kind, f"{rate:,.0f}", f"{share:.2f}"] for kind, rate, share in figures]
     print("\n" + markdown_table(["one row with", "requests/s", "of the plain rate"], rows))
-
-
-def timed(action: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
 
 
 def meanwhile(what: str, action: Callable[[], Any], small: Target) -> None:

@@ -129,6 +129,16 @@ def record(api, folder):
         )
     api.ok("PUT", "/v1/models/tabm/aliases/production")
     note("POST", "/v1/models/tabm@production/predict?interval=0.5", rows)
+    if "/v1/monitors" in document["paths"]:  # from format 5 on
+        api.ok("PATCH", "/v1/models/tabm", json={"description": "The first.", "tags": {"a": "b"}})
+        note("GET", "/v1/models/tabm/aliases/production/history")
+        for name, task in (("tabm", "regression"), ("mlp", "multiclass")):
+            # The longest that there is: in ten years these rows expire as the test opens them.
+            api.ok("PUT", f"/v1/monitors/{name}", json={"id_column": "id", "retention_days": 3660})
+            api.predict(name, mixed_csv(task, 30, seed=2))
+            api.ok("POST", f"/v1/monitors/{name}/labels", content=mixed_csv(task, 20, seed=2))
+            for part in ("", "/rows", "/report"):
+                note("GET", f"/v1/monitors/{name}{part}")
     for path in (
         "datasets",
         "jobs",
