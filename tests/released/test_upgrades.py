@@ -85,6 +85,9 @@ def test_a_database_is_migrated_and_answers_as_it_did(folder, engine, tmp_path, 
                 call["reply"],
                 call["path"],
             )
+        for model in api.items("/v1/models"):  # today's code must find the split of that time
+            found = api.ok("GET", f"/v1/models/{model['id']}/held-out/evaluation")
+            assert_holds(found["metrics"], model["metrics"]["test"], model["name"])
         for job in api.items("/v1/jobs", kind="score"):
             assert len(api.get(f"/v1/jobs/{job['id']}/result").text.splitlines()) == 81
 
