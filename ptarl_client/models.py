@@ -1,0 +1,71 @@
+from collections.abc import Mapping
+from typing import Unpack
+
+from ptarl_client.bodies import File, opened
+from ptarl_client.connection import Destination, Part, id_of, route
+from ptarl_client.errors import warn
+from ptarl_client.options import ModelChanges
+from ptarl_client.replies import AliasedModel, AliasMove, Model
+
+Ref = str | Model
+"""An id, `name`, `name:version` or `name@alias`; or a model as a method returned it."""
+
+
+class Models(Part):
+    def list_models(self, name: str | None = None, *, limit: int | None = None) -> list[Model]:
+        """The newest first. With `name`, its versions."""
+        return self._service.items("/v1/models", limit, name=name)
+
+    def get_model(self, ref: Ref) -> Model:
+        return self._service.get(route("/v1/models/{}", ref))
+
+    def update_model(self, ref: Ref, **changes: Unpack[ModelChanges]) -> Model:
+        """Sets its `description`, and merges `tags` into its own. None removes either."""
+        return self._service.call("PATCH", self._pinned(ref), json=changes)
+
+    def delete_model(self, ref: Ref) -> None:
+        """Deletes one version: of a bare name, the newest."""
+        self._service.send("DELETE", self._pinned(ref))
+
+    def register_model(self, ref: Ref, name: str) -> Model:
+        """Makes a copy of this model the next version of `name`."""
+        return self._service.create(route("/v1/models/{}/versions", ref), json={"name": name})
+
+    def import_model(self, file: File, name: str | None = None) -> Model:
+        """Serves a file from `download_model`, or one that the library saved."""
+        with opened(file) as body:
+            return self._service.create("/v1/models", query={"name": name}, body=body)
+
+    def download_model(self, ref: Ref, destination: Destination) -> None:
+        self._service.download("GET", route("/v1/models/{}/file", ref), destination)
+
+    def download_onnx(self, ref: Ref, destination: Destination) -> None:
+        self._service.download("GET", route("/v1/models/{}/onnx", ref), destination)
+
+    def set_alias(
+        self, ref: Ref, alias: str, *, strict: bool = False, if_model_id: Ref | None = None
+    ) -> AliasedModel:
+        """Points `name@alias` at this version.
+
+        It warns if callers of the alias would meet other columns or answers; `strict` refuses
+        then. With `if_model_id`, the alias moves only if it now points to that model.
+        """
+        path = route("/v1/models/{}/aliases/{}", ref, alias)
+        query = {"strict": strict or None, "if_model_id": if_model_id and id_of(if_model_id)}
+        # A second try would compare the model with itself, and could undo another's move.
+        model = self._service.call("PUT", path, query=query, retry="if_not_begun")
+        warn(model.get("differences", []))
+        return model
+
+    def delete_alias(self, ref: Ref, alias: str, *, if_model_id: Ref | None = None) -> None:
+        path = route("/v1/models/{}/aliases/{}", ref, alias)
+        query = {"if_model_id": if_model_id and id_of(if_model_id)}
+        self._service.send("DELETE", path, query=query, retry="if_not_begun")
+
+    def alias_history(self, ref: Ref, alias: str, *, limit: int | None = None) -> list[AliasMove]:
+        """The newest move first."""
+        return self._service.items(route("/v1/models/{}/aliases/{}/history", ref, alias), limit)
+
+    def _pinned(self, ref: Ref) -> str:
+        """By a second try, a name could stand for another version."""
+        return route("/v1/models/{}", ref if isinstance(ref, Mapping) else self.get_model(ref))

@@ -1,0 +1,18 @@
+from ptarl_client.connection import Part
+from ptarl_client.replies import Health, Worker
+
+
+class Status(Part):
+    def live(self) -> Health:
+        """Raises at once if the service is not there."""
+        return self._service.call("GET", "/health/live", retry="never")
+
+    def ready(self) -> Health:
+        """Raises at once if the service can answer nothing."""
+        return self._service.call("GET", "/health/ready", retry="never")
+
+    def list_workers(self) -> list[Worker]:
+        return self._service.get("/v1/workers")["items"]
+
+    def prometheus_metrics(self) -> str:
+        return self._service.send("GET", "/metrics").text
