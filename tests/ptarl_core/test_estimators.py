@@ -23,8 +23,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::ptarl_core.PTaRLWarning")
 QUICK = {"max_epochs": 20, "params": SMALL, "progress": False}
 
 
-def frame(task):
-    data = pd.read_csv(io.StringIO(toy_csv(task, 300)))
+def frame(task, seed=0):
+    data = pd.read_csv(io.StringIO(toy_csv(task, 300, seed)))
     return data.drop(columns="y"), data["y"]
 
 
@@ -62,6 +62,19 @@ def test_a_regressor_with_its_own_split():
     )
     low, high = model.predict_interval(X).T
     assert np.mean((low <= y) & (y <= high)) > 0.8
+
+
+def test_two_estimators_are_compared_on_the_same_rows():
+    X, y = frame("regression")
+    X, linear = X.drop(columns="id"), {"algorithm": "linear", "progress": False}
+    good = PTaRLRegressor(**linear).fit(X, y)
+    blind = PTaRLRegressor(**linear).fit(X[["noise"]], y)
+    rows, truths = frame("regression", seed=1)
+    found = good.compare(blind, rows, truths, metric="mae")
+    errors = [np.abs(model.predict(rows) - truths).mean() for model in (good, blind)]
+    assert found.difference == pytest.approx(errors[0] - errors[1])
+    assert (found.verdict, blind.compare(good, rows, truths).verdict) == ("better", "worse")
+    assert good.compare(good, rows, truths).verdict == "unclear"
 
 
 def test_in_pipelines_and_cross_validation():
