@@ -45,6 +45,10 @@ def is_frame(value: object) -> TypeGuard[Frame]:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
+def local_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # pathlib's refuses a name like `~$a.xlsx`
+
+
 def dataset_id(data: Rows | Dataset) -> str | None:
     """Any other text is a path: a mistyped one must not pass for an earlier upload's name."""
     found = data.get("id") if isinstance(data, Mapping) and "n_rows" in data else data
@@ -62,7 +66,7 @@ def opened(rows: Any, *, key: str | None = "rows") -> Iterator[Body]:
         if dataset_id(rows):
             raise TypeError("Rows are needed here, not a stored dataset. `score` takes a dataset.")
         if isinstance(rows, str | os.PathLike):
-            path = Path(rows).expanduser()
+            path = local_path(rows)
             file: IO[bytes] = stack.enter_context(path.open("rb"))
             if not file.seekable():  # a pipe could be sent only once
                 shutil.copyfileobj(file, file := scratch())

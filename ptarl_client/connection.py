@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from email.utils import parsedate_to_datetime
 from itertools import count, islice
-from pathlib import Path
 from typing import IO, Any, Literal
 from urllib.parse import quote
 
 import httpx
 
 from ptarl_client import progress
-from ptarl_client.bodies import Body, as_json, plain
+from ptarl_client.bodies import Body, as_json, local_path, plain
 from ptarl_client.errors import ApiError, ClientError, UnreachableError
 
 log = logging.getLogger("ptarl_client")
@@ -135,7 +134,7 @@ class Connection:
             held = stack.enter_context(tempfile.TemporaryFile())
             headers = self.send(method, path, receive=receive, **request).headers
             if isinstance(destination, str | os.PathLike):
-                destination = stack.enter_context(Path(destination).expanduser().open("wb"))
+                destination = stack.enter_context(local_path(destination).open("wb"))
             held.seek(0)
             shutil.copyfileobj(held, destination)
         return headers
@@ -159,6 +158,9 @@ class Connection:
         for n_tries in count():
             try:
                 response = self._try(method, path, query, body, headers, receive)
+            except UnicodeError as fault:
+                detail = f"The URL or an option is not valid text ({fault}). Correct it."
+                raise ClientError("invalid_request", detail) from None
             except (httpx.RequestError, httpx.InvalidURL) as fault:
                 error: ClientError = self._no_answer(fault)
                 has_begun = isinstance(fault, (*_DROPPED, httpx.TimeoutException))

@@ -1,100 +1,104 @@
-"""The command line's side of the HTTP API."""
+"""What every command that calls a running service shares."""
 
+import inspect
 import json
-import os
-import shutil
-import sys
-import tempfile
-import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+import logging
+import re
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Annotated, Any, NamedTuple
 
 import httpx
-from tqdm import tqdm
-from tqdm.utils import CallbackIOWrapper
+import typer
 
-from app.errors import ServiceError
+from app.cli.terminal import escape, tell
+from ptarl_client import Client, ClientError, ServiceWarning
+from ptarl_client.bodies import opened
+from ptarl_client.connection import DEFAULT_URL, log
 
-_PATIENCE_S = 300
+_LISTING = re.compile("GET /v1/(datasets|jobs|models|monitors) lists")
+_REMEDIES = {
+    "unreachable": " See --url.",
+    "unauthorized": " The command line takes its key from PTARL_API_KEY.",
+}
 
 
-class UnreachableError(ServiceError):
-    """The service is away, and may come back."""
+class Output(NamedTuple):
+    data: Any
+    """For --json."""
+    lines: Iterable[str] = ()
+    """For people."""
 
 
-class Connection:
+class _ToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+class Connection(Client):
+    """A client that says on stderr what it is waiting for."""
+
     def __init__(self, url: str, api_key: str | None) -> None:
-        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._url = url
-        self._client = httpx.Client(headers=headers, timeout=httpx.Timeout(None, connect=10))
+        super().__init__(url, api_key)
+        self._handler = _ToTerminal()
+        log.addHandler(self._handler)
 
-    def call(
-        self,
-        method: str,
-        path: str,
-        *,
-        content: Callable[[], Iterator[bytes]] | None = None,
-        headers: dict[str, str] | None = None,
-        **options: Any,
-    ) -> httpx.Response:
-        """Waits and tries again while the service says that it is busy, or lacks its database."""
-        if method == "POST":  # a refusal by the database may have come after its commit
-            headers = {**(headers or {}), "Idempotency-Key": uuid.uuid4().hex}
-        deadline, told = time.monotonic() + _PATIENCE_S, None
-        while True:
-            response = self._send(
-                method, path, content=content and content(), headers=headers, **options
-            )
-            if response.is_success:
-                return response
-            code, detail = self._problem(response)
-            wait = response.headers.get("Retry-After", "")
-            is_passing = code in ("busy", "database_unavailable") and wait.isdecimal()
-            if not is_passing or time.monotonic() + int(wait) > deadline:
-                is_away = response.status_code in (502, 503, 504)
-                raise (UnreachableError if is_away else ServiceError)(detail)
-            if told != code:
-                told = code
-                tqdm.write(f"Waiting, for up to {_PATIENCE_S} s: {detail}", file=sys.stderr)
-            time.sleep(int(wait))
-
-    def send_file(self, path: str, file: Path, **options: Any) -> httpx.Response:
-        def chunks() -> Iterator[bytes]:
-            source.seek(0)
-            bar.reset()
-            counted = CallbackIOWrapper(bar.update, source)
-            return iter(lambda: counted.read(2**20), b"")
-
-        with ExitStack() as stack:
-            source: IO[bytes] = stack.enter_context(file.open("rb"))
-            if not source.seekable():  # a pipe could be sent only once
-                pipe, source = source, stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(pipe, source)
-            size = source.seek(0, os.SEEK_END)
-            bar = stack.enter_context(
-                tqdm(
-                    total=size, desc="upload", unit="B", unit_scale=True, leave=False, disable=None
-                )
-            )
-            return self.call("POST", path, content=chunks, **options)
-
-    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        try:
-            return self._client.request(method, self._url.rstrip("/") + path, **options)
-        except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise UnreachableError(
-                f"No answer from {self._url} ({error}). Is `ptarl serve` running? See --url."
-            ) from None
-
-    def _problem(self, response: httpx.Response) -> tuple[str | None, str]:
-        try:
-            problem = response.json()
-            return problem["code"], problem["detail"]
-        except (json.JSONDecodeError, KeyError, TypeError):
-            return None, f"{self._url} answered with status {response.status_code}."
+    def send_file(self, path: str, file: Path) -> httpx.Response:
+        with opened(file) as body:
+            return self._service.send("POST", path, body=body, retry="if_not_begun")
 
     def close(self) -> None:
-        self._client.close()
+        log.removeHandler(self._handler)
+        super().close()
+
+
+def _shared_options(
+    *,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+    url: Annotated[str, typer.Option(envvar="PTARL_URL", help="The service.")] = DEFAULT_URL,
+    api_key: Annotated[
+        str | None, typer.Option(envvar="PTARL_API_KEY", help="Better set in the environment.")
+    ] = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def connected(function: Callable[..., Output | None]) -> Callable[..., None]:
+    """Makes a command of a function that takes a client first, and prints what it returns.
+
+    The command gains --json, --url and --api-key. The function gets `as_json` if it names it.
+    """
+    _, *parameters = inspect.signature(function).parameters.values()
+    own = [parameter for parameter in parameters if parameter.name != "as_json"]
+
+    def command(url: str, api_key: str | None, as_json: bool, **arguments: Any) -> None:
+        if own != parameters:
+            arguments["as_json"] = as_json
+        try:
+            with (
+                warnings.catch_warnings(action="always", category=ServiceWarning),
+                Connection(url, api_key) as client,
+            ):
+                warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+                output = function(client, **arguments)
+        except ClientError as error:
+            detail = _LISTING.sub(r"`ptarl \1 list` lists", error.detail)
+            tell(f"Error: {detail}{_REMEDIES.get(error.code, '')}")
+            raise typer.Exit(1) from None
+        if output is not None:
+            _print(output, as_json)
+
+    shown = [*own, *inspect.signature(_shared_options).parameters.values()]
+    command.__name__, command.__doc__ = function.__name__, function.__doc__
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    command.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    return command
+
+
+def _print(output: Output, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(output.data, indent=2))
+        return
+    for line in output.lines:
+        typer.echo(escape(line))

@@ -1,36 +1,158 @@
-"""The command that reads a stored dataset again."""
-
-from contextlib import closing
-from typing import Annotated, Any
-from urllib.parse import quote
+import sys
+from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.clients import DEFAULT_URL, ApiKey, Read, Url, pairs, warn
-from app.cli.connection import Connection
+from app.cli.connection import Output, connected
+from app.cli.options import (
+    DEFAULT_LIMIT,
+    File,
+    Limit,
+    Read,
+    check_keywords,
+    newest,
+    pairs,
+    read_options,
+)
+from app.cli.terminal import Lines, exact, fields, moment, section, table, tell
+from app.examples import ExampleName, example_csv
+from ptarl_client import Client
+from ptarl_client.replies import Dataset
+
+cli = typer.Typer(name="datasets", help="Store tables, and look into them.", no_args_is_help=True)
+
+DatasetRef = Annotated[str, typer.Argument(help="An id; or a name, for the newest that has it.")]
 
 _LISTS = ("missing_values", "column_names")
 
 
+@cli.command()
+@connected
+def upload(
+    client: Client,
+    file: File,
+    name: Annotated[str | None, typer.Option(help="[default: the file's]")] = None,
+    read: Read = None,
+) -> Output:
+    """Store FILE, and print the dataset's id."""
+    return made(client.upload(file, name, **read_options(read, "name")))
+
+
+@cli.command("list")
+@connected
+def list_datasets(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
+    """List the datasets."""
+    found = newest(client.list_datasets, limit)
+    rows = (
+        [own["id"], own["n_rows"], len(own["columns"]), moment(own["created_at"]), own["name"]]
+        for own in found
+    )
+    return Output(found, table(["id", "rows", "columns", "created", "name"], rows))
+
+
+@cli.command()
+@connected
+def show(client: Client, dataset: DatasetRef) -> Output:
+    """Show how a dataset was read, and its columns."""
+    found = client.get_dataset(dataset)
+    return Output(found, _dataset_lines(found))
+
+
+@cli.command("rows")
+@connected
+def show_rows(
+    client: Client,
+    dataset: DatasetRef,
+    offset: Annotated[int, typer.Option(help="Rows to skip.")] = 0,
+    limit: Annotated[int, typer.Option(help="Rows to show.")] = 20,
+) -> Output:
+    """Show some rows, as they were understood."""
+    found = client.get_dataset(dataset)
+    rows = client.dataset_rows(found, offset=offset, limit=limit)
+    names = [column["name"] for column in found["columns"]]
+    return Output(rows, table(names, ([exact(row[name]) for name in names] for row in rows)))
+
+
+@cli.command()
+@connected
 def reread(
-    dataset: Annotated[str, typer.Argument(help="An id; or a name, for the newest that has it.")],
+    client: Client,
+    dataset: DatasetRef,
     read: Read = None,
     types: Annotated[
         list[str] | None,
         typer.Option("--type", metavar="COLUMN=TYPE", help="Such as zip=categorical."),
     ] = None,
     name: Annotated[str | None, typer.Option(help="[default: the dataset's]")] = None,
-    url: Url = DEFAULT_URL,
-    api_key: ApiKey = None,
-) -> None:
+) -> Output:
     """Read DATASET again with other options or types, and print the new dataset's id."""
     request: dict[str, Any] = {"name": name}
     for option, value in pairs(read):
         request[option] = [*request.get(option, []), value] if option in _LISTS else value or None
     if types:
         request["column_types"] = dict(pairs(types))
-    with closing(Connection(url, api_key)) as service:
-        path = f"/v1/datasets/{quote(dataset, safe='')}/reread"
-        made = service.call("POST", path, json=request).json()
-    warn(made["warnings"])
-    typer.echo(made["id"])
+    check_keywords(request)
+    found = client.reread(dataset, **request)
+    return Output(found, [found["id"]])
+
+
+@cli.command()
+@connected
+def join(
+    client: Client,
+    datasets: Annotated[list[str], typer.Argument(help="Two or more ids or names.")],
+    name: str | None = None,
+    columns: Annotated[
+        Literal["same", "shared"], typer.Option(help="shared keeps the columns that all have.")
+    ] = "same",
+) -> Output:
+    """Put DATASETS end to end, and print the new dataset's id."""
+    return made(client.join_datasets(datasets, name, columns=columns))
+
+
+@cli.command()
+@connected
+def delete(client: Client, dataset: DatasetRef) -> Output:
+    """Delete a dataset. Its models stay."""
+    client.delete_dataset(found := client.get_dataset(dataset))
+    return Output({"id": found["id"]}, [f"Deleted {found['id']} ({found['name']})."])
+
+
+def example(name: Annotated[ExampleName, typer.Argument()] = "iris") -> None:
+    """Print a small public table to try things on. Its target is the last column."""
+    sys.stdout.write(example_csv(name))
+
+
+def made(dataset: Dataset) -> Output:
+    tell(f"{dataset['name']}: {dataset['n_rows']} rows, {len(dataset['columns'])} columns")
+    return Output(dataset, [dataset["id"]])
+
+
+def _dataset_lines(dataset: Dataset) -> Lines:
+    reading = dataset["reading"]
+    yield from fields(
+        {
+            "id": dataset["id"],
+            "name": dataset["name"],
+            "created": moment(dataset["created_at"]),
+            "rows": dataset["n_rows"],
+            "bytes": dataset["n_bytes"],
+            **{name: reading[name] for name in ("format", "encoding", "delimiter", "sheet")},
+        }
+    )
+    rows = (
+        [own["name"], own["type"], own["n_missing"], _n_distinct(own), _values(own)]
+        for own in dataset["columns"]
+    )
+    yield from section(["column", "type", "missing", "distinct", "values"], rows)
+    yield from (f"Warning: {warning}" for warning in dataset["warnings"])
+
+
+def _n_distinct(column: dict[str, Any]) -> str:
+    return f"{column['n_distinct']}{'' if column['n_distinct_is_exact'] else '+'}"
+
+
+def _values(column: dict[str, Any]) -> Any:
+    if column["min"] is not None:
+        return f"{exact(column['min'])} to {exact(column['max'])}"
+    return [exact(top["value"]) for top in column["top_values"][:4]]

@@ -3,6 +3,7 @@ import io
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -17,6 +18,10 @@ def test_help_does_not_import_torch():
     assert "serve" in result.stdout
     assert "app.cli" in result.stderr
     assert "torch" not in result.stderr
+
+
+def test_version():
+    assert run_ptarl("--version").stdout == f"ptarl {version('ptarl')}\n"
 
 
 def test_train_and_predict(embedded, tmp_path):
@@ -83,7 +88,8 @@ def test_ctrl_c_cancels_the_job(embedded, tmp_path, request):
         # Left running, it would hold the shared worker for the tests after this one.
         request.addfinalizer(lambda: embedded.api.post(f"/v1/jobs/{job['id']}/cancel"))
         embedded.api.reach(job, 1, 1)
-        assert client.stop(signal.SIGINT) != 0
+        assert client.stop(signal.SIGINT) == 130
+        assert "Cancelled the job." in client.log.read_text()
     embedded.api.finish(job, "cancelled")
 
 
@@ -106,8 +112,10 @@ def test_ctrl_c_cancels_the_job(embedded, tmp_path, request):
             {"url": f"http://127.0.0.1:{free_port()}"},
             "Is `ptarl serve` running",
         ),
+        (["jobs", "list"], {"url": f"http://u:hunter2@127.0.0.1:{free_port()}"}, "See --url"),
+        (["jobs", "list"], {"url": "127.0.0.1"}, "'http://'"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_wrong_set_up_gets_one_clear_line(tmp_path, arguments, settings, cause):
     result = run_ptarl(*arguments, cwd=tmp_path, **settings)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def install(source, folder):
     (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     located = run(folder / "bin/python", "-P", "-c", "import app; print(app.__file__)")
     assert located.startswith(str(site_packages))
+    assert (site_packages / "ptarl_client/py.typed").exists()
 
 
 @pytest.mark.parametrize("kind", ["wheel", "git"])
@@ -85,6 +87,12 @@ def test_the_readme_runs_on_an_installed_package(kind, tmp_path):
         assert sum(answer["coordinates"]) == pytest.approx(1)
     else:
         assert len((home / "predictions.csv").read_text().splitlines()) == 443
+
+
+def test_the_image_is_sent_every_package_of_the_wheel():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    assert {f"!{name}" for name in packages} <= {*(ROOT / ".dockerignore").read_text().split()}
 
 
 def test_the_librarys_examples_run(tmp_path):

@@ -1,0 +1,68 @@
+from typing import Annotated
+
+import typer
+
+from app.cli.connection import Output, connected
+from app.cli.models import versioned
+from app.cli.options import DEFAULT_LIMIT, Limit, Name, Ref, newest
+from app.cli.terminal import moment, table
+from ptarl_client import Client
+
+cli = typer.Typer(name="aliases", help="Point name@alias at a version.", no_args_is_help=True)
+
+Alias = Annotated[str, typer.Argument(help="Such as production.")]
+IfModelId = Annotated[
+    str | None, typer.Option(metavar="ID", help="Only if the alias now points to this model.")
+]
+
+
+@cli.command("list")
+@connected
+def list_aliases(
+    client: Client,
+    name: Annotated[str | None, typer.Argument(help="Only this name's aliases.")] = None,
+) -> Output:
+    """List the aliases, and where each points."""
+    found = [
+        {"name": own["name"], "alias": alias, "version": own["version"], "model_id": own["id"]}
+        for own in client.list_models(name)
+        for alias in own["aliases"]
+    ]
+    rows = ([f"{own['name']}@{own['alias']}", own["version"], own["model_id"]] for own in found)
+    return Output(found, table(["alias", "version", "model"], rows))
+
+
+@cli.command("set")
+@connected
+def set_alias(
+    client: Client,
+    model: Ref,
+    alias: Alias,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Refuse if its columns, task or classes differ.")
+    ] = False,
+    if_model_id: IfModelId = None,
+) -> Output:
+    """Point ALIAS at MODEL."""
+    found = client.set_alias(model, alias, strict=strict, if_model_id=if_model_id)
+    return Output(found, [f"{found['name']}@{alias} points to {versioned(found)}."])
+
+
+@cli.command()
+@connected
+def history(client: Client, name: Name, alias: Alias, limit: Limit = DEFAULT_LIMIT) -> Output:
+    """List an alias's moves. To roll back, set it on an earlier version."""
+    moves = newest(client.alias_history, limit, name, alias)
+    rows = (
+        [moment(move["moved_at"]), move["previous_version"], move["version"], move["model_id"]]
+        for move in moves
+    )
+    return Output(moves, table(["moved", "from version", "to version", "model"], rows))
+
+
+@cli.command()
+@connected
+def delete(client: Client, name: Name, alias: Alias, if_model_id: IfModelId = None) -> Output:
+    """Remove an alias. Its model stays."""
+    client.delete_alias(name, alias, if_model_id=if_model_id)
+    return Output({"name": name, "alias": alias}, [f"Removed {alias} from {name}."])

@@ -1,0 +1,122 @@
+"""The commands that ask a model why."""
+
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.connection import Output, connected
+from app.cli.options import File, Read, Ref, read_options
+from app.cli.terminal import Lines, cell, exact, percent, section, signed, table
+from ptarl_client import Client
+from ptarl_client.replies import Explanation, Fields, Label
+
+_LEAST_COORDINATE = 0.005
+_MOST_CLASSES = 3
+
+
+@connected
+def prototypes(client: Client, model: Ref) -> Output:
+    """Show MODEL's prototypes, and the rows that belong to each."""
+    found = client.prototypes(model)
+    rows = (
+        [own["index"], percent(own["row_share"]), _outcome(own["outcome"]), own["name"]]
+        for own in found
+    )
+    return Output(found, table(["prototype", "rows", "outcome", "name"], rows))
+
+
+@connected
+def explain(
+    client: Client,
+    model: Ref,
+    file: File,
+    for_class: Annotated[str | None, typer.Option(help="[default: the predicted one]")] = None,
+    top: Annotated[int, typer.Option(min=1, help="Columns and prototypes to show.")] = 5,
+    read: Read = None,
+) -> Output:
+    """Split each prediction for FILE by column and by prototype."""
+    found = client.explain(model, file, for_class=for_class, **read_options(read, "for_class"))
+    return Output(found, _by_row([_explanation_lines(own, top) for own in found["explanations"]]))
+
+
+@connected
+def what_if(
+    client: Client,
+    model: Ref,
+    file: File,
+    column: Annotated[str, typer.Option(help="The column to vary.")],
+    n_points: int | None = None,
+    read: Read = None,
+) -> Output:
+    """Predict each row of FILE as one column runs over its training values."""
+    options = read_options(read, "column", "n_points")
+    found = client.what_if(model, file, column, n_points=n_points, **options)
+    rows = (
+        [number, exact(point["value"]), _answer(point["prediction"], point["probabilities"])]
+        for number, curve in enumerate(found["curves"], 1)
+        for point in curve["points"]
+    )
+    return Output(found, table(["row", found["column"], "prediction"], rows))
+
+
+@connected
+def neighbours(
+    client: Client,
+    model: Ref,
+    file: File,
+    k: Annotated[int | None, typer.Option("--k", "-k", help="How many for each row.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="[default: the model's own]")] = None,
+    read: Read = None,
+) -> Output:
+    """Find a dataset's nearest rows to each row of FILE."""
+    found = client.neighbours(model, file, k=k, dataset=dataset, **read_options(read, "k"))
+    near = [(n, own) for n, row in enumerate(found["rows"], 1) for own in row["neighbours"]]
+    names = list(near[0][1]["row"]) if near else []
+    rows = (
+        [n, own["index"], own["distance"], exact(own["target"]), *map(exact, own["row"].values())]
+        for n, own in near
+    )
+    return Output(found, table(["row", "index", "distance", "target", *names], rows))
+
+
+def _outcome(outcome: Fields | None) -> Any:
+    if outcome is None:
+        return None
+    if outcome["classes"]:
+        commonest = sorted(outcome["classes"].items(), key=lambda item: -item[1])
+        return [f"{label} {share:.0%}" for label, share in commonest[:_MOST_CLASSES]]
+    return f"{cell(outcome['mean'])} ({cell(outcome['low'])} to {cell(outcome['high'])})"
+
+
+def _answer(prediction: Label, probabilities: dict[str, float] | None) -> str:
+    if not probabilities:
+        return cell(prediction)
+    chance = probabilities.get(label := str(exact(prediction)))
+    return label if chance is None else f"{label} ({percent(chance)})"
+
+
+def _by_row(parts: list[Lines]) -> Lines:
+    for number, lines in enumerate(parts, 1):
+        if number > 1:
+            yield ""
+        yield f"Row {number}: {next(lines)}"
+        yield from (line and f"  {line}" for line in lines)
+
+
+def _explanation_lines(found: Explanation, top: int) -> Lines:
+    yield _answer(found["prediction"], found["probabilities"])
+    rows = [[f["name"], exact(f["value"]), signed(f["attribution"])] for f in found["features"]]
+    if rest := found["features"][top:]:  # so that the column still adds up
+        rows[top:] = [[f"({len(rest)} more)", "", signed(sum(f["attribution"] for f in rest))]]
+    label = exact(found["explained_class"])
+    header = ["column", "value", "adds" if label is None else f"adds to P({label})"]
+    yield from table(header, [["(baseline)", "", found["baseline"]], *rows])
+    leading = sorted(found["prototypes"] or [], key=lambda own: -own["coordinate"])[:top]
+    yield from section(
+        ["prototype", "coordinate", "name"],
+        (
+            [own["index"], percent(own["coordinate"]), own["name"]]
+            for own in leading
+            if own["coordinate"] >= _LEAST_COORDINATE
+        ),
+    )

@@ -1,0 +1,197 @@
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.connection import Output, connected
+from app.cli.datasets import made
+from app.cli.options import DEFAULT_LIMIT, File, Limit, Name, Read, newest, read_options
+from app.cli.terminal import Lines, exact, fields, moment, percent, section, signed, table
+from ptarl_client import Client
+from ptarl_client.replies import Monitor, Report, Section
+
+cli = typer.Typer(
+    name="monitors", help="Log a model's predictions, and score them later.", no_args_is_help=True
+)
+
+
+@cli.command("set")
+@connected
+def set_monitor(
+    client: Client,
+    name: Name,
+    id_column: Annotated[
+        str | None, typer.Option(help="Labels are matched by it. An empty one removes it.")
+    ] = None,
+    sample_rate: Annotated[float | None, typer.Option(help="The share of rows to log.")] = None,
+    retention_days: Annotated[float | None, typer.Option(help="How long rows are kept.")] = None,
+) -> Output:
+    """Log NAME's rows and answers from now on. A setting that is left out stays as it is."""
+    given = {"sample_rate": sample_rate, "retention_days": retention_days}
+    settings: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    if id_column is not None:
+        settings["id_column"] = id_column or None
+    found = client.set_monitor(name, **settings)
+    return Output(found, _monitor_lines([found]))
+
+
+@cli.command("list")
+@connected
+def list_monitors(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
+    """List the monitors."""
+    found = newest(client.list_monitors, limit)
+    return Output(found, _monitor_lines(found))
+
+
+@cli.command()
+@connected
+def show(client: Client, name: Name) -> Output:
+    """Show a monitor's settings."""
+    found = client.get_monitor(name)
+    return Output(found, _monitor_lines([found]))
+
+
+@cli.command()
+@connected
+def labels(client: Client, name: Name, file: File, read: Read = None) -> Output:
+    """Send true outcomes: FILE has the id column and the target. It is safe to repeat."""
+    found = client.send_labels(name, file, **read_options(read, "name"))
+    return Output(found, [f"Labels: {found['n_labels']}, with a logged row: {found['n_matched']}."])
+
+
+@cli.command()
+@connected
+def report(
+    client: Client,
+    name: Name,
+    window: Annotated[str, typer.Option(help="Such as 5m, 1h, 1d or 1w.")] = "1d",
+    n_windows: Annotated[int | None, typer.Option(help="How many of the newest.")] = None,
+) -> Output:
+    """Show scores and drift: in total, by window of time and by version."""
+    found = client.report(name, window=window, n_windows=n_windows)
+    return Output(found, _report_lines(found))
+
+
+@cli.command("rows")
+@connected
+def list_rows(
+    client: Client,
+    name: Name,
+    row_id: Annotated[str | None, typer.Option("--id", help="Only this id's rows.")] = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> Output:
+    """List logged rows. --json has their cells too."""
+    found = newest(client.logged_rows, limit, name, id=row_id)
+    rows = (
+        [moment(r["logged_at"]), r["id"], r["version"], exact(r["prediction"]), exact(r["label"])]
+        for r in found
+    )
+    return Output(found, table(["logged", "id", "version", "prediction", "label"], rows))
+
+
+@cli.command()
+@connected
+def erase(
+    client: Client,
+    name: Name,
+    row_id: Annotated[str, typer.Argument(metavar="ID", help="A value of the id column.")],
+) -> Output:
+    """Erase one id's rows and label."""
+    found = client.erase(name, row_id)
+    return Output(found, [f"Erased rows: {found['n_rows']}, labels: {found['n_labels']}."])
+
+
+@cli.command()
+@connected
+def dataset(
+    client: Client,
+    name: Name,
+    dataset_name: Annotated[str | None, typer.Option("--name", help="The dataset's.")] = None,
+) -> Output:
+    """Make a dataset of the labelled rows, and print its id."""
+    return made(client.labelled_dataset(name, dataset_name))
+
+
+@cli.command()
+@connected
+def delete(client: Client, name: Name) -> Output:
+    """Delete a monitor, with its rows and labels."""
+    client.delete_monitor(name)
+    return Output({"name": name}, [f"Deleted the monitor of {name}, with its rows and labels."])
+
+
+def _monitor_lines(monitors: list[Monitor]) -> Lines:
+    rows = (
+        [m["name"], m["id_column"], m["sample_rate"], m["retention_days"], moment(m["created_at"])]
+        for m in monitors
+    )
+    return table(["name", "id column", "sample rate", "retention days", "created"], rows)
+
+
+def _report_lines(report: Report) -> Lines:
+    total = report["total"]
+    spread = total["predictions"] or {}
+    yield from fields(
+        {
+            "name": report["name"],
+            "rows": total["n_rows"],
+            "labelled": total["n_labelled"],
+            "dropped": report["n_dropped"] or None,
+            "drifted": total["drifted"],
+            "predicted": {key: percent(own) for key, own in (spread.get("classes") or {}).items()},
+            "mean": spread["mean"] if spread.get("of") == "value" else None,
+        }
+    )
+    real, expected = total["metrics"] or {}, total["expected_metrics"] or {}
+    yield from section(
+        ["metric", "labelled rows", "expected of the rest"],
+        ([metric, real.get(metric), expected.get(metric)] for metric in real | expected),
+    )
+    header = ["rows", "labelled", "score", "expected", "drifted"]
+    yield from section(
+        ["window", *header], ([moment(own["start"]), *_summary(own)] for own in report["windows"])
+    )
+    yield from section(
+        ["version", *header], ([own["version"], *_summary(own)] for own in report["versions"])
+    )
+    yield from section(
+        ["column", "missing", "unseen", "drift score", "drifted"],
+        (
+            [own["name"], own["n_missing"], own["n_unseen"], own["score"], own["drifted"]]
+            for own in total["columns"]
+        ),
+    )
+    yield from section(
+        [
+            "prototype",
+            "share before",
+            "share now",
+            "drifted",
+            "error",
+            "expected",
+            "of gap",
+            "name",
+        ],
+        (
+            [
+                own["index"],
+                percent(own["reference_share"]),
+                percent(own["share"]),
+                own["drifted"],
+                own["error"],
+                own["expected_error"],
+                signed(own["error_change"]),
+                own["name"],
+            ]
+            for own in total["prototypes"] or []
+            if own["n_rows"] or own["reference_share"]
+        ),
+    )
+
+
+def _summary(part: Section) -> list[Any]:
+    """Each score is named, since versions may differ in their task."""
+    real, expected = (
+        {name: own[name] for name in ("accuracy", "rmse") if name in own}
+        for own in (part["metrics"] or {}, part["expected_metrics"] or {})
+    )
+    return [part["n_rows"], part["n_labelled"], real, expected, part["drifted"]]

@@ -1,0 +1,90 @@
+import json
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.connection import Output, connected
+from app.cli.downloads import csv_destination
+from app.cli.options import Destination, File, NoWait, Read, Ref, Table, read_options, with_fields
+from app.cli.training import submit
+from ptarl_client import Client
+
+Coordinates = Annotated[bool, typer.Option("--coordinates", help="Add P-Space coordinates.")]
+Segment = Annotated[
+    bool, typer.Option("--segment", help="Add the prototype that leads on each row.")
+]
+Interval = Annotated[float | None, typer.Option(help="Add regression intervals, such as 0.9.")]
+Threshold = Annotated[
+    float | None, typer.Option(help="Predict the positive class from this probability on.")
+]
+Keep = Annotated[str | None, typer.Option(help="Columns to pass through: id,date")]
+
+
+@connected
+def predict(
+    client: Client,
+    model: Ref,
+    file: File,
+    coordinates: Coordinates = False,
+    segment: Segment = False,
+    interval: Interval = None,
+    threshold: Threshold = None,
+    keep: Keep = None,
+    output: Destination = None,
+    read: Read = None,
+    as_json: bool = False,
+) -> Output | None:
+    """Predict the rows of FILE, and write CSV."""
+    wanted = {"coordinates": coordinates, "segment": segment, "interval": interval, "keep": keep}
+    options: dict[str, Any] = {name: value for name, value in wanted.items() if value}
+    options |= {"threshold": threshold, **read_options(read)}
+    if not as_json:
+        with csv_destination(output) as destination:
+            client.download_predictions(model, file, destination, **options)
+    elif output:
+        output.write_text(json.dumps(client.predict(model, file, **options)))
+    else:
+        return Output(client.predict(model, file, **options))
+    return None
+
+
+@connected
+def score(
+    client: Client,
+    model: Ref,
+    file: Table,
+    coordinates: Coordinates = False,
+    segment: Segment = False,
+    interval: Interval = None,
+    threshold: Threshold = None,
+    keep: Keep = None,
+    output: Destination = None,
+    read: Read = None,
+    no_wait: NoWait = False,
+    as_json: bool = False,
+) -> Output:
+    """Predict a FILE of any size on a worker, and write CSV, or Parquet with -o NAME.parquet.
+
+    With --json it prints the job, and the rows go only to --output.
+    """
+    if no_wait and output:
+        raise typer.BadParameter("With --no-wait, fetch the rows later: `ptarl jobs result`.")
+    if output and not output.parent.is_dir():  # before the job, which may take hours
+        raise typer.BadParameter(f"There is no folder {str(output.parent)!r} to write to.")
+    request = {
+        "kind": "score",
+        "model_id": model,
+        "coordinates": coordinates,
+        "segment": segment,
+        "interval": interval,
+        "threshold": threshold,
+        "keep": [keep] if keep else None,
+    }
+    job = submit(client, file, with_fields(request, None), read)
+    if no_wait:
+        return Output(job, [job["id"]])
+    job = client.wait(job, cancel_on_interrupt=True)
+    if output or not as_json:
+        with csv_destination(output) as destination:
+            client.download_result(job, destination)
+    return Output(job)
