@@ -211,6 +211,8 @@ class Connection:
         request = self._http.build_request(
             method, self._url + path, params=query, content=content, headers=headers
         )
+        if (request.url.port or 0) > 65_535:  # it would wrap around, and take the key elsewhere
+            raise httpx.InvalidURL("no port is above 65535")
         response = self._http.send(request, stream=True)
         if read := (receive if response.is_success else httpx.Response.read):
             with closing(response):

@@ -150,6 +150,15 @@ def test_a_name_cannot_lead_to_another_route(monkeypatch, name):
     assert not script.requests
 
 
+def test_a_port_out_of_range_is_not_called():
+    transport = httpx.MockTransport(lambda _: DONE)
+    with (
+        Client("http://127.0.0.1:80000", "key", transport=transport) as client,
+        pytest.raises(UnreachableError, match="65535"),
+    ):
+        client.live()
+
+
 def test_no_message_shows_a_secret():
     with Client(f"http://me:hunter2@127.0.0.1:{free_port()}", "") as client:
         with pytest.raises(UnreachableError) as caught:
