@@ -27,10 +27,10 @@ class Monitors(Datasets, SendsRows):
         self._service.send("DELETE", route("/v1/monitors/{}", name))
 
     def send_labels(
-        self, name: str, rows: Rows, **options: Unpack[FileOptions]
+        self, name: str, rows: Rows | replies.Dataset, **options: Unpack[FileOptions]
     ) -> replies.LabelCounts:
         """Takes rows of the id column and the target. Sending one twice does no harm."""
-        return self._ask(route("/v1/monitors/{}/labels", name), rows, options)
+        return self._ask(route("/v1/monitors/{}/labels", name), rows, options, may_be_dataset=True)
 
     def report(
         self, name: str, *, window: str | None = None, n_windows: int | None = None

@@ -6,15 +6,12 @@ import logging
 import re
 import warnings
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import httpx
 import typer
 
 from app.cli.terminal import escape, tell
 from ptarl_client import Client, ClientError, ServiceWarning
-from ptarl_client.bodies import opened
 from ptarl_client.connection import DEFAULT_URL, log
 
 _LISTING = re.compile("GET /v1/(datasets|jobs|models|monitors) lists")
@@ -43,10 +40,6 @@ class Connection(Client):
         super().__init__(url, api_key)
         self._handler = _ToTerminal()
         log.addHandler(self._handler)
-
-    def send_file(self, path: str, file: Path) -> httpx.Response:
-        with opened(file) as body:
-            return self._service.send("POST", path, body=body, retry="if_not_begun")
 
     def close(self) -> None:
         log.removeHandler(self._handler)

@@ -4,7 +4,7 @@ import typer
 
 from app.cli.connection import Output, connected
 from app.cli.datasets import made
-from app.cli.options import DEFAULT_LIMIT, File, Limit, Name, Read, newest, read_options
+from app.cli.options import DEFAULT_LIMIT, Limit, Name, Read, Table, newest, read_options
 from app.cli.terminal import Lines, exact, fields, moment, percent, section, signed, table
 from ptarl_client import Client
 from ptarl_client.replies import Monitor, Report, Section
@@ -52,7 +52,7 @@ def show(client: Client, name: Name) -> Output:
 
 @cli.command()
 @connected
-def labels(client: Client, name: Name, file: File, read: Read = None) -> Output:
+def labels(client: Client, name: Name, file: Table, read: Read = None) -> Output:
     """Send true outcomes: FILE has the id column and the target. It is safe to repeat."""
     found = client.send_labels(name, file, **read_options(read, "name"))
     return Output(found, [f"Labels: {found['n_labels']}, with a logged row: {found['n_matched']}."])

@@ -45,5 +45,8 @@ class StoredRows:
         info = TableInfo(**dataset.info)
         check_count(info.n_rows, replace(expected, remedy="Use a smaller dataset."))
         with blobs.open_blob(self._database, dataset.blob_id) as file:
-            tables = [rows.table for rows in stored_batches(file, info, expected, given)]
-        return ParsedRows(join_tables(tables), {})
+            parts = list(stored_batches(file, info, expected, given))
+        kept = {
+            name: [cell for part in parts for cell in part.kept[name]] for name in parts[0].kept
+        }
+        return ParsedRows(join_tables([part.table for part in parts]), kept)

@@ -28,10 +28,12 @@ def _of_numbers(baseline: Baseline, sums: np.void) -> Metrics:
 
 def _of_classes(baseline: Baseline, sums: np.void) -> Metrics:
     n, hits, positive = sums["n"], sums["hits"], baseline.positive
+    sizes = sums["truths"] + sums["guesses"]
+    sizes[sizes < 0.5] = 0  # a class that is expected in no row would else count as all missed
     found: Metrics = {
         "accuracy": hits.sum() / n,
         "log_loss": max(sums["log_loss"], 0) / n,
-        "f1_macro": f1_macro(hits, (sums["truths"] + sums["guesses"]).round(6)),
+        "f1_macro": f1_macro(hits, sizes),
         "calibration_error": np.abs(sums["gaps"]).sum() / n,
     }
     if baseline.target.task != "binary":

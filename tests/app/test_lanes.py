@@ -83,11 +83,11 @@ def test_the_command_line_waits_for_a_place(narrow, monkeypatch, tmp_path, capsy
         closing(Connection(str(narrow.base_url), None)) as connection,
         ThreadPoolExecutor(1) as pool,
     ):
-        sending = pool.submit(connection.send_file, "/v1/datasets", pipe)
+        sending = pool.submit(connection.upload, pipe)
         pipe.write_text(TOY)
         wait_for(lambda: "Waiting" in capsys.readouterr().err, "the first refusal")
         released.set()
-        assert sending.result().json()["n_bytes"] == len(TOY)
+        assert sending.result()["n_bytes"] == len(TOY)
 
 
 @pytest.mark.parametrize(

@@ -274,6 +274,25 @@ def test_labels_may_come_first_and_bad_ones_change_nothing(server, files):
     )
 
 
+@pytest.mark.parametrize("spelling", ["r{}", "{}", "00{}", "1234567890123456789{}"])
+def test_labels_may_be_a_stored_dataset(server, files, spelling):
+    own, ids = Watched(server, files["binary"]), [spelling.format(i) for i in range(1, 31)]
+    rows = json_rows(toy_csv("binary", 30))
+    own.predict([row | {"id": own_id} for row, own_id in zip(rows, ids, strict=True)])
+    stored = server.upload(as_csv({"id": ids, "y": [row["y"] for row in rows]}))
+    assert own.label(json.dumps({"dataset_id": stored["id"]}))["n_matched"] == 30
+
+
+def test_a_class_that_no_row_is_expected_to_have_does_not_lower_f1(server, files):
+    own = Watched(server, files["multiclass"])
+    rows = json_rows(toy_csv("multiclass", 100))
+    answers = server.predict(Watched(server, files["multiclass"]).name, body(rows))["predictions"]
+    sureness = [max(answer["probabilities"].values()) for answer in answers]
+    own.predict([rows[np.argmax(sureness)]])
+    expected = own.report()["total"]["expected_metrics"]
+    assert expected["f1_macro"] >= expected["accuracy"] > 0.5
+
+
 def test_windows_and_versions_part_the_rows(server, files, monkeypatch):
     own, rows = Watched(server, files["binary"]), json_rows(mixed_csv("binary", 90, 8))
     now = time.time() // 3600 * 3600

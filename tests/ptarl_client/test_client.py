@@ -48,6 +48,7 @@ def test_from_a_first_model_to_a_promoted_challenger(client):
     later = toy_frame(300, 1)
     client.predict("loop@live", later.drop(columns="y").set_index("id"))
     assert client.send_labels("loop", later[["id", "y"]])["n_matched"] == 300
+    assert client.send_labels("loop", client.upload(later))["n_matched"] == 300
     assert client.logged_rows("loop", id="10007")[0]["label"] == later.y[7]
     assert client.erase("loop", "10007") == {"n_rows": 1, "n_labels": 1}
     report = client.report("loop", window="1h")
