@@ -5,29 +5,55 @@ export const key = {
   set: (value) => sessionStorage.setItem("ptarl-key", value),
 };
 
-export async function request(method, path, { json, ...options } = {}) {
-  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
+/** What is null or undefined is left out, and a list is repeated. */
+export function parameters(values = {}) {
+  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  return new URLSearchParams(pairs.filter(([, value]) => value != null));
+}
+
+export async function request(method, path, { json, query, headers = {}, ...options } = {}) {
+  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
   if (json !== undefined) {
     options.body = JSON.stringify(json);
     headers["Content-Type"] = "application/json";
   }
-  const response = await fetch(`v1/${path}`, { method, headers, ...options }).catch(() => {
-    throw new Error("The service does not answer. Is it running?");
+  const address = `v1/${path}${query ? `?${parameters(query)}` : ""}`;
+  const response = await fetch(address, { method, headers, ...options }).catch(() => {
+    const file = options.body instanceof FormData ? " If the file has changed since you chose it, choose it again." : "";
+    throw new Error(`The service does not answer. Is it running?${file}`);
   });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("ptarl-key-needed"));
-  const { detail } = await response.json().catch(() => ({}));
+  const { detail, code } = await response.json().catch(() => ({}));
   const error = new Error(detail ?? `The service answered with status ${response.status}.`);
-  throw Object.assign(error, { status: response.status });
+  throw Object.assign(error, { status: response.status, code });
 }
 
-export const get = async (path) => (await request("GET", path)).json();
-export const post = async (path, json) => (await request("POST", path, { json })).json();
+export const call = async (method, path, options) => (await request(method, path, options)).json();
+export const get = (path, query) => call("GET", path, { query });
+export const post = (path, json) => call("POST", path, { json });
 
-export async function download(path, filename) {
-  const href = URL.createObjectURL(await (await request("GET", path)).blob());
-  Object.assign(document.createElement("a"), { href, download: filename }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+/** A request's options that send `file`. Its fields go in the form, since a query has little room. */
+export function withFile(file, fields) {
+  const body = new FormData();
+  for (const [name, value] of parameters(fields)) body.append(name, value);
+  body.append("file", file);
+  return { body };
+}
+
+/** For `catch`: null in place of a refusal with one of these statuses. */
+export const nullOn = (...statuses) => (error) => (statuses.includes(error.status) ? null : Promise.reject(error));
+
+/** The first `nPages` of a list. */
+export async function pages(path, query, nPages = Infinity) {
+  const items = [];
+  let cursor;
+  do {
+    const page = await get(path, { ...query, cursor });
+    items.push(...page.items);
+    cursor = page.next && new URLSearchParams(page.next.split("?")[1]).get("cursor");
+  } while (cursor && --nPages);
+  return { items, hasMore: Boolean(cursor) };
 }
 
 /** Server-sent events, in the bunches in which they arrive. EventSource cannot send a key. */
@@ -44,11 +70,3 @@ export async function* events(path, signal) {
       .map((event) => ({ ...event, data: JSON.parse(event.data) }));
   }
 }
-
-/** The algorithms, as the service's own document lists them. */
-export async function algorithms() {
-  const document = await (await fetch("openapi.json")).json();
-  return document.components.schemas.TrainRequest.properties.algorithm.enum;
-}
-
-export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

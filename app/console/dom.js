@@ -1,5 +1,8 @@
 // Every string becomes a text node, so no column name or cell is ever read as markup.
 
+const FOCUSABLE = "a[href], button, input, select, textarea, summary, .scroll";
+const awaited = new WeakMap(); // the control that had the focus in a part which is still loading
+
 export function h(tag, attributes = {}, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name || "div");
@@ -8,67 +11,34 @@ export function h(tag, attributes = {}, ...children) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (value != null && value !== false) element.setAttribute(key, value === true ? "" : value);
   }
-  return fill(element, children);
-}
-
-export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  element.append(...nodes(children));
   return element;
 }
 
-export const muted = (...text) => h("p.muted.small", {}, text);
-export const empty = (...text) => h("p.empty", {}, text);
-export const badge = (status) => h(`span.badge.${status}`, {}, status);
-export const problem = (error) => h("p.notice.error", { role: "alert" }, error.message);
-export const warnings = (list) => list.map((text) => h("p.notice", {}, text));
-export const field = (label, control) => h("label.field", {}, label, control);
-export const link = (section, id, ...text) => h("a", { href: `#/${section}/${id}` }, text);
+const nodes = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
 
-export function card(title, note, ...children) {
-  return h("section.card", { "aria-label": title }, h("", {}, h("h2", {}, title), note && muted(note)), children);
+const identity = (control) =>
+  `${control.tagName} ${control.name || control.ariaLabel || control.getAttribute("href") || control.textContent}`;
+
+/** Replaces what `element` holds. The focus, scrolled tables and open details stay as they were. */
+export function fill(element, ...children) {
+  const active = document.activeElement;
+  const hadFocus = element.contains(active) && !element.matches(FOCUSABLE);
+  if (hadFocus && active !== element) awaited.set(element, identity(active));
+  const scrolled = new Map([...element.querySelectorAll(".scroll")].map((box) => [identity(box), [box.scrollLeft, box.scrollTop]]));
+  const opened = new Set([...element.querySelectorAll("details[open] > summary")].map(identity));
+
+  element.replaceChildren(...nodes(children));
+
+  for (const summary of element.querySelectorAll("summary")) summary.parentNode.open ||= opened.has(identity(summary));
+  for (const box of element.querySelectorAll(".scroll")) if (scrolled.has(identity(box))) box.scrollTo(...scrolled.get(identity(box)));
+  if (hadFocus) focusNear([...element.querySelectorAll(FOCUSABLE)].find((control) => identity(control) === awaited.get(element)) ?? element);
+  return element;
 }
 
-export function heading(title, note, ...actions) {
-  document.title = `${title} · ptarl`;
-  return h(".spread", {}, h("", {}, h("h1", {}, title), h("p.muted", {}, note)), h(".actions", {}, actions));
-}
-
-export function table(label, headers, rows) {
-  const head = h("tr", {}, headers.map((name) => h("th", { scope: "col" }, name)));
-  const body = rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))));
-  const region = { tabindex: 0, role: "group", "aria-label": `Table of ${label}` };
-  return h(".scroll", region, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
-}
-
-/** `options` are values, or [value, label] pairs. */
-export function select(options, chosen, attributes = {}) {
-  const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
-  return h("select", attributes, pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
-}
-
-/** A part of a page that loads by itself, so that its failure spoils no other. */
-export function later(build) {
-  const place = h(".stack", {}, h("p.loading", { role: "status" }, "Loading…"));
-  build().then(
-    (content) => (fill(place, content).hidden = !place.firstChild),
-    (error) => fill(place, problem(error)),
-  );
-  return place;
-}
-
-/** A handler that runs once at a time, and shows its failure in `status`. */
-export function guarded(status, action) {
-  return async (event) => {
-    event.preventDefault();
-    const button = event.submitter ?? event.currentTarget;
-    if (button.ariaDisabled === "true") return;
-    button.ariaDisabled = "true"; // `disabled` would drop the keyboard's focus
-    fill(status);
-    try {
-      await action(event);
-    } catch (error) {
-      fill(status, problem(error));
-    }
-    button.ariaDisabled = "false";
-  };
+/** Focuses `element`, or if it cannot be seen, the nearest part around it that can. */
+export function focusNear(element) {
+  while (element && !element.checkVisibility()) element = element.parentElement;
+  if (element && !element.matches(FOCUSABLE)) element.tabIndex = -1;
+  element?.focus({ preventScroll: true });
 }

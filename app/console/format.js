@@ -1,3 +1,5 @@
+import { said } from "./labels.js";
+
 export function number(value) {
   if (value == null) return "–";
   const size = Math.abs(value);
@@ -5,26 +7,31 @@ export function number(value) {
   return value.toLocaleString("en", size < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
 }
 
-export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-export const percent = (share) => (share == null ? "–" : `${(100 * share).toFixed(share && share < 0.01 ? 1 : 0)}%`);
-export const cell = (value) => (value == null ? "missing" : String(value));
-export const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const modelName = (model) => (model.name ? `${model.name}:${model.version}` : `${model.algorithm} for ${model.target}`);
-export const shellQuote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+export function percent(share, digits = 0) {
+  if (share == null) return "–";
+  const isNearAnEnd = share > 0 && share < 1 && Math.min(share, 1 - share) < 0.01;
+  return `${(100 * share).toFixed(isNearAnEnd ? 1 : digits)}%`;
+}
 
-export const METRICS = {
-  accuracy: "Accuracy",
-  log_loss: "Log-loss",
-  roc_auc: "ROC AUC",
-  average_precision: "Average precision",
-  cost: "Cost a row",
-  f1_macro: "F1, macro",
-  calibration_error: "Calibration error",
-  rmse: "RMSE",
-  mae: "MAE",
-  r2: "R²",
-  log_rmse: "RMSE of logarithms",
-  poisson_deviance: "Poisson deviance",
-  pinball_loss: "Pinball loss",
-  coverage_90: "90% coverage",
-};
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const cell = (value) => (value == null ? "missing" : String(value));
+export const shortCell = (value) => (typeof value === "number" && !Number.isInteger(value) ? number(value) : cell(value));
+export const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const modelName = (model) => (model.name ? `${model.name}:${model.version}` : `${said("algorithm", model.algorithm)} for ${model.target}`);
+
+export function jobTitle({ kind, config }) {
+  if (kind === "score") return "Predict a dataset";
+  if (kind === "compare") return `Compare algorithms for ${config.target}`;
+  return `${kind === "tune" ? "Tune" : "Train"} ${said("algorithm", config.algorithm)} for ${config.target}`;
+}
+
+/** The class that thresholds and costs speak of. */
+export const positiveOf = (model) => model.positive_class ?? model.classes[1];
+
+/** Shares are keyed by labels as the table spells them, such as `TRUE` for true. */
+export function shareOf(shares, label) {
+  const means = (text) => (typeof label === "boolean" ? text.toLowerCase() === String(label) : typeof label === "number" && Number(text) === label);
+  return Object.hasOwn(shares, label) ? shares[label] : (Object.entries(shares).find(([text]) => means(text))?.[1] ?? 0);
+}
+
+export const largestFirst = (shares) => Object.entries(shares).sort((a, b) => b[1] - a[1]);

@@ -1,42 +1,59 @@
 import { key } from "./api.js";
-import { purge } from "./charts.js";
-import { empty, fill, h, problem } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { problem } from "./messages.js";
+import { forgetReferences } from "./references.js";
 import { datasetPage } from "./views/dataset.js";
 import { jobPage } from "./views/job.js";
 import { datasetsPage, jobsPage, modelsPage } from "./views/lists.js";
 import { modelPage } from "./views/model.js";
+import { monitorPage, monitorsPage } from "./views/monitor.js";
+import { heading, loading } from "./widgets.js";
 
 const PAGES = new Map([
   ["datasets", [datasetsPage, datasetPage]],
   ["jobs", [jobsPage, jobPage]],
   ["models", [modelsPage, modelPage]],
+  ["monitors", [monitorsPage, monitorPage]],
 ]);
 const main = document.querySelector("main");
 const dialog = document.querySelector("#key-dialog");
 const keyInput = document.querySelector("#key-input");
-let visit;
+let current;
 
+function route() {
+  const [, section = "datasets", id, tab] = location.hash.replace(/\/$/, "").split("/");
+  return { section, id: id?.replace(/%3A/gi, ":").replace(/%40/g, "@"), tab };
+}
+
+/** A page gets its `visit`: the route, a `signal` that it has been left, and a place for `showTab`. */
 async function show() {
-  const isFirst = !visit;
-  visit?.abort();
-  const { signal } = (visit = new AbortController());
-  const [, section = "datasets", id] = location.hash.replace(/\/$/, "").split("/");
-  for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
+  const isFirst = !current;
+  current?.left.abort();
+  const left = new AbortController();
+  const visit = (current = { ...route(), left, signal: left.signal });
+  for (const link of document.querySelectorAll("header nav a")) {
+    link.ariaCurrent = link.hash === `#/${visit.section}` ? "page" : null;
   }
-  purge(main);
-  fill(main, h("p.loading", { role: "status" }, "Loading…"));
-  const page = /^[\w.:@-]*$/.test(id ?? "") && PAGES.get(section)?.[id ? 1 : 0];
-  let content;
-  try {
-    content = page ? await page(id, signal) : empty("There is no such page.");
-  } catch (error) {
-    content = [problem(error), h(".actions", {}, h("button", { onclick: show }, "Try again"))];
-  }
-  if (signal.aborted) return;
+  forgetReferences();
+  fill(main, loading());
+  const page = /^(\w[\w.:@-]*)?$/.test(visit.id ?? "") && PAGES.get(visit.section)?.[visit.id ? 1 : 0];
+  const content = page ? await page(visit).catch((error) => failure(visit, error)) : failure({ section: "datasets" }, { status: 404, message: "There is no such page." });
+  if (visit.signal.aborted) return;
   fill(main, h(".stack", {}, content));
   if (!isFirst) main.focus({ preventScroll: true });
   scrollTo(0, 0);
+}
+
+function failure({ section }, error) {
+  const isGone = error.status === 404;
+  const wayOn = isGone ? h("a.button", { href: `#/${section}` }, `See all ${section}`) : h("button", { onclick: show }, "Try again");
+  return [heading(isGone ? "Not found" : "This page could not be loaded"), problem(error), h(".actions", {}, wayOn)];
+}
+
+function follow() {
+  const { section, id, tab } = route();
+  if (current.showTab && current.section === section && current.id === id) current.showTab(tab);
+  else show();
 }
 
 function askForKey() {
@@ -53,5 +70,7 @@ dialog.addEventListener("close", () => {
 });
 document.querySelector("#key-button").addEventListener("click", askForKey);
 addEventListener("ptarl-key-needed", askForKey);
-addEventListener("hashchange", show);
+addEventListener("hashchange", follow);
+// A file that misses its drop zone would else take the console's place.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
 show();

@@ -1,13 +1,15 @@
+import re
 from collections.abc import Iterator
-from typing import Literal
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from app.dispatch import able_workers
-from app.errors import ConflictError
+from app.errors import ConflictError, NotFoundError
 from app.services.model_cache import ModelCache
-from app.store import blobs, jobs, transitions, workers
+from app.store import blobs, datasets, jobs, models, transitions, workers
 from app.store.database import Database
 from app.store.lookup import Page
 from app.store.tables import COMPARE, Epoch, Job, Kind
@@ -16,6 +18,14 @@ from ptarl_core.model import spell_labels
 from ptarl_core.tables import csv_header, csv_rows
 
 ResultFormat = Literal["csv", "parquet"]
+
+_ENDINGS = re.compile(r"(\.[A-Za-z]{2,7})?(\.gz|\.zip)?$")
+
+
+class Candidate(NamedTuple):
+    job: Job
+    job_deleted: bool
+    model_deleted: bool
 
 
 class Jobs:
@@ -49,9 +59,30 @@ class Jobs:
     def epochs(self, job_id: str, start: int = 0) -> list[Epoch]:
         return jobs.epochs(self._database, job_id, start)
 
-    def leaderboard(self, job_id: str) -> tuple[Job, list[Job]]:
-        job = self.of_kind(job_id, COMPARE, "a leaderboard")
-        return job, transitions.ranked(jobs.children(self._database, job.id), job.config["metric"])
+    def leaderboard(self, job_id: str) -> tuple[Job, list[Candidate]]:
+        """What has been deleted keeps its place."""
+        present = jobs.children(self._database, self.of_kind(job_id, COMPARE, "a leaderboard").id)
+        job = self.get(job_id)  # read last, so that a deletion in between loses no candidate
+        deleted = {child.id: child for child in jobs.deleted_children(job)}
+        children = list(({child.id: child for child in present} | deleted).values())
+        children.sort(key=lambda child: child.position)
+        if job.result and all(c.config["algorithm"] != job.result["algorithm"] for c in children):
+            # An earlier release kept nothing of a deleted winner, but the comparison has its scores.
+            winner = Job(id=job.id, status=job.status, model_id=job.model_id, result=job.result)
+            winner.config = {"algorithm": job.result["algorithm"]}
+            deleted[job.id], children = winner, [winner, *children]
+        stored = models.existing(self._database, [c.model_id for c in children if c.model_id])
+        return job, [
+            Candidate(c, c.id in deleted, c.model_id is not None and c.model_id not in stored)
+            for c in transitions.ranked(children, job.config["metric"])
+        ]
+
+    def result_name(self, job_id: str, format: ResultFormat) -> str:
+        """After the dataset that was scored, while that is there."""
+        stem, dataset_id = "", self.get(job_id).dataset_id
+        with suppress(NotFoundError):
+            stem = _ENDINGS.sub("", datasets.get(self._database, dataset_id).name)
+        return "-".join([*re.findall(r"\w+", stem[:100]), f"predictions.{format}"])
 
     def result(self, job_id: str, format: ResultFormat) -> Iterator[bytes]:
         job = self.of_kind(job_id, "score", "a result to download")

@@ -74,6 +74,11 @@ def children(database: Database, job_id: str) -> list[Job]:
         return transitions.children(session, job_id)
 
 
+def deleted_children(comparison: Job) -> list[Job]:
+    """What is left of them: enough for their rows of the leaderboard."""
+    return [Job(**fields) for fields in (comparison.trials or {}).get("deleted", [])]
+
+
 def count_by_status(database: Database) -> dict[tuple[str, str], int]:
     query = select(Job.kind, Job.status, func.count()).group_by(Job.kind, Job.status)
     with database.read() as session:
@@ -107,8 +112,17 @@ def remove(database: Database, job_id: str) -> None:
         job = transitions.lock(session, job_id)
         if job.status in ACTIVE:
             raise ConflictError(f"The job is {job.status}. Cancel it before you delete it.")
-        if job.parent_id and lookup.find(session, Job, job.parent_id).status in ACTIVE:
-            raise ConflictError(f"Comparison {job.parent_id} is using this job. Wait for its end.")
+        if job.parent_id:
+            _leave_on_leaderboard(lookup.find(session, Job, job.parent_id, lock=True), job)
         session.execute(delete(Job).where(Job.parent_id == job.id))
         session.delete(job)
         blobs.remove(session, job.output_blob_id)
+
+
+def _leave_on_leaderboard(comparison: Job, job: Job) -> None:
+    """Else the runner-up would pass for the winner. A comparison has no other use for `trials`."""
+    if comparison.status in ACTIVE:
+        raise ConflictError(f"Comparison {comparison.id} is using this job. Wait for its end.")
+    kept = ("id", "position", "config", "status", "model_id", "result", "error")
+    earlier = (comparison.trials or {}).get("deleted", [])
+    comparison.trials = {"deleted": [*earlier, {name: getattr(job, name) for name in kept}]}

@@ -119,6 +119,8 @@ class RepresentationMap(Record):
     """Of phase 1's representations."""
     after: list[tuple[float, float]]
     """Of the same rows in P-Space."""
+    prototypes: list[int] | None = None
+    """The index of each row's largest coordinate. Null in a model that was stored without."""
 
 
 class Figures(Record):

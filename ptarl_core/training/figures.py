@@ -45,6 +45,7 @@ def make_figures(held_out: HeldOut, phase1_z: Floats) -> Figures:
             targets=[classes[index] for index in targets] if classes else targets,
             before=_tsne(phase1_z),
             after=_tsne(coordinates[: len(sample)] @ prototypes.double().numpy()),
+            prototypes=coordinates[: len(sample)].argmax(axis=1).tolist(),
         )
     return Figures(
         mean_coordinates=_mean_coordinates(coordinates, plan.y[rows], classes),

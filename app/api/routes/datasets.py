@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import IO, Annotated
 
 from fastapi import Query, Request, Response
 
@@ -11,14 +11,22 @@ from app.api.schemas.datasets import Dataset, RereadRequest, Rows, RowsQuery, Up
 from app.api.work import attended, long_reply
 from app.examples import example_csv
 from app.services.watch import Watch
-from ptarl_core.tables import ReadOptions
+from ptarl_core.tables import ReadOptions, peek
 
 router = guarded_router("/v1/datasets", "Datasets", "admin")
 
+_EXAMPLE = example_csv("iris")
 _BODY = {
-    "text/csv": {"schema": {"type": "string"}, "example": example_csv("iris")},
+    "text/csv": {"schema": {"type": "string"}, "example": _EXAMPLE},
     "multipart/form-data": files.FORM,
 }
+
+
+def _example_name(file: IO[bytes]) -> str | None:
+    """The other examples ask for this one by name. As an example of `name`, that would be filled
+    in for every upload from /docs."""
+    is_example = peek(file, 2 * len(_EXAMPLE)).split() == _EXAMPLE.encode().split()
+    return "iris.csv" if is_example else None
 
 
 @router.post("", status_code=201, openapi_extra=files.documented(_BODY))
@@ -36,7 +44,7 @@ async def upload_dataset(
     def store(_: Watch) -> Dataset:
         given = upload.options(query)
         options = ReadOptions(**given.model_dump(exclude={"name"}))
-        name = given.name or upload.filename
+        name = given.name or upload.filename or _example_name(upload.file)
         return Dataset.of(services.datasets.create(name, upload.file, options, idempotency_key))
 
     services.lanes.uploads.refuse_if_full()

@@ -1,6 +1,7 @@
 """What comparisons, searches and scoring jobs leave."""
 
 from typing import Any
+from urllib.parse import quote
 
 from fastapi import Request
 from fastapi.responses import StreamingResponse
@@ -43,7 +44,10 @@ async def download_result(
         is_parquet = accepted.get(_MEDIA_TYPES["parquet"], 0) > accepted.get("text/csv", 0)
         format = "parquet" if is_parquet else "csv"
     chunks = await services.lanes.reads.run(services.jobs.result, job_id, format)
-    headers = {"Content-Disposition": f'attachment; filename="{job_id}.{format}"'}
+    name = await services.lanes.database.run(services.jobs.result_name, job_id, format)
+    plain = name if name.isascii() else f"predictions.{format}"
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
+    headers = {"Content-Disposition": disposition}
     return StreamingResponse(
         services.lanes.reads.iterate(chunks), 200, headers, _MEDIA_TYPES[format]
     )

@@ -9,10 +9,8 @@ from ptarl_core.tables import Cell, ColumnType, ReadOptions, TableInfo
 
 
 class UploadQuery(ReadOptions):
-    name: str | None = Field(
-        None, max_length=MAX_NAME_LENGTH, json_schema_extra={"example": "iris.csv"}
-    )
-    """The default is the file's name."""
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH)
+    """The default is the file's name; for the example below, `iris.csv`."""
 
 
 class RereadRequest(ReadOptions):

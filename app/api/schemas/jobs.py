@@ -5,6 +5,7 @@ from pydantic import Field
 
 from app.api.schemas.common import PageQuery
 from app.api.schemas.job_requests import Device
+from app.services.jobs import Candidate
 from app.store import tables
 from app.store.tables import Kind, Status
 from ptarl_core.base import HIGHER_IS_BETTER, EpochRecord, Metric, Record
@@ -113,6 +114,9 @@ class Entry(Record):
     """The model's median time for one row on one thread of its worker, with no HTTP."""
     metrics: Scores | None
     error: JobError | None
+    job_deleted: bool = False
+    """A candidate keeps its place when its job or its model is deleted."""
+    model_deleted: bool = False
 
 
 class Leaderboard(Record):
@@ -121,9 +125,9 @@ class Leaderboard(Record):
     items: list[Entry]
 
     @classmethod
-    def of(cls, comparison: tables.Job, ranked: list[tables.Job]) -> "Leaderboard":
+    def of(cls, comparison: tables.Job, ranked: list[Candidate]) -> "Leaderboard":
         metric, items = comparison.config["metric"], []
-        for rank, job in enumerate(ranked, 1):
+        for rank, (job, job_deleted, model_deleted) in enumerate(ranked, 1):
             result = job.result or {}
             scores = result.get("metrics", {})
             measured = ("test_interval", "training_seconds", "cut_short", "latency_ms", "metrics")
@@ -136,5 +140,5 @@ class Leaderboard(Record):
                 **{name: getattr(job, name) for name in ("status", "model_id", "error")},
                 **{name: result.get(name) for name in measured},
             }
-            items.append(Entry(**entry))
+            items.append(Entry(**entry, job_deleted=job_deleted, model_deleted=model_deleted))
         return cls(metric=metric, higher_is_better=metric in HIGHER_IS_BETTER, items=items)

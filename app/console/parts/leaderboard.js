@@ -1,18 +1,33 @@
-import { badge, card, h, link, table } from "../dom.js";
-import { METRICS, number } from "../format.js";
+import { h } from "../dom.js";
+import { said } from "../labels.js";
+import { metricName, range, score } from "../metrics.js";
+import { badge, card, link, table } from "../widgets.js";
 
-export function leaderboard({ metric, higher_is_better, items }, ownId) {
+function nameOf(item, isOwn) {
+  const name = said("algorithm", item.algorithm);
+  if (isOwn) return h("strong", {}, `${name} (this model)`);
+  if (item.model_id && !item.model_deleted) return link("models", item.model_id, name);
+  return item.job_deleted ? name : link("jobs", item.job_id, name);
+}
+
+function deletionOf({ job_deleted, model_deleted }) {
+  return [model_deleted && "model", job_deleted && "job"].filter(Boolean).join(" and ");
+}
+
+/** `own` is the algorithm of the model whose page this is: a comparison has each only once. */
+export function leaderboard({ metric, higher_is_better, items }, own) {
   const rows = items.map((item) => [
-    item.rank ?? "",
-    ownId && item.model_id === ownId
-      ? h("strong", {}, `${item.algorithm} (this model)`)
-      : link(item.model_id ? "models" : "jobs", item.model_id ?? item.job_id, item.algorithm),
-    item.rank ? number(item.validation_score) : badge(item.status),
-    number(item.test_score),
-    item.test_interval?.map(number).join(" to ") ?? "–",
-    item.rank ? [`${item.training_seconds.toFixed(1)} s `, item.cut_short && h("span.badge", {}, "cut short")] : "–",
-    item.rank ? `${item.latency_ms.toFixed(2)} ms` : "–",
+    [nameOf(item, item.algorithm === own), " ", deletionOf(item) && badge(`${deletionOf(item)} deleted`, "failed")],
+    item.rank ?? badge(item.status),
+    score(metric, item.validation_score),
+    score(metric, item.test_score),
+    range(metric, item.test_interval),
+    item.training_seconds == null ? "–" : [`${item.training_seconds.toFixed(1)} s `, item.cut_short && badge("cut short", "plain")],
+    item.latency_ms == null ? "–" : `${item.latency_ms.toFixed(2)} ms`,
   ]);
-  const note = `By validation ${METRICS[metric]}; ${higher_is_better ? "higher" : "lower"} is better. All share one split.`;
-  return card("Leaderboard", note, table("candidates", ["#", "Algorithm", "Validation", "Test", "95% interval", "Training", "One row"], rows));
+  const [first] = items;
+  const gone = first?.rank && deletionOf(first);
+  return card("Leaderboard", `Ranked by ${metricName(metric)} on validation rows; ${higher_is_better ? "higher" : "lower"} is better. All share one split.`,
+    gone && h("p.notice", {}, `The winner was deleted: ${said("algorithm", first.algorithm)} keeps its place here, without its ${gone}.`),
+    table("candidates", ["Algorithm", "Rank", "Validation", "Test", "95% interval", "Training", "One row"], rows));
 }

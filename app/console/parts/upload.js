@@ -1,47 +1,34 @@
-import { request } from "../api.js";
-import { field, fill, h, muted, problem, select } from "../dom.js";
+import { call, withFile } from "../api.js";
+import { h } from "../dom.js";
+import { answerPlace } from "../tasks.js";
+import { details } from "../widgets.js";
+import { dropZone, TABLES } from "./drop.js";
+import { readingOptions } from "./reading.js";
 
-const GUESS = ["", "Detect"];
-
+/** A file that is refused is kept, to be tried again with other options. */
 export function uploadBox() {
-  const status = h(".status", { role: "status" });
-  const options = {
-    delimiter: field("Delimiter", select([GUESS, "comma", "semicolon", "tab", "bar", "space"])),
-    has_header: field("Header", select([GUESS, ["true", "First row"], ["false", "None"]])),
-    decimal: field("Decimal mark", select([GUESS, [".", "Point"], [",", "Comma"]])),
-    date_order: field("Date order", select([GUESS, ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]])),
-    ragged_rows: field("Rows of the wrong width", select([["", "Refuse the file"], ["skip", "Skip"], ["pad", "Pad"]])),
-    encoding: field("Encoding", h("input", { placeholder: "Detect" })),
-  };
+  const [status, options] = [answerPlace(), readingOptions()];
+  const again = h("button.primary", { hidden: true });
+  const how = details("How to read it", options.element, h(".actions", {}, again));
+  let file;
 
-  async function send(file) {
-    if (!file) return;
-    const query = new URLSearchParams({ name: file.name.slice(0, 200) });
-    for (const [name, { control }] of Object.entries(options)) if (control.value) query.set(name, control.value);
-    fill(status, muted(`Reading ${file.name}…`));
+  async function send(signal) {
     try {
-      const dataset = await (await request("POST", `datasets?${query}`, { body: file })).json();
-      if (zone.isConnected) location.hash = `#/datasets/${dataset.id}`;
+      const dataset = await call("POST", "datasets", { ...withFile(file, options.changes()), signal });
+      if (form.isConnected) location.hash = `#/datasets/${dataset.id}`;
     } catch (error) {
-      fill(status, problem(error));
+      again.textContent = `Read ${file.name} again`;
+      again.hidden = false;
+      how.open ||= error.status === 422;
+      throw error;
     }
-    input.value = "";
   }
 
-  const hover = (isOver) => (event) => {
-    event.preventDefault();
-    zone.classList.toggle("over", isOver);
-    if (event.type === "drop") send(event.dataTransfer.files[0]);
-  };
-  const input = h("input", { type: "file", hidden: true, onchange: () => send(input.files[0]) });
-  const zone = h(
-    ".drop",
-    { ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
-    h("h2", {}, "Drop a table here"),
-    muted("CSV, Excel, Parquet, JSON or ARFF, plain or compressed"),
-    h("button.primary", { onclick: () => input.click() }, "Choose a file"),
-    input,
-    status,
-  );
-  return [zone, h("details", {}, h("summary", {}, "How to read it"), h(".fields", {}, Object.values(options)))];
+  function take(chosen) {
+    file = chosen;
+    if (file) status.show(send, `Reading ${file.name}…`).then(() => status.element.scrollIntoView({ block: "nearest" }));
+  }
+  const onsubmit = (event) => (event.preventDefault(), take(file));
+  const form = h("form.card", { "aria-label": "Upload", novalidate: true, onsubmit }, dropZone("Drop a table here", TABLES, take), status.element, how);
+  return form;
 }

@@ -1,78 +1,83 @@
-import { download, events, get, pause, post } from "../api.js";
-import { badge, card, fill, guarded, h, heading, link, problem, table, warnings } from "../dom.js";
-import { METRICS, number } from "../format.js";
+import { events, get, post } from "../api.js";
+import { h } from "../dom.js";
+import { download, stemOf } from "../downloads.js";
+import { count, jobTitle, moment, number } from "../format.js";
+import { problem, warnings } from "../messages.js";
+import { metricName, score } from "../metrics.js";
 import { curves } from "../parts/curves.js";
 import { deleteButton } from "../parts/deletion.js";
 import { leaderboard } from "../parts/leaderboard.js";
-import { jobTitle } from "./lists.js";
+import { settingsCard } from "../parts/settings.js";
+import { lookUp, reference } from "../references.js";
+import { guarded, keepUp, whenChanged } from "../tasks.js";
+import { badge, card, heading, joined, table } from "../widgets.js";
 
 const UNITS = { train: "Round", tune: "Trial", compare: "Candidate", score: "Row" };
 const isActive = (job) => job.status === "queued" || job.status === "running";
 
-export async function jobPage(id, signal) {
+export async function jobPage({ id, signal }) {
   let job = await get(`jobs/${id}`);
-  const [top, details, status, outage, progress] = [h(".stack"), h(".stack"), h(".status"), h(".status"), h(".stack")];
+  const [top, progress, results, status, outage] = [h(".stack"), h(".stack.part"), h(".stack.part"), h(".status"), h(".status")];
   const graphs = curves(UNITS[job.kind]);
-  let shown, shownDetails;
+  const showTop = whenChanged(top, (model) => summary(job, model, status));
+  const showProgress = whenChanged(progress, () => isActive(job) && progressOf(job));
+  const showResults = whenChanged(results, job.kind === "tune" ? trials : leaderboard);
 
   async function refresh() {
     job = await get(`jobs/${id}`);
-    fill(progress, progressOf(job)).hidden = !isActive(job);
-    // Redrawn only on a change, so that the keyboard's focus stays where it is.
-    const state = JSON.stringify([job.status, job.warnings, job.cancel_requested]);
-    if (shown !== state && !signal.aborted) fill(top, summary(job, status));
-    shown = state;
+    const model = job.model_id && (await lookUp(job.model_id));
+    if (signal.aborted) return true;
+    showTop(model, [job.status, job.warnings, job.cancel_requested]);
+    showProgress([job.status, job.progress]);
     const route = { compare: "leaderboard", tune: "trials" }[job.kind];
-    const listed = route && (await get(`jobs/${id}/${route}`));
-    if (listed && shownDetails !== JSON.stringify(listed)) fill(details, (job.kind === "tune" ? trials : leaderboard)(listed));
-    shownDetails = JSON.stringify(listed);
+    if (route) showResults(await get(`jobs/${id}/${route}`));
+    return !isActive(job);
   }
 
   async function followEpochs() {
-    const epochs = [];
+    const [epochs, wasActive] = [[], isActive(job)];
     for await (const bunch of events(`jobs/${id}/events`, signal)) {
       // After a crash the epochs come again from the first.
       for (const event of bunch) if (event.event === "epoch") epochs.splice(Number(event.id), Infinity, event.data);
       if (epochs.length) graphs.update(epochs);
     }
+    return !wasActive;
   }
 
-  async function keepUp(step) {
-    for (let isLast = false; !isLast && !signal.aborted; await pause(700)) {
-      try {
-        const wasActive = isActive(job);
-        await step();
-        fill(outage);
-        isLast = !wasActive;
-      } catch (error) {
-        fill(outage, problem(error));
-        isLast = error.status < 500;
-        await pause(2000);
-      }
-    }
-  }
-
-  await refresh();
-  keepUp(refresh);
-  if (job.kind === "train" || job.kind === "tune") keepUp(followEpochs);
-  return [top, status, outage, progress, graphs.element, details];
+  if (!(await refresh())) keepUp(signal, outage, 700, refresh);
+  if (job.kind === "train" || job.kind === "tune") keepUp(signal, outage, 700, followEpochs);
+  return [top, status, outage, progress, results, graphs.element, job.kind !== "score" && settingsCard(job.config, job.task)];
 }
 
-function summary(job, status) {
+function summary(job, model, status) {
   const act = (label, action, tag = "button") => h(tag, { onclick: guarded(status, action) }, label);
-  const save = (format) => () => download(`jobs/${job.id}/result?format=${format}`, `${job.id}.${format}`);
-  const hasSucceeded = job.status === "succeeded";
-  const note = [
-    h("span", { role: "status" }, badge(job.status)), ` ${job.task} · `, link("datasets", job.dataset_id, "dataset"),
-    job.parent_id && [" · ", link("jobs", job.parent_id, "comparison")],
-    job.resumed_from && ` · resumed on attempt ${job.attempt}`,
-  ];
+  const save = (format) => async () => {
+    const dataset = await lookUp(job.dataset_id);
+    await download(`jobs/${job.id}/result?format=${format}`, `${stemOf(dataset?.name ?? "")} predictions`, format);
+  };
+  const cancel = async () => void (await post(`jobs/${job.id}/cancel`));
+  const [hasSucceeded, isScoring] = [job.status === "succeeded", job.kind === "score"];
+  const note = joined([
+    h("span", { role: "status" }, badge(job.status)),
+    ["on ", reference(job.dataset_id)],
+    isScoring && ["with ", reference(job.model_id)],
+    job.result?.n_rows != null && count(job.result.n_rows, "row"),
+    job.parent_id && ["part of ", reference(job.parent_id, "a comparison")],
+    moment(job.created_at),
+    job.resumed_from && `resumed on attempt ${job.attempt}`,
+  ]);
+  const which = job.kind === "train" ? "model" : "best model";
   const actions = [
-    hasSucceeded && job.kind === "score" && [act("Download CSV", save("csv"), "button.primary"), act("Download Parquet", save("parquet"))],
-    hasSucceeded && job.kind !== "score" && h("a.button.primary", { href: `#/models/${job.model_id}` }, job.kind === "train" ? "Open the model" : "Open the best model"),
-    isActive(job) ? act(job.cancel_requested ? "Cancelling…" : "Cancel", () => post(`jobs/${job.id}/cancel`), "button.danger") : deleteButton("jobs", job.id, status),
+    hasSucceeded && isScoring && [act("Download CSV", save("csv"), "button.primary"), act("Download Parquet", save("parquet"))],
+    model && !isScoring && h("a.button.primary", { href: `#/models/${model.id}` }, `Open the ${which}`),
+    isActive(job) ? act(job.cancel_requested ? "Cancelling…" : "Cancel", cancel, "button.danger") : deleteButton("jobs", job.id, "this job", status),
   ];
-  return [heading(jobTitle(job), note, actions), job.error && problem({ message: job.error.detail }), warnings(job.warnings)];
+  return [
+    heading(jobTitle(job), note, actions),
+    hasSucceeded && !isScoring && !model && h("p.notice", {}, `Its ${which} has been deleted.`),
+    job.error && problem({ message: job.error.detail }),
+    warnings(job.warnings),
+  ];
 }
 
 function progressOf({ kind, status, progress }) {
@@ -84,6 +89,6 @@ function progressOf({ kind, status, progress }) {
 
 function trials({ metric, items }) {
   const chosen = (params) => Object.entries(params).map(([name, value]) => `${name} ${number(value)}`).join(", ") || "defaults";
-  const rows = items.map((trial) => [trial.number, trial.error ?? number(trial.validation_score), `${trial.seconds.toFixed(1)} s`, h("span.wrap", {}, chosen(trial.params))]);
-  return card("Trials", null, table("trials", ["#", `Validation ${METRICS[metric]}`, "Time", "Parameters"], rows));
+  const rows = items.map((trial) => [`Trial ${trial.number}`, trial.error ?? score(metric, trial.validation_score), `${trial.seconds.toFixed(1)} s`, chosen(trial.params)]);
+  return card("Trials", null, table("trials", ["Trial", `Validation ${metricName(metric)}`, "Time", "Parameters"], rows, { most: Infinity }));
 }

@@ -1,54 +1,52 @@
-import { get } from "../api.js";
-import { badge, empty, fill, guarded, h, heading, link, table } from "../dom.js";
-import { METRICS, modelName, moment, number } from "../format.js";
+import { h } from "../dom.js";
+import { jobTitle, modelName, moment, number, percent } from "../format.js";
+import { said } from "../labels.js";
+import { headline } from "../metrics.js";
+import { aliasBadges } from "../parts/aliases.js";
+import { importCard } from "../parts/importing.js";
+import { listing } from "../parts/listing.js";
 import { uploadBox } from "../parts/upload.js";
-
-async function listing(section, headers, rowOf, whenEmpty) {
-  const [place, status, items] = [h("section.card"), h(".status"), []];
-  async function load(query) {
-    const page = await get(`${section}?${query}`);
-    items.push(...page.items);
-    const more = page.next && h("button", { onclick: guarded(status, () => load(page.next.split("?")[1])) }, "Show older");
-    fill(place, items.length ? table(section, headers, items.map(rowOf)) : empty(whenEmpty), more, status);
-  }
-  await load("");
-  return place;
-}
+import { reference } from "../references.js";
+import { badge, heading, link } from "../widgets.js";
 
 const start = () => h("a", { href: "#/datasets" }, "Pick a dataset");
 
-export async function datasetsPage() {
-  const rowOf = (dataset) => [link("datasets", dataset.id, dataset.name), number(dataset.n_rows), dataset.columns.length, moment(dataset.created_at)];
-  return [
-    heading("Datasets", "Start with a table that has a column you want to predict."),
-    uploadBox(),
-    await listing("datasets", ["Name", "Rows", "Columns", "Uploaded"], rowOf, "No datasets yet. Your uploads will be listed here."),
-  ];
+export async function datasetsPage({ signal }) {
+  const list = await listing("datasets", signal, {
+    headers: ["Name", "Rows", "Columns", "Read"],
+    rowOf: (dataset) => [link("datasets", dataset.id, dataset.name), number(dataset.n_rows), dataset.columns.length, moment(dataset.created_at)],
+    whenEmpty: "No datasets yet. Your uploads will be listed here.",
+    every: 15_000,
+  });
+  return [heading("Datasets", "Start with a table that has a column you want to predict."), uploadBox(), list];
 }
 
-export function jobTitle({ kind, config }) {
-  if (kind === "score") return "Score a dataset";
-  if (kind === "compare") return `Compare algorithms for ${config.target}`;
-  return `${kind === "tune" ? "Tune" : "Train"} ${config.algorithm} for ${config.target}`;
+function jobRow(job) {
+  const { id, status, progress } = job;
+  const isCounted = status === "running" && progress && !progress.phase && job.kind !== "train";
+  const model = job.model_id ? reference(job.model_id) : job.name;
+  const done = isCounted && h("span.muted.small", {}, ` ${percent(progress.epoch / progress.max_epochs)}`);
+  return [link("jobs", id, jobTitle(job)), [badge(status), done], reference(job.dataset_id), model, moment(job.created_at)];
 }
 
-export async function jobsPage() {
-  const rowOf = (job) => [link("jobs", job.id, jobTitle(job)), badge(job.status), job.parent_id && link("jobs", job.parent_id, "a comparison"), moment(job.created_at)];
-  return [
-    heading("Jobs", "Training, comparisons, searches and batch scoring."),
-    await listing("jobs", ["Job", "Status", "Part of", "Submitted"], rowOf, ["No jobs yet. ", start(), " to train on."]),
-  ];
+export async function jobsPage({ signal }) {
+  const list = await listing("jobs", signal, {
+    headers: ["Job", "Status", "Dataset", "Model", "Submitted"],
+    rowOf: (job) => (job.parent_id ? null : jobRow(job)),
+    whenEmpty: ["No jobs yet. ", start(), " to train on."],
+    every: 1500,
+  });
+  return [heading("Jobs", "Training, tuning, comparisons and predictions. A comparison's candidates are on its own page."), list];
 }
 
-export async function modelsPage() {
-  const rowOf = (model) => {
-    const metric = model.classes ? "accuracy" : "rmse";
-    const aliases = model.aliases.map((alias) => [h("span.badge.alias", {}, `@${alias}`), " "]);
-    const score = `${METRICS[metric]} ${number(model.metrics.validation[metric])}`;
-    return [link("models", model.id, modelName(model)), aliases, model.algorithm, model.target, score, moment(model.created_at)];
-  };
-  return [
-    heading("Models", "Each is served as soon as it is trained."),
-    await listing("models", ["Model", "Aliases", "Algorithm", "Target", "Validation", "Trained"], rowOf, ["No models yet. ", start(), " to train one."]),
-  ];
+export async function modelsPage({ signal }) {
+  const list = await listing("models", signal, {
+    headers: ["Model", "Algorithm", "Predicts", "Score", "Added"],
+    rowOf: (model) => [
+      [link("models", model.id, modelName(model)), aliasBadges(model)],
+      said("algorithm", model.algorithm), model.target, headline(model), moment(model.created_at),
+    ],
+    whenEmpty: ["No models yet. ", start(), " to train one."],
+  });
+  return [heading("Models", "Each is served as soon as it is trained."), list, importCard()];
 }

@@ -1,0 +1,39 @@
+import { number, percent } from "./format.js";
+
+const METRICS = {
+  accuracy: ["Accuracy", "The share of rows that got the right class."],
+  roc_auc: ["ROC AUC", "How well it ranks rows: 0.5 is chance, and 1 is perfect."],
+  average_precision: ["Average precision", "How often a flag is right, over all thresholds."],
+  f1_macro: ["F1, macro", "Precision and recall together, with each class counted alike."],
+  log_loss: ["Log-loss", "How wrong its probabilities are. Lower is better."],
+  calibration_error: ["Calibration error", "How far its confidence is from how often it is right. Lower is better."],
+  cost: ["Cost a row", "By the costs of a false alarm and a miss. Lower is better."],
+  rmse: ["RMSE", "The usual error, with large errors counting more. Lower is better."],
+  mae: ["Mean error", "How far off it is on average (MAE). Lower is better."],
+  r2: ["R²", "The share of the variation that it accounts for: 1 is perfect."],
+  log_rmse: ["RMSE of logarithms", "The usual relative error. Lower is better."],
+  poisson_deviance: ["Poisson deviance", "The error on counts. Lower is better."],
+  pinball_loss: ["Pinball loss", "The error of a quantile. Lower is better."],
+  coverage_90: ["90% coverage", "The share of rows inside their 90% interval."],
+};
+const SHARES = ["accuracy", "coverage_90"];
+const LEADING = {
+  binary: ["accuracy", "roc_auc", "cost", "log_loss"],
+  multiclass: ["accuracy", "f1_macro", "log_loss"],
+  regression: ["rmse", "pinball_loss", "mae", "r2"],
+};
+
+export const metricName = (metric) => METRICS[metric]?.[0] ?? metric;
+export const meaning = (metric) => METRICS[metric]?.[1];
+export const score = (metric, value) => (SHARES.includes(metric) ? percent(value, 1) : number(value));
+export const range = (metric, interval) => interval?.map((end) => score(metric, end)).join(" to ") ?? "–";
+
+/** The three of `scores` to lead with. */
+export const leading = (task, scores) => LEADING[task].filter((metric) => metric in scores).slice(0, 3);
+
+/** The one score that stands for a model, in lists as on its page. */
+export function headline({ task, metrics }) {
+  const [metric] = LEADING[task];
+  const part = metrics.test ? "test" : "validation";
+  return `${metricName(metric)} ${score(metric, metrics[part][metric])} on ${part} rows`;
+}

@@ -1,0 +1,30 @@
+// Links that are named after what they lead to, and that say so when it has been deleted.
+
+import { get, nullOn } from "./api.js";
+import { fill, h } from "./dom.js";
+import { jobTitle, modelName } from "./format.js";
+import { link } from "./widgets.js";
+
+const KINDS = {
+  ds: ["dataset", ({ name }) => name],
+  job: ["job", jobTitle],
+  mdl: ["model", modelName],
+};
+const known = new Map();
+const kindOf = (id) => KINDS[id.split("_")[0]];
+
+export const forgetReferences = () => known.clear();
+
+/** Null if it has been deleted. It is asked for once on each page. */
+export function lookUp(id) {
+  if (!known.has(id)) known.set(id, get(`${kindOf(id)[0]}s/${id}`).catch(nullOn(404)));
+  return known.get(id);
+}
+
+export function reference(id, text) {
+  const [noun, nameOf] = kindOf(id);
+  const place = h("span", {}, text ?? `a ${noun}`);
+  const show = (found) => fill(place, found ? link(`${noun}s`, id, text ?? nameOf(found)) : h("span.muted", {}, `a deleted ${noun}`));
+  lookUp(id).then(show, () => known.delete(id));
+  return place;
+}
