@@ -3,6 +3,7 @@ import { problem } from "./messages.js";
 
 export const COLOURS = ["#2f6bed", "#ea6a1e", "#0d9488", "#a855f7", "#db2777", "#ca8a04", "#06b6d4", "#65a30d", "#b91c1c", "#4338ca", "#92400e", "#f472b6"];
 export const GREY = "#8793a6";
+export const colourOf = (index) => COLOURS[index % COLOURS.length];
 const BLUES = [[0, "rgba(47,107,237,0.04)"], [1, "#4f83f1"]];
 const LETTER = 7; // pixels, with some to spare
 const LINE = 16;
@@ -91,7 +92,7 @@ export function bars(label, items, { most } = {}) {
       height: Math.max(height, 10),
       margin: { t: 0, r: 0, b: 0, l: 0 },
       annotations: items.flatMap(({ text }, i) => [note(i, names[i], 0, "left"), note(i, `<b>${plain(text)}</b>`, 1, "right")]),
-      xaxis: { visible: false, range: most && [0, most] },
+      xaxis: { visible: false, range: most ? [0, most] : undefined },
       yaxis: { visible: false, range: [height, 0] },
     };
   });

@@ -20,11 +20,13 @@ const nodes = (children) => children.flat(Infinity).filter((child) => child != n
 const identity = (control) =>
   `${control.tagName} ${control.name || control.ariaLabel || control.getAttribute("href") || control.textContent}`;
 
+const twins = (element, id) => [...element.querySelectorAll(FOCUSABLE)].filter((control) => identity(control) === id);
+
 /** Replaces what `element` holds. The focus, scrolled tables and open details stay as they were. */
 export function fill(element, ...children) {
   const active = document.activeElement;
   const hadFocus = element.contains(active) && !element.matches(FOCUSABLE);
-  if (hadFocus && active !== element) awaited.set(element, identity(active));
+  if (hadFocus && active !== element) awaited.set(element, { id: identity(active), place: twins(element, identity(active)).indexOf(active) });
   const scrolled = new Map([...element.querySelectorAll(".scroll")].map((box) => [identity(box), [box.scrollLeft, box.scrollTop]]));
   const opened = new Set([...element.querySelectorAll("details[open] > summary")].map(identity));
 
@@ -32,12 +34,15 @@ export function fill(element, ...children) {
 
   for (const summary of element.querySelectorAll("summary")) summary.parentNode.open ||= opened.has(identity(summary));
   for (const box of element.querySelectorAll(".scroll")) if (scrolled.has(identity(box))) box.scrollTo(...scrolled.get(identity(box)));
-  if (hadFocus) focusNear([...element.querySelectorAll(FOCUSABLE)].find((control) => identity(control) === awaited.get(element)) ?? element);
+  if (hadFocus) {
+    const found = twins(element, awaited.get(element)?.id);
+    focusNear(found[awaited.get(element)?.place] ?? found[0] ?? element);
+  }
   return element;
 }
 
 /** Focuses `element`, or if it cannot be seen, the nearest part around it that can. */
-export function focusNear(element) {
+function focusNear(element) {
   while (element && !element.checkVisibility()) element = element.parentElement;
   if (element && !element.matches(FOCUSABLE)) element.tabIndex = -1;
   element?.focus({ preventScroll: true });

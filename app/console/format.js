@@ -13,6 +13,7 @@ export function percent(share, digits = 0) {
   return `${(100 * share).toFixed(isNearAnEnd ? 1 : digits)}%`;
 }
 
+export const signed = (value) => (value > 0 ? `+${number(value)}` : number(value === 0 ? 0 : value));
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const cell = (value) => (value == null ? "missing" : String(value));
 export const shortCell = (value) => (typeof value === "number" && !Number.isInteger(value) ? number(value) : cell(value));

@@ -4,9 +4,9 @@ import { problem } from "./messages.js";
 import { forgetReferences } from "./references.js";
 import { datasetPage } from "./views/dataset.js";
 import { jobPage } from "./views/job.js";
-import { datasetsPage, jobsPage, modelsPage } from "./views/lists.js";
+import { datasetsPage, jobsPage, modelsPage, monitorsPage } from "./views/lists.js";
 import { modelPage } from "./views/model.js";
-import { monitorPage, monitorsPage } from "./views/monitor.js";
+import { monitorPage } from "./views/monitor.js";
 import { heading, loading } from "./widgets.js";
 
 const PAGES = new Map([
@@ -25,12 +25,12 @@ function route() {
   return { section, id: id?.replace(/%3A/gi, ":").replace(/%40/g, "@"), tab };
 }
 
-/** A page gets its `visit`: the route, a `signal` that it has been left, and a place for `showTab`. */
+/** A page gets its `visit`: the route, a `signal` that it has been left, `again` to load it anew, and a place for `showTab`. */
 async function show() {
   const isFirst = !current;
   current?.left.abort();
   const left = new AbortController();
-  const visit = (current = { ...route(), left, signal: left.signal });
+  const visit = (current = { ...route(), left, signal: left.signal, again: show });
   for (const link of document.querySelectorAll("header nav a")) {
     link.ariaCurrent = link.hash === `#/${visit.section}` ? "page" : null;
   }

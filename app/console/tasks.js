@@ -24,9 +24,9 @@ export function answerPlace() {
 }
 
 /** A part of a page that loads by itself, so that its failure spoils no other. */
-export function later(build) {
+export function later(build, waiting) {
   const place = answerPlace();
-  place.show(build);
+  place.show(build, waiting);
   return place.element;
 }
 

@@ -12,6 +12,10 @@ export const link = (section, id, ...text) => h("a", { href: `#/${section}/${id}
 export const details = (title, ...children) => h("details", {}, h("summary", {}, title), h(".stack", {}, children));
 export const joined = (parts, between = " · ") => parts.filter(Boolean).map((part, i) => [i > 0 && between, part]);
 
+/** A bar beside a figure that says the same, so it is hidden from a screen reader. */
+export const meter = (share, colour = "var(--accent)") =>
+  h("span.meter", { "aria-hidden": "true" }, h("span", { style: `width: ${100 * share}%; background: ${colour}` }));
+
 export function card(title, note, ...children) {
   return h("section.card", { "aria-label": title }, h("", {}, h("h2", {}, title), note && muted(note)), children);
 }

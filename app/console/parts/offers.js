@@ -53,6 +53,7 @@ export function classesOf({ top_values, min, max }) {
   return top_values.length === 2 ? top_values.map(({ value }) => value).toSorted((a, b) => (a < b ? -1 : 1)) : [min, max];
 }
 
+export const isNetwork = (algorithm) => ["ptarl", "backbone"].includes(algorithm);
 export const suitsTarget = (loss, { min }) => !(min < 0 && ["log", "poisson"].includes(loss));
 
 export function suitsProblem(algorithm, task, loss) {

@@ -1,55 +1,62 @@
-import { card, fill, h, muted } from "../dom.js";
-import { cell, number, percent } from "../format.js";
+import { colourOf } from "../charts.js";
+import { h } from "../dom.js";
+import { cell, largestFirst, number, percent, positiveOf, shareOf, shortCell } from "../format.js";
+import { inPlainWords } from "../messages.js";
+import { card, details, meter, muted } from "../widgets.js";
 
-const AT_FIRST = 10;
-const isExtreme = ({ kind }) => kind === "extreme";
+const AT_FIRST = 12;
+const LINKS = { log: Math.exp, log1p: Math.expm1 };
+
+const shareOfRows = ({ row_share, share }) => row_share ?? share;
+export const bySize = (prototypes) => prototypes.toSorted((a, b) => shareOfRows(b) - shareOfRows(a) || b.share - a.share);
+
+/** Its name, with the colour that it has everywhere. */
+export const tag = ({ index, name }) => h("span.tag", {}, h("span.dot", { style: `background: ${colourOf(index)}` }), h("span", {}, name));
 
 export function prototypeCards(model, prototypes, tryRow) {
-  const sorted = prototypes.toSorted((a, b) => isExtreme(a) - isExtreme(b) || b.used - a.used || b.row_share - a.row_share || b.share - a.share);
-  const tilesOf = (list) => list.map((prototype) => tile(model, prototype, tryRow));
-  const tiles = h(".tiles", {}, tilesOf(sorted.slice(0, AT_FIRST)));
-  const showAll = () => (fill(tiles, tilesOf(sorted)), more.remove());
-  const more = sorted.length > AT_FIRST && h("button", { onclick: showAll }, `Show all ${sorted.length}`);
-  return card("Prototypes", "Every prediction is a mix of their outputs. A row belongs to the one that it weighs most.", tiles, more);
+  const sorted = bySize(prototypes);
+  const main = sorted.filter((prototype) => prototype.used && prototype.kind !== "extreme").slice(0, AT_FIRST);
+  const others = sorted.filter((prototype) => !main.includes(prototype));
+  const tiles = (list) => h(".tiles", {}, list.map((prototype) => tile(model, prototype, tryRow)));
+  return card("Who is in my data?", "Each card is a prototype. A row belongs to the one that it weighs most, and its prediction is a mix of their outputs.",
+    tiles(main), others.length > 0 && details(`${others.length} more: the small, the extreme and the unused`, tiles(others)));
 }
 
-export function outputOf({ classes, link }, output) {
-  if (!classes) return number(({ log: Math.exp, log1p: Math.expm1 }[link] ?? Number)(output[0]));
+export function outputOf(model, output) {
+  const { classes, link } = model;
+  if (!classes) return number((LINKS[link] ?? Number)(output[0]));
   const top = Math.max(...output);
-  const probability = 1 / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0);
-  // Of two classes always the second, so that the cards can be compared at a glance.
-  if (classes.length === 2) return `${percent(output[1] === top ? probability : 1 - probability)} ${cell(classes[1])}`;
-  return `${percent(probability)} ${cell(classes[output.indexOf(top)])}`;
+  // Of two classes always the same one, so that the cards can be compared at a glance.
+  const shown = classes.length === 2 ? classes.indexOf(positiveOf(model)) : output.indexOf(top);
+  return `${percent(Math.exp(output[shown] - top) / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0))} ${cell(classes[shown])}`;
+}
+
+export function outcomeOf(model, outcome) {
+  if (!outcome?.classes) return number(outcome?.mean);
+  const [label, share] = model.task === "binary" ? [positiveOf(model), shareOf(outcome.classes, positiveOf(model))] : largestFirst(outcome.classes)[0];
+  return `${percent(share)} ${cell(label)}`;
 }
 
 function tile(model, prototype, tryRow) {
-  const { index, name, kind, used, share, row_share, outcome, features, rule, note, typical_row } = prototype;
-  const size = row_share === 0 ? "no rows of its own" : `${percent(row_share ?? share)} of rows`;
-  const top = [
-    h(".spread", {}, h("span.muted", {}, `P${index}`), h("span.badge", {}, used || isExtreme(prototype) ? size : "unused")),
-    h("h3", {}, name),
-  ];
-  if (!used && !isExtreme(prototype)) return h("article.tile.unused", {}, top, note ?? "Almost no row has weight on it.");
-  return h(kind === "extreme" ? "article.tile.extreme" : "article.tile", {},
-    top,
-    h("p", {}, h("span.muted", {}, "Output "), h("span.figure", {}, outputOf(model, prototype.output))),
-    muted(`${percent(share)} of all weight. `, outcome && outcomeOf(outcome, prototype.described_rows)),
-    h("ul", {}, features.slice(0, 3).map(trait)),
-    rule && h("", {}, h("code", {}, rule.text), muted(`Precision ${percent(rule.precision)}, coverage ${percent(rule.coverage)}`)),
-    note && muted(note),
-    typical_row && h("", {}, h("button.small", { onclick: () => tryRow(typical_row), "aria-label": `Try a typical row of P${index}` }, "Try a typical row")),
+  const { index, name, outcome, features, rule, note, typical_row, described_rows } = prototype;
+  const share = shareOfRows(prototype);
+  const whose = described_rows === "highest_on_it" ? "the rows highest on it" : "its rows";
+  const spread = outcome?.low != null && `, mostly ${number(outcome.low)} to ${number(outcome.high)}`;
+  return h("article.tile", { "aria-label": name },
+    h("h3", {}, tag(prototype)),
+    h(".share", {}, meter(share, colourOf(index)), h("span.small", {}, share === 0 ? "no rows of its own" : `${percent(share)} of rows`)),
+    h("", {},
+      h("span.figure", {}, outcome ? outcomeOf(model, outcome) : outputOf(model, prototype.output)),
+      muted(outcome ? [`${model.target} in ${whose}`, spread, `. It predicts ${outputOf(model, prototype.output)}.`] : "What it predicts."),
+    ),
+    rule && h(".rule", {}, h("p", {}, rule.text), muted(`${percent(rule.precision)} of the rows that meet this are its own, and ${percent(rule.coverage)} of its own meet it.`)),
+    features.length > 0 && h("ul", {}, features.slice(0, 3).map(trait)),
+    note && muted(inPlainWords(note)),
+    typical_row && h("button.small", { onclick: () => tryRow(typical_row), "aria-label": `Try a typical row of ${name}` }, "Try a typical row"),
   );
 }
 
-function outcomeOf({ mean, low, high, classes }, described) {
-  const whose = described === "highest_on_it" ? "The rows highest on it" : "Its rows";
-  if (!classes) return `${whose} average ${number(mean)}, mostly ${number(low)} to ${number(high)}.`;
-  const commonest = Object.entries(classes).sort((a, b) => b[1] - a[1]).slice(0, 2);
-  return `${whose}: ${commonest.map(([label, share]) => `${percent(share)} ${label}`).join(", ")}.`;
-}
-
 function trait({ name, value, overall, share, overall_share }) {
-  const short = (x) => (typeof x === "number" && !Number.isInteger(x) ? number(x) : cell(x));
-  const contrast = share == null ? `usually ${short(overall)}` : `${percent(share)}, usually ${percent(overall_share)}`;
-  return h("li", {}, `${name} `, h("strong", {}, short(value)), " ", h("span.muted", {}, `(${contrast})`));
+  const contrast = share == null ? `usually ${shortCell(overall)}` : `${percent(share)}, usually ${percent(overall_share)}`;
+  return h("li", {}, `${name} `, h("strong", {}, shortCell(value)), " ", h("span.muted", {}, `(${contrast})`));
 }

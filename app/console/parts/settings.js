@@ -35,6 +35,7 @@ export function settingsOf(config, task, ignored) {
     labelled("refit", config.refit && "Yes"),
     labelled("blend", config.blend && "Yes"),
     labelled("time_limit_s"),
+    labelled("max_epochs", !ignored && config.max_epochs), // a model has the recipe's, even if none was chosen
     labelled("seed", config.seed || null),
   ];
 }

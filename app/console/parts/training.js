@@ -4,7 +4,7 @@ import { fill, h } from "../dom.js";
 import { count } from "../format.js";
 import { guarded } from "../tasks.js";
 import { card, empty, muted } from "../widgets.js";
-import { targetsIn } from "./offers.js";
+import { isNetwork, targetsIn } from "./offers.js";
 import { trainingFields } from "./training_fields.js";
 
 /** The columns that have another use than to be learned from. */
@@ -75,6 +75,7 @@ function requestOf(kind, draft, { picked, task }) {
     class_weight: typed.class_weight && task !== "regression" ? "balanced" : null,
     refit: Boolean(typed.refit),
     seed: numberOf(typed.seed) ?? 0,
+    max_epochs: isNetwork(algorithm) ? numberOf(typed.max_epochs) : null,
     time_limit_s: numberOf(typed.time_limit_s),
   };
 }

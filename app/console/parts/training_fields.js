@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { cell } from "../format.js";
 import { optionsOf, said } from "../labels.js";
 import { details, muted } from "../widgets.js";
-import { classesOf, SPLITS, splittersIn, suitsProblem, suitsTarget, targetsIn, tasksFor, weightsIn } from "./offers.js";
+import { classesOf, isNetwork, SPLITS, splittersIn, suitsProblem, suitsTarget, targetsIn, tasksFor, weightsIn } from "./offers.js";
 
 const DECISIONS = [["", "When it is the likelier class"], ["costs", "By what errors cost"], ["threshold", "From a probability on"], ["tune_threshold", "For the best F1"]];
 const LOSS_HINTS = {
@@ -51,8 +51,9 @@ export function trainingFields(columns, nRows, values) {
 
   const lacking = Object.keys(SPLITS).filter((split) => !splittersIn(columns, target, split).length);
   const splits = Object.entries(SPLITS).map(([split, { label }]) => [split, label, lacking.includes(split)]);
+  const usualSplit = lacking.includes("split_column") ? "" : "split_column"; // such a column has no other use
   const rows = [
-    pick("split", [["", "At random"], ...splits], (split) => SPLITS[split]?.hint ?? "A fifth of the rows are held out to test it."),
+    pick("split", [["", "At random"], ...splits], (split) => SPLITS[split]?.hint ?? "A fifth of the rows are held out to test it.", usualSplit),
     picked.split && pick(picked.split, namesOf(splittersIn(columns, target, picked.split))),
     pick("weight_column", [["", "All rows count alike"], ...namesOf(weightsIn(columns, target))]),
   ];
@@ -69,6 +70,7 @@ export function trainingFields(columns, nRows, values) {
       task !== "regression" && tick("class_weight", values.class_weight, "However few its rows."),
       tick("refit", values.refit, "After it has been scored."),
       tick("blend", values.blend, "As one candidate more."),
+      isNetwork(picked.algorithm) && typed("max_epochs", { min: 1, step: 1, placeholder: "Automatic" }, "Of a network, in each phase."),
       typed("seed", { min: 0, step: 1, placeholder: "0" }),
     )),
   ];

@@ -1,5 +1,7 @@
+import { pages } from "../api.js";
+import { field, select } from "../controls.js";
 import { h } from "../dom.js";
-import { jobTitle, modelName, moment, number, percent } from "../format.js";
+import { count, jobTitle, modelName, moment, number, percent } from "../format.js";
 import { said } from "../labels.js";
 import { headline } from "../metrics.js";
 import { aliasBadges } from "../parts/aliases.js";
@@ -7,7 +9,9 @@ import { importCard } from "../parts/importing.js";
 import { listing } from "../parts/listing.js";
 import { uploadBox } from "../parts/upload.js";
 import { reference } from "../references.js";
-import { badge, heading, link } from "../widgets.js";
+import { badge, card, heading, link, muted } from "../widgets.js";
+
+const N_PAGES_OF_NAMES = 10;
 
 const start = () => h("a", { href: "#/datasets" }, "Pick a dataset");
 
@@ -49,4 +53,22 @@ export async function modelsPage({ signal }) {
     whenEmpty: ["No models yet. ", start(), " to train one."],
   });
   return [heading("Models", "Each is served as soon as it is trained."), list, importCard()];
+}
+
+export async function monitorsPage({ signal }) {
+  const list = await listing("monitors", signal, {
+    headers: ["Model name", "Id column", "Keeps", "On since"],
+    rowOf: ({ name, id_column, sample_rate, retention_days, created_at }) =>
+      [link("monitors", name, name), id_column ?? "none", `${percent(sample_rate)} of the rows for ${count(retention_days, "day")}`, moment(created_at)],
+    whenEmpty: "No monitors yet.",
+  });
+  const names = new Set((await pages("models", {}, N_PAGES_OF_NAMES)).items.map(({ name }) => name).filter(Boolean));
+  const picker = select([...names].toSorted());
+  const onsubmit = (event) => (event.preventDefault(), (location.hash = `#/monitors/${picker.value}`));
+  const form = h("form.inline", { onsubmit }, field("Model name", picker), h("button.primary", {}, "Set up its monitor"));
+  return [
+    heading("Monitors", "How a model does on the rows that it is sent, over time."),
+    list,
+    card("Turn one on", null, names.size ? form : muted("A monitor follows a model's name. Give a model one first, under its Versions.")),
+  ];
 }

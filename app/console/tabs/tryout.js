@@ -1,0 +1,67 @@
+import { call, get } from "../api.js";
+import { h } from "../dom.js";
+import { positiveOf } from "../format.js";
+import { warnings } from "../messages.js";
+import { answerOptions } from "../parts/answer_options.js";
+import { curl } from "../parts/curl.js";
+import { explanation } from "../parts/explanation.js";
+import { neighboursCard } from "../parts/neighbours.js";
+import { bySize } from "../parts/prototypes.js";
+import { rowForm } from "../parts/row_form.js";
+import { whatIfCard } from "../parts/what_if.js";
+import { answerPlace } from "../tasks.js";
+import { card } from "../widgets.js";
+
+const TYPING_MS = 500;
+
+export function tryoutTab(page) {
+  const { model, path, prototypes } = page;
+  const [row, options, answer] = [rowForm(page), answerOptions(model), answerPlace()];
+  const followers = [whatIfCard(page), neighboursCard(page)].filter(Boolean);
+  let [timer, isTouched] = [null, false];
+
+  function forget() {
+    isTouched = true;
+    clearTimeout(timer);
+    answer.clear();
+    for (const part of followers) part.show(null);
+  }
+
+  async function predict(signal) {
+    const [json, query] = [{ rows: [row.read()] }, options.read()];
+    const ask = (route, more) => call("POST", `${path}/${route}`, { json, query: { ...query, ...more }, signal });
+    const for_class = model.task === "binary" ? positiveOf(model) : null;
+    // A model from an early release predicts, but cannot split its answer by column.
+    const reply = await ask("explain", { for_class }).catch((error) =>
+      error.code === "not_supported" ? ask("predict", { coordinates: Boolean(prototypes) }) : Promise.reject(error));
+    const [found] = reply.explanations ?? reply.predictions;
+    if (!signal.aborted) for (const part of followers) part.show({ json, query, found });
+    return [warnings(reply.warnings), explanation(page, found, query), curl(model, json, query)];
+  }
+
+  function submit(event) {
+    event?.preventDefault();
+    forget();
+    answer.show(predict, "Predicting…");
+  }
+  function edited() {
+    forget();
+    timer = setTimeout(submit, TYPING_MS);
+  }
+  const tryRow = (values) => (row.write(values), submit());
+
+  page.onGiven(tryRow);
+  firstRow(page).then((values) => isTouched || tryRow(values));
+  const form = h("form.stack", { novalidate: true, oninput: edited, onsubmit: submit },
+    row.element, h(".inline", {}, options.fields, h("button.primary", {}, "Predict and explain")));
+  return [
+    h(".halves", {}, card("The row", "Change a value, and the answer follows. An empty one is missing.", form), card("The answer", null, answer.element)),
+    followers.map(({ element }) => element),
+  ];
+}
+
+async function firstRow({ model, prototypes }) {
+  const typical = prototypes && bySize(prototypes)[0].typical_row;
+  if (typical || !model.dataset_id) return typical ?? {};
+  return get(`datasets/${model.dataset_id}/rows`, { limit: 1 }).then(({ rows }) => rows[0], () => ({}));
+}
