@@ -26,13 +26,13 @@ export function plain(value, width = 40) {
 }
 
 /** Labels for an axis or a legend. One of many lines loses its middle, and is numbered if it then has a twin. */
-export function labelsOf(values, width) {
+function labelsOf(values, width) {
   const half = Math.floor((width * MOST_LINES) / 2);
   const short = values.map(String).map((text) => (text.length > 2 * half ? `${text.slice(0, half)}…${text.slice(-half)}` : text));
   return short.map((text, i) => plain(short.indexOf(text) === short.lastIndexOf(text) ? text : `${text} (${i + 1})`, width));
 }
 
-export const lettersIn = (pixels) => Math.max(8, Math.floor(pixels / LETTER));
+const lettersIn = (pixels) => Math.max(8, Math.floor(pixels / LETTER));
 export const titled = (text, more) => ({ title: { text: plain(text), standoff: 10 }, ...more });
 
 /** `describe` gives the traces and layout for a width. It is asked again by `redraw`, and at a new width. */
@@ -77,8 +77,10 @@ async function draw(element, width, describe) {
 }
 
 /** Each of `items` is {name, value, text, colour}. Its name stands above its bar, where it has the whole width. */
-export function bars(label, items, { most } = {}) {
-  return chart(label, (width) => {
+export function bars(label, items, { most, isSigned } = {}) {
+  const reach = Math.max(...items.map(({ value }) => Math.abs(value)));
+  const range = isSigned ? [-reach, reach] : most ? [0, most] : undefined;
+  const element = chart(label, (width) => {
     const names = labelsOf(items.map(({ name }) => name), lettersIn(width - 70));
     let height = 0;
     const y = names.map((name) => (height += 20 + LINE * name.split("<br>").length) - 12);
@@ -92,26 +94,27 @@ export function bars(label, items, { most } = {}) {
       height: Math.max(height, 10),
       margin: { t: 0, r: 0, b: 0, l: 0 },
       annotations: items.flatMap(({ text }, i) => [note(i, names[i], 0, "left"), note(i, `<b>${plain(text)}</b>`, 1, "right")]),
-      xaxis: { visible: false, range: most ? [0, most] : undefined },
+      xaxis: { visible: false, range },
       yaxis: { visible: false, range: [height, 0] },
     };
   });
+  element.ariaDescription = items.map(({ name, text }) => `${name}: ${text}`).join("; ");
+  return element;
 }
 
-/** `columns` are labels, or dates if `xaxis` says so. `texts` are written in the cells, where they fit. */
+/** `texts` are written in the cells, where they fit. */
 export function heatMap(label, { z, rows, columns, texts, zmax, xaxis, yaxis }) {
   return chart(label, (width) => {
-    const isByDate = xaxis?.type === "date";
     const ticks = (names, letters, most) => {
       const tickvals = [...names.keys()].filter((i) => i % Math.ceil(names.length / most) === 0);
       return { tickvals, ticktext: labelsOf(tickvals.map((i) => names[i]), letters), showgrid: false, zeroline: false };
     };
     const down = ticks(rows, lettersIn(width / 4), 30);
-    const across = isByDate ? { showgrid: false } : ticks(columns, lettersIn((0.7 * width) / Math.min(columns.length, 5)), 26);
+    const across = ticks(columns, lettersIn((0.7 * width) / Math.min(columns.length, 5)), 26);
     const nLines = Math.max(...down.ticktext.map((text) => text.split("<br>").length));
     const gap = columns.length < 40 ? 2 : 0;
     const trace = {
-      type: "heatmap", z, x: isByDate ? columns : undefined, zmin: 0, zmax: zmax ?? z.flat().reduce((a, b) => Math.max(a, b), 0), xgap: gap, ygap: gap,
+      type: "heatmap", z, zmin: 0, zmax: zmax ?? z.flat().reduce((a, b) => Math.max(a, b), 0), xgap: gap, ygap: gap,
       colorscale: BLUES, showscale: !texts, colorbar: { thickness: 10, outlinewidth: 0 },
       text: texts, texttemplate: texts && "%{text}", textfont: { color: getComputedStyle(document.body).color },
       hovertext: rows.map((row) => columns.map((column) => plain(`${row}, ${column}`))),

@@ -26,7 +26,8 @@ def test_the_page_works_offline_and_its_examples_run(embedded, tmp_path):
             return json.loads(sent.value.text())
 
         upload = open_operation("upload_dataset")
-        assert execute(upload)["n_rows"] == 150
+        example = execute(upload)
+        assert (example["name"], example["n_rows"]) == ("iris.csv", 150)
         job = execute(open_operation("submit_job"))
         waiting = open_operation("get_job")
         waiting.get_by_placeholder("job_id").fill(job["id"])
@@ -39,4 +40,5 @@ def test_the_page_works_offline_and_its_examples_run(embedded, tmp_path):
 
         upload.get_by_label("Request content type").select_option("multipart/form-data")
         upload.locator("input[type=file]").set_input_files(tmp_path / "mine.csv")
-        assert execute(upload)["n_rows"] == 20
+        own = execute(upload)
+        assert (own["name"], own["n_rows"]) == ("mine.csv", 20)

@@ -30,9 +30,7 @@ export function challengeCard(model, versions, promoter) {
     const [rows, status] = [source.read(), h(".status")];
     const query = { against: champion.id, metric: metric.value || null };
     const report = await call("POST", `models/${challenger.id}/evaluate`, { ...rows.options(), query, signal });
-    const learners = [challenger, champion].filter(({ dataset_id }) => dataset_id && dataset_id === rows.dataset?.id);
     return [
-      learners.map(({ version }) => h("p.notice", {}, `Version ${version} learned from these rows, so its score flatters it.`)),
       warnings(report.warnings),
       verdictOf(challenger, champion, report),
       h(".actions", {}, champion.aliases.map((alias) => h("button", { onclick: promoter(alias, champion, challenger, status) }, `Make version ${challenger.version} ${alias}`))),

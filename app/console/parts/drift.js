@@ -8,7 +8,7 @@ import { tag } from "./prototypes.js";
 
 export const GAP_NOTE = "The gap is the largest difference from the training data, as a share of the rows. With many rows, even a slight one counts as drift.";
 
-export const flagged = (name, { drifted }) => [name, " ", drifted && badge("drifted", "failed")];
+export const driftBadge = ({ drifted }) => drifted && [" ", badge("drifted", "failed")];
 export const gapOf = ({ score, drifted }) => (score == null ? "–" : h(".share", {}, meter(score, drifted ? COLOURS[1] : GREY), percent(score)));
 
 export function driftVerdict({ drifted, columns, prototypes }) {
@@ -28,9 +28,9 @@ export function driftCards({ model, prototypes }, report, name) {
   return [
     card("Drift", `${count(report.n_rows, "row")} of ${name}.`, driftVerdict(report), warnings(report.warnings), h(".actions", {}, h("button", { onclick: save }, "Download the report"))),
     h(".halves", {},
-      card("By column", GAP_NOTE, table("drift by column", ["Column", "Gap"], report.columns.map((own) => [flagged(own.name, own), gapOf(own)]), { most: 12 })),
-      moves && card("By prototype", "Each one's mean weight. These also catch columns that changed together.",
-        table("drift by prototype", ["Prototype", "In training", "Now"], moves.map((own) => [flagged(tag(own), own), percent(own.reference_share), percent(own.share)]), { most: 12 })),
+      card("By column", GAP_NOTE, table("drift by column", ["Column", "Gap"], report.columns.map((own) => [[own.name, driftBadge(own)], gapOf(own)]), { most: 12 })),
+      moves && card("By prototype", "Each one's mean weight, in training and on these rows. They also catch columns that changed together.",
+        table("drift by prototype", ["Prototype", "Was", "Now"], moves.map((own) => [tag(own, driftBadge(own)), percent(own.reference_share), percent(own.share)]), { most: 12 })),
     ),
   ];
 }

@@ -10,7 +10,7 @@ const MOST_BARS = 8;
 const LEAST_WEIGHT = 0.005;
 const LONGEST_VALUE = 80;
 
-const section = (title, note, ...content) => h("", {}, h("h3", {}, title), muted(note), content);
+const section = (title, note, ...content) => h(".reasons", {}, h("h3", {}, title), muted(note), content);
 
 /** `found` is an explanation, or a bare prediction. */
 export function explanation({ model, prototypes }, found, query) {
@@ -45,5 +45,5 @@ function byColumn({ features, baseline, explained_class }) {
   const start = isShare ? `the probability of ${cell(explained_class)} from its usual ${percent(baseline)}` : `the prediction from its usual ${number(baseline)}`;
   const words = features.filter((own) => own.words?.length).map(({ name, words }) =>
     muted(`Words that tell most in ${name}: `, words.map(({ text, score }) => `${text} (${signed(score)})`).join(", ")));
-  return section("Why", `How far each column moves ${start}.`, bars("Reasons by column", items), words);
+  return section("Why", `How far each column moves ${start}.`, bars("Reasons by column", items, { isSigned: true }), words);
 }

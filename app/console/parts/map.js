@@ -28,7 +28,7 @@ export function mapCard(model, prototypes, { map }) {
   });
   const plot = chart("Map of rows", () => {
     const shown = groups()?.filter((group) => group.rows.length);
-    fill(legend, shown?.slice(0, MOST_IN_A_LEGEND).map(tag));
+    fill(legend, shown?.slice(0, MOST_IN_A_LEGEND).map((group) => tag(group)));
     const scale = { color: map.targets, colorscale: "Viridis", colorbar: { thickness: 10, outlinewidth: 0 } };
     const traces = shown?.map((group) => trace(group.rows, { color: colourOf(group.index) })) ?? [trace(rows, scale)];
     return { traces, height: 300, showlegend: false, xaxis: { visible: false }, yaxis: { visible: false } };

@@ -5,10 +5,11 @@ import { warnings } from "../messages.js";
 import { leading, metricName, score } from "../metrics.js";
 import { reference } from "../references.js";
 import { card, empty, figure, link, table } from "../widgets.js";
-import { driftVerdict, flagged, GAP_NOTE, gapOf } from "./drift.js";
+import { driftBadge, driftVerdict, GAP_NOTE, gapOf } from "./drift.js";
 import { tag } from "./prototypes.js";
 
 const MOST_LINES = 4;
+const FEWEST_WINDOWS = 5;
 const PREDICTED = { value: "Mean prediction", probability: "Mean probability", confidence: "Mean confidence" };
 
 export function reportCards(report) {
@@ -29,7 +30,8 @@ export function reportCards(report) {
   return [
     card("All the rows that it holds", null, h(".stats", {}, stats), driftVerdict(total), warnings(report.warnings)),
     h(".halves", {}, metrics.length > 0 && scoreCard(report, metrics[0]), driftCard(report), predictionsCard(report), rowsCard(report)),
-    h(".halves", {}, byColumn(total), total.prototypes && byPrototype(total)),
+    total.prototypes && byPrototype(total),
+    byColumn(total),
     versions.length > 1 && byVersion(versions, metrics),
   ];
 }
@@ -39,8 +41,8 @@ const onTheClock = (milliseconds) => new Date(milliseconds - 60_000 * new Date(m
 
 /** Each of `lines` is a trace with `of`, which gives its value in a window. */
 function overTime(label, { windows, window_s }, lines, yaxis, layout) {
-  const starts = windows.map(({ start }) => Date.parse(start));
-  const range = starts.length ? [starts[0] - 700 * window_s, starts.at(-1) + 700 * window_s].map(onTheClock) : undefined;
+  const [starts, step] = [windows.map(({ start }) => Date.parse(start)), 1000 * window_s];
+  const range = starts.length ? [Math.min(starts[0], starts.at(-1) - FEWEST_WINDOWS * step) - 0.7 * step, starts.at(-1) + 0.7 * step].map(onTheClock) : undefined;
   const traces = lines.map(({ of, ...trace }) => ({ x: starts.map(onTheClock), y: windows.map((window) => of(window) ?? null), mode: "lines+markers", ...trace }));
   const tickformat = window_s < 86_400 ? "%H:%M<br>%b %-d" : "%b %-d";
   return chart(label, () => ({ traces, height: 250, showlegend: true, xaxis: { type: "date", range, tickformat, nticks: 6 }, yaxis, ...layout }));
@@ -52,7 +54,7 @@ function scoreCard(report, metric) {
     { name: "Expected on the rest", of: (window) => window.expected_metrics?.[metric], line: { dash: "dot", color: GREY } },
   ];
   return card("Score over time", "The expected score holds if the model's own probabilities or intervals are right.",
-    overTime("Score over time", report, lines, titled(metricName(metric), metric === "accuracy" && { tickformat: ".1~%" })));
+    overTime("Score over time", report, lines, titled(metricName(metric), metric === "accuracy" ? { tickformat: ".1~%", autorangeoptions: { clipmin: 0, clipmax: 1.03 } } : { rangemode: "tozero" })));
 }
 
 function driftCard(report) {
@@ -81,23 +83,22 @@ function rowsCard(report) {
 }
 
 function byColumn({ columns }) {
-  const rows = columns.map((own) => [flagged(own.name, own), gapOf(own), number(own.n_missing), number(own.n_unseen)]);
+  const rows = columns.map((own) => [[own.name, driftBadge(own)], gapOf(own), number(own.n_missing), number(own.n_unseen)]);
   return card("By column", GAP_NOTE, table("drift by column", ["Column", "Gap", "Missing", "Never seen"], rows, { most: 8 }));
 }
 
 function byPrototype({ prototypes, predictions, model_id }) {
   const say = predictions?.of === "value" ? number : percent;
   const rows = prototypes.filter((own) => own.n_rows || own.drifted).toSorted((a, b) => b.share - a.share).map((own) => [
-    flagged(tag(own), own),
-    [percent(own.share), own.reference_share != null && h("p.muted.small", {}, `was ${percent(own.reference_share)}`)],
-    own.error == null ? "–" : [say(own.error), h("p.muted.small", {}, `expected ${say(own.expected_error)}`)],
+    tag(own, driftBadge(own)), percent(own.share), percent(own.reference_share), say(own.error), say(own.expected_error),
   ]);
-  return card("By prototype", ["Those of ", reference(model_id), ", which answered the most rows."], table("prototypes", ["Prototype", "Rows", "Error"], rows, { most: 8 }));
+  return card("By prototype", ["Those of ", reference(model_id), ", which answered the most rows."],
+    table("prototypes", ["Prototype", "Share of rows", "In training", "Error", "Expected error"], rows, { most: 8 }));
 }
 
 function byVersion(versions, metrics) {
   const rows = versions.map((own) => [
-    flagged(reference(own.model_id, `Version ${own.version}`), own),
+    [reference(own.model_id, `Version ${own.version}`), driftBadge(own)],
     `${count(own.n_rows, "row")}, ${number(own.n_labelled)} answered`,
     ...metrics.map((metric) => score(metric, own.metrics?.[metric])),
   ]);

@@ -11,7 +11,7 @@ const shareOfRows = ({ row_share, share }) => row_share ?? share;
 export const bySize = (prototypes) => prototypes.toSorted((a, b) => shareOfRows(b) - shareOfRows(a) || b.share - a.share);
 
 /** Its name, with the colour that it has everywhere. */
-export const tag = ({ index, name }) => h("span.tag", {}, h("span.dot", { style: `background: ${colourOf(index)}` }), h("span", {}, name));
+export const tag = ({ index, name }, after) => h("span.tag", {}, h("span.dot", { style: `background: ${colourOf(index)}` }), name, after);
 
 export function prototypeCards(model, prototypes, tryRow) {
   const sorted = bySize(prototypes);
@@ -28,13 +28,13 @@ export function outputOf(model, output) {
   const top = Math.max(...output);
   // Of two classes always the same one, so that the cards can be compared at a glance.
   const shown = classes.length === 2 ? classes.indexOf(positiveOf(model)) : output.indexOf(top);
-  return `${percent(Math.exp(output[shown] - top) / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0))} ${cell(classes[shown])}`;
+  return `${percent(Math.exp(output[shown] - top) / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0))}\u00a0${cell(classes[shown])}`;
 }
 
 export function outcomeOf(model, outcome) {
   if (!outcome?.classes) return number(outcome?.mean);
   const [label, share] = model.task === "binary" ? [positiveOf(model), shareOf(outcome.classes, positiveOf(model))] : largestFirst(outcome.classes)[0];
-  return `${percent(share)} ${cell(label)}`;
+  return `${percent(share)}\u00a0${cell(label)}`;
 }
 
 function tile(model, prototype, tryRow) {

@@ -26,11 +26,12 @@ export function headlineCard(model) {
 export function allScoresCard({ metrics, phase1_metrics, metrics_note }) {
   const part = partOf({ metrics });
   const scoresIn = (scores) => scores && ((metric) => score(metric, scores[metric]));
+  const differs = phase1_metrics && Object.entries(metrics[part]).some(([metric, value]) => score(metric, value) !== score(metric, phase1_metrics[part][metric]));
   const columns = [
     ["Test", metrics.test && ((metric) => h("strong", {}, score(metric, metrics.test[metric])))],
     ["95% interval", metrics.test_intervals && ((metric) => range(metric, metrics.test_intervals[metric]))],
     ["Baseline", scoresIn(metrics.test_baseline)],
-    ["Backbone alone", scoresIn(phase1_metrics?.[part])],
+    ["Backbone alone", differs && scoresIn(phase1_metrics[part])],
     ["Validation", scoresIn(metrics.validation)],
   ].filter(([, cellOf]) => cellOf);
   const rows = Object.keys(metrics.validation).map((metric) => [[metricName(metric), muted(meaning(metric))], ...columns.map(([, cellOf]) => cellOf(metric))]);

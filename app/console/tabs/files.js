@@ -1,5 +1,5 @@
 import { call } from "../api.js";
-import { controlOf, entry, tick } from "../controls.js";
+import { controlOf, entry, group, tick } from "../controls.js";
 import { h } from "../dom.js";
 import { modelStem, saveRows, stemOf } from "../downloads.js";
 import { count } from "../format.js";
@@ -21,20 +21,20 @@ export function filesTab(page) {
   const [copy, keep] = [tick("keep_features", true), entry("keep", { placeholder: "None" }, "Their names, with commas between.")];
   const asked = () => ({ extras: { ...options.read(), segment: Boolean(prototypes) }, copies: controlOf(copy).checked, keep: controlOf(keep).value });
 
-  function action(label, note, work, ...fields) {
-    async function onsubmit(event) {
-      event.preventDefault();
+  function action(label, note, work) {
+    async function onclick() {
       await result.show(async (signal) => work(source.read(), signal), "Working on the rows…");
       result.element.firstElementChild?.scrollIntoView({ block: "nearest" });
     }
-    return h("form.tile", { novalidate: true, onsubmit, oninput: () => result.clear() }, muted(note), fields, h("button.primary", {}, label));
+    return h(".tile", {}, muted(note), h("button.primary", { onclick }, label));
   }
   page.onGiven((values) => (options.write(values), result.clear()));
   return [
     card("Work on a file", "Columns are matched by name, and others are ignored.",
       source.element,
+      h("", { oninput: () => result.clear() }, group("For predictions", options.fields, keep, copy)),
       h(".tiles", {},
-        action("Predict", "An answer for each row, as a file to download.", (rows, signal) => predictRows(page, rows, asked(), signal), options.fields, keep, copy),
+        action("Predict", "An answer for each row, as a file to download.", (rows, signal) => predictRows(page, rows, asked(), signal)),
         action("Evaluate", `How right is the model on these rows? They need a column ${model.target} with the true answers.`, (rows, signal) => evaluate(page, rows, signal)),
         action("Check drift", "Are these rows like those that it learned from? They need no true answers.", (rows, signal) => drift(page, rows, signal)),
       ),
@@ -53,7 +53,6 @@ async function evaluate(page, rows, signal) {
   const save = () => saveRows([["Score", rows.name, `Its ${part} rows`], ["Rows", n_rows, model.training.n_rows[part]], ...lines], `${stemOf(rows.name)} ${modelStem(model)} scores`);
   return [
     card("Scores on these rows", `${count(n_rows, "row")} of ${rows.name}.`,
-      rows.dataset && rows.dataset.id === model.dataset_id && h("p.notice", {}, "The model learned from these rows, so the scores flatter it."),
       warnings(evaluation.warnings), h(".stats", {}, stats), h(".actions", {}, h("button", { onclick: save }, "Download the scores"))),
     evaluationCards(page, evaluation),
   ];

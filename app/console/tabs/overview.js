@@ -48,7 +48,7 @@ async function standing(model) {
 function chosen({ config, task, ignored_columns, training, blend }) {
   return card("What was chosen", null, facts([
     ...settingsOf(config, task, ignored_columns),
-    ["Parts", blend && Object.entries(blend).map(([name, share]) => `${said("algorithm", name)} ${percent(share)}`).join(", ")],
+    ["Parts", blend && Object.entries(blend).map(([name, share]) => `${said("algorithm", name).replaceAll("_", " ")} ${percent(share)}`).join(", ")],
     ["Learned from", `${count(training.n_learned_rows ?? training.n_rows.train, "row")}, in ${training.seconds.toFixed(1)} s`],
   ]));
 }

@@ -50,6 +50,7 @@ export function tryoutTab(page) {
   }
   const tryRow = (values) => (row.write(values), submit());
 
+  answer.element.ariaLive = "polite";
   page.onGiven(tryRow);
   firstRow(page).then((values) => isTouched || tryRow(values));
   const form = h("form.stack", { novalidate: true, oninput: edited, onsubmit: submit },

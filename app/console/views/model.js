@@ -16,7 +16,7 @@ import { heading, joined } from "../widgets.js";
 
 const TABS = new Map([
   ["overview", ["Overview", overviewTab]],
-  ["scores", ["How good is it?", scoresTab]],
+  ["scores", ["Scores", scoresTab]],
   ["try", ["Try a row", tryoutTab]],
   ["files", ["Files", filesTab]],
   ["versions", ["Versions", versionsTab]],
