@@ -8,6 +8,8 @@ const BLUES = [[0, "rgba(47,107,237,0.04)"], [1, "#4f83f1"]];
 const LETTER = 7; // pixels, with some to spare
 const LINE = 16;
 const MOST_LINES = 4;
+const HEIGHT = 280;
+const USUAL_WIDTH = 520;
 
 let library;
 
@@ -38,6 +40,7 @@ export const titled = (text, more) => ({ title: { text: plain(text), standoff: 1
 /** `describe` gives the traces and layout for a width. It is asked again by `redraw`, and at a new width. */
 export function chart(label, describe) {
   const element = h(".chart", { role: "img", "aria-label": label });
+  element.style.height = `${describe(USUAL_WIDTH).height ?? HEIGHT}px`; // so that the page does not jump when it is drawn
   let width = 0;
   element.redraw = () => width && draw(element, width, describe).catch((error) => fill(element, problem(error)));
   const observer = new ResizeObserver(() => {
@@ -54,7 +57,7 @@ export function chart(label, describe) {
 }
 
 async function draw(element, width, describe) {
-  const { traces, xaxis, yaxis, height = 280, ...layout } = describe(width);
+  const { traces, xaxis, yaxis, height = HEIGHT, ...layout } = describe(width);
   element.style.height = `${height}px`;
   const style = getComputedStyle(document.documentElement);
   const line = style.getPropertyValue("--line");

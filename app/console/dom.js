@@ -22,17 +22,18 @@ const identity = (control) =>
 
 const twins = (element, id) => [...element.querySelectorAll(FOCUSABLE)].filter((control) => identity(control) === id);
 
-/** Replaces what `element` holds. The focus, scrolled tables and open details stay as they were. */
+/** Replaces what `element` holds. The focus, scrolled or unfolded tables and open details stay as they were. */
 export function fill(element, ...children) {
   const active = document.activeElement;
   const hadFocus = element.contains(active) && !element.matches(FOCUSABLE);
   if (hadFocus && active !== element) awaited.set(element, { id: identity(active), place: twins(element, identity(active)).indexOf(active) });
   const scrolled = new Map([...element.querySelectorAll(".scroll")].map((box) => [identity(box), [box.scrollLeft, box.scrollTop]]));
-  const opened = new Set([...element.querySelectorAll("details[open] > summary")].map(identity));
+  const opened = new Set([...element.querySelectorAll("details[open] > summary, .scroll.whole")].map(identity));
 
   element.replaceChildren(...nodes(children));
 
   for (const summary of element.querySelectorAll("summary")) summary.parentNode.open ||= opened.has(identity(summary));
+  for (const box of element.querySelectorAll(".scroll:not(.whole)")) if (opened.has(identity(box))) box.showAll?.();
   for (const box of element.querySelectorAll(".scroll")) if (scrolled.has(identity(box))) box.scrollTo(...scrolled.get(identity(box)));
   if (hadFocus) {
     const found = twins(element, awaited.get(element)?.id);

@@ -1,6 +1,6 @@
 // The pieces that pages are made of.
 
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 
 const MOST_COLUMNS_ON_A_PHONE = 3;
 
@@ -42,11 +42,13 @@ export function table(label, headers, rows, { most = 100, grid = false } = {}) {
   const region = { tabindex: 0, role: "group", "aria-label": `Table of ${label}` };
   const body = h("tbody", {}, rows.slice(0, most).map(line));
   const box = h(".scroll", region, h(kind, {}, h("thead", {}, head), body));
-  function showAll() {
+  if (rows.length <= most) return box;
+  box.showAll = () => {
     body.append(...rows.slice(most).map(line));
-    box.focus({ preventScroll: true });
-    fill(more).hidden = true;
-  }
-  const more = rows.length > most && h("", {}, h("button.small", { type: "button", onclick: showAll }, `Show all ${rows.length}`));
+    box.classList.add("whole");
+    more.remove();
+  };
+  const onclick = () => (box.focus({ preventScroll: true }), box.showAll());
+  const more = h("", {}, h("button.small", { type: "button", onclick }, `Show all ${rows.length}`));
   return [box, more];
 }

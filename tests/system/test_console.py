@@ -147,7 +147,7 @@ def test_a_running_job_draws_its_curve_and_is_cancelled(service, page):
 
 def test_a_key_that_may_only_predict_reads_a_model_and_tries_a_row(service, page):
     model = service.api.train(marked_csv("binary"))
-    made = run_ptarl("keys", "create", "--scope", "predict", "caller", cwd=service.folder)
+    made = run_ptarl("keys", "create", "--scope", "predict", cwd=service.folder)
     press(page, "API key")
     control(page, "Key").fill(made.stdout.strip())
     page.keyboard.press("Enter")

@@ -110,7 +110,8 @@ def test_a_split_by_column_is_offered_only_where_it_can_work(api, page):
 
 def test_time_weights_text_and_costs_reach_the_job_and_the_model(api, page):
     table = with_column(mixed_csv("binary", 200), "weight", lambda i: 1 + i % 3)
-    table = with_column(table, "note", lambda i: f"the parcel came late on day {i} of the sale")
+    labels = [line.rpartition(",")[2] for line in table.splitlines()[1:]]
+    table = with_column(table, "note", lambda i: f"they said {labels[i]} on day {i} of the sale")
     visit(page, f"datasets/{api.upload(table)['id']}")
     control(page, "Split").focus()
     choose(page, {"Split": "By time"})
@@ -131,7 +132,8 @@ def test_time_weights_text_and_costs_reach_the_job_and_the_model(api, page):
         for text in chosen:
             expect(part(page, "What was chosen")).to_contain_text(text)
     press(page, "Try a row", "link")
-    expect(part(page, "The answer")).to_contain_text("Words that tell most in note")
+    control(page, "note").fill("they said no")
+    expect(part(page, "The answer")).to_contain_text(re.compile(r"tell most in note: .*no \(\+"))
     choose(page, {"Column to vary": "when"})
     expect(page.get_by_role("img", name="What if")).to_contain_text("when")
     look(page, "try-text")

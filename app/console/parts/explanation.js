@@ -8,6 +8,7 @@ import { outputOf, tag } from "./prototypes.js";
 
 const MOST_BARS = 8;
 const LEAST_WEIGHT = 0.005;
+const LEAST_WORD_SCORE = 1e-4;
 const LONGEST_VALUE = 80;
 
 const section = (title, note, ...content) => h(".reasons", {}, h("h3", {}, title), muted(note), content);
@@ -43,7 +44,10 @@ function byColumn({ features, baseline, explained_class }) {
     name: labelOf(own), value: own.attribution, text: isShare ? `${signed(Math.round(1000 * own.attribution) / 10)} points` : signed(own.attribution),
   }));
   const start = isShare ? `the probability of ${cell(explained_class)} from its usual ${percent(baseline)}` : `the prediction from its usual ${number(baseline)}`;
-  const words = features.filter((own) => own.words?.length).map(({ name, words }) =>
-    muted(`Words that tell most in ${name}: `, words.map(({ text, score }) => `${text} (${signed(score)})`).join(", ")));
-  return section("Why", `How far each column moves ${start}.`, bars("Reasons by column", items, { isSigned: true }), words);
+  return section("Why", `How far each column moves ${start}.`, bars("Reasons by column", items, { isSigned: true }), features.map(tellingWords));
+}
+
+function tellingWords({ name, words }) {
+  const telling = (words ?? []).filter(({ score }) => Math.abs(score) >= LEAST_WORD_SCORE);
+  return telling.length > 0 && muted(`Words that tell most in ${name}: `, telling.map(({ text, score }) => `${text} (${signed(score)})`).join(", "));
 }

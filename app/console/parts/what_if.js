@@ -57,6 +57,6 @@ function curve(column, points, own, { title, of, say, isShare }) {
     { x, y: known.map(of), mode: x.length < 12 ? "lines+markers" : "lines", line: { color: COLOURS[0] }, showlegend: false, hovertemplate },
     isOnTheAxis && { name: "This row", x: [own.value], y: [of(own)], mode: "markers", marker: { size: 12, color: COLOURS[1] }, hovertemplate },
   ].flat().filter(Boolean);
-  const yaxis = titled(title, isShare && { tickformat: ".0%", rangemode: "tozero" });
+  const yaxis = titled(title, isShare && { tickformat: ".0%", autorangeoptions: { include: [0, 0.1], clipmin: 0 } });
   return [chart("What if", () => ({ traces, showlegend: true, xaxis: titled(column.name), yaxis })), blank && muted(`If it were missing: ${say(of(blank))}.`)];
 }

@@ -26,11 +26,14 @@ export async function monitorPage({ id: name, signal, again }) {
   const [place, status, outage] = [h(".stack"), h(".status"), h(".status")];
   const period = choice("window", WINDOWS, usualWindow(monitor));
   const [showReport, logged] = [whenChanged(place, reportCards), loggedRowsCard(name, load)];
-  let nAsked = 0;
+  let [nAsked, wasEmpty] = [0, false];
   async function load() {
     const turn = ++nAsked;
     const report = await get(`monitors/${name}/report`, { window: controlOf(period).value });
-    if (turn === nAsked) showReport(report);
+    if (turn !== nAsked) return;
+    showReport(report);
+    if (wasEmpty && report.total.n_rows) logged.refresh();
+    wasEmpty = !report.total.n_rows;
   }
   const refresh = () => (logged.refresh(), load());
   period.addEventListener("change", () => load().catch((error) => fill(outage, problem(error))));
