@@ -10,6 +10,7 @@ export function number(value) {
 export function percent(share, digits = 0) {
   if (share == null) return "–";
   const isNearAnEnd = share > 0 && share < 1 && Math.min(share, 1 - share) < 0.01;
+  if (isNearAnEnd && Math.min(share, 1 - share) < 0.0005) return share < 0.5 ? "<0.1%" : ">99.9%";
   return `${(100 * share).toFixed(isNearAnEnd ? 1 : digits)}%`;
 }
 

@@ -19,6 +19,7 @@ const RULES = [
   [/, which is not what `if_model_id` expects\. Look again\./, () => " by now, so nothing was changed."],
   [/, so it refuses `coordinates` and `segment`/, () => ""],
   [/see `versions`/, () => "see “By version”"],
+  [/`time_limit_s`(?= cut)/, () => "The time limit"],
   [/`expected_metrics`/, () => "the expected scores"],
   [/`metrics\.test`/, () => "test scores"],
   [/upload them, and submit a scoring job[^.]*/, () => "upload them under Datasets, and choose that dataset here"],

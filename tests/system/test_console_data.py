@@ -150,6 +150,16 @@ def test_groups_and_a_loss_are_chosen_for_a_number(api, page):
     expect(part(page, "What was chosen")).to_contain_text("By group, on city")
 
 
+def test_a_search_lists_its_trials(api, page):
+    visit(page, f"datasets/{api.upload(toy_csv('binary', 100))['id']}")
+    choose(page, {"Algorithm": "CART tree"})
+    control(page, "Time limit, seconds").fill("5")
+    trials = api.ok("GET", f"/v1/jobs/{train(api, page, 'Tune')['id']}/trials")["items"]
+    expect(page.get_by_role("link", name="Open the best model")).to_be_visible()
+    expect(rows_of(page, "trials")).to_have_count(len(trials))
+    look(page, "search")
+
+
 def test_errors_speak_of_the_forms_own_labels(api, page):
     visit(page, f"datasets/{api.upload(toy_csv('binary', 100))['id']}")
     control(page, "Model name").fill("my model")

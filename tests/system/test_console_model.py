@@ -70,9 +70,9 @@ def test_the_map_is_coloured_by_prototype_or_by_outcome(api, page, trained):
     card = part(page, "Map")
     expect(card.locator(".point")).to_have_count(len(leads))
     names = {row["segment_name"] for row in held_out["rows"]}
-    assert set(card.locator(".legend .tag").all_text_contents()) == names
+    assert set(card.locator(".key .tag").all_text_contents()) == names
     control(card, "Colour by").select_option(label="y")
-    expect(card.locator(".legend .tag")).to_have_text([LINK, "no"])
+    expect(card.locator(".key .tag")).to_have_text([LINK, "no"])
     card.locator(".trace").first.locator(".point").first.hover(force=True)
     expect(card.locator(".hovertext")).to_contain_text(f"y: {LINK}")
     assert card.locator("svg a, img").count() == 0

@@ -49,9 +49,7 @@ function predictedAgainstTrue({ target }, { by_prediction: tenths, quantiles }, 
     { name: "Perfect", mode: "lines", x: ends, y: ends, line: { color: GREY, dash: "dash", width: 1.5 }, hoverinfo: "skip" },
     { name: "Mean of each tenth", mode: "lines+markers", x, y: tenths.map((tenth) => tenth.mean_prediction + tenth.mean_residual), line: { color: COLOURS[1] }, hovertemplate },
   ].filter(Boolean);
-  const errors = Object.entries(quantiles).toSorted((a, b) => a[0] - b[0]);
-  const [[low, under], [high, over]] = [errors[0], errors.at(-1)];
-  return card("Predicted against true", `In ${percent(high - low)} of the rows, the true value less the prediction is from ${number(under)} to ${number(over)}.`,
+  return card("Predicted against true", `In nine rows of ten, the true value less the prediction is from ${number(quantiles[0.05])} to ${number(quantiles[0.95])}.`,
     chart("Predicted against true", () => ({ traces, height: 380, xaxis: titled(`Predicted ${target}`), yaxis: titled(`True ${target}`) })));
 }
 

@@ -14,7 +14,7 @@ export function mapCard(model, prototypes, { map }) {
   const leads = map.prototypes?.map((index) => prototypes[index]); // not in a model that was stored without
   const colour = select([Boolean(leads) && ["prototype", "Prototype"], ["target", model.target]]);
   const space = select([["after", "Prototypes' space"], ["before", "Backbone's space"]]);
-  const [legend, rows] = [h(".legend"), [...map.targets.keys()]];
+  const [legend, rows] = [h(".key"), [...map.targets.keys()]];
 
   /** Null where the colour is a number's. */
   function groups() {
@@ -39,11 +39,10 @@ export function mapCard(model, prototypes, { map }) {
 
 export function pspaceFigures(model, prototypes, { mean_coordinates: means, prototype_cosines: cosines }) {
   const short = prototypes.map(({ index }) => `P${index}`);
-  const named = prototypes.map(({ index, name }) => `P${index}: ${name}`);
-  const byOutcome = { z: prototypes.map(({ index }) => means.map((row) => row.coordinates[index])), rows: named, columns: means.map((row) => cell(row.label)) };
+  const byOutcome = { z: means.map((row) => row.coordinates), rows: means.map((row) => cell(row.label)), columns: short };
   return details("The paper's figures", h(".halves", {},
     card("Coordinates by outcome", "Each outcome's mean weight on each prototype.", heatMap("Mean coordinates", byOutcome)),
     card("Overlap of prototypes", "Absolute cosines of their vectors. Only a learned P-Space is trained to keep these low.",
       heatMap("Cosines of prototypes", { z: cosines, rows: short, columns: short, zmax: 1 })),
-  ));
+  ), h(".key", {}, prototypes.map(({ index, name }) => tag({ index, name: `P${index}: ${name}` }))));
 }

@@ -7,6 +7,8 @@ import { card, details, meter, muted } from "../widgets.js";
 const AT_FIRST = 12;
 const LINKS = { log: Math.exp, log1p: Math.expm1 };
 
+// "53% 4" would read as two figures.
+const ofClass = (share, label) => `${percent(share)}${/^-?\d/.test(label) ? " class" : ""}\u00a0${cell(label)}`;
 const shareOfRows = ({ row_share, share }) => row_share ?? share;
 export const bySize = (prototypes) => prototypes.toSorted((a, b) => shareOfRows(b) - shareOfRows(a) || b.share - a.share);
 
@@ -28,18 +30,19 @@ export function outputOf(model, output) {
   const top = Math.max(...output);
   // Of two classes always the same one, so that the cards can be compared at a glance.
   const shown = classes.length === 2 ? classes.indexOf(positiveOf(model)) : output.indexOf(top);
-  return `${percent(Math.exp(output[shown] - top) / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0))}\u00a0${cell(classes[shown])}`;
+  return ofClass(Math.exp(output[shown] - top) / output.reduce((sum, logit) => sum + Math.exp(logit - top), 0), classes[shown]);
 }
 
 export function outcomeOf(model, outcome) {
   if (!outcome?.classes) return number(outcome?.mean);
   const [label, share] = model.task === "binary" ? [positiveOf(model), shareOf(outcome.classes, positiveOf(model))] : largestFirst(outcome.classes)[0];
-  return `${percent(share)}\u00a0${cell(label)}`;
+  return ofClass(share, label);
 }
 
 function tile(model, prototype, tryRow) {
   const { index, name, outcome, features, rule, note, typical_row, described_rows } = prototype;
   const share = shareOfRows(prototype);
+  const traits = features.filter((own) => own.share != null || own.value !== own.overall).slice(0, 3); // a median that is the usual one tells nothing
   const whose = described_rows === "highest_on_it" ? "the rows highest on it" : "its rows";
   const spread = outcome?.low != null && `, mostly ${number(outcome.low)} to ${number(outcome.high)}`;
   return h("article.tile", { "aria-label": name },
@@ -49,8 +52,9 @@ function tile(model, prototype, tryRow) {
       h("span.figure", {}, outcome ? outcomeOf(model, outcome) : outputOf(model, prototype.output)),
       muted(outcome ? [`${model.target} in ${whose}`, spread, `. It predicts ${outputOf(model, prototype.output)}.`] : "What it predicts."),
     ),
-    rule && h(".rule", {}, h("p", {}, rule.text), muted(`${percent(rule.precision)} of the rows that meet this are its own, and ${percent(rule.coverage)} of its own meet it.`)),
-    features.length > 0 && h("ul", {}, features.slice(0, 3).map(trait)),
+    rule && h(".rule", {}, h("p", {}, rule.text),
+      rule.precision != null && rule.coverage != null && muted(`${percent(rule.precision)} of the rows that meet this are its own, and ${percent(rule.coverage)} of its own meet it.`)),
+    traits.length > 0 && h("ul", {}, traits.map(trait)),
     note && muted(inPlainWords(note)),
     typical_row && h("button.small", { onclick: () => tryRow(typical_row), "aria-label": `Try a typical row of ${name}` }, "Try a typical row"),
   );

@@ -31,11 +31,12 @@ export function tryoutTab(page) {
     const [json, query] = [{ rows: [row.read()] }, options.read()];
     const ask = (route, more) => call("POST", `${path}/${route}`, { json, query: { ...query, ...more }, signal });
     const for_class = model.task === "binary" ? positiveOf(model) : null;
-    // A model from an early release predicts, but cannot split its answer by column.
+    // A model from an early release predicts, but has no summary of its rows to explain or vary by.
     const reply = await ask("explain", { for_class }).catch((error) =>
       error.code === "not_supported" ? ask("predict", { coordinates: Boolean(prototypes) }) : Promise.reject(error));
     const [found] = reply.explanations ?? reply.predictions;
-    if (!signal.aborted) for (const part of followers) part.show({ json, query, found });
+    if (!reply.explanations) for (const { element } of followers) element.hidden = true;
+    else if (!signal.aborted) for (const part of followers) part.show({ json, query, found });
     return [warnings(reply.warnings), explanation(page, found, query), curl(model, json, query)];
   }
 
