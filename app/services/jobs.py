@@ -67,7 +67,7 @@ class Jobs:
         children = list(({child.id: child for child in present} | deleted).values())
         children.sort(key=lambda child: child.position)
         if job.result and all(c.config["algorithm"] != job.result["algorithm"] for c in children):
-            # An earlier release kept nothing of a deleted winner, but the comparison has its scores.
+            # Earlier releases kept nothing of a deleted winner, but the comparison has its scores.
             winner = Job(id=job.id, status=job.status, model_id=job.model_id, result=job.result)
             winner.config = {"algorithm": job.result["algorithm"]}
             deleted[job.id], children = winner, [winner, *children]

@@ -177,7 +177,9 @@ def test_a_monitor_is_turned_on_sent_labels_read_and_turned_off(api, page, versi
     drop(part(page, "Send true answers"), labelled)
     press(page, "Send the answers")
     expect(page.get_by_text("Of 100 answers, 100 matched a row.")).to_be_visible()
-    accuracy = api.ok("POST", "/v1/models/watched/evaluate", content=labelled)["metrics"]["accuracy"]
+    accuracy = api.ok("POST", "/v1/models/watched/evaluate", content=labelled)["metrics"][
+        "accuracy"
+    ]
     expect(figure(total, "Accuracy")).to_have_text(f"{accuracy:.1%}")
     with page.expect_response("**/report?window=1d"):
         control(page, "Period").select_option(label="Day")
