@@ -112,7 +112,7 @@ export function heatMap(label, { z, rows, columns, texts, zmax, xaxis, yaxis }) 
       const tickvals = [...names.keys()].filter((i) => i % Math.ceil(names.length / most) === 0);
       return { tickvals, ticktext: labelsOf(tickvals.map((i) => names[i]), letters), showgrid: false, zeroline: false };
     };
-    const down = ticks(rows, lettersIn(width / 4), 30);
+    const down = ticks(rows, lettersIn(width / 3), 30);
     const across = ticks(columns, lettersIn((0.7 * width) / Math.min(columns.length, 5)), 26);
     const nLines = Math.max(...down.ticktext.map((text) => text.split("<br>").length));
     const gap = columns.length < 40 ? 2 : 0;
