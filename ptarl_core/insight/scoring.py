@@ -96,17 +96,24 @@ class Scored:
         counts = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
         return counts.astype(np.float64) * (1.0 if self.weights is None else self.weights)
 
-    def of_a_constant(
-        self, predictor: Predictor, y: np.ndarray, weights: Floats | None
-    ) -> "Scored":
+    def baseline(self, y: np.ndarray, weights: Floats | None) -> Metrics:
+        """Of one answer for all rows: by `y`, the commonest class, but for `cost` the cheapest."""
+        constant = self.of_a_constant(y, weights)
+        found = constant.metrics()
+        if costs := self.spec.config.costs:
+            share = metrics.mean(y == self.spec.positive, weights)
+            flags = share * costs.false_negative > (1 - share) * costs.false_positive
+            cheapest = np.full(len(self.y), self.spec.positive if flags else 1 - self.spec.positive)
+            found["cost"] = replace(constant, values=cheapest)._unranked(self.weights)["cost"]
+        return found
+
+    def of_a_constant(self, y: np.ndarray, weights: Floats | None) -> "Scored":
         """With the one answer that suits `y`, the training rows' targets, in every row."""
         spec, n_rows = self.spec, len(self.y)
         if self.probabilities is not None:
             sizes = np.bincount(y, weights, spec.target.n_outputs)
             shares = np.broadcast_to(sizes / sizes.sum(), self.probabilities.shape)
-            return replace(
-                self, values=predictor.decide(shares, spec.threshold), probabilities=shares
-            )
+            return replace(self, values=np.full(n_rows, sizes.argmax()), probabilities=shares)
         if spec.config.loss == "quantile":
             level = spec.config.quantile_level
             answer = np.quantile(y, level, weights=weights, method="inverted_cdf")

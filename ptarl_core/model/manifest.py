@@ -27,7 +27,7 @@ class Scores(Record):
     test_intervals: dict[str, tuple[float, float]] | None = None
     """Each holds 95% of the scores over test rows drawn with replacement."""
     test_baseline: dict[str, float | None] | None = None
-    """The scores of giving every row the training rows' mean, or their shares of the classes."""
+    """The scores of giving every row the training rows' mean, or their commonest class."""
 
 
 class PhaseSummary(Record):

@@ -62,7 +62,8 @@ def with_doubts(scores: Scores, held_out: HeldOut) -> Scores:
     if not scores.test:
         return scores
     scored = held_out.scored(held_out.plan.rows["test"])
-    baseline = of_a_constant(scored, held_out).metrics()
+    plan, rows = held_out.plan, held_out.plan.rows["train"]
+    baseline = scored.baseline(plan.y[rows], plan.weights_of(rows))
     return scores.model_copy(
         update={"test_intervals": scored.intervals(), "test_baseline": baseline}
     )
@@ -70,7 +71,7 @@ def with_doubts(scores: Scores, held_out: HeldOut) -> Scores:
 
 def of_a_constant(scored: Scored, held_out: HeldOut) -> Scored:
     plan, rows = held_out.plan, held_out.plan.rows["train"]
-    return scored.of_a_constant(held_out.predictor, plan.y[rows], plan.weights_of(rows))
+    return scored.of_a_constant(plan.y[rows], plan.weights_of(rows))
 
 
 def inherit(refitted: HeldOut, earlier: HeldOut) -> HeldOut:

@@ -238,6 +238,13 @@ def test_test_scores_come_with_their_rows_an_interval_and_a_baseline():
     assert baseline == pytest.approx([1 - share, share, 0.5], abs=0.005)
 
 
+def test_costs_do_not_weaken_the_baseline():
+    baseline = train(*prepare(risks(), algorithm="linear", **COSTS)).card.metrics.test_baseline
+    share = risks().count("bad") / 2000
+    assert 1 / 6 < share < 1 / 2  # so the commonest class is not the cheapest
+    assert [baseline["accuracy"], baseline["cost"]] == pytest.approx([1 - share] * 2, abs=0.005)
+
+
 def test_evaluate_knows_the_rows_that_were_learned():
     def warnings(model, content):
         found = evaluate(model.predictor, prepare(content)[0], reference=model.reference)

@@ -18,8 +18,8 @@ export function headlineCard(model) {
   const note = [
     `On ${scoredRows(model)}${metrics.test ? "" : ", which also settled its choices, so they may flatter it"}.`,
     model.metrics_of === "model_before_refit" && " They are of the model before its refit on all rows.",
-    metrics.test_baseline && ` The baseline gives every row ${classes ? "the classes' usual shares" : "the mean"}`,
-    metrics.test_baseline && (model.threshold == null ? "." : ", and decides by the same threshold."),
+    metrics.test_baseline && ` The baseline gives every row ${classes ? "the commonest class" : "the mean"}`,
+    metrics.test_baseline && (metrics.test_baseline.cost == null ? "." : ", and for the cost, the cheaper one."),
   ];
   return card(metrics.test ? "Test scores" : "Validation scores", note, h(".stats", {}, stats));
 }
