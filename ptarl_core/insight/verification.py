@@ -48,6 +48,10 @@ def verify(model: Model) -> None:
         with _trying("using its summary of the training rows"):
             if [c.name for c in reference.columns] != [c.name for c in predictor.features]:
                 raise ValueError("it is of other columns")
+            encoder = predictor.encoder
+            sizes = {c.name: c.n_bins for c in reference.columns if c.cuts is None}
+            if [sizes.get(c.column) for c in encoder.categories] != list(encoder.cardinalities):
+                raise ValueError("it is of other categories")
             if known := reference.fingerprints:
                 known.learned_share(rows.table, [], np.zeros(1), np.zeros(1, np.int64))
             measure_drift(predictor, reference, rows.table)

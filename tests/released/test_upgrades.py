@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas
 import pytest
 from alembic import command
-from sqlalchemy import MetaData, text
+from sqlalchemy import MetaData, func, select, text
 
 from app.api.application import create_app
 from app.services.container import Services
@@ -62,6 +62,9 @@ def copy_to_postgres(sqlite_url, postgres_url):
             for row in reading.execute(old.tables[table.name].select()).mappings():
                 if table.name != "alembic_version":
                     writing.execute(table.insert(), {k: v for k, v in row.items() if v is not None})
+            if (serial := table.autoincrement_column) is not None:
+                sequence = func.pg_get_serial_sequence(table.name, serial.name)
+                writing.execute(select(func.setval(sequence, func.max(serial))))
 
 
 @each_format
@@ -79,12 +82,16 @@ def test_a_database_is_migrated_and_answers_as_it_did(folder, engine, tmp_path, 
             settings = {"database_url": url, "broker_url": stack.enter_context(Redis()).url}
             run_ptarl("migrate", **settings).check_returncode()
         api = stack.enter_context(Service(tmp_path, key=then["key"], **settings)).api
-        for call in then["replies"]:
+        # What only reads comes first, since a monitor logs the predictions.
+        for call in sorted(then["replies"], key=lambda call: call["method"] != "GET"):
             assert_holds(
                 api.ok(call["method"], call["path"], content=call["content"]),
                 call["reply"],
                 call["path"],
             )
+        for monitor in api.items("/v1/monitors"):
+            report = api.ok("GET", f"/v1/monitors/{monitor['name']}/report")
+            assert report["total"]["n_rows"] > 30 and not report["n_dropped"]
         for model in api.items("/v1/models"):  # today's code must find the split of that time
             found = api.ok("GET", f"/v1/models/{model['id']}/held-out/evaluation")
             assert_holds(found["metrics"], model["metrics"]["test"], model["name"])
