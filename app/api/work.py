@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-import pyarrow as pa
 from anyio import CancelScope
 from fastapi import Request, Response
 
 from app.api.dependencies import services_of
 from app.api.replies import Reply
 from app.errors import CallerGoneError
+from app.memory import release_memory
 from app.services.lanes import Lane
 from app.services.watch import Watch
 from ptarl_core.tables import polled_by
@@ -33,9 +33,7 @@ async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> 
                 return work(watch)
         finally:
             if time.thread_time() - started > _LARGE_S:
-                # Allocators keep what a thread has freed for that thread, and the next is another.
-                for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-                    pool.release_unused()
+                release_memory()
 
     async def listen() -> None:
         while (await request.receive())["type"] != "http.disconnect":

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from app.errors import DatabaseUnavailableError, NotFoundError
+from app.memory import release_memory
 from app.periodic import Periodic
 from app.services.batching import Batcher
 from app.services.single_flight import SingleFlight
@@ -26,7 +27,7 @@ _REFRESH_S = 1.0
 _IN_USE_S = 30.0
 _PATIENCE_S = 2.0  # for the database, when there is an older answer to fall back on
 _MOST_LOOKUPS = 256  # each has a thread, and a frozen database keeps it
-_MEMORY_OVER_FILE = 2  # the stored weights, and the runtime's own arrangement of them
+_MEMORY_OVER_FILE = 5  # the stored arrays, their graph, and the runtime's own copies of both
 
 
 @dataclass
@@ -179,6 +180,7 @@ class ModelCache(Periodic):
             held[row.id] = loaded
             self._telemetry.loads.inc()
             self._count()
+        release_memory()  # building a graph takes several times what it keeps
         return loaded
 
     def _count(self) -> None:

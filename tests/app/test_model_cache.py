@@ -20,7 +20,7 @@ def stored(tmp_path):
         migrate(database)
         rows = [models.create(database, model.to_bytes(), {}, name) for name in "abc"]
         telemetry = Telemetry(database)
-        yield ModelCache(database, 5 * rows[0].n_bytes, telemetry), telemetry
+        yield ModelCache(database, 12 * rows[0].n_bytes, telemetry), telemetry
 
 
 def test_a_model_is_loaded_once_and_the_least_used_makes_room(stored):

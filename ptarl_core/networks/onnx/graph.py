@@ -8,6 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 _OPSETS = {"": 17, "ai.onnx.ml": 2}
+_OPSETS_OF_TREES = {"": 17, "ai.onnx.ml": 5}  # only where needed, as older runtimes lack it
 _IR_VERSION = 8
 
 
@@ -99,7 +100,9 @@ class Graph:
         graph = helper.make_graph(
             self._nodes, "ptarl", self._inputs, self._outputs, self._constants
         )
-        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+        has_trees = any(node.op_type == "TreeEnsemble" for node in self._nodes)
+        versions = _OPSETS_OF_TREES if has_trees else _OPSETS
+        opsets = [helper.make_opsetid(domain, version) for domain, version in versions.items()]
         model = helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="ptarl"
         )
