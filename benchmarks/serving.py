@@ -24,7 +24,7 @@ import xgboost
 
 from benchmarks import runs
 from benchmarks.load import Target, timed
-from benchmarks.processes import free_port, memory_mb, ptarl_service, serving
+from benchmarks.processes import PTARL, free_port, memory_mb, ptarl_service, serving
 from benchmarks.runs import markdown_table
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.file import Model
@@ -156,6 +156,19 @@ def bulk(model: Model, rows: pa.Table, small: Target, data: argparse.Namespace) 
     meanwhile("a cold load", lambda: small.client.get(f"/v2/models/{cold}/ready"), small)
 
 
+def memory(folder: Path, file: bytes, program: Path) -> None:
+    """An import tries all that a model can do, and so loads code that predictions never need."""
+    folder.mkdir()
+    for when in ("an import", "a restart"):
+        port = free_port()
+        command = [program.absolute(), "serve", "--port", port]
+        with serving(command, port, "/health/ready", folder) as (client, pid):
+            if when == "an import":
+                client.post("/v1/models?name=m", content=file).raise_for_status()
+            client.get("/v2/models/m/ready").raise_for_status()
+            print(f"After {when}, with the model loaded: {memory_mb(pid, 'VmRSS'):.0f} MB\n")
+
+
 def endurance(target: Target, pid: int, n_requests: int) -> None:
     done, readings = 0, [(0, memory_mb(pid, "VmRSS"))]
     while done < n_requests:
@@ -169,6 +182,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder of NAME.csv.gz")
     parser.add_argument("--dataset", default="california_housing")
     parser.add_argument("--peers", type=Path)
+    parser.add_argument("--ptarl", type=Path, default=PTARL, help="whose memory is measured")
     parser.add_argument("--seconds", type=int, default=4)
     parser.add_argument("--requests", type=int, default=1_000_000, help="for the memory's sake")
     arguments = parser.parse_args()
@@ -180,10 +194,10 @@ def main() -> None:
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        memory(folder / "memory", model.to_bytes(), arguments.ptarl)
         client, pid = stack.enter_context(ptarl_service(folder))
         client.post("/v1/models?name=m", content=model.to_bytes()).raise_for_status()
         client.get("/v2/models/m/ready").raise_for_status()
-        print(f"With the model loaded the API takes {memory_mb(pid, 'VmRSS'):.0f} MB\n")
         while not client.get("/v1/workers").json()["items"]:  # its start takes a core
             time.sleep(1)
         tensors = [

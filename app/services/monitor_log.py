@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 _INTERVAL_S = 0.5
 _CELLS_AT_ONCE = 250_000
 _ENTRY_BYTES = 1200
+_CELL_BYTES = 100  # an object, and its place in a dict
 _STALL_S = 5.0
 
 
@@ -91,7 +92,8 @@ class MonitorLog(Periodic):
             found = found[np.array(taken, np.int64)]
         features = loaded.model.predictor.features
         rows = [{column.name: row[column.name] for column in features} for row in rows]
-        size = sum(sum(map(sys.getsizeof, (row, *row.values()))) for row in rows)
+        n_characters = sum([len(c) for row in rows for c in row.values() if isinstance(c, str)])
+        size = _CELL_BYTES * len(rows) * (2 + len(features)) + 4 * n_characters
         self._add(monitor, loaded, ids, rows, found, size)
 
     def add_table(

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any
 
 from app.errors import ConflictError, DatabaseUnavailableError, InvalidRequestError
@@ -107,10 +106,15 @@ class Monitors(Periodic):
         if id_column not in rows.kept:
             raise RowsError(f"The rows lack {quote(id_column)}, the monitor's `id_column`.")
         labels, warnings = read_labels(rows, id_column, baselines)
-        keyed, n_matched = iter(sorted((key_of(own), label) for own, label in labels.items())), 0
-        while some := dict(islice(keyed, AT_ONCE)):
-            watch()
-            n_matched += logged_rows.label(self._database, name, some)
+        keyed, n_matched = {key_of(own): label for own, label in labels.items()}, 0
+        keys = sorted(keyed)
+        times: dict[bytes, float] = {}
+        for some in _batches(keys, watch):
+            times |= logged_rows.logged_times(self._database, monitor, some)
+        # In order of time, a batch changes a few hours' tallies, and not every hour's.
+        keys.sort(key=lambda key: times.get(key, 0))
+        for some in _batches(keys, watch):
+            n_matched += logged_rows.label(self._database, name, {key: keyed[key] for key in some})
         n_unmatched = len(labels) - n_matched
         return Labelled(
             n_labels=len(labels), n_matched=n_matched, n_unmatched=n_unmatched, warnings=warnings
@@ -198,6 +202,12 @@ class Monitors(Periodic):
             tallies.sweep_minutes(self._database, monitor)
         if has_more:
             self.wake()
+
+
+def _batches(keys: list[bytes], watch: Watch) -> Iterator[list[bytes]]:
+    for start in range(0, len(keys), AT_ONCE):
+        watch()
+        yield keys[start : start + AT_ONCE]
 
 
 def _key(row_id: str) -> bytes:

@@ -1,7 +1,7 @@
 """Connections and transactions, alike on Postgres and SQLite."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from sqlite3 import OperationalError as SQLiteError
 from typing import Any
@@ -145,6 +145,17 @@ def allow_slow(session: Session, seconds: float) -> None:
     """Raises the time limit of this transaction's later statements. SQLite's have none."""
     if session.get_bind().dialect.name == "postgresql":
         postgres.limit_statements(session.connection(), seconds)
+
+
+def insert_many(session: Session, table: type[Any], columns: Mapping[str, Sequence[Any]]) -> None:
+    """Plain values only: SQLAlchemy's work on each row would cost more than the database's."""
+    connection, name = session.connection(), table.__tablename__
+    if connection.dialect.name == "postgresql":
+        postgres.copy_rows(connection, name, columns)
+        return
+    names, marks = ", ".join(f'"{own}"' for own in columns), ", ".join("?" * len(columns))
+    rows = list(zip(*columns.values(), strict=True))
+    connection.exec_driver_sql(f"INSERT INTO {name} ({names}) VALUES ({marks})", rows)
 
 
 def upsert(session: Session, table: type[Any]) -> PostgresInsert | SQLiteInsert:

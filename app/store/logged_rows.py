@@ -10,11 +10,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, Select, delete, insert, select
+from sqlalchemy import ColumnElement, Row, Select, delete, select
 from sqlalchemy.orm import Session, aliased
 
 from app.store import lookup, monitors, tallies
-from app.store.database import Database, allow_slow, upsert
+from app.store.database import Database, allow_slow, insert_many, upsert
 from app.store.monitors import Versions
 from app.store.tables import Label, LoggedRow, Monitor
 from ptarl_core.monitoring import Baseline, LabelCell, read_facts, tally_of, truths_of
@@ -59,22 +59,26 @@ def append(database: Database, batch: Batch) -> None:
         monitor.batch_ids = [batch.id, *monitor.batch_ids][:_BATCH_IDS_KEPT]
         baseline = monitors.admit(session, monitor, batch.model_id, batch.version, batch.baseline)
         data, size = batch.facts.tobytes(), batch.facts.itemsize
-        common = {"monitor": monitor.position, "model_id": batch.model_id}
-        rows = [
-            common | {"logged_at": at, "key": key, "cells": cells, "facts": data[i : i + size]}
-            for at, key, cells, i in zip(
-                batch.times.tolist(),
-                batch.keys,
-                batch.cells,
-                range(0, len(data), size),
-                strict=True,
-            )
-        ]
-        session.connection().execute(insert(LoggedRow), rows)
+        columns: dict[str, Sequence[Any]] = {
+            "monitor": [monitor.position] * len(batch.keys),
+            "model_id": [batch.model_id] * len(batch.keys),
+            "logged_at": batch.times.tolist(),
+            "key": batch.keys,
+            "cells": batch.cells,
+            "facts": [data[start : start + size] for start in range(0, len(data), size)],
+        }
+        insert_many(session, LoggedRow, columns)
         labels = _labels(session, monitor, batch.keys)
         truths = truths_of(baseline, [labels.get(key) for key in batch.keys])
         change = partial(_change, baseline, batch.facts, None, truths)
         tallies.add(session, monitor, batch.model_id, batch.times, change)
+
+
+def logged_times(database: Database, monitor: Monitor, keys: Sequence[bytes]) -> dict[bytes, float]:
+    """When a row of each was logged, if one was."""
+    query = select(LoggedRow.key, LoggedRow.logged_at).where(_of(monitor), LoggedRow.key.in_(keys))
+    with database.read() as session:
+        return {key: at for key, at in session.connection().execute(query) if key is not None}
 
 
 def label(database: Database, name: str, labels: dict[bytes, LabelCell]) -> int:

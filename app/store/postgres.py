@@ -1,12 +1,15 @@
 """The engine for Postgres, or for PgBouncer before it. No call to it waits without end."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg.abc import RV, PQGen
 from psycopg.pq import TransactionStatus
+from psycopg.sql import SQL, Identifier
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError
 
 # docs/reliability.md states these.
 _POOL_S = 10
@@ -61,6 +64,24 @@ def limit_statements(connection: Connection, seconds: float, also: str = "") -> 
     timed = connection.connection.driver_connection
     assert isinstance(timed, _TimedConnection)
     timed.timeout_s = seconds + _ANSWER_S
+
+
+def copy_rows(connection: Connection, table: str, columns: Mapping[str, Sequence[Any]]) -> None:
+    """The server would parse and plan an INSERT for each row, as nothing is prepared."""
+    timed = connection.connection.driver_connection
+    assert isinstance(timed, _TimedConnection)
+    names = SQL(", ").join(map(Identifier, columns))
+    statement = SQL("COPY {} ({}) FROM STDIN").format(Identifier(table), names)
+    try:
+        with timed.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in zip(*columns.values(), strict=True):
+                copy.write_row(row)
+    except psycopg.Error as error:  # as SQLAlchemy does with its own statements
+        if timed.closed:
+            connection.invalidate()
+        raise DBAPIError.instance(
+            f"COPY {table}", None, error, psycopg.Error, connection_invalidated=timed.closed
+        ) from error
 
 
 def _connect(_dialect: Any, _record: Any, arguments: Any, options: Any) -> _TimedConnection:

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 
 from app.errors import DatabaseUnavailableError
 from app.services import monitor_log
-from app.store import logged_rows, tables
+from app.store import logged_rows, tables, tallies
 from tests.app.in_process import serving
 from tests.servers import wait_for
 from tests.toys import TASKS, as_csv, json_rows, mixed_csv, toy_csv
@@ -432,3 +432,30 @@ def test_prometheus_hears_of_models_and_monitors(tmp_path, files, monkeypatch):
     assert found["ptarl_monitor_expected_score", "accuracy", name] == pytest.approx(
         total["expected_metrics"]["accuracy"]
     )
+
+
+def test_labels_of_ids_scattered_in_time_are_stored_hour_by_hour(server, files, monkeypatch):
+    own, rows = Watched(server, files["regression"]), json_rows(toy_csv("regression", 60, 3))
+    for hour in range(6):
+        at(monkeypatch, time.time() - 3600 * hour)
+        own.predict(rows[hour::6])
+    n_hours, add = [], tallies.add
+
+    def counted(session, monitor, model_id, times, change):
+        n_hours.append(len(set(times // 3600)))
+        add(session, monitor, model_id, times, change)
+
+    own.report()
+    monkeypatch.setattr("app.services.monitors.AT_ONCE", 10)
+    monkeypatch.setattr(tallies, "add", counted)
+    assert own.label(rows)["n_matched"] == 60
+    assert n_hours == [1] * 6
+    same_scores(own.report()["total"]["metrics"], own.evaluate(rows)["metrics"])
+
+
+@pytest.mark.parametrize("row_id", ["a\tb", "a\nb", "\\N", "\\.", "a\\", "'\"", "é\x00😀"])
+def test_an_id_is_logged_as_it_was_sent(server, files, row_id):
+    own, row = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30))[0]
+    own.predict([row | {"id": row_id}])
+    assert own.label([row | {"id": row_id}])["n_matched"] == 1
+    assert [found["id"] for found in server.items(f"{own.path}/rows")] == [row_id]

@@ -11,9 +11,9 @@ from sqlalchemy import func, select, text
 from app.errors import DatabaseUnavailableError, SetupError
 from app.store import blobs
 from app.store import postgres as engines
-from app.store.database import Database
+from app.store.database import Database, insert_many
 from app.store.migrate import _ADVISORY_LOCK, migrate, require_migrated
-from app.store.tables import Blob
+from app.store.tables import Blob, LoggedRow
 from tests.servers import PgBouncer, wait_for
 
 pytestmark = pytest.mark.timeout(120)
@@ -73,6 +73,26 @@ def test_every_call_to_a_frozen_server_ends_and_the_next_after_it_works(database
             errors = [future.exception(60) for future in futures]
     assert {type(error) for error in errors} == {DatabaseUnavailableError}
     assert blobs.read_blob(database, store_blob(database)) == b"data"
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_copy_to_a_server_that_freezes_ends_and_leaves_no_row(database, postgres):
+    def facts(stack):
+        yield from [bytes(1000)] * 1000
+        stack.enter_context(postgres.frozen())
+        yield from [bytes(1000)] * 29_000
+
+    def copy(n_rows, facts):
+        row = {"monitor": 1, "model_id": "m", "logged_at": 0.0, "cells": "[]"}
+        columns = {name: [value] * n_rows for name, value in row.items()}
+        with database.write() as session:
+            insert_many(session, LoggedRow, columns | {"facts": facts})
+
+    with ExitStack() as stack, pytest.raises(DatabaseUnavailableError):
+        copy(30_000, facts(stack))
+    copy(1, [b"\\\x00"])
+    with database.read() as session:
+        assert session.scalars(select(LoggedRow.facts)).all() == [b"\\\x00"]
 
 
 @pytest.mark.usefixtures("impatient")
