@@ -13,8 +13,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from benchmarks.runs import load, markdown_table
+from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.base.devices import resolve_device
-from ptarl_core.base.monitor import EpochRecord, Monitor
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.plan import DataConfig, make_plan
@@ -33,7 +33,7 @@ _TABLE_6 = {
 _DATASETS = ("california_housing", "adult")
 
 
-class _Stopwatch(Monitor):
+class _Stopwatch(Callback):
     def __init__(self) -> None:
         self.seconds: dict[int | None, list[float]] = {1: [], 2: []}
 
@@ -87,7 +87,7 @@ def main() -> None:
             )
             stopwatch, bare = _Stopwatch(), []
             for _ in range(arguments.rounds):
-                train(table, config, device=arguments.device, monitor=stopwatch)
+                train(table, config, device=arguments.device, callback=stopwatch)
                 if (position, backbone) == (0, "mlp"):
                     bare += bare_epochs(table, data, device, arguments.epochs)
             first, second = (statistics.median(stopwatch.seconds[phase]) for phase in (1, 2))

@@ -71,7 +71,7 @@ def reports(url: str, file: bytes, table: pandas.DataFrame, n_rows: int) -> list
             for hour, part in enumerate(np.array_split(np.arange(n_rows), _HOURS)):
                 then = partial(float, time.time() - 3600 * (_HOURS - hour))
                 clock = SimpleNamespace(time=then, monotonic=time.monotonic)
-                with patch("app.services.monitor_log.time", clock):
+                with patch("app.services.monitoring.log.time", clock):
                     client.post(
                         "/v1/models/month/predict", content=rows.iloc[part].to_csv(index=False)
                     ).raise_for_status()

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from ptarl_core.base.monitor import Monitor
+from ptarl_core.base.callback import Callback
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.file import Model
 from ptarl_core.networks.params import PSpaceParams
@@ -111,7 +111,7 @@ def _timed(
     return function(run, arguments) | {"seconds": time.perf_counter() - started}
 
 
-class _Phase1Keeper(Monitor):
+class _Phase1Keeper(Callback):
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -134,7 +134,7 @@ def train_run(run: Run, arguments: argparse.Namespace, *, share_phase1: bool = F
     path.parent.mkdir(exist_ok=True)
     checkpoint = path.read_bytes() if path.exists() else None
     return train(
-        table, config, device=arguments.device, monitor=_Phase1Keeper(path), checkpoint=checkpoint
+        table, config, device=arguments.device, callback=_Phase1Keeper(path), checkpoint=checkpoint
     )
 
 

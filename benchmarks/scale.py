@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.generated import write_table
 from benchmarks.runs import markdown_table
-from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.preprocessing.loading import load_for_training
 from ptarl_core.tables.options import ReadOptions
@@ -24,7 +24,7 @@ from ptarl_core.training.run import train
 _TABLES = [(100_000, 50, 2, 1), (1_000_000, 50, 2, 1), (40_000, 50, 1000, 3), (5_000, 2000, 2, 2)]
 
 
-class _Stopwatch(Monitor):
+class _Stopwatch(Callback):
     def __init__(self) -> None:
         self.seconds: dict[int | None, float] = {}
 
@@ -36,7 +36,7 @@ def measure(path: Path, max_epochs: int, device: str) -> list[str]:
     config, stopwatch = TrainConfig(target="y", max_epochs=max_epochs), _Stopwatch()
     with path.open("rb") as file:
         table = load_for_training(file, inspect_table(file), ReadOptions(), config, features=True)
-    card = train(table, config, device=device, monitor=stopwatch).card
+    card = train(table, config, device=device, callback=stopwatch).card
     assert card.metrics.test and card.phase1_metrics and card.phase1_metrics.test
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
         1 if sys.platform == "darwin" else 1024

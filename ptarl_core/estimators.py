@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ptarl_core import legacy_pickles
-from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.base.progress import ProgressBar
 from ptarl_core.base.ranking import Loss, Metric
 from ptarl_core.config.problem import Direction
@@ -63,7 +63,7 @@ class _NoPSpaceError(NotSupportedError, AttributeError):
     """To `hasattr`, a model with no coordinates is no transformer."""
 
 
-class _Recorder(Monitor):
+class _Recorder(Callback):
     def __init__(self, bar: ProgressBar | None) -> None:
         self.history: list[EpochRecord] = []
         self._bar = bar
@@ -207,7 +207,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         except ValidationError as error:
             raise ConfigError(explain(error)) from None
         with closing(_Recorder(ProgressBar(always=True) if self.progress else None)) as recorder:
-            model = train(table, config, device=self.device, monitor=recorder, module=module)
+            model = train(table, config, device=self.device, callback=recorder, module=module)
         _warn(model.card.warnings)
         self.history_ = recorder.history
         return self._adopt(model)

@@ -19,7 +19,7 @@ from ptarl_core.base.tensor_file import pack, prefixed
 class _Attributes:
     def __new__(cls, *items: Any) -> "_Attributes":
         self = super().__new__(cls)
-        vars(self)["items"] = items  # of a named tuple
+        vars(self)["items"] = items  # of a named tuple or an enum
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -36,6 +36,7 @@ _OLD_NAMES: dict[type, dict[str, str]] = {
         "artifact": "Model",
         "backbones.embedding": "Inputs",
         "classical.catboost": "CatBoostMachine",
+        "classical.forest": "Link",
         "classical.lightgbm": "LightGBMMachine",
         "classical.linear": "LinearMachine",
         "classical.scorer": "ClassicalScorer",

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from ptarl_core.base.monitor import Monitor
+from ptarl_core.base.callback import Callback
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.preprocessing.loading import load_for_training
 from ptarl_core.preprocessing.plan import make_plan
@@ -57,7 +57,7 @@ def has_learned(model):
     return test["r2"] > 0.75 if model.card.task == "regression" else test["accuracy"] > 0.75
 
 
-class Recorder(Monitor):
+class Recorder(Callback):
     def __init__(self):
         self.epochs, self.checkpoints = [], []
 

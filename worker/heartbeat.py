@@ -13,7 +13,7 @@ from app.store.attempts import Attempt, FencedError, GiveUpError
 from app.store.tables import Document
 from ptarl_core.base import EpochRecord
 from ptarl_core.config import Trial
-from ptarl_core.training import SearchMonitor
+from ptarl_core.training import SearchCallback
 from worker.retry import with_retry
 
 _BEAT_S = 0.5
@@ -21,7 +21,7 @@ _WAIT_FOR_EPOCH_S = 4
 _WAIT_FOR_POLL_S = 3
 
 
-class Heartbeat(Periodic, SearchMonitor):
+class Heartbeat(Periodic, SearchCallback):
     """Talks to the database from its own thread, so that training does not wait for it."""
 
     def __init__(self, attempt: Attempt, settings: Settings) -> None:

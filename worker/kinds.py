@@ -87,7 +87,7 @@ def train(context: JobContext) -> Store:
             context.table(config),
             config,
             device=context.device,
-            monitor=context.heartbeat,
+            callback=context.heartbeat,
             checkpoint=context.checkpoint(),
             budget_s=seconds_left(),
         )
@@ -120,7 +120,7 @@ def tune(context: JobContext) -> Store:
         config,
         options,
         device=context.device,
-        monitor=context.heartbeat,
+        callback=context.heartbeat,
         checkpoint=context.checkpoint(),
     )
     context.heartbeat.trial_ended(found.trials)

@@ -10,7 +10,7 @@ from fastapi import Response
 from pydantic_core import to_json
 
 from app.api.replies import Piece, Reply
-from app.services.predictions import Answers
+from app.services.serving.predictions import Answers
 from ptarl_core.model import Answer, as_table, spell_labels
 from ptarl_core.tables import csv_header, csv_rows
 

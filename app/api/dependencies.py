@@ -7,7 +7,7 @@ from fastapi import Depends, Header, Request
 
 from app.api.schemas.models import Ref
 from app.services.container import Services
-from app.services.model_cache import LoadedModel
+from app.services.serving.model_cache import LoadedModel
 
 
 async def services_of(request: Request) -> Services:

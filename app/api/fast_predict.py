@@ -23,7 +23,7 @@ from app.api.protocols.open_inference import Inference
 from app.api.replies import Reply
 from app.errors import ServiceError
 from app.services.container import Services
-from app.services.model_cache import LoadedModel
+from app.services.serving.model_cache import LoadedModel
 from app.settings import Settings
 from ptarl_core.errors import PTaRLError
 from ptarl_core.model import Extras

@@ -18,7 +18,7 @@ from pydantic_core import to_json
 from starlette.types import Message, Receive, Scope, Send
 
 from app.errors import TooLargeError
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
 from app.settings import Settings
 
 Piece = bytes | range
@@ -36,15 +36,17 @@ class Reply:
     _n_bytes = 0
     _file: IO[bytes] | None = None
 
-    def __init__(self, settings: Settings, watch: Watch | None = None, remedy: str = "") -> None:
-        self._settings, self._watch, self._remedy = settings, watch, remedy
+    def __init__(
+        self, settings: Settings, control: WorkControl | None = None, remedy: str = ""
+    ) -> None:
+        self._settings, self._control, self._remedy = settings, control, remedy
 
     def hold(self, data: bytes) -> Piece:
         self._n_bytes += len(data)
         if self._n_bytes <= _IN_MEMORY:
             return data
-        if self._watch:
-            self._watch()
+        if self._control:
+            self._control()
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         start = self._file.tell()
         self._file.write(data)
@@ -52,8 +54,8 @@ class Reply:
 
     def reached(self, share: float) -> None:
         """Stops the work, if what is held so far shows that the whole would be too large."""
-        if self._watch:
-            self._watch(share)
+        if self._control:
+            self._control(share)
         most, size = self._settings.max_reply_bytes, self._n_bytes / share
         if size > most and self._n_bytes > min(most, _ENOUGH_TO_JUDGE):
             raise TooLargeError(

@@ -12,8 +12,8 @@ from app.api.dependencies import services_of
 from app.api.replies import Reply
 from app.errors import CallerGoneError
 from app.memory import release_memory
-from app.services.lanes import Lane
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
+from app.services.runtime.lanes import Lane
 from ptarl_core.tables import polled_by
 
 T = TypeVar("T")
@@ -21,16 +21,16 @@ T = TypeVar("T")
 _LARGE_S = 0.1
 
 
-async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> T:
-    """Once the body is read. Work that waits is dropped; work that runs hears by its watch."""
-    right_of_way = (await services_of(request)).lanes.predictions.right_of_way
-    watch = Watch(right_of_way)
+async def attended(request: Request, lane: Lane, work: Callable[[WorkControl], T]) -> T:
+    """Once the body is read. Work that waits is dropped; work that runs hears by its control."""
+    priority = (await services_of(request)).lanes.predictions.priority
+    control = WorkControl(priority)
 
     def watched() -> T:
         started = time.thread_time()
         try:
-            with polled_by(watch):
-                return work(watch)
+            with polled_by(control):
+                return work(control)
         finally:
             if time.thread_time() - started > _LARGE_S:
                 release_memory()
@@ -38,10 +38,10 @@ async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> 
     async def listen() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
-        watch.is_abandoned = True
+        control.is_abandoned = True
         waiting.cancel()
 
-    with right_of_way.long_work(), CancelScope() as waiting:
+    with priority.long_work(), CancelScope() as waiting:
         listener = asyncio.create_task(listen())
         try:
             return await lane.run(watched)
@@ -51,12 +51,12 @@ async def attended(request: Request, lane: Lane, work: Callable[[Watch], T]) -> 
 
 
 async def long_reply(
-    request: Request, lane: Lane, write: Callable[[Reply, Watch], Response], remedy: str = ""
+    request: Request, lane: Lane, write: Callable[[Reply, WorkControl], Response], remedy: str = ""
 ) -> Response:
     """`remedy` is for a reply that would be too large."""
     settings = (await services_of(request)).settings
 
-    def work(watch: Watch) -> Response:
-        return Reply(settings, watch, remedy).written_by(lambda reply: write(reply, watch))
+    def work(control: WorkControl) -> Response:
+        return Reply(settings, control, remedy).written_by(lambda reply: write(reply, control))
 
     return await attended(request, lane, work)

@@ -7,15 +7,15 @@ from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
-from app.store.lookup import Page
-from app.store.tables import Dataset
+from app.store.lookup import RowPage
+from app.store.tables import DatasetRow
 from ptarl_core.errors import RowsError, quote
 from ptarl_core.tables import (
     Cell,
     Column,
     ColumnType,
-    Expected,
     ReadOptions,
+    RowSpec,
     Table,
     TableInfo,
     inspect_table,
@@ -36,7 +36,7 @@ class Datasets:
 
     def create(
         self, name: str | None, file: IO[bytes], options: ReadOptions, key: str | None
-    ) -> Dataset:
+    ) -> DatasetRow:
         once = None
         if key is not None:
             file.seek(0)
@@ -47,16 +47,16 @@ class Datasets:
                 key, "upload", _printable(name), options.model_dump(exclude=unset), digest
             )
         return make_once(
-            self._database, once, Dataset, lambda: self._make(name, file, options, {}, once)
+            self._database, once, DatasetRow, lambda: self._make(name, file, options, {}, once)
         )
 
     def reread(
         self, ref: str, name: str | None, changes: dict[str, Any], key: str | None
-    ) -> Dataset:
+    ) -> DatasetRow:
         """`changes` go over the dataset's own options and `column_types`."""
         once = Once.of(key, "reread", ref, name, changes)
 
-        def make() -> Dataset:
+        def make() -> DatasetRow:
             old = datasets.get_by_id_or_name(self._database, ref)
             own_types = TableInfo(**old.info).reading.given.column_types
             options = {**old.options, "column_types": own_types, **changes}
@@ -64,14 +64,14 @@ class Datasets:
             with blobs.open_blob(self._database, old.blob_id) as file:
                 return self._make(name or old.name, file, ReadOptions(**options), types, once)
 
-        return make_once(self._database, once, Dataset, make)
+        return make_once(self._database, once, DatasetRow, make)
 
     def join(
         self, refs: list[str], name: str | None, key: str | None, *, only_shared: bool
-    ) -> Dataset:
+    ) -> DatasetRow:
         once = Once.of(key, "join", refs, name, only_shared)
 
-        def make() -> Dataset:
+        def make() -> DatasetRow:
             found = [datasets.get_by_id_or_name(self._database, ref) for ref in refs]
             infos = [TableInfo(**dataset.info) for dataset in found]
             names = [dataset.name for dataset in found]
@@ -79,7 +79,7 @@ class Datasets:
             tables = (table for own in found for table in self._batches(own, columns))
             return self.derive(name or f"{names[0]} (joined)", columns, tables, warnings, once)
 
-        return make_once(self._database, once, Dataset, make)
+        return make_once(self._database, once, DatasetRow, make)
 
     def derive(
         self,
@@ -88,7 +88,7 @@ class Datasets:
         tables: Iterable[Table],
         warnings: list[str],
         once: Once | None,
-    ) -> Dataset:
+    ) -> DatasetRow:
         """A dataset of rows that have been read before."""
         with TemporaryFile() as file:
             options, info = write_derived(file, columns, tables, warnings, self._limits)
@@ -96,8 +96,8 @@ class Datasets:
                 self._database, _printable(name) or "dataset", file, options, info, once
             )
 
-    def _batches(self, dataset: Dataset, columns: list[Column]) -> Iterator[Table]:
-        info, expected = TableInfo(**dataset.info), Expected(columns, columns)
+    def _batches(self, dataset: DatasetRow, columns: list[Column]) -> Iterator[Table]:
+        info, expected = TableInfo(**dataset.info), RowSpec(columns, columns)
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             try:
                 yield from (rows.table for rows in stored_batches(file, info, expected))
@@ -111,17 +111,17 @@ class Datasets:
         options: ReadOptions,
         types: dict[str, ColumnType],
         once: Once | None,
-    ) -> Dataset:
+    ) -> DatasetRow:
         """The whole file is understood before any of it is stored."""
         info = inspect_table(file, options, self._limits, types)
         return datasets.create(
             self._database, _printable(name) or "dataset", file, options, info, once
         )
 
-    def get(self, dataset_id: str) -> Dataset:
+    def get(self, dataset_id: str) -> DatasetRow:
         return datasets.get(self._database, dataset_id)
 
-    def page(self, limit: int, cursor: int | None) -> Page[Dataset]:
+    def page(self, limit: int, cursor: int | None) -> RowPage[DatasetRow]:
         return datasets.page(self._database, limit, cursor)
 
     def rows(self, dataset_id: str, offset: int, limit: int) -> list[dict[str, Cell]]:

@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 
 from app.dispatch import able_workers
 from app.errors import ConflictError, NotFoundError
-from app.services.model_cache import ModelCache
+from app.services.serving.model_cache import ModelCache
 from app.store import blobs, datasets, jobs, models, transitions, workers
 from app.store.database import Database
-from app.store.lookup import Page
-from app.store.tables import COMPARE, Epoch, Job, Kind
+from app.store.lookup import RowPage
+from app.store.tables import COMPARE, Epoch, JobRow, Kind
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.model import spell_labels
 from ptarl_core.tables import csv_header, csv_rows
@@ -22,8 +22,8 @@ ResultFormat = Literal["csv", "parquet"]
 _ENDINGS = re.compile(r"(\.[A-Za-z]{2,7})?(\.gz|\.zip)?$")
 
 
-class Candidate(NamedTuple):
-    job: Job
+class RankedCandidate(NamedTuple):
+    job: JobRow
     job_deleted: bool
     model_deleted: bool
 
@@ -32,20 +32,20 @@ class Jobs:
     def __init__(self, database: Database, model_cache: ModelCache) -> None:
         self._database, self._model_cache = database, model_cache
 
-    def warnings(self, job: Job) -> list[str]:
+    def warnings(self, job: JobRow) -> list[str]:
         """The job's own, and while it waits, whether any worker could take it."""
         if job.status != "queued" or able_workers(job.device, workers.live(self._database)):
             return job.warnings
         needed = "worker with a GPU" if job.device == "cuda" else "worker"
         return [*job.warnings, f"No live {needed} can take this job yet. See GET /v1/workers."]
 
-    def get(self, job_id: str) -> Job:
+    def get(self, job_id: str) -> JobRow:
         job = jobs.get(self._database, job_id)
         if job.name and job.status == "succeeded":  # who hears of a version may ask for it next
             self._model_cache.forget_refs(job.name)
         return job
 
-    def of_kind(self, job_id: str, kind: Kind, what: str) -> Job:
+    def of_kind(self, job_id: str, kind: Kind, what: str) -> JobRow:
         job = self.get(job_id)
         if job.kind != kind:
             raise NotSupportedError(
@@ -53,13 +53,13 @@ class Jobs:
             )
         return job
 
-    def page(self, limit: int, cursor: int | None, **equal: str | None) -> Page[Job]:
+    def page(self, limit: int, cursor: int | None, **equal: str | None) -> RowPage[JobRow]:
         return jobs.page(self._database, limit, cursor, **equal)
 
     def epochs(self, job_id: str, start: int = 0) -> list[Epoch]:
         return jobs.epochs(self._database, job_id, start)
 
-    def leaderboard(self, job_id: str) -> tuple[Job, list[Candidate]]:
+    def leaderboard(self, job_id: str) -> tuple[JobRow, list[RankedCandidate]]:
         """What has been deleted keeps its place."""
         present = jobs.children(self._database, self.of_kind(job_id, COMPARE, "a leaderboard").id)
         job = self.get(job_id)  # read last, so that a deletion in between loses no candidate
@@ -68,12 +68,12 @@ class Jobs:
         children.sort(key=lambda child: child.position)
         if job.result and all(c.config["algorithm"] != job.result["algorithm"] for c in children):
             # Earlier releases kept nothing of a deleted winner, but the comparison has its scores.
-            winner = Job(id=job.id, status=job.status, model_id=job.model_id, result=job.result)
+            winner = JobRow(id=job.id, status=job.status, model_id=job.model_id, result=job.result)
             winner.config = {"algorithm": job.result["algorithm"]}
             deleted[job.id], children = winner, [winner, *children]
         stored = models.existing(self._database, [c.model_id for c in children if c.model_id])
         return job, [
-            Candidate(c, c.id in deleted, c.model_id is not None and c.model_id not in stored)
+            RankedCandidate(c, c.id in deleted, c.model_id is not None and c.model_id not in stored)
             for c in transitions.ranked(children, job.config["metric"])
         ]
 
@@ -95,7 +95,7 @@ class Jobs:
             return blobs.chunks(self._database, job.output_blob_id)
         return self._as_csv(job.output_blob_id)
 
-    def cancel(self, job_id: str) -> Job:
+    def cancel(self, job_id: str) -> JobRow:
         return jobs.cancel(self._database, job_id)
 
     def remove(self, job_id: str) -> None:

@@ -3,13 +3,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from app.errors import IncompatibleModelError, InvalidRequestError
-from app.services.model_cache import ModelCache
+from app.services.serving.model_cache import ModelCache
 from app.store import aliases, blobs, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
-from app.store.lookup import Page
-from app.store.tables import AliasMove, Document
-from app.store.tables import Model as ModelRow
+from app.store.lookup import RowPage
+from app.store.tables import AliasMoveRow, Document, ModelRow
 from ptarl_core.insight import verify
 from ptarl_core.model import Model, ModelCard, differences
 
@@ -23,7 +22,7 @@ class Models:
     def get(self, ref: str) -> ModelRow:
         return models.get(self._database, ref)
 
-    def page(self, limit: int, cursor: int | None, name: str | None) -> Page[ModelRow]:
+    def page(self, limit: int, cursor: int | None, name: str | None) -> RowPage[ModelRow]:
         return models.page(self._database, limit, cursor, name)
 
     def aliases(self, rows: list[ModelRow]) -> dict[str, list[str]]:
@@ -83,7 +82,7 @@ class Models:
 
     def alias_history(
         self, ref: str, alias: str, limit: int, cursor: int | None
-    ) -> Page[AliasMove]:
+    ) -> RowPage[AliasMoveRow]:
         return aliases.history(self._database, ref, alias, limit, cursor)
 
     def settings_of(self, ref: str) -> Document:

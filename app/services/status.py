@@ -4,8 +4,8 @@ from concurrent.futures import Future
 from typing import Literal
 
 from app.errors import DatabaseUnavailableError
-from app.services.model_cache import ModelCache
-from app.services.single_flight import SingleFlight
+from app.services.runtime.single_flight import SingleFlight
+from app.services.serving.model_cache import ModelCache
 from app.store import workers
 from app.store.database import Database
 

@@ -10,7 +10,7 @@ from app.store import blobs, datasets, jobs
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.jobs import Draft
-from app.store.tables import COMPARE, Job
+from app.store.tables import COMPARE, JobRow
 from ptarl_core.config import (
     CUSTOM_BACKBONE,
     CompareConfig,
@@ -50,12 +50,12 @@ class Submissions:
     def __init__(self, database: Database, settings: Settings, dispatcher: Dispatcher) -> None:
         self._database, self._settings, self._dispatcher = database, settings, dispatcher
 
-    def submit(self, draft: Callable[[], Drafts], once: Once | None) -> Job:
-        def make() -> Job:
+    def submit(self, draft: Callable[[], Drafts], once: Once | None) -> JobRow:
+        def make() -> JobRow:
             most = self._settings.max_queued_jobs
             return jobs.create(self._database, *draft(), once=once, max_queued=most)
 
-        job = make_once(self._database, once, Job, make)
+        job = make_once(self._database, once, JobRow, make)
         self._dispatcher.wake()
         return job
 

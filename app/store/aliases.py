@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from app.errors import ConflictError, NotFoundError
 from app.store import lookup, models
 from app.store.database import Database
-from app.store.tables import Alias, AliasMove, Model, ModelName
+from app.store.tables import Alias, AliasMoveRow, ModelName, ModelRow
 from ptarl_core.errors import quote
 
 T = TypeVar("T")
@@ -20,8 +20,8 @@ def move(
     ref: str,
     alias: str,
     if_model_id: str | None,
-    check: Callable[[Model | None, Model], T],
-) -> tuple[Model, T]:
+    check: Callable[[ModelRow | None, ModelRow], T],
+) -> tuple[ModelRow, T]:
     """`check` is given the old model and the new one, and may refuse."""
     with database.write() as session:
         model = models.locked(session, ref)
@@ -51,27 +51,29 @@ def remove(database: Database, ref: str, alias: str, if_model_id: str | None) ->
 
 def history(
     database: Database, ref: str, alias: str, limit: int, cursor: int | None
-) -> lookup.Page[AliasMove]:
-    own = AliasMove.name == (models.get(database, ref).name or ""), AliasMove.alias == alias
-    return lookup.page(database, AliasMove, limit, cursor, *own)
+) -> lookup.RowPage[AliasMoveRow]:
+    own = AliasMoveRow.name == (models.get(database, ref).name or ""), AliasMoveRow.alias == alias
+    return lookup.page(database, AliasMoveRow, limit, cursor, *own)
 
 
-def _holder(session: Session, name: str, alias: str) -> Model | None:
+def _holder(session: Session, name: str, alias: str) -> ModelRow | None:
     """The name is locked, since the alias may not be there yet."""
     session.execute(select(ModelName.name).where(ModelName.name == name).with_for_update())
-    query = select(Model).join(Alias, Alias.model_id == Model.id)
+    query = select(ModelRow).join(Alias, Alias.model_id == ModelRow.id)
     return session.scalar(query.where(Alias.name == name, Alias.alias == alias))
 
 
-def _require(holder: Model | None, model_id: str | None, ref: str) -> None:
+def _require(holder: ModelRow | None, model_id: str | None, ref: str) -> None:
     if model_id is not None and (holder is None or holder.id != model_id):
         now = f"points to version {holder.version}" if holder else "is not set"
         raise ConflictError(f"{ref} {now}, which is not what `if_model_id` expects. Look again.")
 
 
-def _record(session: Session, name: str, alias: str, old: Model | None, new: Model | None) -> None:
+def _record(
+    session: Session, name: str, alias: str, old: ModelRow | None, new: ModelRow | None
+) -> None:
     session.add(
-        AliasMove(
+        AliasMoveRow(
             name=name,
             alias=alias,
             model_id=new and new.id,

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 from app.errors import NotFoundError
 from app.store import blobs, models, transitions
 from app.store.database import Database, Now
-from app.store.tables import COMPARE, Document, Epoch, Job, Worker, utc_now
+from app.store.tables import COMPARE, Document, Epoch, JobRow, WorkerRow, utc_now
 
 
 class FencedError(Exception):
@@ -35,21 +35,21 @@ class Orders:
 
 def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "Attempt | None":
     """None if the job is not waiting, as when its message came twice, or the worker is leaving."""
-    is_leaving = select(Worker).where(Worker.id == worker_id, Worker.draining).exists()
-    is_waiting = (Job.id == job_id) & (Job.status == "queued") & (Job.kind != COMPARE)
+    is_leaving = select(WorkerRow).where(WorkerRow.id == worker_id, WorkerRow.draining).exists()
+    is_waiting = (JobRow.id == job_id) & (JobRow.status == "queued") & (JobRow.kind != COMPARE)
     with database.write() as session:
         with suppress(NotFoundError):
             transitions.lock(session, job_id)
         job = session.scalar(
-            update(Job)
+            update(JobRow)
             .where(is_waiting, ~is_leaving)
             .values(
                 status="running",
-                attempt=Job.attempt + 1,
+                attempt=JobRow.attempt + 1,
                 worker_id=worker_id,
                 lease_ends_at=Now() + lease_s,
             )
-            .returning(Job)
+            .returning(JobRow)
             .execution_options(populate_existing=True)
         )
         if job is None:
@@ -69,9 +69,9 @@ def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "A
 @dataclass(frozen=True)
 class Attempt:
     database: Database
-    job: Job
+    job: JobRow
     """As it was when it was claimed."""
-    parent: Job | None
+    parent: JobRow | None
     lease_s: float
     n_epochs_before: int
 
@@ -87,7 +87,9 @@ class Attempt:
                 )
                 session.add_all(Epoch(job_id=job.id, number=n, record=r) for n, r in epochs.items())
                 job.progress = epochs[max(epochs)]
-            draining = session.scalar(select(Worker.draining).where(Worker.id == job.worker_id))
+            draining = session.scalar(
+                select(WorkerRow.draining).where(WorkerRow.id == job.worker_id)
+            )
             return Orders(cancel=job.cancel_requested, hand_back=bool(draining))
 
     def save_checkpoint(self, data: bytes, n_epochs: int, progress: Document | None) -> None:
@@ -139,11 +141,15 @@ class Attempt:
             transitions.requeue(session, job)
 
     @contextmanager
-    def _fenced(self) -> Iterator[tuple[Session, Job]]:
-        ours = Job.id == self.job.id, Job.attempt == self.job.attempt, Job.status == "running"
+    def _fenced(self) -> Iterator[tuple[Session, JobRow]]:
+        ours = (
+            JobRow.id == self.job.id,
+            JobRow.attempt == self.job.attempt,
+            JobRow.status == "running",
+        )
         with self.database.write() as session:
             transitions.lock_parent(session, self.job)
-            job = session.scalar(select(Job).where(*ours).with_for_update())
+            job = session.scalar(select(JobRow).where(*ours).with_for_update())
             if job is None:
                 raise FencedError
             yield session, job

@@ -6,7 +6,7 @@ from app.errors import ConflictError
 from app.store import blobs, idempotency, lookup
 from app.store.database import Database
 from app.store.idempotency import Once
-from app.store.tables import ACTIVE, ID_PATTERN, Dataset, Job, new_id
+from app.store.tables import ACTIVE, ID_PATTERN, DatasetRow, JobRow, new_id
 from ptarl_core.tables import ReadOptions, TableInfo
 
 
@@ -17,10 +17,10 @@ def create(
     options: ReadOptions,
     info: TableInfo,
     once: Once | None = None,
-) -> Dataset:
+) -> DatasetRow:
     with blobs.staged(database, file) as blob, database.write() as session:
         blob.seal(session)
-        dataset = Dataset(
+        dataset = DatasetRow(
             id=new_id("ds"),
             name=name,
             blob_id=blob.id,
@@ -34,28 +34,28 @@ def create(
     return dataset
 
 
-def get(database: Database, dataset_id: str) -> Dataset:
+def get(database: Database, dataset_id: str) -> DatasetRow:
     with database.read() as session:
-        return lookup.find(session, Dataset, dataset_id)
+        return lookup.find(session, DatasetRow, dataset_id)
 
 
-def get_by_id_or_name(database: Database, ref: str) -> Dataset:
+def get_by_id_or_name(database: Database, ref: str) -> DatasetRow:
     """A name stands for the newest dataset that has it."""
     if ID_PATTERN.fullmatch(ref) or not ref.isprintable():
         return get(database, ref)
-    if newest := lookup.page(database, Dataset, 1, None, Dataset.name == ref).rows:
+    if newest := lookup.page(database, DatasetRow, 1, None, DatasetRow.name == ref).rows:
         return newest[0]
-    raise lookup.not_found(Dataset, ref)
+    raise lookup.not_found(DatasetRow, ref)
 
 
-def page(database: Database, limit: int, cursor: int | None) -> lookup.Page[Dataset]:
-    return lookup.page(database, Dataset, limit, cursor)
+def page(database: Database, limit: int, cursor: int | None) -> lookup.RowPage[DatasetRow]:
+    return lookup.page(database, DatasetRow, limit, cursor)
 
 
 def remove(database: Database, dataset_id: str) -> None:
     with database.write() as session:
-        dataset = lookup.find(session, Dataset, dataset_id, lock=True)
-        users = select(Job.id).where(Job.dataset_id == dataset_id, Job.status.in_(ACTIVE))
+        dataset = lookup.find(session, DatasetRow, dataset_id, lock=True)
+        users = select(JobRow.id).where(JobRow.dataset_id == dataset_id, JobRow.status.in_(ACTIVE))
         if job_id := session.scalar(users.limit(1)):
             raise ConflictError(
                 f"Job {job_id} is using this dataset. Cancel it, or wait for its end."

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.store import transitions
 from app.store.database import Database, Now
-from app.store.tables import COMPARE, Job, Worker
+from app.store.tables import COMPARE, JobRow, WorkerRow
 
 MAX_LOSSES = 3
 _AT_ONCE = 100
@@ -25,42 +25,42 @@ class Waiting(NamedTuple):
 
 def waiting(database: Database, *, stale_after_s: float) -> list[Waiting]:
     """Queued jobs with no message, or an old one; the oldest first."""
-    is_due = Job.published_at.is_(None) | (Job.published_at < Now() - stale_after_s)
-    query = select(Job.id, Job.device, Job.published_at).where(
-        Job.status == "queued", Job.kind != COMPARE, is_due
+    is_due = JobRow.published_at.is_(None) | (JobRow.published_at < Now() - stale_after_s)
+    query = select(JobRow.id, JobRow.device, JobRow.published_at).where(
+        JobRow.status == "queued", JobRow.kind != COMPARE, is_due
     )
-    query = query.order_by(Job.published_at.is_not(None), Job.position).limit(_AT_ONCE)
+    query = query.order_by(JobRow.published_at.is_not(None), JobRow.position).limit(_AT_ONCE)
     with database.read() as session:
         return [Waiting(*row) for row in session.execute(query)]
 
 
 def mark_published(database: Database, job: Waiting) -> bool:
     """False if another dispatcher came first."""
-    unchanged = Job.published_at.is_not_distinct_from(job.published_at)
-    marking = update(Job).where(Job.id == job.id, Job.status == "queued", unchanged)
+    unchanged = JobRow.published_at.is_not_distinct_from(job.published_at)
+    marking = update(JobRow).where(JobRow.id == job.id, JobRow.status == "queued", unchanged)
     with database.write() as session:
-        return session.scalar(marking.values(published_at=Now()).returning(Job.id)) is not None
+        return session.scalar(marking.values(published_at=Now()).returning(JobRow.id)) is not None
 
 
 def mark_unpublished(database: Database, job_id: str) -> None:
     with database.write() as session:
-        session.execute(update(Job).where(Job.id == job_id).values(published_at=None))
+        session.execute(update(JobRow).where(JobRow.id == job_id).values(published_at=None))
 
 
 def requeue_expired(database: Database) -> None:
-    _requeue_lost(database, Job.lease_ends_at < Now())
+    _requeue_lost(database, JobRow.lease_ends_at < Now())
 
 
 def forget_workers(database: Database) -> None:
     """For the embedded service, which knows that its one worker is gone and need not wait."""
     _requeue_lost(database, true())
     with database.write() as session:
-        session.execute(delete(Worker))
-        session.execute(update(Job).where(Job.status == "queued").values(published_at=None))
+        session.execute(delete(WorkerRow))
+        session.execute(update(JobRow).where(JobRow.status == "queued").values(published_at=None))
 
 
 def _requeue_lost(database: Database, is_lost: ColumnElement[bool]) -> None:
-    query = select(Job).where(Job.status == "running", Job.kind != COMPARE, is_lost)
+    query = select(JobRow).where(JobRow.status == "running", JobRow.kind != COMPARE, is_lost)
     with database.read() as session:
         lost = session.scalars(query).all()
     for seen in lost:
@@ -68,12 +68,12 @@ def _requeue_lost(database: Database, is_lost: ColumnElement[bool]) -> None:
             if not transitions.lock_parent(session, seen, wait=False):
                 continue
             if job := session.scalar(
-                query.where(Job.id == seen.id).with_for_update(skip_locked=True)
+                query.where(JobRow.id == seen.id).with_for_update(skip_locked=True)
             ):
                 _count_loss(session, job)
 
 
-def _count_loss(session: Session, job: Job) -> None:
+def _count_loss(session: Session, job: JobRow) -> None:
     job.n_losses += 1
     if job.n_losses < MAX_LOSSES or job.cancel_requested:
         transitions.requeue(session, job)

@@ -9,7 +9,7 @@ from app.errors import ConflictError, QueueFullError
 from app.store import blobs, idempotency, lookup, transitions
 from app.store.database import Database
 from app.store.idempotency import Once
-from app.store.tables import ACTIVE, COMPARE, Dataset, Document, Epoch, Job, Model, new_id
+from app.store.tables import ACTIVE, COMPARE, DatasetRow, Document, Epoch, JobRow, ModelRow, new_id
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ def create(
     *,
     once: Once | None = None,
     max_queued: int | None = None,
-) -> Job:
-    job = Job(id=new_id("job"), status="queued", **vars(draft))
+) -> JobRow:
+    job = JobRow(id=new_id("job"), status="queued", **vars(draft))
     with database.write() as session:
         idempotency.record(session, once, job.id)
         # Locked, so that no delete slips between.
-        lookup.find(session, Dataset, draft.dataset_id, lock=True)
+        lookup.find(session, DatasetRow, draft.dataset_id, lock=True)
         if draft.model_id:
-            lookup.find(session, Model, draft.model_id, lock=True)
-        waiting = select(func.count()).where(Job.status == "queued", Job.kind != COMPARE)
+            lookup.find(session, ModelRow, draft.model_id, lock=True)
+        waiting = select(func.count()).where(JobRow.status == "queued", JobRow.kind != COMPARE)
         if max_queued and session.scalars(waiting).one() + (len(children) or 1) > max_queued:
             raise QueueFullError(
                 f"This would put over {max_queued} jobs in the queue (max_queued_jobs). Try again "
@@ -50,37 +50,37 @@ def create(
         session.add(job)
         session.flush()
         session.add_all(
-            Job(id=new_id("job"), status="queued", parent_id=job.id, **vars(child))
+            JobRow(id=new_id("job"), status="queued", parent_id=job.id, **vars(child))
             for child in children
         )
         session.refresh(job)
     return job
 
 
-def get(database: Database, job_id: str) -> Job:
+def get(database: Database, job_id: str) -> JobRow:
     with database.read() as session:
-        return lookup.find(session, Job, job_id)
+        return lookup.find(session, JobRow, job_id)
 
 
 def page(
     database: Database, limit: int, cursor: int | None, **equal: str | None
-) -> lookup.Page[Job]:
-    where = (getattr(Job, name) == value for name, value in equal.items() if value)
-    return lookup.page(database, Job, limit, cursor, *where)
+) -> lookup.RowPage[JobRow]:
+    where = (getattr(JobRow, name) == value for name, value in equal.items() if value)
+    return lookup.page(database, JobRow, limit, cursor, *where)
 
 
-def children(database: Database, job_id: str) -> list[Job]:
+def children(database: Database, job_id: str) -> list[JobRow]:
     with database.read() as session:
         return transitions.children(session, job_id)
 
 
-def deleted_children(comparison: Job) -> list[Job]:
+def deleted_children(comparison: JobRow) -> list[JobRow]:
     """What is left of them: enough for their rows of the leaderboard."""
-    return [Job(**fields) for fields in (comparison.trials or {}).get("deleted", [])]
+    return [JobRow(**fields) for fields in (comparison.trials or {}).get("deleted", [])]
 
 
 def count_by_status(database: Database) -> dict[tuple[str, str], int]:
-    query = select(Job.kind, Job.status, func.count()).group_by(Job.kind, Job.status)
+    query = select(JobRow.kind, JobRow.status, func.count()).group_by(JobRow.kind, JobRow.status)
     with database.read() as session:
         return {(kind, status): count for kind, status, count in session.execute(query)}
 
@@ -88,11 +88,11 @@ def count_by_status(database: Database) -> dict[tuple[str, str], int]:
 def epochs(database: Database, job_id: str, start: int = 0) -> list[Epoch]:
     query = select(Epoch).where(Epoch.job_id == job_id, Epoch.number >= start)
     with database.read() as session:
-        lookup.find(session, Job, job_id)
+        lookup.find(session, JobRow, job_id)
         return list(session.scalars(query.order_by(Epoch.number)))
 
 
-def cancel(database: Database, job_id: str) -> Job:
+def cancel(database: Database, job_id: str) -> JobRow:
     """A queued job ends at once; a running one when its worker next looks."""
     with database.write() as session:
         job = transitions.lock(session, job_id)
@@ -113,13 +113,13 @@ def remove(database: Database, job_id: str) -> None:
         if job.status in ACTIVE:
             raise ConflictError(f"The job is {job.status}. Cancel it before you delete it.")
         if job.parent_id:
-            _leave_on_leaderboard(lookup.find(session, Job, job.parent_id, lock=True), job)
-        session.execute(delete(Job).where(Job.parent_id == job.id))
+            _leave_on_leaderboard(lookup.find(session, JobRow, job.parent_id, lock=True), job)
+        session.execute(delete(JobRow).where(JobRow.parent_id == job.id))
         session.delete(job)
         blobs.remove(session, job.output_blob_id)
 
 
-def _leave_on_leaderboard(comparison: Job, job: Job) -> None:
+def _leave_on_leaderboard(comparison: JobRow, job: JobRow) -> None:
     """Else the runner-up would pass for the winner. A comparison has no other use for `trials`."""
     if comparison.status in ACTIVE:
         raise ConflictError(f"Comparison {comparison.id} is using this job. Wait for its end.")

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session, aliased
 from app.store import lookup, monitors, tallies
 from app.store.database import Database, allow_slow, insert_many, upsert
 from app.store.monitors import Versions
-from app.store.tables import Label, LoggedRow, Monitor
+from app.store.tables import Label, LoggedRow, MonitorRow
 from ptarl_core.monitoring import Baseline, LabelCell, read_facts, tally_of, truths_of
 
 AT_ONCE = 5_000
@@ -74,7 +74,9 @@ def append(database: Database, batch: Batch) -> None:
         tallies.add(session, monitor, batch.model_id, batch.times, change)
 
 
-def logged_times(database: Database, monitor: Monitor, keys: Sequence[bytes]) -> dict[bytes, float]:
+def logged_times(
+    database: Database, monitor: MonitorRow, keys: Sequence[bytes]
+) -> dict[bytes, float]:
     """When a row of each was logged, if one was."""
     query = select(LoggedRow.key, LoggedRow.logged_at).where(_of(monitor), LoggedRow.key.in_(keys))
     with database.read() as session:
@@ -108,7 +110,7 @@ def erase(database: Database, name: str, key: bytes) -> tuple[int, int]:
         return n_rows, len(session.scalars(own.returning(Label.key)).all())
 
 
-def forget(session: Session, monitor: Monitor, which: ColumnElement[bool]) -> int:
+def forget(session: Session, monitor: MonitorRow, which: ColumnElement[bool]) -> int:
     """`monitor` is locked."""
     rows = _tallied(session, _of(monitor) & which)
     _retally(session, monitor, rows, _labels(session, monitor, [row.key for row in rows]), None)
@@ -117,22 +119,22 @@ def forget(session: Session, monitor: Monitor, which: ColumnElement[bool]) -> in
 
 
 def page(
-    database: Database, monitor: Monitor, key: bytes | None, limit: int, cursor: int | None
-) -> tuple[lookup.Page[LoggedRow], dict[bytes | None, LabelCell]]:
+    database: Database, monitor: MonitorRow, key: bytes | None, limit: int, cursor: int | None
+) -> tuple[lookup.RowPage[LoggedRow], dict[bytes | None, LabelCell]]:
     where = [_of(monitor)] if key is None else [_of(monitor), LoggedRow.key == key]
     found = lookup.page(database, LoggedRow, limit, cursor, *where)
     with database.read() as session:
         return found, _labels(session, monitor, [row.key for row in found.rows])
 
 
-def labelled_models(database: Database, monitor: Monitor) -> set[str]:
+def labelled_models(database: Database, monitor: MonitorRow) -> set[str]:
     with database.read() as session:
         allow_slow(session, _SCAN_S)
         return set(session.scalars(_labelled(monitor, LoggedRow.model_id).distinct()))
 
 
 def labelled(
-    database: Database, monitor: Monitor
+    database: Database, monitor: MonitorRow
 ) -> Iterator[list[tuple[str, list[Any], LabelCell]]]:
     """Each labelled id's latest row, as its model's id, its cells and its label."""
     query = _labelled(monitor, LoggedRow.position, LoggedRow.model_id, LoggedRow.cells, Label.label)
@@ -145,7 +147,7 @@ def labelled(
             yield [(row.model_id, json.loads(row.cells), _label(row.label)) for row in part]
 
 
-def _labelled(monitor: Monitor, *columns: Any) -> Select[*tuple[Any, ...]]:
+def _labelled(monitor: MonitorRow, *columns: Any) -> Select[*tuple[Any, ...]]:
     later = aliased(LoggedRow)
     is_later = (later.monitor == LoggedRow.monitor) & (later.key == LoggedRow.key)
     has_later = select(later.position).where(is_later, later.position > LoggedRow.position).exists()
@@ -157,7 +159,7 @@ def _labelled(monitor: Monitor, *columns: Any) -> Select[*tuple[Any, ...]]:
     )
 
 
-def _of(monitor: Monitor) -> ColumnElement[bool]:
+def _of(monitor: MonitorRow) -> ColumnElement[bool]:
     return LoggedRow.monitor == monitor.position
 
 
@@ -166,7 +168,7 @@ def _tallied(session: Session, where: ColumnElement[bool]) -> Sequence[Row[*tupl
 
 
 def _labels(
-    session: Session, monitor: Monitor, keys: Sequence[bytes | None]
+    session: Session, monitor: MonitorRow, keys: Sequence[bytes | None]
 ) -> dict[bytes | None, LabelCell]:
     query = select(Label.key, Label.label).where(Label.monitor == monitor.position)
     if not (wanted := set(keys) - {None}) or not session.scalar(query.limit(1)):
@@ -183,7 +185,7 @@ def _label(text: str) -> LabelCell:
 
 def _retally(
     session: Session,
-    monitor: Monitor,
+    monitor: MonitorRow,
     rows: Sequence[Row[*tuple[Any, ...]]],
     before: dict[Any, LabelCell],
     after: dict[Any, LabelCell] | None,

@@ -8,15 +8,15 @@ from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
 from app.store.database import Database
-from app.store.tables import ID_PATTERN, AliasMove, Listed, LoggedRow
+from app.store.tables import ID_PATTERN, AliasMoveRow, Listed, LoggedRow
 from ptarl_core.errors import quote
 
 R = TypeVar("R", bound=Listed)
-P = TypeVar("P", bound=Listed | AliasMove | LoggedRow)
+P = TypeVar("P", bound=Listed | AliasMoveRow | LoggedRow)
 
 
 @dataclass(frozen=True)
-class Page(Generic[P]):
+class RowPage(Generic[P]):
     rows: list[P]
     cursor: int | None
     """Where the next page starts."""
@@ -41,10 +41,10 @@ def not_found(table: type[Listed], ref: str) -> NotFoundError:
 
 def page(
     database: Database, table: type[P], limit: int, cursor: int | None, *where: ColumnElement[bool]
-) -> Page[P]:
+) -> RowPage[P]:
     query = select(table).where(*where).order_by(table.position.desc()).limit(limit + 1)
     if cursor is not None:
         query = query.where(table.position <= cursor)
     with database.read() as session:
         rows = list(session.scalars(query))
-    return Page(rows[:limit], rows[limit].position if len(rows) > limit else None)
+    return RowPage(rows[:limit], rows[limit].position if len(rows) > limit else None)

@@ -18,9 +18,9 @@ from app.store.tables import (
     Alias,
     Blob,
     Document,
-    Job,
-    Model,
+    JobRow,
     ModelName,
+    ModelRow,
     new_id,
 )
 
@@ -29,15 +29,19 @@ _REF = re.compile(rf"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?")
 
 
 def add(
-    session: Session, blob: blobs.Staged, card: Document, name: str | None, job: Job | None
-) -> Model:
+    session: Session, blob: blobs.Staged, card: Document, name: str | None, job: JobRow | None
+) -> ModelRow:
     blob.seal(session)
-    source = Model(blob_id=blob.id, n_bytes=blob.size, card=card, dataset_id=job and job.dataset_id)
+    source = ModelRow(
+        blob_id=blob.id, n_bytes=blob.size, card=card, dataset_id=job and job.dataset_id
+    )
     return add_version(session, source, name, job)
 
 
-def add_version(session: Session, source: Model, name: str | None, job: Job | None) -> Model:
-    model = Model(
+def add_version(
+    session: Session, source: ModelRow, name: str | None, job: JobRow | None
+) -> ModelRow:
+    model = ModelRow(
         id=new_id("mdl"),
         name=name,
         version=None if name is None else _next_version(session, name),
@@ -58,14 +62,14 @@ def create(
     card: Document,
     name: str | None,
     once: Once | None = None,
-) -> Model:
+) -> ModelRow:
     with blobs.staged(database, io.BytesIO(model_file)) as blob, database.write() as session:
         model = add(session, blob, card, name, None)
         idempotency.record(session, once, model.id)
     return model
 
 
-def copy(database: Database, ref: str, name: str, once: Once | None) -> Model:
+def copy(database: Database, ref: str, name: str, once: Once | None) -> ModelRow:
     with database.write() as session:
         source = locked(session, ref)
         model = add_version(session, source, name, None)
@@ -73,20 +77,22 @@ def copy(database: Database, ref: str, name: str, once: Once | None) -> Model:
     return model
 
 
-def get(database: Database, ref: str) -> Model:
+def get(database: Database, ref: str) -> ModelRow:
     with database.read() as session:
         return resolve(session, ref)
 
 
 def page(
     database: Database, limit: int, cursor: int | None, name: str | None
-) -> lookup.Page[Model]:
-    return lookup.page(database, Model, limit, cursor, *([Model.name == name] if name else []))
+) -> lookup.RowPage[ModelRow]:
+    return lookup.page(
+        database, ModelRow, limit, cursor, *([ModelRow.name == name] if name else [])
+    )
 
 
 def existing(database: Database, model_ids: list[str]) -> set[str]:
     with database.read() as session:
-        return set(session.scalars(select(Model.id).where(Model.id.in_(model_ids))))
+        return set(session.scalars(select(ModelRow.id).where(ModelRow.id.in_(model_ids))))
 
 
 def aliases(database: Database, model_ids: list[str]) -> dict[str, list[str]]:
@@ -105,9 +111,11 @@ def remove(database: Database, ref: str) -> None:
             raise ConflictError(
                 f"{alias.name}@{alias.alias} points to this model. Move or delete the alias first."
             )
-        parent = select(Job.parent_id).where(Job.id == model.job_id).scalar_subquery()
-        uses_it = (Job.model_id == model.id) | (Job.id == parent)
-        if job_id := session.scalar(select(Job.id).where(uses_it, Job.status.in_(ACTIVE)).limit(1)):
+        parent = select(JobRow.parent_id).where(JobRow.id == model.job_id).scalar_subquery()
+        uses_it = (JobRow.model_id == model.id) | (JobRow.id == parent)
+        if job_id := session.scalar(
+            select(JobRow.id).where(uses_it, JobRow.status.in_(ACTIVE)).limit(1)
+        ):
             raise ConflictError(
                 f"Job {job_id} is using this model. Cancel it, or wait for its end."
             )
@@ -116,42 +124,46 @@ def remove(database: Database, ref: str) -> None:
             select(Blob.id).where(Blob.id == model.blob_id).with_for_update(key_share=True)
         )
         session.delete(model)
-        if not session.scalar(select(Model.id).where(Model.blob_id == model.blob_id).limit(1)):
+        if not session.scalar(
+            select(ModelRow.id).where(ModelRow.blob_id == model.blob_id).limit(1)
+        ):
             blobs.remove(session, model.blob_id)
 
 
-def annotate(database: Database, ref: str, change: Callable[[Document], Document]) -> Model:
+def annotate(database: Database, ref: str, change: Callable[[Document], Document]) -> ModelRow:
     with database.write() as session:
         model = locked(session, ref)
         model.notes = change(model.notes or {})
     return model
 
 
-def maker(database: Database, model: Model) -> Job | None:
+def maker(database: Database, model: ModelRow) -> JobRow | None:
     """The job that trained it, or the model that it is a copy of."""
-    twins = select(Model.job_id).where(Model.blob_id == model.blob_id)
+    twins = select(ModelRow.job_id).where(ModelRow.blob_id == model.blob_id)
     with database.read() as session:
-        return session.scalar(select(Job).where(Job.id.in_(twins), Job.kind != COMPARE).limit(1))
+        return session.scalar(
+            select(JobRow).where(JobRow.id.in_(twins), JobRow.kind != COMPARE).limit(1)
+        )
 
 
-def locked(session: Session, ref: str) -> Model:
-    return lookup.find(session, Model, resolve(session, ref).id, lock=True)
+def locked(session: Session, ref: str) -> ModelRow:
+    return lookup.find(session, ModelRow, resolve(session, ref).id, lock=True)
 
 
-def resolve(session: Session, ref: str) -> Model:
+def resolve(session: Session, ref: str) -> ModelRow:
     """By id, `name` (its newest version), `name:version` or `name@alias`."""
     parts = _REF.fullmatch(ref)
     if parts is None or ID_PATTERN.fullmatch(ref):
-        return lookup.find(session, Model, ref)
+        return lookup.find(session, ModelRow, ref)
     name, version, alias = parts.groups()
-    query = select(Model).where(Model.name == name).order_by(Model.version.desc()).limit(1)
+    query = select(ModelRow).where(ModelRow.name == name).order_by(ModelRow.version.desc()).limit(1)
     if version:
-        query = query.where(Model.version == int(version))
+        query = query.where(ModelRow.version == int(version))
     if alias:
-        query = query.join(Alias, Alias.model_id == Model.id).where(Alias.alias == alias)
+        query = query.join(Alias, Alias.model_id == ModelRow.id).where(Alias.alias == alias)
     if model := session.scalar(query):
         return model
-    raise lookup.not_found(Model, ref)
+    raise lookup.not_found(ModelRow, ref)
 
 
 def _next_version(session: Session, name: str) -> int:

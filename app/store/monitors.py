@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from app.errors import NotFoundError
 from app.store import lookup
 from app.store.database import Database, upsert
-from app.store.tables import Document, Monitor, MonitoredModel, new_id
+from app.store.tables import Document, MonitoredModel, MonitorRow, new_id
 from ptarl_core.errors import quote
 from ptarl_core.monitoring import Baseline
 
@@ -16,7 +16,7 @@ from ptarl_core.monitoring import Baseline
 class Versions:
     """By model id, the newest first."""
 
-    def __init__(self, session: Session, monitor: Monitor) -> None:
+    def __init__(self, session: Session, monitor: MonitorRow) -> None:
         query = select(MonitoredModel).where(MonitoredModel.monitor == monitor.position)
         rows = session.scalars(query.order_by(MonitoredModel.version.desc())).all()
         self.numbers = {row.model_id: row.version for row in rows}
@@ -28,9 +28,9 @@ def put(
     name: str,
     change: Callable[[Document], Document],
     newest: tuple[str, int, Baseline],
-) -> Monitor:
+) -> MonitorRow:
     with database.write() as session:
-        row = upsert(session, Monitor).values(id=new_id("mon"), name=name, config={})
+        row = upsert(session, MonitorRow).values(id=new_id("mon"), name=name, config={})
         session.execute(row.on_conflict_do_nothing(index_elements=["name"]))
         monitor = find(session, name, lock=True)
         monitor.config = change(monitor.config)
@@ -39,7 +39,7 @@ def put(
 
 
 def admit(
-    session: Session, monitor: Monitor, model_id: str, version: int, own: Baseline
+    session: Session, monitor: MonitorRow, model_id: str, version: int, own: Baseline
 ) -> Baseline:
     """The version's baseline as it is stored, which it is from now on. `monitor` is locked."""
     if row := session.get(MonitoredModel, (monitor.position, model_id)):
@@ -54,46 +54,46 @@ def admit(
     return own
 
 
-def find(session: Session, name: str, *, lock: bool = False) -> Monitor:
-    query = select(Monitor).where(Monitor.name == name)
+def find(session: Session, name: str, *, lock: bool = False) -> MonitorRow:
+    query = select(MonitorRow).where(MonitorRow.name == name)
     if (monitor := session.scalar(query.with_for_update() if lock else query)) is None:
         raise NotFoundError(f"There is no monitor on {quote(name)}. GET /v1/monitors lists them.")
     return monitor
 
 
-def locked(session: Session, monitor_id: str) -> Monitor | None:
+def locked(session: Session, monitor_id: str) -> MonitorRow | None:
     """None if it has been deleted."""
-    query = select(Monitor).where(Monitor.id == monitor_id, Monitor.name.is_not(None))
+    query = select(MonitorRow).where(MonitorRow.id == monitor_id, MonitorRow.name.is_not(None))
     return session.scalar(query.with_for_update())
 
 
-def get(database: Database, name: str) -> Monitor:
+def get(database: Database, name: str) -> MonitorRow:
     with database.read() as session:
         return find(session, name)
 
 
-def with_versions(database: Database, name: str) -> tuple[Monitor, Versions]:
+def with_versions(database: Database, name: str) -> tuple[MonitorRow, Versions]:
     with database.read() as session:
         return (monitor := find(session, name)), Versions(session, monitor)
 
 
-def everything(database: Database) -> list[Monitor]:
+def everything(database: Database) -> list[MonitorRow]:
     """The oldest first, with those that are being deleted."""
     with database.read() as session:
-        return list(session.scalars(select(Monitor).order_by(Monitor.position)))
+        return list(session.scalars(select(MonitorRow).order_by(MonitorRow.position)))
 
 
-def page(database: Database, limit: int, cursor: int | None) -> lookup.Page[Monitor]:
-    return lookup.page(database, Monitor, limit, cursor, Monitor.name.is_not(None))
+def page(database: Database, limit: int, cursor: int | None) -> lookup.RowPage[MonitorRow]:
+    return lookup.page(database, MonitorRow, limit, cursor, MonitorRow.name.is_not(None))
 
 
 def count_dropped(database: Database, monitor_id: str, n_rows: int) -> None:
     with database.write() as session:
-        own = update(Monitor).where(Monitor.id == monitor_id)
-        session.execute(own.values(n_dropped=Monitor.n_dropped + n_rows))
+        own = update(MonitorRow).where(MonitorRow.id == monitor_id)
+        session.execute(own.values(n_dropped=MonitorRow.n_dropped + n_rows))
 
 
-def close(database: Database, name: str) -> Monitor:
+def close(database: Database, name: str) -> MonitorRow:
     """From now on nothing reads or adds to it. `retention.purge` deletes it."""
     with database.write() as session:
         monitor = find(session, name, lock=True)

@@ -5,10 +5,10 @@ from sqlalchemy import delete, select
 from app.store import logged_rows, monitors
 from app.store.database import DELETE_S, Database, allow_slow
 from app.store.logged_rows import AT_ONCE
-from app.store.tables import Label, LoggedRow, Monitor
+from app.store.tables import Label, LoggedRow, MonitorRow
 
 
-def expire(database: Database, monitor: Monitor, before: float) -> bool:
+def expire(database: Database, monitor: MonitorRow, before: float) -> bool:
     """Whether there is a backlog. A label stays for as long as a row needs it."""
     is_own = LoggedRow.monitor == monitor.position
     oldest = (
@@ -33,10 +33,12 @@ def expire(database: Database, monitor: Monitor, before: float) -> bool:
     return max(n_rows, len(keys)) > AT_ONCE / 2
 
 
-def purge(database: Database, monitor: Monitor) -> bool:
+def purge(database: Database, monitor: MonitorRow) -> bool:
     """Of a closed monitor. Whether there is more."""
     with database.write() as session:
-        if not session.scalar(select(Monitor.id).where(Monitor.id == monitor.id).with_for_update()):
+        if not session.scalar(
+            select(MonitorRow.id).where(MonitorRow.id == monitor.id).with_for_update()
+        ):
             return False  # and its position may be another's by now
         for table, key in ((LoggedRow, LoggedRow.position), (Label, Label.key)):
             is_own = table.monitor == monitor.position
@@ -44,5 +46,5 @@ def purge(database: Database, monitor: Monitor) -> bool:
             if session.connection().execute(delete(table).where(is_own, key.in_(some))).rowcount:
                 return True
         allow_slow(session, DELETE_S)
-        session.execute(delete(Monitor).where(Monitor.id == monitor.id))
+        session.execute(delete(MonitorRow).where(MonitorRow.id == monitor.id))
     return False

@@ -101,7 +101,7 @@ class BlobChunk(Base):
     data: Mapped[bytes] = mapped_column(LargeBinary)
 
 
-class Dataset(Listed):
+class DatasetRow(Listed):
     __tablename__ = "datasets"
 
     name: Mapped[str] = mapped_column(index=True)
@@ -112,7 +112,7 @@ class Dataset(Listed):
     info: Mapped[Document]
 
 
-class Job(Listed):
+class JobRow(Listed):
     __tablename__ = "jobs"
 
     kind: Mapped[str]
@@ -159,7 +159,7 @@ class Epoch(Base):
     record: Mapped[Document]
 
 
-class Model(Listed):
+class ModelRow(Listed):
     __tablename__ = "models"
     __table_args__ = (UniqueConstraint("name", "version"),)
 
@@ -192,7 +192,7 @@ class Alias(Base):
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
 
 
-class AliasMove(Base):
+class AliasMoveRow(Base):
     """No foreign key: the history outlives the models."""
 
     __tablename__ = "alias_moves"
@@ -208,7 +208,7 @@ class AliasMove(Base):
     previous_version: Mapped[int | None]
 
 
-class Monitor(Listed):
+class MonitorRow(Listed):
     """Whatever changes its rows, labels or tallies locks it first."""
 
     __tablename__ = "monitors"
@@ -300,7 +300,7 @@ class IdempotencyKey(Base):
     expires_at: Mapped[float] = mapped_column(index=True)
 
 
-class Worker(Base):
+class WorkerRow(Base):
     __tablename__ = "workers"
 
     id: Mapped[str] = mapped_column(primary_key=True)

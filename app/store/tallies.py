@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from app.store import monitors
 from app.store.database import Database, upsert
 from app.store.monitors import Versions
-from app.store.tables import Monitor, Tally
+from app.store.tables import MonitorRow, Tally
 from ptarl_core.monitoring import add_packed, empty_tally, pack
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
@@ -25,7 +25,7 @@ _MONDAY = 4 * DAY  # the first of 1970, so that a window of 7 days is a week
 
 def add(
     session: Session,
-    monitor: Monitor,
+    monitor: MonitorRow,
     model_id: str,
     times: np.ndarray,
     change_of: Callable[[np.ndarray], np.ndarray],
@@ -56,11 +56,11 @@ def add(
                 session.execute(delete(Tally).filter_by(**key))
 
 
-def sweep_minutes(database: Database, monitor: Monitor) -> None:
+def sweep_minutes(database: Database, monitor: MonitorRow) -> None:
     database.sweep(Tally, _of(monitor, MINUTE) & (Tally.start < _first_minute() - HOUR))
 
 
-class Reading:
+class TallyReading:
     """Of one monitor, as it stands at one moment."""
 
     def __init__(self, session: Session, name: str) -> None:
@@ -97,12 +97,12 @@ class Reading:
 
 
 @contextmanager
-def reading(database: Database, name: str) -> Iterator[Reading]:
+def reading(database: Database, name: str) -> Iterator[TallyReading]:
     with database.snapshot() as session:
-        yield Reading(session, name)
+        yield TallyReading(session, name)
 
 
-def _of(monitor: Monitor, seconds: int) -> ColumnElement[bool]:
+def _of(monitor: MonitorRow, seconds: int) -> ColumnElement[bool]:
     return (Tally.monitor == monitor.position) & (Tally.seconds == seconds)
 
 

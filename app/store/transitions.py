@@ -9,32 +9,36 @@ from sqlalchemy.orm import Session
 
 from app.store import blobs, lookup, models
 from app.store.database import Now
-from app.store.tables import ACTIVE, Document, Job, Model, Status, Worker, new_id, utc_now
+from app.store.tables import ACTIVE, Document, JobRow, ModelRow, Status, WorkerRow, new_id, utc_now
 from ptarl_core.base import EpochRecord, as_loss
 
 _LEAST_S = 2.0  # a light candidate needs this much to load its library
 _BLEND_WEIGHT = 1.0
 
 
-def lock(session: Session, job_id: str) -> Job:
-    lock_parent(session, lookup.find(session, Job, job_id))
-    return lookup.find(session, Job, job_id, lock=True)
+def lock(session: Session, job_id: str) -> JobRow:
+    lock_parent(session, lookup.find(session, JobRow, job_id))
+    return lookup.find(session, JobRow, job_id, lock=True)
 
 
-def lock_parent(session: Session, job: Job, *, wait: bool = True) -> bool:
+def lock_parent(session: Session, job: JobRow, *, wait: bool = True) -> bool:
     """Call it before locking `job`, so that no two transactions wait for each other.
 
     False if another holds the lock and we would not wait.
     """
-    parent = select(Job.id).where(Job.id == job.parent_id).with_for_update(skip_locked=not wait)
+    parent = (
+        select(JobRow.id).where(JobRow.id == job.parent_id).with_for_update(skip_locked=not wait)
+    )
     return job.parent_id is None or session.scalar(parent) is not None
 
 
-def children(session: Session, job_id: str) -> list[Job]:
-    return list(session.scalars(select(Job).where(Job.parent_id == job_id).order_by(Job.position)))
+def children(session: Session, job_id: str) -> list[JobRow]:
+    return list(
+        session.scalars(select(JobRow).where(JobRow.parent_id == job_id).order_by(JobRow.position))
+    )
 
 
-def ranked(candidates: list[Job], metric: str) -> list[Job]:
+def ranked(candidates: list[JobRow], metric: str) -> list[JobRow]:
     """The best on validation first, and those with no score last."""
     return sorted(
         candidates,
@@ -45,14 +49,14 @@ def ranked(candidates: list[Job], metric: str) -> list[Job]:
     )
 
 
-def start_candidate(session: Session, job: Job) -> Job:
+def start_candidate(session: Session, job: JobRow) -> JobRow:
     """Gives it its part of the time that is left, and returns its comparison."""
     assert job.parent_id and job.time_weight
-    parent = lookup.find(session, Job, job.parent_id)
+    parent = lookup.find(session, JobRow, job.parent_id)
     parent.status, parent.started_at = "running", parent.started_at or utc_now()
     if (limit := parent.config["time_limit_s"]) and job.budget_s is None:
         left = limit - (utc_now() - parent.started_at).total_seconds()
-        n_workers = session.scalar(select(func.count()).where(Worker.expires_at > Now())) or 1
+        n_workers = session.scalar(select(func.count()).where(WorkerRow.expires_at > Now())) or 1
         waiting = [c.time_weight or 0 for c in children(session, parent.id) if c.status == "queued"]
         if parent.config.get("blend") and not _is_blend(job):
             waiting.append(_BLEND_WEIGHT)
@@ -62,24 +66,24 @@ def start_candidate(session: Session, job: Job) -> Job:
     return parent
 
 
-def end(session: Session, job: Job, status: Status, error: Document | None = None) -> None:
+def end(session: Session, job: JobRow, status: Status, error: Document | None = None) -> None:
     """`job` is locked."""
     checkpoint = job.checkpoint_blob_id
     job.status, job.error, job.finished_at = status, error, utc_now()
     job.lease_ends_at = job.checkpoint_blob_id = job.checkpoint = None
     blobs.remove(session, checkpoint)
     if job.parent_id:
-        _settle(session, lookup.find(session, Job, job.parent_id))
+        _settle(session, lookup.find(session, JobRow, job.parent_id))
 
 
-def succeed(session: Session, job: Job, model: Model, more: Document) -> None:
+def succeed(session: Session, job: JobRow, model: ModelRow, more: Document) -> None:
     job.model_id, job.warnings = model.id, model.card["warnings"]
     of_card = {key: model.card[key] for key in ("algorithm", "metrics", "phase1_metrics")}
     job.result = {"name": model.name, "version": model.version, **of_card, **more}
     end(session, job, "succeeded")
 
 
-def requeue(session: Session, job: Job) -> None:
+def requeue(session: Session, job: JobRow) -> None:
     """`job` is locked, and running."""
     if job.cancel_requested:
         end(session, job, "cancelled")
@@ -88,7 +92,7 @@ def requeue(session: Session, job: Job) -> None:
         job.worker_id = job.lease_ends_at = job.published_at = None
 
 
-def _settle(session: Session, parent: Job) -> None:
+def _settle(session: Session, parent: JobRow) -> None:
     metric = parent.config["metric"]
     candidates = ranked(children(session, parent.id), metric)
     n_ended = sum(job.status not in ACTIVE for job in candidates)
@@ -109,7 +113,7 @@ def _settle(session: Session, parent: Job) -> None:
         detail = f"No candidate gave a model. {failures[0]}"
         end(session, parent, "failed", {"code": "no_model", "detail": detail})
     else:
-        model = lookup.find(session, Model, model_id)
+        model = lookup.find(session, ModelRow, model_id)
         if parent.name:
             model = models.add_version(session, model, parent.name, parent)
         at_submission = parent.warnings  # with the algorithms that were left out
@@ -118,12 +122,12 @@ def _settle(session: Session, parent: Job) -> None:
         parent.warnings = list(dict.fromkeys([*parent.warnings, *at_submission, *failed]))
 
 
-def _is_blend(job: Job) -> bool:
+def _is_blend(job: JobRow) -> bool:
     return bool(job.config["algorithm"] == "blend")
 
 
-def _blend_of(parent: Job) -> Job:
-    return Job(
+def _blend_of(parent: JobRow) -> JobRow:
+    return JobRow(
         id=new_id("job"),
         kind="train",
         status="queued",

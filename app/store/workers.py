@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import delete, select
 
 from app.store.database import Database, Now
-from app.store.tables import Job, Worker
+from app.store.tables import JobRow, WorkerRow
 
 _FORGOTTEN_AFTER_S = 3600
 
@@ -32,28 +32,28 @@ class LiveWorker(Identity):
 
 def announce(database: Database, identity: Identity, lease_s: float, *, draining: bool) -> None:
     with database.write() as session:
-        session.merge(Worker(**vars(identity), draining=draining, expires_at=Now() + lease_s))
+        session.merge(WorkerRow(**vars(identity), draining=draining, expires_at=Now() + lease_s))
 
 
 def leave(database: Database, worker_id: str) -> None:
     with database.write() as session:
-        session.execute(delete(Worker).where(Worker.id == worker_id))
+        session.execute(delete(WorkerRow).where(WorkerRow.id == worker_id))
 
 
 def live(database: Database) -> list[LiveWorker]:
-    query = select(Worker).where(Worker.expires_at > Now(), ~Worker.draining)
+    query = select(WorkerRow).where(WorkerRow.expires_at > Now(), ~WorkerRow.draining)
     with database.read() as session:
         running = session.execute(
-            select(Job.worker_id, Job.id).where(Job.status == "running")
+            select(JobRow.worker_id, JobRow.id).where(JobRow.status == "running")
         ).all()
         return [
             LiveWorker(
                 **{name: getattr(worker, name) for name in Identity.__dataclass_fields__},
                 job_ids=[job_id for worker_id, job_id in running if worker_id == worker.id],
             )
-            for worker in session.scalars(query.order_by(Worker.started_at))
+            for worker in session.scalars(query.order_by(WorkerRow.started_at))
         ]
 
 
 def sweep_dead(database: Database) -> None:
-    database.sweep(Worker, Worker.expires_at < Now() - _FORGOTTEN_AFTER_S)
+    database.sweep(WorkerRow, WorkerRow.expires_at < Now() - _FORGOTTEN_AFTER_S)

@@ -1,8 +1,8 @@
 """What every other folder stands on. Importing it does not load torch."""
 
+from ptarl_core.base.callback import EpochRecord
 from ptarl_core.base.device_probe import probe_device
 from ptarl_core.base.devices import first_line, resolve_device
-from ptarl_core.base.monitor import EpochRecord
 from ptarl_core.base.progress import ProgressBar
 from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, as_loss
 from ptarl_core.base.record import Record

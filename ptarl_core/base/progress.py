@@ -3,10 +3,10 @@
 import warnings
 from typing import Any
 
-from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.callback import Callback, EpochRecord
 
 
-class ProgressBar(Monitor):
+class ProgressBar(Callback):
     """Unless `always`, it shows only on a terminal."""
 
     def __init__(self, *, always: bool) -> None:

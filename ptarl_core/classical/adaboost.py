@@ -9,7 +9,7 @@ from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.classical.base import Count, Depth, FitData, Fitted
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
-from ptarl_core.classical.forest import Forest, ForestMethod, Link, Tree
+from ptarl_core.classical.forest import Aggregation, Forest, ForestMethod, Tree
 from ptarl_core.errors import ConfigError
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.scaling import LARGEST_UNSCALED
@@ -98,6 +98,8 @@ def _as_forest(model: Any, design: Design, n_outputs: int) -> Forest:
         tree.branches[2::3] = tree.branches[::3]
         trees.append(tree)
     if n_outputs == 1:
-        return Forest.of(trees, design, weights=weights, link=Link.WEIGHTED_MEDIAN)
+        return Forest.of(trees, design, weights=weights, link=Aggregation.WEIGHTED_MEDIAN)
     scale = n_outputs / (n_outputs - 1) ** 2  # SAMME's, from a share of the votes to a logit
-    return Forest.of(trees, design, weights=scale * weights / weights.sum(), link=Link.SOFTMAX)
+    return Forest.of(
+        trees, design, weights=scale * weights / weights.sum(), link=Aggregation.SOFTMAX
+    )

@@ -19,7 +19,7 @@ _WALKS_AT_ONCE = 2**16
 _NODE_ARRAYS = ("features", "thresholds", "starts", "branches")
 
 
-class Link(IntEnum):
+class Aggregation(IntEnum):
     """How the leaves that a row reaches become its answer."""
 
     SUM = 0
@@ -91,7 +91,7 @@ class Forest(Estimator):
         )
         self.roots, self.sizes = arrays["roots"], arrays["sizes"]
         self._base, self._weights = arrays["base"], arrays["weights"]
-        self._link = Link(int(arrays["link"][0]))
+        self._link = Aggregation(int(arrays["link"][0]))
         self._is_multiway = bool(np.isnan(self.thresholds).any())
         sparse = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
         self.values = csr_array(sparse, (len(sparse[2]) - 1, len(self._base)), np.float64)
@@ -106,7 +106,7 @@ class Forest(Estimator):
         *,
         weights: Any = 1.0,
         base: Any = 0.0,
-        link: Link = Link.SUM,
+        link: Aggregation = Aggregation.SUM,
     ) -> "Forest":
         roots, starts, branches = [], [], []
         n_forks = n_leaves = n_branches = 0
@@ -185,7 +185,7 @@ class Forest(Estimator):
 
     def _combine(self, leaves: np.ndarray) -> Floats:
         n_rows, n_trees = leaves.shape
-        if self._link == Link.WEIGHTED_MEDIAN:
+        if self._link == Aggregation.WEIGHTED_MEDIAN:
             values = self.values[leaves.ravel()].toarray().reshape(leaves.shape)
             order = values.argsort(axis=1)
             middle = (self._weights[order].cumsum(axis=1) >= self._weights.sum() / 2).argmax(axis=1)
@@ -193,9 +193,9 @@ class Forest(Estimator):
         parts = np.tile(self._weights, n_rows), leaves.ravel(), np.arange(n_rows + 1) * n_trees
         sums = (csr_array(parts, (n_rows, self.values.shape[0])) @ self.values).toarray()
         sums += self._base
-        if self._link == Link.EXP:
+        if self._link == Aggregation.EXP:
             return np.exp(sums)
-        return softmax(sums, axis=1) if self._link == Link.SOFTMAX else sums
+        return softmax(sums, axis=1) if self._link == Aggregation.SOFTMAX else sums
 
 
 class ForestMethod(Method):

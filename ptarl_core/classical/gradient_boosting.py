@@ -14,7 +14,7 @@ from ptarl_core.classical.base import (
 )
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
-from ptarl_core.classical.forest import Forest, ForestMethod, Link, Tree
+from ptarl_core.classical.forest import Aggregation, Forest, ForestMethod, Tree
 
 
 class LeafwiseParams(BoostingParams):
@@ -104,5 +104,11 @@ def _as_forest(model: Any, design: Design, n_outputs: int) -> Forest:
                 "size": nodes["count"],
             }
             trees.append(Tree.binary(nodes["is_leaf"].astype(bool), arrays))
-    link = Link.SOFTMAX if n_outputs > 1 else Link.EXP if model.loss == "poisson" else Link.SUM
+    link = (
+        Aggregation.SOFTMAX
+        if n_outputs > 1
+        else Aggregation.EXP
+        if model.loss == "poisson"
+        else Aggregation.SUM
+    )
     return Forest.of(trees, design, base=np.pad(base, (first, 0)), link=link)

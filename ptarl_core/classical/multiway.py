@@ -34,7 +34,7 @@ class MultiwayParams(TreeParams):
 
 
 @dataclass(frozen=True)
-class Split:
+class Branching:
     feature: int
     threshold: float
     """NaN for a categorical feature."""
@@ -48,7 +48,7 @@ class Node:
     counts: np.ndarray
     """Weighted rows of each class."""
     size: int
-    split: Split | None = None
+    split: Branching | None = None
     children: list["Node"] = field(default_factory=list)
 
     def answer(self, row: np.ndarray) -> Floats:
@@ -63,7 +63,7 @@ class _Multiway(SingleTree):
     does_regression = False
     tries_every_feature: ClassVar[bool] = True
 
-    def choose(self, splits: list[Split]) -> Split:
+    def choose(self, splits: list[Branching]) -> Branching:
         return max(splits, key=lambda split: split.gain)
 
     def fit(self, data: FitData, params: MultiwayParams) -> Fitted:
@@ -122,7 +122,7 @@ class ID3(_Multiway):
 class C45(_Multiway):
     """The highest gain ratio, among the attributes with at least the mean gain."""
 
-    def choose(self, splits: list[Split]) -> Split:
+    def choose(self, splits: list[Branching]) -> Branching:
         mean = sum(split.gain for split in splits) / len(splits)
         good = (split for split in splits if split.gain >= mean - 1e-12)
         return max(good, key=lambda split: split.gain / split.split_information)
@@ -147,7 +147,7 @@ class _Splitter:
     def node(self, rows: Indices) -> Node:
         return Node(np.bincount(self._y[rows], self._weights[rows], self._n_classes), len(rows))
 
-    def best_split(self, feature: int, rows: Indices, min_leaf: int) -> Split | None:
+    def best_split(self, feature: int, rows: Indices, min_leaf: int) -> Branching | None:
         bins, n_classes = self._bins[feature][rows], self._n_classes
         sizes = np.bincount(bins, minlength=self._n_bins[feature])
         cells = np.bincount(
@@ -174,7 +174,7 @@ class _Splitter:
             min_leaf,
         )
 
-    def rounded(self, split: Split) -> Split:
+    def rounded(self, split: Branching) -> Branching:
         if not math.isfinite(split.threshold):
             return split
         distinct = self._distinct[split.feature]
@@ -185,7 +185,7 @@ class _Splitter:
 
 def _split(
     feature: int, threshold: float, counts: np.ndarray, sizes: Indices, min_leaf: int
-) -> Split | None:
+) -> Branching | None:
     """Ways with too few rows share a child if together they have enough; else the largest's."""
     is_large = sizes >= min_leaf
     child_of_way = np.cumsum(is_large) - 1
@@ -200,7 +200,9 @@ def _split(
     np.add.at(children, child_of_way, counts)
     total = children.sum()
     gain = (_information(children.sum(axis=0)) - _information(children).sum()) / total
-    return Split(feature, threshold, child_of_way, gain, _information(children.sum(axis=1)) / total)
+    return Branching(
+        feature, threshold, child_of_way, gain, _information(children.sum(axis=1)) / total
+    )
 
 
 def _information(counts: Floats) -> Floats:
@@ -210,7 +212,7 @@ def _information(counts: Floats) -> Floats:
     return xlogy(totals, totals) - xlogy(counts, counts).sum(axis=-1)
 
 
-def _ways(values: np.ndarray, split: Split) -> Indices:
+def _ways(values: np.ndarray, split: Branching) -> Indices:
     if math.isnan(split.threshold):
         return values.astype(np.int64)
     return (values > np.float32(split.threshold)) + 2 * np.isnan(values)

@@ -8,7 +8,7 @@ import numpy as np
 from ptarl_core.base.record import Record
 from ptarl_core.errors import NotSupportedError, PTaRLError, quote, suggestion
 from ptarl_core.insight.attribution import shapley_values
-from ptarl_core.model.answers import Extras, Progress, Segment, answer_rows
+from ptarl_core.model.answers import Extras, Progress, RowSegment, answer_rows
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.target import Label, Target
@@ -55,7 +55,7 @@ class Explanation(Record):
     features: list[FeaturePart]
     """The largest in size first."""
     interval: Interval | None
-    segment: Segment | None
+    segment: RowSegment | None
     keep: dict[str, Any] | None
 
 

@@ -3,7 +3,7 @@
 from ptarl_core.model.answers import (
     Answer,
     Extras,
-    Segment,
+    RowSegment,
     answer_rows,
     as_table,
     check_extras,
@@ -27,8 +27,8 @@ __all__ = [
     "Predictions",
     "Predictor",
     "PrototypeCard",
+    "RowSegment",
     "Scores",
-    "Segment",
     "answer_rows",
     "as_table",
     "check_extras",

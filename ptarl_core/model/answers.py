@@ -14,7 +14,7 @@ from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.cells.text import as_text
-from ptarl_core.tables.rows import Expected, ParsedRows
+from ptarl_core.tables.rows import ParsedRows, RowSpec
 from ptarl_core.tables.table import Floats
 
 Progress = Callable[[float], None]
@@ -41,7 +41,7 @@ class Extras(Record):
         return self.coordinates or self.segment
 
 
-class Segment(Record):
+class RowSegment(Record):
     index: int
     name: str
 
@@ -92,7 +92,7 @@ def check_extras(predictor: Predictor, extras: Extras) -> None:
     with_extras(predictor, predictor.predict_encoded(predictor.encoder.blank()), extras, {}, [])
 
 
-def expected_of(predictor: Predictor, extras: Extras, max_rows: int | None = None) -> Expected:
+def expected_of(predictor: Predictor, extras: Extras, max_rows: int | None = None) -> RowSpec:
     if extras.needs_pspace:
         predictor.require_pspace()
     names = {column.name for column in predictor.spec.columns}  # a name may itself hold a comma
@@ -102,7 +102,7 @@ def expected_of(predictor: Predictor, extras: Extras, max_rows: int | None = Non
         for part in ([text] if text in names else text.split(","))
     ]
     keep = list(dict.fromkeys(filter(None, map(str.strip, keep))))
-    return Expected(predictor.spec.columns, predictor.features, keep, max_rows)
+    return RowSpec(predictor.spec.columns, predictor.features, keep, max_rows)
 
 
 def answer_rows(

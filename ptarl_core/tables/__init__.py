@@ -1,35 +1,42 @@
 """A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
 
 from ptarl_core.tables.derived import as_arrow, joined_columns, write_derived
-from ptarl_core.tables.expected import Expected, check_count
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
 from ptarl_core.tables.polling import poll, polled_by
 from ptarl_core.tables.reader import inspect_table, load_table, read_page, read_rows
+from ptarl_core.tables.row_spec import RowSpec, check_count
 from ptarl_core.tables.rows import (
     Columns,
     ParsedRows,
     rows_from_file,
     rows_from_json,
 )
-from ptarl_core.tables.schema import NOTHING_GIVEN, Cell, Column, ColumnType, Given, TableInfo
+from ptarl_core.tables.schema import (
+    NO_CELL_OPTIONS,
+    Cell,
+    CellOptions,
+    Column,
+    ColumnType,
+    TableInfo,
+)
 from ptarl_core.tables.stored_rows import match_stored, stored_batches
 from ptarl_core.tables.table import Table, join_tables
 from ptarl_core.tables.writing import csv_header, csv_rows
 
 __all__ = [
-    "NOTHING_GIVEN",
+    "NO_CELL_OPTIONS",
     "Cell",
+    "CellOptions",
     "Column",
     "ColumnType",
     "Columns",
-    "Expected",
     "FileOptions",
-    "Given",
     "Limits",
     "ParsedRows",
     "ReadOptions",
+    "RowSpec",
     "Table",
     "TableInfo",
     "as_arrow",

@@ -12,9 +12,9 @@ from ptarl_core.tables.files.names import match_names, unique_names
 from ptarl_core.tables.files.typed import is_text, text_array
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
+from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts, sent_values
 from ptarl_core.tables.reader import build_values
-from ptarl_core.tables.schema import READING_VERSION, Column, ColumnType, Declared, Given
-from ptarl_core.tables.sent_cells import Sent, read_sent, sent_texts, sent_values
+from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
 from ptarl_core.tables.settling import settle
 from ptarl_core.tables.table import Categories, Table, Values
 
@@ -93,7 +93,7 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
         declared: dict[str, Declared] = {
             n: "text" for n in texts if named and is_text(frame[n].type)
         }
-        given = Given.model_construct(column_types=types)
+        given = CellOptions.model_construct(column_types=types)
         profiles, _, warnings = profile_columns(
             batches, places, given, delimiter=None, declared=declared
         )
@@ -120,16 +120,16 @@ def rows_from_frame(
         raise RowsError(f"X lacks the feature {listing(absent)}.")
     sent = {column.name: _sent(frame[keys[column.name]], column) for column in features}
     warnings: list[str] = []
-    values = read_sent(sent, features, settle(lambda: [sent], features, Given(), warnings))
+    values = read_sent(sent, features, settle(lambda: [sent], features, CellOptions(), warnings))
     return Table(inputs, values, len(next(iter(frame.values()))), warnings)
 
 
-def _sent(array: pa.Array, column: Column) -> Sent:
+def _sent(array: pa.Array, column: Column) -> RawCells:
     if not (pa.types.is_floating(array.type) or pa.types.is_integer(array.type)):
         texts = text_array(column.name, array, column.takes_raw(is_workbook=False))
         return sent_texts(texts, column, is_typed=not is_text(array.type))
     if column.type == "numeric":
-        return Sent(None, as_floats(array))
+        return RawCells(None, as_floats(array))
     return sent_values(array.to_pylist(), column)
 
 

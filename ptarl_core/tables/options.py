@@ -7,10 +7,10 @@ from pydantic import Field, field_validator
 
 from ptarl_core.base.record import Record
 from ptarl_core.tables.schema import (
+    CellOptions,
     DateOrder,
     DecimalMark,
     FileFormat,
-    Given,
     RaggedRows,
     TotalRows,
 )
@@ -52,8 +52,10 @@ class FileOptions(Record):
     century_start: int | None = Field(None, ge=1000, le=9900)
     """The first of the hundred years that a year of two digits may mean, such as 1930."""
 
-    def given(self) -> Given:
-        return Given(**{name: value for name, value in self if name in Given.model_fields})
+    def given(self) -> CellOptions:
+        return CellOptions(
+            **{name: value for name, value in self if name in CellOptions.model_fields}
+        )
 
     @field_validator("delimiter")
     @classmethod

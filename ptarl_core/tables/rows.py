@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from ptarl_core.errors import RowsError
 from ptarl_core.tables.cells.text import clean_text
-from ptarl_core.tables.expected import Expected, check_count, find_columns, match_fields
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.opening import open_new
 from ptarl_core.tables.files.source import Source
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.schema import NOTHING_GIVEN, Given
-from ptarl_core.tables.sent_cells import Sent, read_sent, sent_texts, sent_values
+from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts, sent_values
+from ptarl_core.tables.row_spec import RowSpec, check_count, find_columns, match_fields
+from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions
 from ptarl_core.tables.settling import settle
 from ptarl_core.tables.table import Table
 
@@ -44,7 +44,9 @@ class Columns:
 
 
 def rows_from_json(
-    rows: Sequence[Mapping[str, Any]] | Columns, expected: Expected, given: Given = NOTHING_GIVEN
+    rows: Sequence[Mapping[str, Any]] | Columns,
+    expected: RowSpec,
+    given: CellOptions = NO_CELL_OPTIONS,
 ) -> ParsedRows:
     def cells(name: str) -> list[Any]:
         poll()
@@ -66,7 +68,7 @@ def rows_from_json(
 
 
 def rows_from_file(
-    file: IO[bytes], expected: Expected, options: FileOptions, limits: Limits
+    file: IO[bytes], expected: RowSpec, options: FileOptions, limits: Limits
 ) -> ParsedRows:
     known = {fold(name) for name in (*(c.name for c in expected.columns), *expected.keep)}
     with open_new(file, options, limits, known) as source:
@@ -81,7 +83,7 @@ def rows_from_file(
     return ParsedRows(table, kept_cells(cells, fields, expected))
 
 
-def raw_fields(source: Source, fields: dict[str, str], expected: Expected) -> set[str]:
+def raw_fields(source: Source, fields: dict[str, str], expected: RowSpec) -> set[str]:
     """`fields` has the file's field for each of the model's names."""
     is_workbook = source.sheet is not None
     return {fields[c.name] for c in expected.features if c.takes_raw(is_workbook=is_workbook)}
@@ -91,9 +93,9 @@ def sent_fields(
     source: Source,
     cells: Mapping[str, pa.Array],
     fields: dict[str, str],
-    expected: Expected,
+    expected: RowSpec,
     n_before: int = 0,
-) -> dict[str, Sent]:
+) -> dict[str, RawCells]:
     sent = {}
     for column in expected.features:
         field = fields[column.name]
@@ -103,7 +105,7 @@ def sent_fields(
 
 
 def kept_cells(
-    cells: Mapping[str, pa.Array], fields: dict[str, str], expected: Expected
+    cells: Mapping[str, pa.Array], fields: dict[str, str], expected: RowSpec
 ) -> dict[str, list[Any]]:
     return {
         name: [clean_text(cell or "") or None for cell in cells[fields[name]].to_pylist()]
@@ -112,13 +114,17 @@ def kept_cells(
 
 
 def _table(
-    sent: dict[str, Sent], n_rows: int, expected: Expected, given: Given, warnings: list[str]
+    sent: dict[str, RawCells],
+    n_rows: int,
+    expected: RowSpec,
+    given: CellOptions,
+    warnings: list[str],
 ) -> Table:
     rules = settle(lambda: [sent], expected.features, given, warnings)
     return Table(expected.columns, read_sent(sent, expected.features, rules), n_rows, warnings)
 
 
-def _wanted_cells(source: Source, expected: Expected) -> tuple[dict[str, str], dict[str, pa.Array]]:
+def _wanted_cells(source: Source, expected: RowSpec) -> tuple[dict[str, str], dict[str, pa.Array]]:
     """The field of each name, and the fields' cells. Without a header, all are read."""
     reading = source.reading
     if reading.has_header:
@@ -143,7 +149,7 @@ def _as_one(chunks: list[pa.Array]) -> pa.Array:
 
 
 def _fields_by_position(
-    cells: dict[str, pa.Array], source: Source, expected: Expected
+    cells: dict[str, pa.Array], source: Source, expected: RowSpec
 ) -> dict[str, str]:
     fields = source.reading.fields
     while len(fields) > len(expected.columns) and not any(cells[fields[-1]].unique().to_pylist()):

@@ -82,7 +82,7 @@ class ColumnProfile(Column):
         return Column(**{name: getattr(self, name) for name in Column.model_fields})
 
 
-class Given(Record):
+class CellOptions(Record):
     """What the user said of the cells. It holds over any guess, and over a model's rules."""
 
     decimal: DecimalMark | None = None
@@ -92,7 +92,7 @@ class Given(Record):
     column_types: dict[str, ColumnType] = {}
 
 
-NOTHING_GIVEN = Given()
+NO_CELL_OPTIONS = CellOptions()
 
 
 class Reading(Record):
@@ -118,7 +118,7 @@ class Reading(Record):
     """The header row as it is written."""
     skipped_rows: list[int] = []
     """The totals and footers that were left out, by their place among the rows, from 1."""
-    given: Given = NOTHING_GIVEN
+    given: CellOptions = NO_CELL_OPTIONS
 
 
 class TableInfo(Record):

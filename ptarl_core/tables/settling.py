@@ -17,17 +17,17 @@ from ptarl_core.tables.cells.dates import parse_dates
 from ptarl_core.tables.cells.numbers import OTHER_MARK, parse_numbers, two_way_numbers
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.schema import Column, DateOrder, DecimalMark, Given
-from ptarl_core.tables.sent_cells import Sent
+from ptarl_core.tables.raw_cells import RawCells
+from ptarl_core.tables.schema import CellOptions, Column, DateOrder, DecimalMark
 
-Batches = Callable[[], Iterable[Mapping[str, Sent]]]
+Batches = Callable[[], Iterable[Mapping[str, RawCells]]]
 """Gives all the rows, each time that it is called."""
 
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
 def settle(
-    batches: Batches, features: list[Column], given: Given, warnings: list[str]
+    batches: Batches, features: list[Column], given: CellOptions, warnings: list[str]
 ) -> list[Column]:
     numeric = [column for column in features if column.type == "numeric"]
     dated = [column for column in features if column.type == "datetime"]

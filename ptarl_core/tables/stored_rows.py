@@ -7,17 +7,17 @@ import pyarrow as pa
 
 from ptarl_core.errors import listing, quote
 from ptarl_core.tables.cells.missing import is_marker
-from ptarl_core.tables.expected import Expected, match_fields
 from ptarl_core.tables.files.opening import reopen
+from ptarl_core.tables.raw_cells import RawCells, read_sent
+from ptarl_core.tables.row_spec import RowSpec, match_fields
 from ptarl_core.tables.rows import ParsedRows, kept_cells, raw_fields, sent_fields
-from ptarl_core.tables.schema import NOTHING_GIVEN, Column, Given, TableInfo
-from ptarl_core.tables.sent_cells import Sent, read_sent
+from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions, Column, TableInfo
 from ptarl_core.tables.settling import settle
 from ptarl_core.tables.table import Table
 
 
 def stored_batches(
-    file: IO[bytes], info: TableInfo, expected: Expected, given: Given = NOTHING_GIVEN
+    file: IO[bytes], info: TableInfo, expected: RowSpec, given: CellOptions = NO_CELL_OPTIONS
 ) -> Iterator[ParsedRows]:
     """`given` holds over what was given at the upload."""
     expected = expected.of_rows_with(column.name for column in info.columns)
@@ -33,7 +33,7 @@ def stored_batches(
     with reopen(file, info) as source:
         raw = raw_fields(source, fields, expected)
 
-        def batches() -> Iterator[tuple[dict[str, pa.Array], dict[str, Sent], int]]:
+        def batches() -> Iterator[tuple[dict[str, pa.Array], dict[str, RawCells], int]]:
             n_before = 0
             for batch in source.batches(fields.values(), raw):
                 cells = {field: batch[field].combine_chunks() for field in batch.column_names}
@@ -59,7 +59,7 @@ def stored_batches(
             n_done += n_rows
 
 
-def match_stored(info: TableInfo, expected: Expected) -> tuple[dict[str, str], list[str]]:
+def match_stored(info: TableInfo, expected: RowSpec) -> tuple[dict[str, str], list[str]]:
     """The dataset's field for each column that is wanted, and warnings."""
     # What the upload made of each column does not hold for a model, which has its own rules.
     warnings = [warning for warning in info.warnings if not warning.startswith("Column ")]
@@ -75,7 +75,7 @@ def match_stored(info: TableInfo, expected: Expected) -> tuple[dict[str, str], l
     return fields, warnings
 
 
-def _uploaded(info: TableInfo, fields: dict[str, str], expected: Expected) -> dict[str, Column]:
+def _uploaded(info: TableInfo, fields: dict[str, str], expected: RowSpec) -> dict[str, Column]:
     columns = {column.name: column for column in info.columns}
     return {column.name: columns[fields[column.name]] for column in expected.features}
 

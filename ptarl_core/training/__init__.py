@@ -4,10 +4,10 @@ from ptarl_core.training.blending import blend_models
 from ptarl_core.training.description import describe
 from ptarl_core.training.leaderboard import leaderboard_entry
 from ptarl_core.training.run import fit, train
-from ptarl_core.training.search import SearchMonitor, run_search
+from ptarl_core.training.search import SearchCallback, run_search
 
 __all__ = [
-    "SearchMonitor",
+    "SearchCallback",
     "blend_models",
     "describe",
     "fit",

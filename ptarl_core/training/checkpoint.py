@@ -8,7 +8,7 @@ import torch
 from pydantic import BaseModel
 
 from ptarl_core.base import tensor_file
-from ptarl_core.base.monitor import Monitor
+from ptarl_core.base.callback import Callback
 from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import ModelFileError
 from ptarl_core.model.manifest import StopReason
@@ -29,7 +29,7 @@ def pack_state(kind: str, content: dict[str, Any], tensors: Tensors) -> bytes:
 
 
 def unpack_state(
-    kind: str, data: bytes | None, monitor: Monitor
+    kind: str, data: bytes | None, callback: Callback
 ) -> tuple[dict[str, Any], Tensors] | None:
     """None if there is nothing that this release can go on from."""
     if not data:
@@ -37,7 +37,7 @@ def unpack_state(
     try:
         content, arrays = tensor_file.unpack(kind, _FORMAT_VERSION, data, _FORMAT_VERSION)
     except ModelFileError:
-        monitor.started_over()
+        callback.started_over()
         return None
     return content, {name: torch.from_numpy(array) for name, array in arrays.items()}
 
@@ -74,14 +74,14 @@ class Stage(BaseModel):
 
 
 class Checkpoint:
-    def __init__(self, data: bytes | None, monitor: Monitor) -> None:
+    def __init__(self, data: bytes | None, callback: Callback) -> None:
         self.stages: list[Stage] = []
         self.best: list[Tensors] = []
         """The best weights of each stage."""
         self.learner_state: Tensors = {}
         """Of the last stage, if the checkpoint was taken inside it."""
         self._started = time.monotonic()
-        if saved := unpack_state(_FORMAT, data, monitor):
+        if saved := unpack_state(_FORMAT, data, callback):
             content, tensors = saved
             self._started -= content["elapsed_s"]
             self.stages = [Stage(**stage) for stage in content["stages"]]

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from ptarl_core.base.monitor import EpochRecord
+from ptarl_core.base.callback import EpochRecord
 from ptarl_core.base.ranking import METRIC_OF_LOSS, loss_metric
 from ptarl_core.classical.base import FitData, Fitted, Labelled
 from ptarl_core.config.training import TrainConfig
@@ -51,7 +51,7 @@ class ClassicalTrainer:
             return Labelled(encoded, y, run.loss_weights(part)) if len(y) else None
 
         def seconds_left() -> float:
-            run.monitor.poll()
+            run.callback.poll()
             left = deadline_s * _FITTING_SHARE - run.checkpoint.elapsed_s
             self.ran_out_of_time |= left <= 0
             return left
@@ -92,7 +92,7 @@ class ClassicalTrainer:
         validation = None
         if loss is not None and np.isfinite(loss) and run.config.loss not in METRIC_OF_LOSS:
             validation = {str(loss_metric(spec.target.task, None)): loss * spec.target_scale}
-        run.monitor.epoch_ended(
+        run.callback.epoch_ended(
             EpochRecord.of_round(n_rounds, most, seconds, validation, refit=run.is_refit)
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ptarl_core.base.monitor import Monitor
+from ptarl_core.base.callback import Callback
 from ptarl_core.config.folds import Folds
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.insight.metrics import mean
@@ -35,7 +35,7 @@ class Run:
     folds: Folds
     device: torch.device
     module: ModuleSource | None
-    monitor: Monitor
+    callback: Callback
     checkpoint: Checkpoint
     is_refit: bool = False
     """Whether it trains again on all rows, for as long as the run before it found best."""

@@ -75,7 +75,7 @@ def _finish(trainer: Trainer, networks: list[PlainNetwork]) -> tuple[Phase1Outco
 def _with_new_heads(trainer: Trainer, networks: list[PlainNetwork]) -> list[PlainNetwork]:
     copies = copy.deepcopy(networks)
     for network, pool in zip(copies, trainer.pools, strict=True):
-        trainer.run.monitor.poll()
+        trainer.run.callback.poll()
         refit_head(network, _sample(trainer.rows, pool, _HEAD_ROWS), trainer.task_loss)
     return copies
 

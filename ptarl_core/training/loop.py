@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import StopReason
 from ptarl_core.networks.params import TrainingParams
@@ -47,7 +47,7 @@ def reseed(*keys: int) -> None:
 
 
 def run_epochs(
-    network: nn.Module, settings: PhaseSettings, checkpoint: Checkpoint, monitor: Monitor
+    network: nn.Module, settings: PhaseSettings, checkpoint: Checkpoint, callback: Callback
 ) -> None:
     """Takes the checkpoint's last stage to its end."""
     stage = checkpoint.stages[-1]
@@ -84,7 +84,7 @@ def run_epochs(
         reseed(settings.seed, len(checkpoint.stages), stage.epoch)
         orders = (pool[torch.randperm(len(pool), device=device)[:n_used]] for pool in pools)
         for batch in torch.cat([order.view(n_batches, -1) for order in orders], dim=1):
-            monitor.poll()
+            callback.poll()
             step(batch)
             stage.n_steps += 1
             if settings.out_of_time():
@@ -92,7 +92,7 @@ def run_epochs(
         losses = learner.take_losses(stage.n_steps - first_step)
         _require_finite(losses["total"], stage)
         metrics = keep_if_best()
-        monitor.epoch_ended(
+        callback.epoch_ended(
             EpochRecord(
                 phase=stage.phase,
                 refit=stage.refit,
@@ -103,9 +103,9 @@ def run_epochs(
                 seconds=time.perf_counter() - started,
             )
         )
-        monitor.offer_checkpoint(checkpoint.packer(learner.state), phase_ended=False)
+        callback.offer_checkpoint(checkpoint.packer(learner.state), phase_ended=False)
     stage.stopped_by = reason
-    monitor.offer_checkpoint(checkpoint.packer(dict), phase_ended=True)
+    callback.offer_checkpoint(checkpoint.packer(dict), phase_ended=True)
 
 
 def _reason_to_stop(

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
+from ptarl_core.base.callback import Callback
 from ptarl_core.base.devices import resolve_device
-from ptarl_core.base.monitor import Monitor
 from ptarl_core.config.folds import Folds
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
@@ -49,7 +49,7 @@ def fit(
     config: TrainConfig,
     *,
     device: str = "auto",
-    monitor: Monitor | None = None,
+    callback: Callback | None = None,
     checkpoint: bytes | None = None,
     module: ModuleSource | None = None,
     budget_s: float = math.inf,
@@ -58,8 +58,8 @@ def fit(
 
     `budget_s` ends the run as `time_limit_s` does, but the recipe takes no notice of it.
     """
-    monitor = monitor or Monitor()
-    state = Checkpoint(checkpoint, monitor)
+    callback = callback or Callback()
+    state = Checkpoint(checkpoint, callback)
     plan = make_plan(table, config, config.seed)
     config.check_plan(plan, table.columns)
     warnings = [
@@ -74,9 +74,9 @@ def fit(
     learn = classical.train if classical else train_networks
 
     def start(folds: Folds, *, is_refit: bool) -> Run:
-        with polled_by(monitor.poll):
+        with polled_by(callback.poll):
             scored = with_scored_texts(table, plan, config, folds.rows)
-        return Run(scored, plan, config, folds, place, module, monitor, state, is_refit)
+        return Run(scored, plan, config, folds, place, module, callback, state, is_refit)
 
     def train_on(run: Run, deadline_s: float) -> tuple[list[HeldOut], bool]:
         """The model of each phase, and whether the time ran out."""
@@ -103,7 +103,7 @@ def fit(
         served = with_shares(served)
 
     def seconds_left() -> float:
-        monitor.poll()
+        callback.poll()
         return limit + GRACE_S - state.elapsed_s
 
     card = make_card(run, served, assessed, warnings)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ptarl_core.base.monitor import EpochRecord, Monitor
+from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.base.ranking import Metric, as_loss
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_space
@@ -28,13 +28,13 @@ _RANDOM_TRIALS = 6
 _LONGEST_TRIAL = 1 / 3  # of the time limit
 
 
-class SearchMonitor(Monitor):
+class SearchCallback(Callback):
     def trial_ended(self, trials: list[Trial]) -> None:
         """Called before that trial's `epoch_ended` and checkpoint."""
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     model: Model
     metric: Metric
     trials: list[Trial]
@@ -51,8 +51,8 @@ class _State:
     started: float = field(default_factory=time.monotonic)
 
     @classmethod
-    def unpack(cls, checkpoint: bytes | None, monitor: Monitor) -> "_State":
-        if not (saved := unpack_state(_FORMAT, checkpoint, monitor)):
+    def unpack(cls, checkpoint: bytes | None, callback: Callback) -> "_State":
+        if not (saved := unpack_state(_FORMAT, checkpoint, callback)):
             return cls()
         content, tensors = saved
         return cls(
@@ -79,7 +79,7 @@ class _State:
         return time.monotonic() - self.started
 
 
-class _Quiet(Monitor):
+class _Quiet(Callback):
     """A trial can be stopped, but reports and saves nothing."""
 
     def __init__(self, poll: Callable[[], None]) -> None:
@@ -92,12 +92,12 @@ def run_search(
     options: SearchConfig,
     *,
     device: str = "auto",
-    monitor: SearchMonitor | None = None,
+    callback: SearchCallback | None = None,
     checkpoint: bytes | None = None,
-) -> Outcome:
+) -> SearchResult:
     """`config.time_limit_s` is for the whole search, and `config.refit` for its best trial."""
-    monitor, space = monitor or SearchMonitor(), open_space(config)
-    state = _State.unpack(checkpoint, monitor)
+    callback, space = callback or SearchCallback(), open_space(config)
+    state = _State.unpack(checkpoint, callback)
     whole = config.time_limit_s or math.inf
     limit = whole * (1 - _LONGEST_TRIAL) if config.refit else whole
     n_trials = options.n_trials or (MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
@@ -105,7 +105,7 @@ def run_search(
     def try_out(params: dict[str, Any], budget_s: float, *, refit: bool) -> Fit:
         changes = {"params": config.params | params, "time_limit_s": None, "refit": refit}
         own = config.model_copy(update=changes)
-        return fit(table, own, device=device, monitor=_Quiet(monitor.poll), budget_s=budget_s)
+        return fit(table, own, device=device, callback=_Quiet(callback.poll), budget_s=budget_s)
 
     while len(state.trials) < n_trials:
         left = limit - state.elapsed_s
@@ -131,18 +131,18 @@ def run_search(
                 number=number, params=params, validation_score=score, seconds=seconds, error=error
             )
         )
-        monitor.trial_ended(state.trials)
+        callback.trial_ended(state.trials)
         validation: dict[str, float] | None = (
             {metric: score} if metric and score is not None else None
         )
-        monitor.epoch_ended(EpochRecord.of_round(number + 1, n_trials, seconds, validation))
-        monitor.offer_checkpoint(state.pack, phase_ended=False)
+        callback.epoch_ended(EpochRecord.of_round(number + 1, n_trials, seconds, validation))
+        callback.offer_checkpoint(state.pack, phase_ended=False)
 
     if state.best is None:
         raise ConfigError(f"Every trial failed. The first: {state.trials[0].error}")
 
     def seconds_left() -> float:
-        monitor.poll()
+        callback.poll()
         return whole + GRACE_S - state.elapsed_s
 
     if config.refit:
@@ -152,7 +152,7 @@ def run_search(
         kept = Fit(state.best, held_out, held_out, state.phase1_z, seconds_left)
     model = describe(kept)
     metric = config.ranking_metric(options.metric, model.card.task)
-    return Outcome(model, metric, state.trials, state.best_trial)
+    return SearchResult(model, metric, state.trials, state.best_trial)
 
 
 def _suggest(

@@ -20,7 +20,7 @@ from ptarl_core.tables.table import Indices
 from ptarl_core.training.data import TensorRows
 from ptarl_core.training.learner import Objective
 from ptarl_core.training.loop import PhaseSettings
-from ptarl_core.training.segments import Sample
+from ptarl_core.training.segments import FrozenRows
 from ptarl_core.training.trainer import Trainer
 from ptarl_core.training.validation import standardised_bounds
 
@@ -29,7 +29,7 @@ _ESTIMATOR_EPOCHS = 10
 
 
 class SegmentTrainer(Trainer):
-    def freeze(self, phase1: PlainNetwork) -> Sample:
+    def freeze(self, phase1: PlainNetwork) -> FrozenRows:
         """Begins phase 2: training rows, as phase 1 answers them."""
         self._begin_phase2()
         self.stage().best_metrics = self.run.checkpoint.stages[0].best_metrics
@@ -43,7 +43,7 @@ class SegmentTrainer(Trainer):
         spec = replace(phase1.spec, pspace=self.params.pspace, segments=segments)
         return SegmentNetwork(spec, phase1.backbone).to(self.run.device)
 
-    def held_out(self, phase1: PlainNetwork) -> Sample | None:
+    def held_out(self, phase1: PlainNetwork) -> FrozenRows | None:
         if self.validation is None:
             return None
         rows = self.validation.by_fold()[0][:_SAMPLE_ROWS]
@@ -97,17 +97,17 @@ class SegmentTrainer(Trainer):
         """A regression's range, standardised."""
         return standardised_bounds(self._spec)
 
-    def _sample(self, phase1: PlainNetwork, rows: TensorRows, folds: Indices) -> Sample:
+    def _sample(self, phase1: PlainNetwork, rows: TensorRows, folds: Indices) -> FrozenRows:
         """Each row is answered by the fold that holds it out, or with -1 by all of them."""
         z = phase1.head.weight.new_empty(len(rows), phase1.backbone.d_out)
         for fold in np.unique(folds).tolist():
-            self.run.monitor.poll()
+            self.run.callback.poll()
             backbone = phase1.eval().backbone
             if fold >= 0:
                 backbone = EnsembleModule(phase1.spec, only_fold(phase1.arrays(), fold))
             own = rows[places := torch.from_numpy(np.flatnonzero(folds == fold)).to(z.device)]
             z[places] = map_rows(backbone.mean_z, own.numbers, own.categories)
-        return Sample.of(phase1, rows, self.bounds, z)
+        return FrozenRows.of(phase1, rows, self.bounds, z)
 
     @cached_property
     def _sampled(self) -> Indices:

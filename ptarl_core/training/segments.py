@@ -25,7 +25,7 @@ _FITTING_CELLS = 200_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class FrozenRows:
     """Training rows, as phase 1 sees them."""
 
     rows: TensorRows
@@ -42,7 +42,7 @@ class Sample:
         rows: TensorRows,
         bounds: tuple[float, float] | None,
         z: Tensor,
-    ) -> "Sample":
+    ) -> "FrozenRows":
         answers = phase1.head(z).double()
         return cls(rows, z, answers.clamp(*bounds) if bounds else answers)
 
@@ -53,7 +53,7 @@ class Sample:
 
 
 def find_segments(
-    sample: Sample, splitter: Callable[[], Splitter], n_prototypes: int | None, accuracy: float
+    sample: FrozenRows, splitter: Callable[[], Splitter], n_prototypes: int | None, accuracy: float
 ) -> list[Segment]:
     """A tree's leaves; or with many classes, the predicted classes."""
     outcomes = sample.outcomes.cpu().numpy()
@@ -73,7 +73,7 @@ def find_segments(
     return [Segment(rule=rule) for rule in rules] + [Segment(is_spare=True)] * n_spare
 
 
-def segment_of(network: SegmentNetwork, sample: Sample) -> Tensor:
+def segment_of(network: SegmentNetwork, sample: FrozenRows) -> Tensor:
     """Each row's segment."""
     if labels := [segment.label for segment in network.segments if segment.label is not None]:
         return sample.answers[:, labels].argmax(1)
@@ -86,8 +86,8 @@ def segment_of(network: SegmentNetwork, sample: Sample) -> Tensor:
 def place_prototypes(
     network: SegmentNetwork,
     phase1: PlainNetwork,
-    sample: Sample,
-    held_out: Callable[[PlainNetwork], Sample | None],
+    sample: FrozenRows,
+    held_out: Callable[[PlainNetwork], FrozenRows | None],
     bounds: tuple[float, float] | None,
 ) -> None:
     """A segment's output is its rows' mean answer, and the extremes' enclose all answers."""
@@ -122,7 +122,7 @@ def place_prototypes(
 
 
 @torch.no_grad()
-def close_hull(network: SegmentNetwork, sample: Sample) -> None:
+def close_hull(network: SegmentNetwork, sample: FrozenRows) -> None:
     """Sets the extremes of more than two classes, and makes head(B_k) each prototype's output."""
     if network.head.out_features > 2:
         _fit_simplex(network, sample)
@@ -140,7 +140,7 @@ def _ends(answers: Tensor, bounds: tuple[float, float] | None) -> Tensor:
     return torch.stack([F.logsigmoid(-odds), F.logsigmoid(odds)], dim=1)
 
 
-def _fit_simplex(network: SegmentNetwork, sample: Sample) -> None:
+def _fit_simplex(network: SegmentNetwork, sample: FrozenRows) -> None:
     """The least `floor` and reach that keep the answers, and leave the segments in the lead."""
     n_segments, n_classes = len(network.segments), network.head.out_features
     n_rows = max(500, _FITTING_CELLS // n_classes)

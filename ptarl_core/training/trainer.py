@@ -35,7 +35,7 @@ class Trainer:
         self.params = run.config.sort_params({})
         training, rows = self.params.training, run.folds.rows
         self.task_loss = TaskLoss(run.config.loss, run.config.quantile_level)
-        self._is_short = training.bfloat16 and run.device.type == "cpu" and has_bfloat16()
+        self._uses_bfloat16 = training.bfloat16 and run.device.type == "cpu" and has_bfloat16()
 
         self._encoder = encoder = Encoder.fit(run.table, run.plan.features, rows, training.scaling)
         encoded = encoder.encode(run.table, rows)
@@ -69,7 +69,7 @@ class Trainer:
 
     def in_16_bits(self) -> AbstractContextManager[object]:
         """Where that was asked for, and is quicker."""
-        return torch.autocast("cpu", torch.bfloat16, enabled=self._is_short)
+        return torch.autocast("cpu", torch.bfloat16, enabled=self._uses_bfloat16)
 
     def minimise(self, module: nn.Module, objective: Objective) -> None:
         """Leaves `module` with its best weights. A resumed run skips what is done."""
@@ -80,7 +80,7 @@ class Trainer:
 
     def has_time(self) -> bool:
         """Also raises if the run is cancelled."""
-        self.run.monitor.poll()
+        self.run.callback.poll()
         return not self._out_of_time()
 
     def predictor(self, network: PlainNetwork) -> Predictor:
@@ -122,14 +122,14 @@ class Trainer:
 
     def _descend(self, module: nn.Module, settings: PhaseSettings) -> None:
         if not self.stage().stopped_by:
-            run_epochs(module, settings, self.run.checkpoint, self.run.monitor)
+            run_epochs(module, settings, self.run.checkpoint, self.run.callback)
         module.load_state_dict(self.best)
         module.zero_grad()
 
     def _training_params(self) -> TrainingParams:
         params, pspace = self.params.training, self.params.pspace
         ratio = pspace.phase2_learning_rate_ratio if pspace and self._phase == 2 else 1
-        changes = {"learning_rate": params.learning_rate * ratio, "bfloat16": self._is_short}
+        changes = {"learning_rate": params.learning_rate * ratio, "bfloat16": self._uses_bfloat16}
         return params.model_copy(update=changes)
 
     @property

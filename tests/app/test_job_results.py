@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import delete
 
-from app.store.tables import Job
+from app.store.tables import JobRow
 from tests.toys import toy_csv
 
 
@@ -28,7 +28,7 @@ def test_deleted_candidates_keep_their_places(api, comparison):
 def test_a_winner_that_an_earlier_release_deleted_is_still_first(api, comparison):
     first, *others = api.ok("GET", comparison)["items"]
     with api.services.database.write() as session:
-        session.execute(delete(Job).where(Job.id == first["job_id"]))
+        session.execute(delete(JobRow).where(JobRow.id == first["job_id"]))
     winner, *rest = api.ok("GET", comparison)["items"]
     assert rest == others
     assert winner["job_deleted"]

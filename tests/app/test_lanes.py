@@ -17,8 +17,8 @@ import pytest
 from app.cli.connection import Connection
 from app.errors import BusyError
 from app.services import datasets
-from app.services.lanes import Lane
-from app.services.right_of_way import Pauses, RightOfWay
+from app.services.runtime.lanes import Lane
+from app.services.runtime.priority import Pauses, Priority
 from ptarl_core.model import Predictor
 from ptarl_core.tables import poll
 from tests.app.in_process import serving
@@ -167,21 +167,21 @@ def test_what_would_cost_too_much_is_refused_at_its_start(narrow, slow_model):
 
 
 def test_long_work_gives_way_but_is_never_halted(monkeypatch):
-    clock, right_of_way = [0.0], RightOfWay()
+    clock, priority = [0.0], Priority()
     fake = SimpleNamespace(monotonic=lambda: sum(clock), sleep=clock.append)
-    monkeypatch.setattr("app.services.right_of_way.time", fake)
+    monkeypatch.setattr("app.services.runtime.priority.time", fake)
 
     async def seconds_for_one_of_work(*, loop_keeps_up):
-        started, pauses = sum(clock), Pauses(right_of_way)
+        started, pauses = sum(clock), Pauses(priority)
         for _ in range(100):
             clock.append(0.01)
-            with right_of_way.long_work() if loop_keeps_up else nullcontext():
+            with priority.long_work() if loop_keeps_up else nullcontext():
                 pauses.give_way()
         return sum(clock) - started
 
     assert asyncio.run(seconds_for_one_of_work(loop_keeps_up=True)) == pytest.approx(1)
     assert 3.9 < asyncio.run(seconds_for_one_of_work(loop_keeps_up=False)) < 4.3
-    right_of_way.n_small = 1
+    priority.n_small = 1
     assert 3.9 < asyncio.run(seconds_for_one_of_work(loop_keeps_up=True)) < 4.3
 
 

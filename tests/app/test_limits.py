@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 from app.api.schemas.insights import Explanations, WhatIf
-from app.services.neighbours import Neighbours
+from app.services.serving.neighbours import Neighbours
 from tests.app.in_process import serving
 from tests.ptarl_core.tables import packed
 from tests.toys import json_rows, toy_csv
@@ -63,7 +63,7 @@ def test_a_reply_made_in_parts_and_sent_from_a_file_is_the_same(plain, monkeypat
         assert schema(**whole.json()).model_dump_json() == whole.text
     monkeypatch.setattr("app.api.replies._IN_MEMORY", 100)
     monkeypatch.setattr("app.api.answers._CELLS_AT_ONCE", 30)
-    monkeypatch.setattr("app.services.predictions._MOST_FAST_OUTPUTS", 0)
+    monkeypatch.setattr("app.services.serving.predictions._MOST_FAST_OUTPUTS", 0)
     monkeypatch.setattr("ptarl_core.model.answers._CELLS_AT_ONCE", 300)
     parts = ask(plain, kind)
     assert parts.content == whole.content

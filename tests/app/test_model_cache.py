@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from app.errors import NotFoundError
-from app.services.model_cache import ModelCache
+from app.services.serving.model_cache import ModelCache
 from app.services.telemetry import Telemetry
 from app.store import models
 from app.store.database import Database

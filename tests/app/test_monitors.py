@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import func, select
 
 from app.errors import DatabaseUnavailableError
-from app.services import monitor_log
+from app.services.monitoring import log as monitor_log
 from app.store import logged_rows, tables, tallies
 from tests.app.in_process import serving
 from tests.servers import wait_for
@@ -446,7 +446,7 @@ def test_labels_of_ids_scattered_in_time_are_stored_hour_by_hour(server, files, 
         add(session, monitor, model_id, times, change)
 
     own.report()
-    monkeypatch.setattr("app.services.monitors.AT_ONCE", 10)
+    monkeypatch.setattr("app.services.monitoring.monitors.AT_ONCE", 10)
     monkeypatch.setattr(tallies, "add", counted)
     assert own.label(rows)["n_matched"] == 60
     assert n_hours == [1] * 6

@@ -49,7 +49,7 @@ def test_a_deleted_model_or_alias_is_not_fallen_back_on(two):
 
 
 def test_nor_is_an_idle_one_that_another_process_deleted(two, monkeypatch):
-    monkeypatch.setattr("app.services.model_cache._IN_USE_S", 0)
+    monkeypatch.setattr("app.services.serving.model_cache._IN_USE_S", 0)
     aliases.remove(two.services.database, "m", "live", None)
     models.remove(two.services.database, "m:2")
     wait_for(lambda: len(two.services.model_cache) == 1, "the next look at the database", 30)

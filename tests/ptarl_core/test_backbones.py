@@ -91,7 +91,7 @@ def test_a_backbone_with_no_true_graph_fails_before_its_first_epoch(
     def register_and_train():
         monkeypatch.setitem(BACKBONES, "new", backbone())
         monkeypatch.setitem(MODULES, "new", module)
-        train(*prepare(toy_csv("binary", 30), backbone="new"), device="cpu", monitor=recorder)
+        train(*prepare(toy_csv("binary", 30), backbone="new"), device="cpu", callback=recorder)
 
     recorder = Recorder()
     with pytest.raises((TypeError, ValueError), match=cause):

@@ -6,7 +6,7 @@ import pytest
 import safetensors.numpy
 
 from ptarl_core import PTaRLClassifier
-from ptarl_core.base.monitor import Monitor
+from ptarl_core.base.callback import Callback
 from ptarl_core.classical import METHODS
 from ptarl_core.classical.base import FitData, Labelled
 from ptarl_core.config.training import Algorithm, TrainConfig
@@ -189,8 +189,8 @@ def test_a_method_copes_with_the_least_of_tables_and_every_option(name):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_a_method_stops_for_a_time_limit_and_for_its_monitor(name):
-    class Stop(Monitor):
+def test_a_method_stops_for_a_time_limit_and_for_its_callback(name):
+    class Stop(Callback):
         def poll(self):
             raise KeyboardInterrupt
 
@@ -200,7 +200,7 @@ def test_a_method_stops_for_a_time_limit_and_for_its_monitor(name):
     assert card.config.params.get("n_estimators", 0) < 100
     assert "cut training short" in " ".join(card.warnings)
     with pytest.raises(KeyboardInterrupt):
-        train(table, config, monitor=Stop())
+        train(table, config, callback=Stop())
 
 
 def test_what_a_method_cannot_do_is_refused():

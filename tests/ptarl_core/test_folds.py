@@ -25,7 +25,7 @@ from tests.toys import NARROW, TASKS, Recorder, as_csv, json_rows, mixed_csv, pr
 def trained(task):
     recorder = Recorder()
     table, config = prepare(mixed_csv(task), params=NARROW, max_epochs=6)
-    return train(table, config, device="cpu", monitor=recorder), table, recorder
+    return train(table, config, device="cpu", callback=recorder), table, recorder
 
 
 def folds_of(content, **options):
@@ -153,10 +153,10 @@ def test_trees_answer_where_they_win():
 
 @pytest.mark.parametrize("options", [{}, {"refit": True}])
 def test_a_resumed_run_gives_the_same_model(options):
-    def arrays(checkpoint, monitor=None):
+    def arrays(checkpoint, callback=None):
         params = NARROW | {"n_folds": 2}
         table, config = prepare(toy_csv("binary", 100), params=params, max_epochs=2, **options)
-        model = fit(table, config, device="cpu", checkpoint=checkpoint, monitor=monitor).model
+        model = fit(table, config, device="cpu", checkpoint=checkpoint, callback=callback).model
         assert model.card.blend
         return {name: array.tobytes() for name, array in model.predictor.tensors().items()}
 

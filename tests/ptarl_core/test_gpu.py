@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from ptarl_core.base.monitor import Monitor
+from ptarl_core.base.callback import Callback
 from ptarl_core.errors import DeviceError
 from ptarl_core.model.file import Model
 from ptarl_core.networks.backbones import BACKBONES
@@ -27,11 +27,11 @@ def test_every_backbone_trains_resumes_and_serves_on_a_cpu(number, backbone, rec
     options = {"backbone": backbone, "recipe": recipe, "max_epochs": 25, "params": PARAMS}
     table, config = prepare(toy_csv(TASKS[number % 3]), **options)
     first, second = Recorder(), Recorder()
-    model = train(table, config, device="cuda", monitor=first)
+    model = train(table, config, device="cuda", callback=first)
     assert model.card.training.device == torch.cuda.get_device_name()
     assert has_learned(model)
 
-    resumed = train(table, config, device="cuda", monitor=second, checkpoint=first.checkpoints[1])
+    resumed = train(table, config, device="cuda", callback=second, checkpoint=first.checkpoints[1])
     assert (second.epochs[0].phase, second.epochs[0].epoch) == (1, 3)
     assert second.epochs[0].losses == pytest.approx(first.epochs[2].losses, rel=0.05)
     assert has_learned(resumed)
@@ -46,7 +46,7 @@ def test_every_backbone_trains_resumes_and_serves_on_a_cpu(number, backbone, rec
 def test_folds_and_trees_train_and_resume(task):
     table, config = prepare(toy_csv(task), max_epochs=25, params=NARROW)
     recorder = Recorder()
-    assert has_learned(train(table, config, device="cuda", monitor=recorder))
+    assert has_learned(train(table, config, device="cuda", callback=recorder))
     for checkpoint in recorder.checkpoints[1], recorder.checkpoints[-2]:
         assert has_learned(train(table, config, device="cuda", checkpoint=checkpoint))
 
@@ -68,7 +68,7 @@ def test_a_file_from_a_gpu_loads_where_none_is_visible(tmp_path):
 def test_a_checkpoint_moves_between_devices(made_on, resumed_on):
     table, config = prepare(toy_csv("regression"), max_epochs=15, params=PARAMS)
     recorder = Recorder()
-    train(table, config, device=made_on, monitor=recorder)
+    train(table, config, device=made_on, callback=recorder)
     assert has_learned(train(table, config, device=resumed_on, checkpoint=recorder.checkpoints[2]))
 
 
@@ -76,16 +76,16 @@ def test_a_graph_trains_as_eager_steps_do(monkeypatch):
     params = PARAMS | {"dropout": 0}
     table, config = prepare(toy_csv("multiclass"), recipe="paper", max_epochs=3, params=params)
     graphed, eager = Recorder(), Recorder()
-    train(table, config, device="cuda", monitor=graphed)
+    train(table, config, device="cuda", callback=graphed)
     monkeypatch.setattr(loop, "fastest", lambda step, device: step)
-    train(table, config, device="cuda", monitor=eager)
+    train(table, config, device="cuda", callback=eager)
     for one, other in zip(graphed.epochs, eager.epochs, strict=True):
         assert one.losses == pytest.approx(other.losses, rel=1e-2)
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
 def test_the_step_loop_never_waits_for_the_device():
-    class Guard(Monitor):
+    class Guard(Callback):
         """Makes any wait an error from the first step of an epoch to its last."""
 
         n_steps = n_guarded = 0
@@ -103,7 +103,7 @@ def test_the_step_loop_never_waits_for_the_device():
     guard = Guard()
     table, config = prepare(toy_csv("regression"), max_epochs=3, params=PARAMS)
     try:
-        train(table, config, device="cuda", monitor=guard)
+        train(table, config, device="cuda", callback=guard)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert guard.n_guarded == 4 * 9

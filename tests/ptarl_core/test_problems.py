@@ -273,7 +273,7 @@ def test_a_refit_that_cannot_finish_leaves_the_earlier_model(monkeypatch, algori
     table, config = prepare(
         toy_csv("regression"), refit=True, time_limit_s=60, **options_of(algorithm)
     )
-    model = fit(table, config, device="cpu", monitor=clock).model
+    model = fit(table, config, device="cpu", callback=clock).model
     assert model.card.metrics_of == "this_model"
     assert any("refit could not finish" in text for text in model.card.warnings)
     report = evaluate(model.predictor, table.take(make_plan(table, config, 0).rows["test"]))

@@ -11,7 +11,7 @@ from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.preprocessing.row_encoder import RowEncoder
 from ptarl_core.tables import Column
 from ptarl_core.tables.cells.dates import parse_date, parse_dates
-from ptarl_core.tables.rows import Expected, rows_from_json
+from ptarl_core.tables.rows import RowSpec, rows_from_json
 from tests.toys import json_rows, mixed_csv, prepare
 
 CONTENT = mixed_csv("regression")
@@ -47,7 +47,7 @@ def readers(request):
     plan = make_plan(table, config, 0)
     encoder = Encoder.fit(table, plan.features, plan.rows["train"], request.param)
     features = [table.column(name) for name in plan.features]
-    return encoder, RowEncoder(encoder, features), Expected(table.columns, features)
+    return encoder, RowEncoder(encoder, features), RowSpec(table.columns, features)
 
 
 def agree(readers, rows):

@@ -2,11 +2,11 @@ import pytest
 
 from ptarl_core.config.search import SearchConfig
 from ptarl_core.training import describe, search
-from ptarl_core.training.search import SearchMonitor, run_search
+from ptarl_core.training.search import SearchCallback, run_search
 from tests.toys import SMALL, prepare, toy_csv
 
 
-class Keeper(SearchMonitor):
+class Keeper(SearchCallback):
     def __init__(self):
         self.checkpoints = []
 
@@ -21,7 +21,7 @@ def path(outcome):
 def test_a_resumed_search_goes_the_same_way():
     table, config = prepare(toy_csv("binary"), algorithm="cart")
     options, keeper = SearchConfig(n_trials=10, metric="roc_auc"), Keeper()
-    whole = run_search(table, config, options, monitor=keeper)
+    whole = run_search(table, config, options, callback=keeper)
     resumed = run_search(table, config, options, checkpoint=keeper.checkpoints[6])
     assert path(whole) == path(resumed)
     assert whole.model.card.metrics.validation["roc_auc"] == max(s for _, s in path(whole))
@@ -58,7 +58,7 @@ def test_only_the_trial_that_is_kept_is_described_even_after_a_resume(monkeypatc
     monkeypatch.setattr(search, "describe", lambda fit: described.append(1) or describe(fit))
     table, config = prepare(toy_csv("binary", 60), params=SMALL, max_epochs=1)
     keeper, options = Keeper(), SearchConfig(n_trials=3)
-    whole = run_search(table, config, options, device="cpu", monitor=keeper).model
+    whole = run_search(table, config, options, device="cpu", callback=keeper).model
     assert len(described) == 1
     resumed = run_search(table, config, options, checkpoint=keeper.checkpoints[-1]).model
     assert whole.figures.map and whole.profiles and whole.card.feature_importance

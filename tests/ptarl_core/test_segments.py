@@ -276,7 +276,7 @@ def test_a_model_whose_coordinates_cost_accuracy_says_so_and_names_the_remedy():
 def test_the_answer_is_phase_1s_whose_head_catches_up_if_a_limit_left_it_behind():
     def over_its_best_epoch(**options):
         table, config = prepare(toy_csv("regression", 300), **options)
-        card = fit(table, config, device="cpu", monitor=(recorder := Recorder())).model.card
+        card = fit(table, config, device="cpu", callback=(recorder := Recorder())).model.card
         assert card.metrics.test["rmse"] == pytest.approx(
             card.phase1_metrics.test["rmse"], rel=1e-5
         )

@@ -16,9 +16,9 @@ from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 PAPER = {"recipe": "paper", "max_epochs": 3}
 
 
-def run(task="binary", n_rows=100, params=None, monitor=None, checkpoint=None, **options):
+def run(task="binary", n_rows=100, params=None, callback=None, checkpoint=None, **options):
     table, config = prepare(toy_csv(task, n_rows), params=SMALL | (params or {}), **options)
-    return train(table, config, device="cpu", monitor=monitor, checkpoint=checkpoint)
+    return train(table, config, device="cpu", callback=callback, checkpoint=checkpoint)
 
 
 def same_weights(one, other):
@@ -30,7 +30,7 @@ def same_weights(one, other):
 def test_the_paper_recipe_learns_with_all_four_losses(task):
     recorder = Recorder()
     table, config = prepare(toy_csv(task, 1500), recipe="paper", max_epochs=25)
-    model = train(table, config, device="cpu", monitor=recorder)
+    model = train(table, config, device="cpu", callback=recorder)
     assert model.card.config.backbone == "mlp"
     assert model.card.n_prototypes == 2  # ceil(log2(4 features))
     assert model.card.metrics.test["r2" if task == "regression" else "roc_auc"] > 0.8
@@ -52,12 +52,12 @@ def test_the_seed_decides_the_model_and_spares_the_callers_generator(recipe):
 @pytest.mark.parametrize("options", [{"refit": True}, {"recipe": "paper", "backbone": "resnet"}])
 def test_a_run_resumed_from_any_checkpoint_gives_the_same_model(options):
     whole = Recorder()
-    expected = run(max_epochs=2, monitor=whole, **options)
+    expected = run(max_epochs=2, callback=whole, **options)
     assert len(whole.checkpoints) >= 6
     for checkpoint in whole.checkpoints:
         rest = Recorder()
         assert same_weights(
-            run(max_epochs=2, monitor=rest, checkpoint=checkpoint, **options), expected
+            run(max_epochs=2, callback=rest, checkpoint=checkpoint, **options), expected
         )
         assert len(rest.epochs) < len(whole.epochs)
 
@@ -65,7 +65,7 @@ def test_a_run_resumed_from_any_checkpoint_gives_the_same_model(options):
 def test_early_stopping_keeps_the_best_epoch():
     recorder = Recorder()
     params = {"patience": 3, "learning_rate": 0.03}
-    model = run("regression", recipe="paper", params=params, monitor=recorder)
+    model = run("regression", recipe="paper", params=params, callback=recorder)
     for summary, scores in zip(
         model.card.training.phases, (model.card.phase1_metrics, model.card.metrics), strict=True
     ):
@@ -90,7 +90,7 @@ def test_a_time_limit_is_shared_between_the_phases(monkeypatch, refit):
 
     clock = Clock()
     monkeypatch.setattr("ptarl_core.training.checkpoint.time", clock)
-    model = run(recipe="paper", time_limit_s=100, refit=refit, monitor=clock)
+    model = run(recipe="paper", time_limit_s=100, refit=refit, callback=clock)
     assert 85 < clock.now <= 100
     assert [phase.stopped_by for phase in model.card.training.phases[:2]] == ["time_limit"] * 2
     assert all(phase.n_epochs >= 1 for phase in model.card.training.phases)

@@ -11,14 +11,14 @@ _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
 
 
-class Shape(NamedTuple):
+class JsonShape(NamedTuple):
     depth: int
     n_values: int
     n_rows: int
     """The length of the longest list that is in no other list."""
 
 
-def shapes(body: bytes) -> Iterator[Shape]:
+def shapes(body: bytes) -> Iterator[JsonShape]:
     """Of ever more of `body`, so that one who has seen too much can stop."""
     depth = n_lists = deepest = n_values = n_rows = 0
     list_depth = n_commas = 0  # of the outermost list that opened last
@@ -34,7 +34,7 @@ def shapes(body: bytes) -> Iterator[Shape]:
         depth, n_lists, list_depth, n_commas = depths[-1], lists[-1], list_depths[-1], counts[-1]
         deepest, n_rows = max(deepest, depths.max()), max(n_rows, counts.max() + 1)
         n_values += int(np.count_nonzero(steps >= 0))
-        yield Shape(deepest, n_values, n_rows)
+        yield JsonShape(deepest, n_values, n_rows)
 
 
 def _marks(body: bytes) -> Iterator[np.ndarray]:

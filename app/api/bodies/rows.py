@@ -20,19 +20,19 @@ from app.api.replies import Reply
 from app.api.work import long_reply
 from app.errors import InvalidRequestError
 from app.services.container import Services
-from app.services.lanes import Lane
-from app.services.model_cache import LoadedModel
-from app.services.rows import SCORING_JOB, Reader
+from app.services.runtime.lanes import Lane
+from app.services.serving.model_cache import LoadedModel
+from app.services.serving.rows import SCORING_JOB, Reader
 from app.settings import Settings
 from ptarl_core.errors import LimitError, quote
 from ptarl_core.model import Extras
 from ptarl_core.tables import (
-    NOTHING_GIVEN,
+    NO_CELL_OPTIONS,
+    CellOptions,
     Columns,
-    Expected,
     FileOptions,
-    Given,
     ParsedRows,
+    RowSpec,
     check_count,
     peek,
     rows_from_file,
@@ -80,7 +80,7 @@ class RowsBody:
     def reader(self, options: FileOptions, *, may_be_dataset: bool = False) -> Reader:
         settings, given = self.services.settings, options.given()
 
-        def read(expected: Expected) -> ParsedRows:
+        def read(expected: RowSpec) -> ParsedRows:
             if not self.is_json():
                 return rows_from_file(self._file(), expected, options, settings.predict_limits)
             document = document_of(settings, self._bytes(), partial(check_count, expected=expected))
@@ -100,7 +100,7 @@ class RowsBody:
         parse: Parse,
         extras: Extras,
         render: Render,
-        given: Given = NOTHING_GIVEN,
+        given: CellOptions = NO_CELL_OPTIONS,
     ) -> Response:
         """A small body is parsed here, and if its rows are plain, they join a batch."""
         rows: JsonRows | Columns | None = None
@@ -111,12 +111,12 @@ class RowsBody:
             rows = parse(self.start, None)
             if (
                 isinstance(rows, list)
-                and given == NOTHING_GIVEN
+                and given == NO_CELL_OPTIONS
                 and (answers := await self.services.predictions.answer_fast(loaded, rows, extras))
             ):
                 return render(answers, Reply(self.services.settings, None, SCORING_JOB))
 
-        def read(expected: Expected) -> ParsedRows:
+        def read(expected: RowSpec) -> ParsedRows:
             check_rows = partial(check_count, expected=expected)
             return rows_from_json(
                 parse(self._bytes(), check_rows) if rows is None else rows, expected, given

@@ -11,7 +11,7 @@ from app.api.bodies.rows import JsonRows, document_of, objects
 from app.api.protocols.positions import names_by_position
 from app.api.replies import JSON, Reply
 from app.errors import InvalidRequestError
-from app.services.predictions import Answers
+from app.services.serving.predictions import Answers
 from app.settings import Settings
 from ptarl_core.errors import listing
 from ptarl_core.model import Answer, Predictor

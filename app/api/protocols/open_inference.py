@@ -11,8 +11,8 @@ from app.api.protocols import tensors
 from app.api.protocols.output_tensors import OutputTensors
 from app.api.protocols.positions import names_by_position
 from app.api.replies import Reply
-from app.services.model_cache import LoadedModel
-from app.services.predictions import Answers
+from app.services.serving.model_cache import LoadedModel
+from app.services.serving.predictions import Answers
 from app.settings import Settings
 from ptarl_core.model import Predictions
 from ptarl_core.preprocessing import Target

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from app.api.bodies.json import SMALL_BYTES, parse_json
 from app.api.problems import describe
 from app.errors import InvalidRequestError, TooLargeError
-from app.services.rows import SCORING_JOB
+from app.services.serving.rows import SCORING_JOB
 from ptarl_core.errors import listing, quote
 from ptarl_core.tables import Columns
 

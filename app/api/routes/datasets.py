@@ -10,7 +10,7 @@ from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.datasets import Dataset, RereadRequest, Rows, RowsQuery, UploadQuery
 from app.api.work import attended, long_reply
 from app.examples import example_csv
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
 from ptarl_core.tables import ReadOptions, peek
 
 router = guarded_router("/v1/datasets", "Datasets", "admin")
@@ -41,7 +41,7 @@ async def upload_dataset(
     To choose a file here, set the body's type to `multipart/form-data`.
     """
 
-    def store(_: Watch) -> Dataset:
+    def store(_: WorkControl) -> Dataset:
         given = upload.options(query)
         options = ReadOptions(**given.model_dump(exclude={"name"}))
         name = given.name or upload.filename or _example_name(upload.file)
@@ -66,7 +66,7 @@ async def reread_dataset(
     A name in place of the id stands for the newest dataset that has it.
     """
 
-    def store(_: Watch) -> Dataset:
+    def store(_: WorkControl) -> Dataset:
         changes = body.model_dump(exclude_unset=True, exclude={"name"})
         return Dataset.of(services.datasets.reread(dataset_id, body.name, changes, idempotency_key))
 
@@ -92,7 +92,7 @@ async def get_rows(
 ) -> Response:
     """Rows as they were understood: JSON numbers, ISO dates, and null for what is missing."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         rows = services.datasets.rows(dataset_id, query.offset, query.limit)
         items = reply.json_items(([row] for row in rows), len(rows))
         return reply.response(json_object({}, "rows", items))

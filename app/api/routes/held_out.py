@@ -15,7 +15,7 @@ from app.api.dependencies import Loaded, Service
 from app.api.replies import Reply, json_object
 from app.api.schemas.insights import EvaluationReport, HeldOutQuery, HeldOutRows, PartQuery
 from app.api.work import long_reply
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
 
 router = guarded_router("/v1/models", "Insight", "admin")
 
@@ -30,7 +30,7 @@ async def download_held_out(
 ) -> Response:
     """The rows behind the model's scores, each answered by a part of it that did not learn it."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         found = services.held_out.open(loaded, query.part)
         tables = found.tables(rows := found.rows(query.limit))
         if query.format == "json":
@@ -54,7 +54,7 @@ async def evaluate_held_out(
 ) -> Response:
     """What evaluate tells, of those rows and answers."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         found = services.held_out.open(loaded, query.part).evaluation()
         report = EvaluationReport(model_id=loaded.id, **dict(found))
         return reply.response([reply.hold(report.model_dump_json().encode())])

@@ -32,9 +32,9 @@ from app.api.schemas.predictions import ROWS_BODY
 from app.api.work import long_reply
 from app.errors import InvalidRequestError
 from app.services.container import Services
-from app.services.insights import FEWER_POINTS, FEWER_ROWS
-from app.services.neighbours import FEWER_NEIGHBOURS, Neighbours
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
+from app.services.serving.insights import FEWER_POINTS, FEWER_ROWS
+from app.services.serving.neighbours import FEWER_NEIGHBOURS, Neighbours
 from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.insight import read_rules
@@ -78,10 +78,10 @@ async def explain(
 ) -> Response:
     """Takes what predict takes. Splits each prediction by prototype and by column."""
 
-    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
+    def write(body: RowsBody, reply: Reply, control: WorkControl) -> list[Piece]:
         options = body.upload.options(query)
         n_rows, found, warnings = services.insights.explain(
-            loaded.model, body.reader(options), options, options.for_class, watch
+            loaded.model, body.reader(options), options, options.for_class, control
         )
         items = reply.json_items(([item] for item in found), n_rows)
         return json_object({"model_id": loaded.id}, "explanations", items, warnings=warnings)
@@ -97,10 +97,10 @@ async def what_if(
 ) -> Response:
     """Takes what predict takes. Predicts each row as one column runs over its training values."""
 
-    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
+    def write(body: RowsBody, reply: Reply, control: WorkControl) -> list[Piece]:
         options = body.upload.options(query)
         sweep = services.insights.what_if(
-            loaded.model, body.reader(options), options, options.column, options.n_points, watch
+            loaded.model, body.reader(options), options, options.column, options.n_points, control
         )
         items: list[Piece] = []
         for n_done, curve in enumerate(sweep.curves, 1):
@@ -124,10 +124,10 @@ async def find_neighbours(
 ) -> Response:
     """Takes what predict takes. Gives the nearest rows of a dataset, with their true targets."""
 
-    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
+    def write(body: RowsBody, reply: Reply, control: WorkControl) -> list[Piece]:
         options = body.upload.options(query)
         found = services.neighbours.find(
-            loaded, body.reader(options), options, options.dataset_id, options.k, watch
+            loaded, body.reader(options), options, options.dataset_id, options.k, control
         )
         items = reply.json_items(([row] for row in found.rows), found.n_rows)
         fields = {"model_id": loaded.id, "dataset_id": found.dataset_id}
@@ -147,13 +147,13 @@ async def evaluate(
     """Scores the model on rows that have its target, or on a stored dataset."""
     other = None if query.against is None else await services.model_cache.get(query.against)
 
-    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
+    def write(body: RowsBody, reply: Reply, control: WorkControl) -> list[Piece]:
         options = body.upload.options(query)
         if options.against != query.against:
             raise InvalidRequestError("`against` goes in the query, not in the form.")
         read = body.reader(options, may_be_dataset=True)
         found, compared = services.insights.evaluate(
-            loaded.model, other.model if other else None, options.metric, read, watch
+            loaded.model, other.model if other else None, options.metric, read, control
         )
         comparison = None
         if other and compared:
@@ -172,10 +172,10 @@ async def check_drift(
 ) -> Response:
     """Compares rows, or a stored dataset, with the training data. It needs no labels."""
 
-    def write(body: RowsBody, reply: Reply, watch: Watch) -> list[Piece]:
+    def write(body: RowsBody, reply: Reply, control: WorkControl) -> list[Piece]:
         options = body.upload.options(query)
         read = body.reader(options, may_be_dataset=True)
-        found, warnings = services.insights.drift(loaded.model, read, options.significance, watch)
+        found, warnings = services.insights.drift(loaded.model, read, options.significance, control)
         report = DriftReport(model_id=loaded.id, warnings=warnings, **dict(found))
         return [reply.hold(report.model_dump_json().encode())]
 
@@ -185,7 +185,7 @@ async def check_drift(
 async def _describe(request: Request, services: Services, make: Callable[[], Record]) -> Response:
     """With a thousand prototypes and classes, these hold millions of numbers."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         return reply.response([reply.hold(make().model_dump_json().encode())])
 
     return await long_reply(request, services.lanes.descriptions, write)
@@ -194,12 +194,15 @@ async def _describe(request: Request, services: Services, make: Callable[[], Rec
 async def _analyse(
     request: Request,
     services: Services,
-    write: Callable[[RowsBody, Reply, Watch], list[Piece]],
+    write: Callable[[RowsBody, Reply, WorkControl], list[Piece]],
     remedy: str = "",
 ) -> Response:
     """The JSON is written in the lane too: FastAPI would write it on the event loop."""
     lane = services.lanes.insight
     async with receive_rows(request, services, lane) as body:
         return await long_reply(
-            request, lane, lambda reply, watch: reply.response(write(body, reply, watch)), remedy
+            request,
+            lane,
+            lambda reply, control: reply.response(write(body, reply, control)),
+            remedy,
         )

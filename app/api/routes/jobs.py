@@ -33,7 +33,7 @@ router = guarded_router("/v1/jobs", "Jobs", "admin")
 _POLL_S = 0.2
 
 
-def _shown(row: tables.Job, services: Services) -> Job:
+def _shown(row: tables.JobRow, services: Services) -> Job:
     return Job.of(row, services.jobs.warnings(row))
 
 

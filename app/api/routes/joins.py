@@ -8,7 +8,7 @@ from app.api.dependencies import IdempotencyKey, Service
 from app.api.schemas.datasets import Dataset
 from app.api.work import attended
 from app.services.datasets import MAX_NAME_LENGTH
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
 from ptarl_core.base import Record
 
 router = guarded_router("/v1/datasets", "Datasets", "admin")
@@ -30,7 +30,7 @@ async def join_datasets(
 ) -> Dataset:
     """Puts datasets end to end, as a new one. Columns go by name, and are read as the first's."""
 
-    def store(_: Watch) -> Dataset:
+    def store(_: WorkControl) -> Dataset:
         only_shared = body.columns == "shared"
         return Dataset.of(
             services.datasets.join(

@@ -23,7 +23,7 @@ from app.api.schemas.models import (
 )
 from app.api.work import attended, long_reply
 from app.services.container import Services
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
 from app.store import tables
 from ptarl_core.model import to_onnx
 
@@ -33,7 +33,7 @@ caller_router = guarded_router("/v1/models", "Models", "predict")
 _FILE = {"application/octet-stream": {"schema": files.BINARY}}
 
 
-def _shown(rows: list[tables.Model], services: Services) -> list[Model]:
+def _shown(rows: list[tables.ModelRow], services: Services) -> list[Model]:
     aliases = services.models.aliases(rows)
     return [Model.of(row, aliases[row.id]) for row in rows]
 
@@ -60,7 +60,7 @@ def get_model(ref: Ref, services: Stored) -> Model:
 async def download_model(ref: Ref, request: Request, services: Service) -> Response:
     """One file, for `ptarl_core.load_model` or for another instance."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         row, chunks = services.models.download(ref)
         return _attachment(reply, chunks, f"{row.id}.ptarl")
 
@@ -71,7 +71,7 @@ async def download_model(ref: Ref, request: Request, services: Service) -> Respo
 async def export_model(loaded: Loaded, request: Request, services: Service) -> Response:
     """A network as one ONNX file, with its preprocessing inside."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         return _attachment(reply, [to_onnx(loaded.model.predictor)], f"{loaded.id}.onnx")
 
     return await long_reply(request, services.lanes.descriptions, write)
@@ -90,7 +90,7 @@ async def import_model(
 ) -> Model:
     """Serves a model file that was downloaded, or saved by `ptarl_core`."""
 
-    def store(_: Watch) -> Model:
+    def store(_: WorkControl) -> Model:
         name = upload.options(query).name
         row = services.models.import_file(upload.file.read(), name, idempotency_key)
         return _shown([row], services)[0]

@@ -21,9 +21,9 @@ from app.api.schemas.monitors import (
     ReportQuery,
 )
 from app.api.work import attended, long_reply
-from app.services.monitors import Labelled, LoggedRow
-from app.services.reports import Report
-from app.services.watch import Watch
+from app.services.monitoring.monitors import LabelCounts, LoggedRow
+from app.services.monitoring.reports import Report
+from app.services.runtime.control import WorkControl
 from ptarl_core.tables import FileOptions
 
 router = guarded_router("/v1/monitors", "Monitors", "admin")
@@ -63,13 +63,13 @@ async def delete_monitor(name: MonitorName, services: Service) -> None:
 @router.post("/{name}/labels", openapi_extra=files.documented(LABELS_BODY))
 async def send_labels(
     name: MonitorName, request: Request, query: Annotated[FileOptions, Query()], services: Service
-) -> Labelled:
+) -> LabelCounts:
     """Rows of the id column and the target, as predict or evaluate takes rows. Safe to repeat."""
     lane = services.lanes.uploads
     async with receive_rows(request, services, lane) as body:
         read = body.reader(body.upload.options(query), may_be_dataset=True)
         return await attended(
-            request, lane, lambda watch: services.monitors.label(name, read, watch)
+            request, lane, lambda control: services.monitors.label(name, read, control)
         )
 
 
@@ -79,7 +79,7 @@ async def get_report(
 ) -> Response:
     """Rows, predictions, drift and scores: in total, by window of time and by version."""
 
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         report = services.reports.report(name, query.window_s, query.n_windows)
         return reply.response([reply.hold(report.model_dump_json().encode())])
 
@@ -93,7 +93,7 @@ async def list_logged_rows(
     query: Annotated[LoggedRowsQuery, Query()],
     services: Service,
 ) -> Response:
-    def write(reply: Reply, _: Watch) -> Response:
+    def write(reply: Reply, _: WorkControl) -> Response:
         rows, page = services.monitors.rows(name, query.id, query.limit, query.cursor)
         found = Page[LoggedRow](items=rows, next=next_page(request, page))
         return reply.response([reply.hold(found.model_dump_json().encode())])
@@ -120,7 +120,7 @@ async def make_labelled_dataset(
 ) -> Dataset:
     """A dataset of each labelled id's latest row: its id, the features and the target."""
 
-    def store(_: Watch) -> Dataset:
+    def store(_: WorkControl) -> Dataset:
         return Dataset.of(
             services.monitors.make_dataset(name, body.name if body else None, idempotency_key)
         )

@@ -16,7 +16,7 @@ from app.api.protocols.open_inference import Inference, output_tensors
 from app.api.protocols.output_tensors import datatype_of
 from app.api.schemas.models import Ref
 from app.services.container import Services
-from app.services.model_cache import LoadedModel
+from app.services.serving.model_cache import LoadedModel
 from ptarl_core.model import Extras
 
 _TAG = "Open Inference Protocol"

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from fastapi import Request
 from pydantic import AfterValidator, Field
 
-from app.store.lookup import Page as RowPage
+from app.store.lookup import RowPage
 from app.store.models import NAME_PATTERN
 from app.store.tables import ID_PATTERN
 from ptarl_core.base import Record

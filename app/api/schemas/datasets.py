@@ -32,7 +32,7 @@ class Dataset(TableInfo):
     sha256: str
 
     @classmethod
-    def of(cls, row: tables.Dataset) -> "Dataset":
+    def of(cls, row: tables.DatasetRow) -> "Dataset":
         own = cls.model_fields.keys() - TableInfo.model_fields.keys()
         return cls(**row.info, **{name: getattr(row, name) for name in own})
 

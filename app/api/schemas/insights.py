@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 
 from app.api.answers import in_chunks, json_rows
 from app.api.schemas.predictions import ROWS_BODY, Prediction, PredictQuery, PredictRequest
-from app.services.held_out import Part
+from app.services.serving.held_out import Part
 from ptarl_core import model as core
 from ptarl_core.base import Metric, Record
 from ptarl_core.insight import (

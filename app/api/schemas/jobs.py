@@ -5,7 +5,7 @@ from pydantic import Field
 
 from app.api.schemas.common import PageQuery
 from app.api.schemas.job_requests import Device
-from app.services.jobs import Candidate
+from app.services.jobs import RankedCandidate
 from app.store import tables
 from app.store.tables import Kind, Status
 from ptarl_core.base import HIGHER_IS_BETTER, EpochRecord, Metric, Record
@@ -81,7 +81,7 @@ class Job(Record):
     finished_at: datetime | None
 
     @classmethod
-    def of(cls, row: tables.Job, warnings: list[str]) -> "Job":
+    def of(cls, row: tables.JobRow, warnings: list[str]) -> "Job":
         fields = {name: getattr(row, name) for name in cls.model_fields}
         result = row.result and {k: v for k, v in row.result.items() if k in JobResult.model_fields}
         return cls(**fields | {"warnings": warnings, "result": result})
@@ -125,7 +125,7 @@ class Leaderboard(Record):
     items: list[Entry]
 
     @classmethod
-    def of(cls, comparison: tables.Job, ranked: list[Candidate]) -> "Leaderboard":
+    def of(cls, comparison: tables.JobRow, ranked: list[RankedCandidate]) -> "Leaderboard":
         metric, items = comparison.config["metric"], []
         for rank, (job, job_deleted, model_deleted) in enumerate(ranked, 1):
             result = job.result or {}

@@ -48,7 +48,7 @@ class Model(ModelCard):
     tags: dict[str, str] = {}
 
     @classmethod
-    def of(cls, row: tables.Model, aliases: list[str]) -> "Model":
+    def of(cls, row: tables.ModelRow, aliases: list[str]) -> "Model":
         own = ("id", "name", "version", "job_id", "dataset_id", "created_at", "n_bytes")
         fields = {name: getattr(row, name) for name in own}
         return cls(**row.card, **fields, **row.notes or {}, aliases=aliases)
@@ -92,5 +92,5 @@ class AliasMove(Record):
     previous_version: int | None
 
     @classmethod
-    def of(cls, row: tables.AliasMove) -> "AliasMove":
+    def of(cls, row: tables.AliasMoveRow) -> "AliasMove":
         return cls(**{name: getattr(row, name) for name in cls.model_fields})

@@ -9,7 +9,7 @@ from app.api.bodies import files
 from app.api.schemas.common import Name, PageQuery
 from app.api.schemas.predictions import PredictRequest
 from app.services.datasets import MAX_NAME_LENGTH
-from app.services.monitor_config import MonitorConfig
+from app.services.monitoring.config import MonitorConfig
 from app.store import tables
 from ptarl_core.base import Record
 
@@ -41,7 +41,7 @@ class Monitor(MonitorConfig):
     created_at: datetime
 
     @classmethod
-    def of(cls, row: tables.Monitor) -> "Monitor":
+    def of(cls, row: tables.MonitorRow) -> "Monitor":
         return cls(name=row.name, created_at=row.created_at, **row.config)
 
 

@@ -5,7 +5,7 @@ from pydantic import ConfigDict
 from app.api.bodies import files
 from ptarl_core.base import Record
 from ptarl_core.insight import Interval
-from ptarl_core.model import Extras, Segment
+from ptarl_core.model import Extras, RowSegment
 from ptarl_core.preprocessing import Label
 from ptarl_core.tables import FileOptions
 
@@ -32,7 +32,7 @@ class Prediction(Record):
     coordinates: list[float] | None
     interval: Interval | None = None
     """Only with `interval`."""
-    segment: Segment | None = None
+    segment: RowSegment | None = None
     """Only with `segment`."""
     keep: dict[str, Any] | None = None
     """Only with `keep`."""

@@ -12,7 +12,7 @@ from ptarl_core.errors import listing, quote
 from ptarl_core.tables.files.dialect import usual_width
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.records import Line
-from ptarl_core.tables.files.sample import MAX_LEADING_LINES, Sample, is_units_under
+from ptarl_core.tables.files.sample import MAX_LEADING_LINES, FirstLines, is_units_under
 
 Unnamed = Literal["first", "last"]
 
@@ -58,7 +58,7 @@ def find_layout(
     """`starts_here`: the user has said that no title is left. `known`: a model's folded names."""
     width = usual_width(lines)[0]
     lines = [_without_comment_sign(line, width) for line in lines]
-    sample = cache(lambda: Sample(lines, width))  # slow beside the prediction of a few rows
+    sample = cache(lambda: FirstLines(lines, width))  # slow beside the prediction of a few rows
     is_stated = starts_here and has_header is not None
     if is_stated:
         header, first_row = (0, 1) if has_header else (None, 0)
@@ -91,7 +91,7 @@ def find_layout(
 
 
 def _by_known_names(
-    lines: list[Line], sample: Callable[[], Sample], known: Set[str]
+    lines: list[Line], sample: Callable[[], FirstLines], known: Set[str]
 ) -> tuple[int | None, int]:
     leading = lines[:MAX_LEADING_LINES]
     n_named = [len(known & {fold(cell) for cell in line.cells}) for line in leading]
@@ -112,7 +112,7 @@ def _without_comment_sign(line: Line, width: int) -> Line:
     return line._replace(cells=[cell.rstrip(",") for cell in line.cells[1:]])
 
 
-def _is_commented(names: list[str], sample: Callable[[], Sample], known: Set[str]) -> bool:
+def _is_commented(names: list[str], sample: Callable[[], FirstLines], known: Set[str]) -> bool:
     """Whether a # before the first name is numpy's, and no part of the name."""
     if not _COMMENT.match(names[0]) or fold(names[0]) in known:
         return False
@@ -121,7 +121,9 @@ def _is_commented(names: list[str], sample: Callable[[], Sample], known: Set[str
     return sample().is_all_values and not any("#" in name for name in names[1:])
 
 
-def _unnamed_field(name: str, rows: list[list[str]], sample: Sample, known: Set[str]) -> Unnamed:
+def _unnamed_field(
+    name: str, rows: list[list[str]], sample: FirstLines, known: Set[str]
+) -> Unnamed:
     """R names no column of row names. But they are whole or words, and suit no first `name`."""
     if len(placed := known & {"column_1", f"column_{len(rows[0])}"}) == 1:
         return "first" if "column_1" in placed else "last"

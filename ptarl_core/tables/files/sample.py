@@ -30,7 +30,7 @@ _PARSERS: list[tuple[int, Callable[[pa.Array], Numbers | Dates]]] = [
 ]
 
 
-class Sample:
+class FirstLines:
     """A header shows itself by words above numbers and dates, or by cells that never recur."""
 
     def __init__(self, lines: list[Line], width: int) -> None:

@@ -12,7 +12,7 @@ from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.numbers import Numbers, blank_out, parse_bare, parse_numbers
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.profiling.tally import MAX_STRAYS, ParseTally, total
-from ptarl_core.tables.schema import POSIX_CENTURY_START, DateOrder, DecimalMark, Given
+from ptarl_core.tables.schema import POSIX_CENTURY_START, CellOptions, DateOrder, DecimalMark
 from ptarl_core.tables.table import Floats, Indices
 
 _PROBE = 64
@@ -23,7 +23,7 @@ _ORDERS: list[DateOrder] = ["dmy", "mdy", "ymd"]
 class Evidence:
     """A way of reading that falls behind is dropped."""
 
-    def __init__(self, decimals: list[DecimalMark], given: Given) -> None:
+    def __init__(self, decimals: list[DecimalMark], given: CellOptions) -> None:
         self.numbers = {mark: ParseTally() for mark in decimals}
         self.dates = {order: ParseTally() for order in _ORDERS if given.date_order in (None, order)}
         self.durations: ParseTally | None = ParseTally()

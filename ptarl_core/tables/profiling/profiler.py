@@ -11,7 +11,7 @@ from ptarl_core.tables.profiling.evidence import Evidence
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.survey import Survey
-from ptarl_core.tables.schema import ColumnProfile, DecimalMark, Declared, Given
+from ptarl_core.tables.schema import CellOptions, ColumnProfile, DecimalMark, Declared
 
 _MAX_DISTINCT = 100_000
 _MAX_DISTINCT_IN_ALL = 2_000_000
@@ -20,7 +20,7 @@ _MAX_DISTINCT_IN_ALL = 2_000_000
 def profile_columns(
     batches: Iterable[pa.Table],
     places: dict[str, Place],
-    given: Given,
+    given: CellOptions,
     *,
     delimiter: str | None,
     declared: Mapping[str, Declared],

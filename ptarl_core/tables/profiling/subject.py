@@ -16,7 +16,7 @@ from ptarl_core.tables.profiling.conventions import Conventions
 from ptarl_core.tables.profiling.identifiers import Place, is_named_as_code
 from ptarl_core.tables.profiling.survey import Survey
 from ptarl_core.tables.profiling.tally import MAX_STRAYS, ParseTally
-from ptarl_core.tables.schema import READING_VERSION, Column, ColumnProfile, Declared, Given
+from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnProfile, Declared
 from ptarl_core.tables.table import Floats
 
 MANY_VALUES = 20
@@ -28,7 +28,7 @@ class Subject:
     name: str
     survey: Survey
     conventions: Conventions
-    given: Given
+    given: CellOptions
     place: Place
     declared: Declared | None
     warnings: list[str] = field(default_factory=list)

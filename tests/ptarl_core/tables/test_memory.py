@@ -20,7 +20,7 @@ from ptarl_core.errors import LimitError
 from ptarl_core.tables import *
 file, limits = io.BytesIO(sys.stdin.buffer.read()), Limits(2**24, max_shared_strings_bytes=2**20)
 a = Column(name="a", type="numeric")
-expected = Expected([a], [a])
+expected = RowSpec([a], [a])
 try:
     print({})
 except LimitError as error:

@@ -7,7 +7,7 @@ import pytest
 from ptarl_core.errors import LimitError, RowsError
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.tables.options import FileOptions, Limits
-from ptarl_core.tables.rows import Expected, rows_from_file, rows_from_json
+from ptarl_core.tables.rows import RowSpec, rows_from_file, rows_from_json
 from tests.ptarl_core.tables.making import xlsx
 from tests.toys import as_file, prepare
 
@@ -22,7 +22,7 @@ ROW = {"price": 1.5, "day": "2024-03-02", "code": "007", "ok": True}
 
 
 def parse(rows, keep=(), max_rows=None, **options):
-    expected = Expected(TABLE.columns, FEATURES, keep, max_rows)
+    expected = RowSpec(TABLE.columns, FEATURES, keep, max_rows)
     if isinstance(rows, list):
         return rows_from_json(rows, expected)
     return rows_from_file(as_file(rows), expected, FileOptions(**options), Limits())
@@ -113,7 +113,7 @@ def test_a_model_with_no_date_order_takes_dates_that_show_theirs():
     columns = prepare("day,y\n2024-01-01,0\n2024-01-02,1\n")[0].columns
 
     def days(*cells):
-        rows = rows_from_json([{"day": cell} for cell in cells], Expected(columns, columns[:1]))
+        rows = rows_from_json([{"day": cell} for cell in cells], RowSpec(columns, columns[:1]))
         return rows.table.values["day"].tolist()
 
     assert days("01/02/2024", "13/02/2024") == days("2024-02-01", "2024-02-13")
@@ -126,7 +126,7 @@ def test_a_file_in_another_convention_shows_it_but_a_lone_comma_is_told():
 
     def read(content):
         return rows_from_file(
-            as_file(content), Expected(columns, columns[:2]), FileOptions(), Limits()
+            as_file(content), RowSpec(columns, columns[:2]), FileOptions(), Limits()
         ).table
 
     table = read("a;b\n1,5;1,234\n")
@@ -140,7 +140,7 @@ def test_a_workbook_gives_a_model_its_sheet_and_its_kind_of_percentage():
     book.save(file := io.BytesIO())
     columns = prepare("a,b,y\n10%,0.1,0\n20%,0.2,1\n")[0].columns
     values = rows_from_file(
-        file, Expected(columns, columns[:2]), FileOptions(), Limits()
+        file, RowSpec(columns, columns[:2]), FileOptions(), Limits()
     ).table.values
     assert (values["a"].tolist(), values["b"].tolist()) == ([40], [0.4])
 

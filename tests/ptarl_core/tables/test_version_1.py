@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ptarl_core.tables import Expected, FileOptions, Limits, ReadOptions, TableInfo, stored_batches
+from ptarl_core.tables import FileOptions, Limits, ReadOptions, RowSpec, TableInfo, stored_batches
 from ptarl_core.tables.cells.conversion import to_cells
 from ptarl_core.tables.reader import inspect_table, read_page, retype
 from ptarl_core.tables.rows import rows_from_file
@@ -30,7 +30,7 @@ def test_a_dataset_keeps_its_rows_though_a_new_upload_gives_others(name):
     file, info = stored(name)
     assert read_page(file, info, 0, 999) == RECORDED[name]["rows"] != read(FILES[name]).rows
     columns = [column.rules() for column in info.columns]
-    (scored,) = stored_batches(file, info, Expected(columns, columns))
+    (scored,) = stored_batches(file, info, RowSpec(columns, columns))
     assert as_rows(scored.table) == RECORDED[name]["rows"]
 
 
@@ -38,7 +38,7 @@ def test_a_dataset_keeps_its_rows_though_a_new_upload_gives_others(name):
 def test_a_model_reads_the_spellings_that_it_was_trained_on(name):
     file, info = stored(name)
     columns = [column.rules() for column in info.columns]
-    expected = Expected(columns, [column for column in columns if column.name != "region"])
+    expected = RowSpec(columns, [column for column in columns if column.name != "region"])
     then = [{k: v for k, v in row.items() if k != "region"} for row in RECORDED[name]["rows"]]
     assert as_rows(rows_from_file(file, expected, FileOptions(), Limits()).table) == then
     (scored,) = stored_batches(file, inspect_table(file), expected)
@@ -48,7 +48,7 @@ def test_a_model_reads_the_spellings_that_it_was_trained_on(name):
 def test_a_new_model_reads_an_old_dataset_by_its_own_rules():
     file, info = stored("workbook")
     columns = [column.rules() for column in inspect_table(file).columns]
-    (scored,) = stored_batches(file, info, Expected(columns, columns[1:3]))
+    (scored,) = stored_batches(file, info, RowSpec(columns, columns[1:3]))
     assert as_rows(scored.table)[1] == {"rate": 12.5, "worked": 30 * 3600}
 
 

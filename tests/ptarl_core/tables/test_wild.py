@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ptarl_core.tables.options import FileOptions, Limits
-from ptarl_core.tables.rows import Expected, rows_from_file
+from ptarl_core.tables.rows import RowSpec, rows_from_file
 from ptarl_core.training.run import train
 from tests.ptarl_core.tables.reading import read
 from tests.toys import SMALL, as_file, prepare
@@ -45,7 +45,7 @@ def test_it_is_read_as_expected_then_trains_and_predicts(name):
     assert model.card.task == expected["task"]
     predictor = model.predictor
     assert set(predictor.spec.target.spellings or []) == set(expected.get("class_counts", []))
-    wanted = Expected(predictor.spec.columns, predictor.features)
+    wanted = RowSpec(predictor.spec.columns, predictor.features)
     values = predictor.predict(
         rows_from_file(as_file(content), wanted, FileOptions(), Limits()).table
     ).values

@@ -21,47 +21,47 @@ _LARGEST = sys.float_info.max
 _TYPED_NUMBER = f"^(?:{PLAIN_NUMBER.pattern})(%| {SECONDS})?$"
 
 
-class Sent(NamedTuple):
+class RawCells(NamedTuple):
     """A column's cells. Each is in `texts` or, if it came as a number, in `numbers`."""
 
     texts: pa.Array | None
     numbers: Floats | None = None
 
 
-def sent_values(cells: list[Any], column: Column) -> Sent:
+def sent_values(cells: list[Any], column: Column) -> RawCells:
     """From JSON or Python."""
     poll()
     types = set(map(type, cells))
     if column.type == "numeric" and types <= _NUMBER_TYPES:
-        return Sent(None, _as_floats(cells))
+        return RawCells(None, _as_floats(cells))
     if types & {list, dict}:
         row = next(i for i, cell in enumerate(cells, 1) if isinstance(cell, list | dict))
         raise RowsError(
             f"Row {row}, column {quote(column.name)}: send one value, not a list or object."
         )
     if column.type != "numeric":
-        return Sent(pa.array([as_text(cell) for cell in cells], pa.string()))
+        return RawCells(pa.array([as_text(cell) for cell in cells], pa.string()))
     texts = [None if type(cell) in _NUMBER_TYPES else as_text(cell) for cell in cells]
     numbers = _as_floats([cell if type(cell) in _NUMBER_TYPES else None for cell in cells])
-    return Sent(pa.array(texts, pa.string()), numbers)
+    return RawCells(pa.array(texts, pa.string()), numbers)
 
 
-def sent_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: int = 0) -> Sent:
+def sent_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: int = 0) -> RawCells:
     """`is_typed`: the format has numbers of its own, which were spelled with a point."""
     if not is_typed or column.type != "numeric":
-        return Sent(cells)
+        return RawCells(cells)
     if (numbers := parse_bare(cells, ".")) is not None:
-        return Sent(None, numbers)
+        return RawCells(None, numbers)
     is_number, with_point = (
         matching(cells, _TYPED_NUMBER),
         column.model_copy(update={"decimal": "."}),
     )
     numbers = to_floats(pc.if_else(is_number, cells, None), with_point, n_before)
-    return Sent(pc.if_else(is_number, None, cells), numbers)
+    return RawCells(pc.if_else(is_number, None, cells), numbers)
 
 
 def read_sent(
-    sent: Mapping[str, Sent], features: list[Column], rules: list[Column], n_before: int = 0
+    sent: Mapping[str, RawCells], features: list[Column], rules: list[Column], n_before: int = 0
 ) -> dict[str, Values]:
     """`rules` are the `features` as they were settled for these rows."""
     return {
@@ -70,7 +70,7 @@ def read_sent(
     }
 
 
-def _values(sent: Sent, column: Column, rule: Column, n_before: int) -> Values:
+def _values(sent: RawCells, column: Column, rule: Column, n_before: int) -> Values:
     values: Values | None = sent.numbers
     if sent.texts is not None:
         builder = ColumnBuilder(rule, n_before)

@@ -9,7 +9,7 @@ from ptarl_core.tables.schema import Column
 
 
 @dataclass(frozen=True)
-class Expected:
+class RowSpec:
     """What a model asks of rows."""
 
     columns: list[Column]
@@ -26,7 +26,7 @@ class Expected:
     may_keep: str | None = None
     """One to keep, if they have it."""
 
-    def of_rows_with(self, names: Iterable[str]) -> "Expected":
+    def of_rows_with(self, names: Iterable[str]) -> "RowSpec":
         found, names = self, list(names)
         if self.optional is not None and match_names([self.optional.name], names):
             found = replace(found, features=[*self.features, self.optional], optional=None)
@@ -36,7 +36,7 @@ class Expected:
 
 
 def match_fields(
-    fields: list[str], has_names: bool, expected: Expected, warnings: list[str]
+    fields: list[str], has_names: bool, expected: RowSpec, warnings: list[str]
 ) -> dict[str, str]:
     if has_names:
         return find_columns(set(fields), expected)
@@ -53,7 +53,7 @@ def match_fields(
     return {name: positions[key] for name, key in find_columns(set(names), expected).items()}
 
 
-def find_columns(present: set[str], expected: Expected) -> dict[str, str]:
+def find_columns(present: set[str], expected: RowSpec) -> dict[str, str]:
     features = [column.name for column in expected.features]
     # Every training column takes its own name first, so that `A` cannot stand in for `a`.
     others = [column.name for column in expected.columns if column.name in present]
@@ -70,7 +70,7 @@ def find_columns(present: set[str], expected: Expected) -> dict[str, str]:
     return {name: keys[name] for name in (*features, *expected.keep)}
 
 
-def check_count(n_rows: int, expected: Expected) -> None:
+def check_count(n_rows: int, expected: RowSpec) -> None:
     if expected.max_rows is not None and n_rows > expected.max_rows:
         raise LimitError(
             f"There are over {expected.max_rows} rows ({expected.limit_name}). {expected.remedy}"

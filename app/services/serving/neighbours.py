@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.errors import InvalidRequestError
-from app.services.model_cache import LoadedModel
-from app.services.rows import Reader, bounded
-from app.services.watch import Watch
+from app.services.runtime.control import WorkControl
+from app.services.serving.model_cache import LoadedModel
+from app.services.serving.rows import Reader, bounded
 from app.settings import Settings
 from app.store import blobs, datasets, models
 from app.store.database import Database
@@ -53,7 +53,7 @@ class Neighbours(Record):
     warnings: list[str]
 
 
-class Found(NamedTuple):
+class FoundNeighbours(NamedTuple):
     dataset_id: str
     n_rows: int
     rows: Iterator[Neighbourhood]
@@ -71,21 +71,21 @@ class NeighbourSearch:
         extras: Extras,
         dataset_ref: str | None,
         k: int,
-        watch: Watch,
-    ) -> Found:
+        control: WorkControl,
+    ) -> FoundNeighbours:
         predictor, settings = loaded.model.predictor, self._settings
         dataset = datasets.get_by_id_or_name(self._database, dataset_ref or self._own(loaded))
         info = TableInfo(**dataset.info)
         of_dataset = expected_of(predictor, Extras(), settings.max_predict_rows)
         check_count(info.n_rows, replace(of_dataset, remedy="Search a smaller dataset."))
         rows = read(bounded(expected_of(predictor, extras), settings, few=True))
-        watch.limit_cost(settings.max_insight_s, "Send fewer rows, or search a smaller dataset.")
+        control.limit_cost(settings.max_insight_s, "Send fewer rows, or search a smaller dataset.")
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             batches = (batch.table for batch in stored_batches(file, info, of_dataset))
             nearest = find_neighbours(
-                loaded.model, rows.table, batches, k, lambda n_done: watch(n_done / info.n_rows)
+                loaded.model, rows.table, batches, k, lambda n_done: control(n_done / info.n_rows)
             )
-            watch.lift_limit()
+            control.lift_limit()
             wanted = np.unique(nearest.positions)
             cells = read_rows(file, info, wanted, settings.max_page_bytes)
         stored = dict(zip(wanted.tolist(), cells, strict=True))
@@ -105,7 +105,7 @@ class NeighbourSearch:
         )
         warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table)]
         warnings += match_stored(info, of_dataset)[1]
-        return Found(dataset.id, rows.table.n_rows, found, warnings)
+        return FoundNeighbours(dataset.id, rows.table.n_rows, found, warnings)
 
     def _own(self, loaded: LoadedModel) -> str:
         if (dataset_id := models.get(self._database, loaded.id).dataset_id) is None:

@@ -14,12 +14,12 @@ from functools import cached_property
 from app.errors import DatabaseUnavailableError, NotFoundError
 from app.memory import release_memory
 from app.periodic import Periodic
-from app.services.batching import Batcher
-from app.services.single_flight import SingleFlight
+from app.services.runtime.batching import Batcher
+from app.services.runtime.single_flight import SingleFlight
 from app.services.telemetry import Telemetry
 from app.store import blobs, lookup, models
 from app.store.database import Database
-from app.store.tables import Model as ModelRow
+from app.store.tables import ModelRow
 from ptarl_core.model import Model
 from ptarl_core.monitoring import Baseline
 

@@ -14,7 +14,7 @@ _PAUSE_OVER_WORK = 3
 _LONGEST_PAUSE_S = 0.25
 
 
-class RightOfWay:
+class Priority:
     """The event loop writes it, and other threads read it."""
 
     def __init__(self) -> None:
@@ -47,17 +47,17 @@ class RightOfWay:
 class Pauses:
     """Those of one piece of work. It earns them by working, so that nothing can halt it."""
 
-    def __init__(self, right_of_way: RightOfWay) -> None:
-        self._right_of_way = right_of_way
+    def __init__(self, priority: Priority) -> None:
+        self._priority = priority
         self._earned_s, self._resumed_at = _LONGEST_PAUSE_S, time.monotonic()
 
     def give_way(self) -> None:
-        if not self._right_of_way.is_claimed():
+        if not self._priority.is_claimed():
             return
         now = time.monotonic()
         earned = self._earned_s + _PAUSE_OVER_WORK * (now - self._resumed_at)
         until = now + min(earned, _LONGEST_PAUSE_S)
-        while time.monotonic() + _BEAT_S < until and self._right_of_way.is_claimed():
+        while time.monotonic() + _BEAT_S < until and self._priority.is_claimed():
             time.sleep(_BEAT_S)
         self._resumed_at = time.monotonic()
         self._earned_s = until - self._resumed_at

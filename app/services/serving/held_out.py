@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from app.errors import NotFoundError, TooLargeError
-from app.services.model_cache import LoadedModel
+from app.services.serving.model_cache import LoadedModel
 from app.settings import Settings
 from app.store import blobs, datasets, models
 from app.store.database import Database
@@ -49,7 +49,7 @@ class HeldOutPart:
             yield found
 
 
-class HeldOutRows:
+class HeldOutReader:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._most_cells = database, settings.max_predict_cells
 

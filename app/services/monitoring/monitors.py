@@ -9,29 +9,29 @@ from typing import Any
 from app.errors import ConflictError, DatabaseUnavailableError, InvalidRequestError
 from app.periodic import Periodic
 from app.services.datasets import Datasets
-from app.services.model_cache import LoadedModel
-from app.services.monitor_config import MonitorConfig
-from app.services.monitor_log import MonitorLog
-from app.services.rows import Reader, bounded
-from app.services.watch import Watch
+from app.services.monitoring.config import MonitorConfig
+from app.services.monitoring.log import MonitorLog
+from app.services.runtime.control import WorkControl
+from app.services.serving.model_cache import LoadedModel
+from app.services.serving.rows import Reader, bounded
 from app.settings import Settings
 from app.store import logged_rows, monitors, retention, tallies
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.logged_rows import AT_ONCE, key_of
-from app.store.lookup import Page
-from app.store.tables import Dataset, Document, Monitor
+from app.store.lookup import RowPage
+from app.store.tables import DatasetRow, Document, MonitorRow
 from ptarl_core.base import Record
 from ptarl_core.errors import RowsError, listing, quote
 from ptarl_core.monitoring import Baseline, answers_of, id_text, read_facts, read_labels
 from ptarl_core.preprocessing import Label
-from ptarl_core.tables import Cell, Column, Expected, Table, match_names, rows_from_json
+from ptarl_core.tables import Cell, Column, RowSpec, Table, match_names, rows_from_json
 
 _SWEEP_S = 2.0
 _DRAIN_S = 60.0
 
 
-class Labelled(Record):
+class LabelCounts(Record):
     n_labels: int
     """One for each id that was sent."""
     n_matched: int
@@ -67,7 +67,7 @@ class Monitors(Periodic):
             datasets,
         )
 
-    def put(self, name: str, changes: dict[str, Any], newest: LoadedModel) -> Monitor:
+    def put(self, name: str, changes: dict[str, Any], newest: LoadedModel) -> MonitorRow:
         def changed(config: Document) -> Document:
             found = MonitorConfig(**config | changes)
             if found.id_column and match_names([found.id_column], [newest.model.card.target]):
@@ -80,10 +80,10 @@ class Monitors(Periodic):
         self.wake()
         return monitor
 
-    def get(self, name: str) -> Monitor:
+    def get(self, name: str) -> MonitorRow:
         return monitors.get(self._database, name)
 
-    def page(self, limit: int, cursor: int | None) -> Page[Monitor]:
+    def page(self, limit: int, cursor: int | None) -> RowPage[MonitorRow]:
         return monitors.page(self._database, limit, cursor)
 
     def remove(self, name: str) -> None:
@@ -92,7 +92,7 @@ class Monitors(Periodic):
         while retention.purge(self._database, monitor):
             pass
 
-    def label(self, name: str, read: Reader, watch: Watch) -> Labelled:
+    def label(self, name: str, read: Reader, control: WorkControl) -> LabelCounts:
         """All are checked before any is stored."""
         self._log.drain(_DRAIN_S)
         monitor, versions = monitors.with_versions(self._database, name)
@@ -101,7 +101,7 @@ class Monitors(Periodic):
         baselines = list(versions.baselines.values())
         target = baselines[0].label_column
         columns = [Column(name=id_column, type="identifier"), target]
-        expected = Expected(columns, [target], target=target.name, may_keep=id_column)
+        expected = RowSpec(columns, [target], target=target.name, may_keep=id_column)
         rows = read(bounded(expected, self._settings))
         if id_column not in rows.kept:
             raise RowsError(f"The rows lack {quote(id_column)}, the monitor's `id_column`.")
@@ -109,20 +109,20 @@ class Monitors(Periodic):
         keyed, n_matched = {key_of(own): label for own, label in labels.items()}, 0
         keys = sorted(keyed)
         times: dict[bytes, float] = {}
-        for some in _batches(keys, watch):
+        for some in _batches(keys, control):
             times |= logged_rows.logged_times(self._database, monitor, some)
         # In order of time, a batch changes a few hours' tallies, and not every hour's.
         keys.sort(key=lambda key: times.get(key, 0))
-        for some in _batches(keys, watch):
+        for some in _batches(keys, control):
             n_matched += logged_rows.label(self._database, name, {key: keyed[key] for key in some})
         n_unmatched = len(labels) - n_matched
-        return Labelled(
+        return LabelCounts(
             n_labels=len(labels), n_matched=n_matched, n_unmatched=n_unmatched, warnings=warnings
         )
 
     def rows(
         self, name: str, row_id: str | None, limit: int, cursor: int | None
-    ) -> tuple[list[LoggedRow], Page[Any]]:
+    ) -> tuple[list[LoggedRow], RowPage[Any]]:
         self._log.drain(1)
         key = None if row_id is None else _key(row_id)
         found, labels = logged_rows.page(self._database, self.get(name), key, limit, cursor)
@@ -149,13 +149,13 @@ class Monitors(Periodic):
             )
         return logged_rows.erase(self._database, name, _key(row_id))
 
-    def make_dataset(self, name: str, dataset_name: str | None, key: str | None) -> Dataset:
+    def make_dataset(self, name: str, dataset_name: str | None, key: str | None) -> DatasetRow:
         once = Once.of(key, "labelled", name, dataset_name)
         return make_once(
-            self._database, once, Dataset, lambda: self._dataset(name, dataset_name, once)
+            self._database, once, DatasetRow, lambda: self._dataset(name, dataset_name, once)
         )
 
-    def _dataset(self, name: str, dataset_name: str | None, once: Once | None) -> Dataset:
+    def _dataset(self, name: str, dataset_name: str | None, once: Once | None) -> DatasetRow:
         """With the columns of the newest version that has labelled rows."""
         self._log.drain(_DRAIN_S)
         model_ids = logged_rows.labelled_models(self._database, self.get(name))
@@ -185,7 +185,7 @@ class Monitors(Periodic):
                     if model_id in model_ids
                 ]
                 if rows:
-                    yield rows_from_json(rows, Expected(columns, columns)).table
+                    yield rows_from_json(rows, RowSpec(columns, columns)).table
 
         own_name = dataset_name or f"{name} (labelled)"
         return self._datasets.derive(own_name, columns, tables(), warnings, once)
@@ -204,9 +204,9 @@ class Monitors(Periodic):
             self.wake()
 
 
-def _batches(keys: list[bytes], watch: Watch) -> Iterator[list[bytes]]:
+def _batches(keys: list[bytes], control: WorkControl) -> Iterator[list[bytes]]:
     for start in range(0, len(keys), AT_ONCE):
-        watch()
+        control()
         yield keys[start : start + AT_ONCE]
 
 

@@ -2,14 +2,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from app.services.model_cache import LoadedModel
-from app.services.monitor_log import MonitorLog
-from app.services.rows import SCORING_JOB, Reader, bounded
+from app.services.monitoring.log import MonitorLog
+from app.services.serving.model_cache import LoadedModel
+from app.services.serving.rows import SCORING_JOB, Reader, bounded
 from app.services.telemetry import Telemetry
 from app.settings import Settings
 from ptarl_core import model as core
 from ptarl_core.model import Answer, Extras, expected_of, with_extras
-from ptarl_core.tables import Expected, ParsedRows
+from ptarl_core.tables import ParsedRows, RowSpec
 
 _MOST_FAST_CELLS = 2_048
 _MOST_FAST_OUTPUTS = 16_384  # their JSON is written on the event loop
@@ -24,7 +24,7 @@ class Answers(NamedTuple):
     """To go through once."""
 
 
-class Predictions:
+class PredictionService:
     def __init__(self, settings: Settings, telemetry: Telemetry, log: MonitorLog) -> None:
         self._settings, self._telemetry, self._log = settings, telemetry, log
         self._max_rows = settings.max_predict_rows
@@ -94,7 +94,7 @@ class Predictions:
         return Answers(table.n_rows, warnings, parts())
 
 
-def _small(expected: Expected, loaded: LoadedModel) -> Expected:
+def _small(expected: RowSpec, loaded: LoadedModel) -> RowSpec:
     assert expected.max_rows is not None
     by_size = _MOST_SMALL_CELLS // (len(expected.features) + loaded.n_outputs)
     by_time = int(_LONGEST_SMALL_S / loaded.batcher.seconds_a_row)

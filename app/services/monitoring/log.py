@@ -19,8 +19,8 @@ from pydantic_core import to_json
 
 from app.errors import DatabaseUnavailableError
 from app.periodic import Periodic
-from app.services.model_cache import LoadedModel
-from app.services.monitor_config import MonitorConfig
+from app.services.monitoring.config import MonitorConfig
+from app.services.serving.model_cache import LoadedModel
 from app.services.telemetry import Telemetry
 from app.store import logged_rows, monitors
 from app.store.database import Database

@@ -40,7 +40,7 @@ class EpochRecord(Record):
         )
 
 
-class Monitor:
+class Callback:
     """Does nothing. Any method may raise to end the run."""
 
     def poll(self) -> None:

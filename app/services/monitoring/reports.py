@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from prometheus_client.core import GaugeMetricFamily
 
 from app.errors import NotFoundError
-from app.services.monitor_log import MonitorLog
+from app.services.monitoring.log import MonitorLog
 from app.services.telemetry import MAX_MODEL_LABELS
 from app.store import monitors, tallies
 from app.store.database import Database
-from app.store.tallies import DAY, HOUR, Reading
+from app.store.tallies import DAY, HOUR, TallyReading
 from ptarl_core.base import Record
 from ptarl_core.errors import quote
 from ptarl_core.monitoring import Section, make_section
@@ -114,7 +114,7 @@ class Reports:
         yield from families.values()
 
 
-def _warnings(reading: Reading, total: Section, model_ids: list[str]) -> Iterator[str]:
+def _warnings(reading: TallyReading, total: Section, model_ids: list[str]) -> Iterator[str]:
     baselines, id_column = reading.versions.baselines, reading.monitor.config["id_column"]
     if total.model_id is None:
         return

@@ -7,16 +7,16 @@ from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
 from ptarl_core.tables import (
-    Expected,
-    Given,
+    CellOptions,
     ParsedRows,
+    RowSpec,
     TableInfo,
     check_count,
     join_tables,
     stored_batches,
 )
 
-Reader = Callable[[Expected], ParsedRows]
+Reader = Callable[[RowSpec], ParsedRows]
 
 SCORING_JOB = (
     "Send the rows in parts; or upload them, and submit a scoring job (`kind` is `score`), which "
@@ -25,8 +25,8 @@ SCORING_JOB = (
 
 
 def bounded(
-    expected: Expected, settings: Settings, *, few: bool = False, n_outputs: int = 0
-) -> Expected:
+    expected: RowSpec, settings: Settings, *, few: bool = False, n_outputs: int = 0
+) -> RowSpec:
     """By the limit that would be passed first. `n_outputs` are held beside each row's cells."""
     width = max(len(expected.features) + len(expected.keep), n_outputs)
     by_cells = max(1, settings.max_predict_cells // width)
@@ -36,11 +36,11 @@ def bounded(
     return replace(expected, max_rows=most, limit_name=name)
 
 
-class StoredRows:
+class DatasetReader:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def read(self, ref: str, expected: Expected, given: Given) -> ParsedRows:
+    def read(self, ref: str, expected: RowSpec, given: CellOptions) -> ParsedRows:
         dataset = datasets.get_by_id_or_name(self._database, ref)
         info = TableInfo(**dataset.info)
         check_count(info.n_rows, replace(expected, remedy="Use a smaller dataset."))

@@ -9,7 +9,7 @@ import anyio.to_thread
 from anyio import CapacityLimiter
 
 from app.errors import BusyError, DatabaseUnavailableError
-from app.services.right_of_way import RightOfWay
+from app.services.runtime.priority import Priority
 from app.settings import Settings
 from ptarl_core.base import usable_cores
 
@@ -71,14 +71,14 @@ class _FirstLane(Lane):
 
     def __init__(self, what: str, n_threads: int, max_waiting: int) -> None:
         super().__init__(what, n_threads, max_waiting)
-        self.right_of_way = RightOfWay()
+        self.priority = Priority()
 
     async def run(self, work: Callable[..., T], *arguments: Any) -> T:
-        self.right_of_way.n_small += 1
+        self.priority.n_small += 1
         try:
             return await super().run(work, *arguments)
         finally:
-            self.right_of_way.n_small -= 1
+            self.priority.n_small -= 1
 
 
 class _DatabaseLane(Lane):

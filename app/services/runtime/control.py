@@ -3,17 +3,17 @@
 import time
 
 from app.errors import CallerGoneError, TooLargeError
-from app.services.right_of_way import Pauses, RightOfWay
+from app.services.runtime.priority import Pauses, Priority
 
 _ENOUGH_TO_JUDGE_S = 1.0
 
 
-class Watch:
+class WorkControl:
     """The work calls it now and then, with the share that is done."""
 
-    def __init__(self, right_of_way: RightOfWay) -> None:
+    def __init__(self, priority: Priority) -> None:
         self.is_abandoned = False
-        self._pauses = Pauses(right_of_way)
+        self._pauses = Pauses(priority)
         self._budget: _Budget | None = None
 
     def limit_cost(self, max_s: float, remedy: str) -> None:

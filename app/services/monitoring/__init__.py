@@ -1,0 +1,1 @@
+"""Monitors: their log of predictions, their labels and their reports."""

@@ -1,0 +1,1 @@
+"""How work shares a process: lanes, batches, priority and single flights."""
