@@ -348,7 +348,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         return table
 
     def _warnings(self, table: Table) -> list[str]:
-        return [*table.warnings, *self.model_.predictor.encoder.news(table)]
+        return [*table.warnings, *self.model_.predictor.encoder.warnings(table)]
 
     def _predict(self, X: Any) -> Predictions:
         table = self._read(X)

@@ -136,7 +136,7 @@ def answer_labelled(
     rows = np.flatnonzero(~is_missing(values))
     if not len(rows):
         raise RowsError(f"No row has a value of the target {quote(target.name)}.")
-    warnings = [*table.warnings, *predictor.encoder.news(table)]
+    warnings = [*table.warnings, *predictor.encoder.warnings(table)]
     if n_unlabelled := table.n_rows - len(rows):
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
     y: np.ndarray = (

@@ -14,7 +14,6 @@ from ptarl_core.model.answers import Extras, answer_rows, as_table, expected_of,
 from ptarl_core.model.file import Model, blaming_the_file
 from ptarl_core.model.intervals import highest_level
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.preprocessing.row_encoder import RowEncoder
 from ptarl_core.tables.cells.conversion import float_cell, label_cell
 from ptarl_core.tables.rows import rows_from_json
 from ptarl_core.tables.schema import Cell
@@ -38,7 +37,7 @@ def verify(model: Model) -> None:
         for column in spell_labels(as_table(answer)).columns:
             if (values := column.to_numpy()).dtype.kind == "f" and not np.isfinite(values).all():
                 raise ValueError("it gives no finite answer")
-        RowEncoder(predictor.encoder, predictor.features).read(cells[:1])
+        predictor.encoder.read(cells[:1], predictor.features)
     with _trying("describing it"):
         if has_pspace:
             model.prototype_cards()

@@ -61,7 +61,7 @@ def sweep_column(
     if known[name].is_text:
         raise PTaRLError(f"`column`: {quote(name)} is free text, which has no values to run over.")
     table = rows.table
-    warnings = [*table.warnings, *predictor.encoder.news(table)]
+    warnings = [*table.warnings, *predictor.encoder.warnings(table)]
     grid = _grid(predictor, known[name], n_points, warnings)
     if predictor.prototype_names:
         extras = extras.model_copy(update={"coordinates": True})

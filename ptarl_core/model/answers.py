@@ -108,7 +108,7 @@ def expected_of(predictor: Predictor, extras: Extras, max_rows: int | None = Non
 def answer_rows(
     predictor: Predictor, rows: ParsedRows, extras: Extras, n_before: int = 0
 ) -> Answer:
-    warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table, n_before)]
+    warnings = [*rows.table.warnings, *predictor.encoder.warnings(rows.table, n_before)]
     return with_extras(predictor, predictor.predict(rows.table), extras, rows.kept, warnings)
 
 

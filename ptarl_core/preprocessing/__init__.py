@@ -1,15 +1,14 @@
 """A table -> what is learned (target, split, features) and the arrays that a model takes."""
 
+from ptarl_core.preprocessing.encoder import PlainRows
 from ptarl_core.preprocessing.loading import load_for_training
 from ptarl_core.preprocessing.plan import Plan, make_plan
-from ptarl_core.preprocessing.row_encoder import Cells, RowEncoder
 from ptarl_core.preprocessing.target import Label, Target, Task
 
 __all__ = [
-    "Cells",
     "Label",
+    "PlainRows",
     "Plan",
-    "RowEncoder",
     "Target",
     "Task",
     "load_for_training",

@@ -1,18 +1,22 @@
 """Typed columns -> the arrays that a model takes. Fitted on training rows only."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
-from typing import Any, Literal
+from functools import cached_property, lru_cache
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ptarl_core.base.record import Record
-from ptarl_core.preprocessing import news
+from ptarl_core.preprocessing import unseen
 from ptarl_core.preprocessing.scaling import Knots, Scaling, fit_knots, range_knots
 from ptarl_core.preprocessing.text import ScoredTexts, TextModel
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
+from ptarl_core.tables.plain_cells import Value, plain_reader, plain_table
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
@@ -29,6 +33,14 @@ _PARTS: dict[str | None, tuple[Part, ...]] = {
     "time": ("value",),
     "date": ("value", "year", "month", "day", "weekday", "day_of_year"),
     "datetime": ("value", "year", "month", "day", "weekday", "day_of_year", "hour"),
+}
+_EPOCH = date(1970, 1, 1).toordinal()
+_CALENDAR: dict[str, Callable[[date], int]] = {
+    "year": lambda day: day.year,
+    "month": lambda day: day.month,
+    "day": lambda day: day.day,
+    "weekday": date.weekday,
+    "day_of_year": lambda day: day.toordinal() - date(day.year, 1, 1).toordinal() + 1,
 }
 
 
@@ -68,7 +80,19 @@ class Encoded:
         return np.hstack([self.numbers, self.categories], dtype=np.float32, casting="unsafe")
 
 
+class PlainRows(NamedTuple):
+    """A few JSON rows, understood and encoded."""
+
+    values: list[dict[str, Value]]
+    numbers: list[float]
+    codes: list[int]
+    """Like `numbers`, row after row."""
+    warnings: list[str]
+
+
 class Encoder:
+    _readers: Sequence[tuple[str, Callable[[Any], Value]]] = ()
+
     def __init__(
         self,
         numbers: list[NumberFeature],
@@ -132,6 +156,66 @@ class Encoder:
             categories[:, i] = self._codes_of(i, values)
         return Encoded(numbers, categories)
 
+    def read(self, rows: Sequence[Mapping[str, Any]], features: list[Column]) -> PlainRows | None:
+        """`encode` and `warnings` for a few JSON rows, in pure Python, which is then far quicker.
+
+        None if a cell is absent or not plain: such rows must be read as a table. `features` are
+        the columns that the encoder uses, and the same at every call.
+        """
+        if not self._readers:
+            self._readers = [(column.name, plain_reader(column)) for column in features]
+        try:
+            values = [{name: read(row[name]) for name, read in self._readers} for row in rows]
+            numbers = [number(row[name]) for row in values for name, number in self._of_one_value]
+        except (KeyError, ValueError, OverflowError):
+            return None
+        codes, odd = [], set()
+        for row in values:
+            for name, low, high, has_missing in self._ranges:
+                x: Any = row[name]
+                if not (has_missing if x is None else low <= x <= high):
+                    odd.add(name)
+            for i, feature in enumerate(self.categories):
+                label: Any = row[feature.column]
+                codes.append(code := MISSING if label is None else self.code(i, label))
+                if code < FIRST_CATEGORY and not (
+                    feature.has_missing if code == MISSING else feature.has_rare
+                ):
+                    odd.add(feature.column)
+        if not odd:
+            return PlainRows(values, numbers, codes, [])
+        table = plain_table(values, [column for column in features if column.name in odd])
+        return PlainRows(values, numbers, codes, self.warnings(table))
+
+    def stack(self, parts: Sequence[PlainRows]) -> Encoded:
+        n_rows, numbers, codes = 0, [], []
+        for part in parts:
+            n_rows += len(part.values)
+            numbers += part.numbers
+            codes += part.codes
+        return Encoded(
+            np.array(numbers, np.float32).reshape(n_rows, len(self.numbers)),
+            np.array(codes, np.int64).reshape(n_rows, len(self.categories)),
+        )
+
+    @cached_property
+    def _of_one_value(self) -> list[tuple[str, Callable[[Any], float]]]:
+        """For each of `numbers`: its column, and how a value of that becomes it."""
+        scorers = [lru_cache(maxsize=1)(text.scores_of) for text in self.texts]
+        return [
+            (feature.column, _of_one_value(feature, _scaler(knots, self.is_scaled), scorers))
+            for feature, knots in zip(self.numbers, self.knots, strict=True)
+        ]
+
+    @cached_property
+    def _ranges(self) -> list[tuple[str, float, float, bool]]:
+        """Each number's or date's column, its ends in training, and whether it was ever missing."""
+        return [
+            (feature.column, float(knots.x[0]), float(knots.x[-1]), feature.has_missing)
+            for feature, knots in ((self.numbers[i], self.knots[i]) for i in _firsts(self.numbers))
+            if feature.part == "value"
+        ]
+
     def unscaled(self, table: Table, rows: Indices | slice) -> Iterator[Floats]:
         """Each of `numbers`, in the user's units."""
         scores: dict[int, Floats] = {}
@@ -159,37 +243,28 @@ class Encoder:
     def _place(self, name: str) -> int:
         return next(i for i, feature in enumerate(self.categories) if feature.column == name)
 
-    def news(self, table: Table, n_before: int = 0) -> Iterator[str]:
-        """Warnings for what these rows hold and the training rows did not."""
-
-        def warn(column: str, affected: NDArray[np.bool_], what: str) -> Iterator[str]:
-            if affected.any():
-                rows = np.flatnonzero(affected)
-                yield news.warning(column, what, n_before + rows[0], len(rows))
-
-        for i in firsts(self.numbers):
-            feature, knots, values = (
-                self.numbers[i],
-                self.knots[i],
-                table.values[self.numbers[i].column],
-            )
-            if feature.part != "value" or isinstance(values, Categories):
+    def warnings(self, table: Table, n_before: int = 0) -> list[str]:
+        """About what the table's loaded columns hold and the training rows did not."""
+        found: list[str] = []
+        for name, low, high, has_missing in self._ranges:
+            if (x := table.values.get(name)) is None or isinstance(x, Categories):
+                continue
+            if not has_missing:
+                found += unseen.warning(name, unseen.MISSING, np.isnan(x), n_before)
+            if np.count_nonzero(is_outside := (x < low) | (x > high)):
+                what = unseen.outside(table.column(name), low, high)
+                found += unseen.warning(name, what, is_outside, n_before)
+        for i in _firsts(self.categories):
+            feature, name = self.categories[i], self.categories[i].column
+            if not isinstance(values := table.values.get(name), Categories):
                 continue
             if not feature.has_missing:
-                yield from warn(feature.column, np.isnan(values), news.NEWLY_MISSING)
-            if (is_outside := (values < knots.x[0]) | (values > knots.x[-1])).any():
-                what = news.outside(table.column(feature.column), knots)
-                yield from warn(feature.column, is_outside, what)
-        for i in firsts(self.categories):
-            category = self.categories[i]
-            values = table.values[category.column]
-            assert isinstance(values, Categories)
-            if not category.has_missing:
-                yield from warn(category.column, values.codes < 0, news.NEWLY_MISSING)
-            unseen = [k for k, label in enumerate(values.labels) if self.code(i, label) == OTHER]
-            if unseen and not category.has_rare:
-                what = news.unseen(values.labels[k] for k in unseen)
-                yield from warn(category.column, np.isin(values.codes, unseen), what)
+                found += unseen.warning(name, unseen.MISSING, values.codes < 0, n_before)
+            new = [label for label in values.labels if self.code(i, label) == OTHER]
+            if new and not feature.has_rare:
+                is_new = self._codes_of(i, values) == OTHER
+                found += unseen.warning(name, unseen.categories(new), is_new, n_before)
+        return found
 
     def _codes_of(self, feature: int, values: Categories) -> Indices:
         codes = [self.code(feature, label) for label in values.labels]
@@ -200,7 +275,7 @@ class Encoder:
         return codes.get(label) or codes.get(meaning(label), OTHER)
 
 
-def firsts(features: Sequence[NumberFeature | CategoryFeature]) -> list[int]:
+def _firsts(features: Sequence[NumberFeature | CategoryFeature]) -> list[int]:
     """Of each column's features, the place of the one that speaks for it."""
     places: dict[str, int] = {}
     for place, feature in enumerate(features):
@@ -268,3 +343,41 @@ def part_of(values: Floats, part: Part) -> Floats:
         start = days.astype("datetime64[M]" if part == "day" else "datetime64[Y]")
         whole = (days - start).astype(np.int64) + 1
     return np.where(missing, np.nan, whole)
+
+
+def _of_one_value(
+    feature: NumberFeature,
+    scale: Callable[[float | None], float],
+    scorers: Sequence[Callable[[str], Floats]],
+) -> Callable[[Any], float]:
+    """`part_of`, or a text's score, and then `scale`."""
+    if feature.part == "value":
+        return scale
+    if feature.part == "score":
+        return lambda text: scale(scorers[feature.text](text or "")[feature.score])
+    if feature.part == "is_missing":
+        return lambda x: scale(float(x is None))
+    if feature.part == "hour":
+        return lambda x: scale(None if x is None else x % SECONDS_A_DAY / 3600)
+    of_day = _CALENDAR[feature.part]
+    return lambda x: scale(
+        None if x is None else of_day(date.fromordinal(_EPOCH + int(x // SECONDS_A_DAY)))
+    )
+
+
+def _scaler(knots: Knots, is_scaled: bool) -> Callable[[float | None], float]:
+    """What `encode` does to an array, for one number."""
+    xs, ys = knots.x.tolist(), knots.y.tolist()
+    low, high, is_kept = xs[0], xs[-1], not is_scaled and knots.is_range
+
+    def scale(x: float | None) -> float:
+        if x is None:
+            return 0.0 if is_scaled else np.nan
+        if x <= low or x >= high:
+            return ys[0] if x <= low else ys[-1]
+        if is_kept:
+            return x
+        i = bisect_right(xs, x) - 1
+        return (ys[i + 1] - ys[i]) / (xs[i + 1] - xs[i]) * (x - xs[i]) + ys[i]
+
+    return scale

@@ -4,6 +4,7 @@ from ptarl_core.tables.derived import as_arrow, joined_columns, write_derived
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
+from ptarl_core.tables.plain_cells import plain_table
 from ptarl_core.tables.polling import poll, polled_by
 from ptarl_core.tables.reader import inspect_table, load_table, read_page, read_rows
 from ptarl_core.tables.row_spec import RowSpec, check_count
@@ -50,6 +51,7 @@ __all__ = [
     "match_names",
     "match_stored",
     "peek",
+    "plain_table",
     "poll",
     "polled_by",
     "read_page",

@@ -1,25 +1,30 @@
 """Reads one JSON cell in pure Python, which for a few is many times quicker than Arrow.
 
 It takes only cells that mean the same whatever the other rows hold. Any other raises ValueError,
-and is left to `sent_cells`. A property test holds the two equal.
+and is left to `raw_cells`. A property test holds the two equal.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from ptarl_core.tables.cells.dates import parse_date
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.cells.numbers import numbers_among
 from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
 from ptarl_core.tables.schema import Column
+from ptarl_core.tables.table import Categories, Table, Values
+
+Value = float | str | None
+"""A cell as it was understood: a number, a time in seconds, a label, or missing."""
 
 _EXACT_INTEGERS = 2**53
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", re.ASCII)
 
 
-def float_reader(column: Column) -> Callable[[Any], float | None]:
-    """For a numeric or datetime column. None is a missing value."""
+def plain_reader(column: Column) -> Callable[[Any], Value]:
     markers = {"", *column.missing_values}
     blanks = numbers_among(tuple(column.missing_values), column.decimal)
 
@@ -49,16 +54,24 @@ def float_reader(column: Column) -> Callable[[Any], float | None]:
             raise ValueError(cell)
         return parse_date(text, column, "dmy" if first > second else "mdy")
 
-    return read_number if column.type == "numeric" else read_date
-
-
-def label_reader(column: Column) -> Callable[[Any], str | None]:
-    markers = {"", *column.missing_values}
-
-    def read(cell: Any) -> str | None:
+    def read_label(cell: Any) -> str | None:
         if isinstance(cell, list | dict):
             raise ValueError(cell)
         label = clean_text(as_text(cell) or "")
         return None if label in markers else label
 
-    return read
+    return {"numeric": read_number, "datetime": read_date}.get(column.type, read_label)
+
+
+def plain_table(rows: Sequence[dict[str, Any]], columns: list[Column]) -> Table:
+    """Of rows whose cells `plain_reader` has read."""
+    values: dict[str, Values] = {}
+    for column in columns:
+        cells = [row[column.name] for row in rows]
+        if column.type in ("numeric", "datetime"):
+            values[column.name] = np.array(cells, np.float64)
+            continue
+        known: dict[str, int] = {}
+        codes = [-1 if cell is None else known.setdefault(cell, len(known)) for cell in cells]
+        values[column.name] = Categories(np.array(codes, np.int32), list(known))
+    return Table(columns, values, len(rows))

@@ -49,9 +49,12 @@ def test_requests_that_wait_together_are_one_batch_and_a_lone_one_waits_for_none
         monkeypatch.setattr(
             predictor, "predict_encoded", lambda x: sizes.append(len(x)) or predict(x)
         )
-        cells = [batcher.encoder.read([row])[0] for row in json_rows(toy_csv("regression"))[:5]]
-        together = await asyncio.gather(*(batcher.predict(row, 1) for row in cells))
-        alone = [await batcher.predict(row, 1) for row in cells]
+        cells = [
+            predictor.encoder.read([row], predictor.features)
+            for row in json_rows(toy_csv("regression"))[:5]
+        ]
+        together = await asyncio.gather(*(batcher.predict(row) for row in cells))
+        alone = [await batcher.predict(row) for row in cells]
         assert sizes == [5, 1, 1, 1, 1, 1]
         assert [p.values.item() for p in together] == [p.values.item() for p in alone]
 

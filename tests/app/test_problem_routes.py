@@ -118,5 +118,6 @@ def test_any_value_beyond_the_range_is_named_with_the_range(api):
         {"content": "x,day\n14.5,2024-01-01\n14.6,2024-01-31\n"},
     ):
         first, second = api.ok("POST", path, **body)["warnings"]
-        assert first.startswith("Row 2: column 'x' is outside the training range, 0 to 14.5,")
-        assert "'day' is outside the training range, 2024-01-01 to 2024-01-30," in second
+        assert first.startswith("Row 2: column 'x' is outside the training range, which lies ")
+        assert "within 0 to 15," in first and "Row 2: column 'day' is outside" in second
+        assert "within 2024-01-01 to 2024-01-30," in second

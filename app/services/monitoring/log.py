@@ -25,9 +25,9 @@ from app.services.telemetry import Telemetry
 from app.store import logged_rows, monitors
 from app.store.database import Database
 from app.store.logged_rows import AT_ONCE, Batch, key_of
-from ptarl_core.model import Extras, Predictions, expected_of
+from ptarl_core.model import Predictions
 from ptarl_core.monitoring import cells_of, facts_of, id_text
-from ptarl_core.tables import Table, join_tables, match_names, rows_from_json
+from ptarl_core.tables import Table, join_tables, match_names, plain_table
 
 log = logging.getLogger(__name__)
 
@@ -82,16 +82,20 @@ class MonitorLog(Periodic):
             }
 
     def add_rows(
-        self, monitor: Watching, loaded: LoadedModel, rows: list[dict[str, Any]], found: Predictions
+        self,
+        monitor: Watching,
+        loaded: LoadedModel,
+        sent: list[dict[str, Any]],
+        rows: list[dict[str, Any]],
+        found: Predictions,
     ) -> None:
-        """A few JSON rows, each with every feature."""
-        ids = [_id_of(row, monitor.config.id_column) for row in rows]
+        """A few JSON rows, as they were `sent` and as they were understood."""
+        ids = [_id_of(row, monitor.config.id_column) for row in sent]
         if monitor.config.sample_rate < 1:
             taken = [place for place, row_id in enumerate(ids) if monitor.takes(row_id)]
             ids, rows = [ids[i] for i in taken], [rows[i] for i in taken]
             found = found[np.array(taken, np.int64)]
         features = loaded.model.predictor.features
-        rows = [{column.name: row[column.name] for column in features} for row in rows]
         n_characters = sum([len(c) for row in rows for c in row.values() if isinstance(c, str)])
         size = _CELL_BYTES * len(rows) * (2 + len(features)) + 4 * n_characters
         self._add(monitor, loaded, ids, rows, found, size)
@@ -223,7 +227,7 @@ def _batch(batch_id: str, entries: list[_Entry]) -> Batch:
     entries = sorted(entries, key=lambda entry: isinstance(entry.rows, list))
     tables = [entry.rows for entry in entries if isinstance(entry.rows, Table)]
     if rows := [row for entry in entries if isinstance(entry.rows, list) for row in entry.rows]:
-        tables.append(rows_from_json(rows, expected_of(predictor, Extras())).table)
+        tables.append(plain_table(rows, predictor.features))
     table, ids = join_tables(tables), [row_id for entry in entries for row_id in entry.ids]
     found = Predictions.joined([entry.predictions for entry in entries])
     cells = zip(ids, *cells_of(baseline, table), strict=True)

@@ -94,7 +94,7 @@ class Insights:
     ) -> tuple[Drift, list[str]]:
         predictor, reference = model.predictor, model.require_reference()
         table = read(bounded(expected_of(predictor, Extras()), self._settings)).table
-        warnings = [*table.warnings, *predictor.encoder.news(table)]
+        warnings = [*table.warnings, *predictor.encoder.warnings(table)]
         return measure_drift(predictor, reference, table, significance, control), warnings
 
     def _few_rows(self, model: Model, read: Reader, extras: Extras) -> ParsedRows:

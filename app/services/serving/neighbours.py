@@ -103,7 +103,7 @@ class NeighbourSearch:
             )
             for row, positions in enumerate(nearest.positions.tolist())
         )
-        warnings = [*rows.table.warnings, *predictor.encoder.news(rows.table)]
+        warnings = [*rows.table.warnings, *predictor.encoder.warnings(rows.table)]
         warnings += match_stored(info, of_dataset)[1]
         return FoundNeighbours(dataset.id, rows.table.n_rows, found, warnings)
 

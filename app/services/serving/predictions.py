@@ -40,7 +40,7 @@ class PredictionService:
             and n_rows * len(predictor.features) <= self._most_fast_cells
             and n_rows * loaded.n_outputs <= _MOST_FAST_OUTPUTS
         )
-        if not is_few or (read := batcher.encoder.read(rows)) is None:
+        if not is_few or (read := predictor.encoder.read(rows, predictor.features)) is None:
             return None
         kept = {}
         if extras.keep:
@@ -51,13 +51,11 @@ class PredictionService:
                 kept = {name: [row[name] for row in rows] for name in names}
             except KeyError:
                 return None
-        cells, warnings = read
-        answer = with_extras(
-            predictor, await batcher.predict(cells, n_rows), extras, kept, warnings
-        )
+        warnings = read.warnings
+        answer = with_extras(predictor, await batcher.predict(read), extras, kept, warnings)
         self._telemetry.count_rows(loaded.name, loaded.version, n_rows, len(warnings))
         if monitor := self._log.watching.get(loaded.name):
-            self._log.add_rows(monitor, loaded, rows, answer.predictions)
+            self._log.add_rows(monitor, loaded, rows, read.values, answer.predictions)
         return Answers(n_rows, answer.warnings, (answer,))
 
     def answer(
@@ -73,7 +71,7 @@ class PredictionService:
         sent = read(_small(expected, loaded) if only_if_small else expected)
         table = sent.table
         rows = ParsedRows(table, {name: sent.kept[name] for name in expected.keep})
-        warnings = [*table.warnings, *predictor.encoder.news(table)]
+        warnings = [*table.warnings, *predictor.encoder.warnings(table)]
 
         def parts() -> Iterator[Answer]:
             # Rows count once every answer is taken: a reply may be refused, or start over.

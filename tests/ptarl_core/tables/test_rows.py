@@ -56,7 +56,7 @@ def test_a_row_means_the_same_however_it_is_sent(rows):
     encoded, expected = ENCODER.encode(table), ENCODER.encode(TABLE, slice(1, 2))
     np.testing.assert_array_equal(encoded.numbers, expected.numbers)
     np.testing.assert_array_equal(encoded.categories, expected.categories)
-    assert list(ENCODER.news(table)) == []
+    assert ENCODER.warnings(table) == []
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_row_means_the_same_however_it_is_sent(rows):
 def test_odd_values_give_finite_inputs_and_a_warning(change, told):
     table = parse([ROW, ROW | change]).table
     assert np.abs(ENCODER.encode(table).numbers).max() < 3
-    (warning,) = ENCODER.news(table)
+    (warning,) = ENCODER.warnings(table)
     assert warning.startswith("Row 2:")
     assert told in warning
 

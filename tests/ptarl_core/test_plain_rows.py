@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ptarl_core.preprocessing import unseen
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.plan import make_plan
-from ptarl_core.preprocessing.row_encoder import RowEncoder
-from ptarl_core.tables import Column
+from ptarl_core.tables import Column, plain_table
+from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.cells.dates import parse_date, parse_dates
 from ptarl_core.tables.rows import RowSpec, rows_from_json
 from tests.toys import json_rows, mixed_csv, prepare
@@ -47,19 +48,22 @@ def readers(request):
     plan = make_plan(table, config, 0)
     encoder = Encoder.fit(table, plan.features, plan.rows["train"], request.param)
     features = [table.column(name) for name in plan.features]
-    return encoder, RowEncoder(encoder, features), RowSpec(table.columns, features)
+    return encoder, RowSpec(table.columns, features)
 
 
 def agree(readers, rows):
-    encoder, row_encoder, expected = readers
-    if (read := row_encoder.read(rows)) is None:
+    encoder, expected = readers
+    if (read := encoder.read(rows, expected.features)) is None:
         return False
-    cells, warnings = read
     table = rows_from_json(rows, expected).table
-    assert [*table.warnings, *encoder.news(table)] == warnings
-    one, other = row_encoder.encoded(cells, len(rows)), encoder.encode(table)
+    assert [*table.warnings, *encoder.warnings(table)] == read.warnings
+    one, other = encoder.stack([read]), encoder.encode(table)
     np.testing.assert_array_equal(one.numbers, other.numbers)
     np.testing.assert_array_equal(one.categories, other.categories)
+    understood = plain_table(read.values, expected.features)
+    for column in expected.features:
+        one, other = (shown_cells(t.values[column.name], column) for t in (understood, table))
+        assert one == other
     return True
 
 
@@ -71,7 +75,7 @@ def test_what_it_takes_it_reads_as_the_long_way_does(readers):
     taken = []
 
     @settings(derandomize=True, database=None, deadline=None, max_examples=300)
-    @given(st.sampled_from([column.name for column in readers[2].features]), CELLS)
+    @given(st.sampled_from([column.name for column in readers[1].features]), CELLS)
     def check(name, cell):
         taken.append(agree(readers, [ROWS[0] | {name: cell}]))
 
@@ -127,3 +131,21 @@ def test_one_date_is_read_as_many_are(moment, day_form, time_form, order):
             parse_date(text, column, order)
     else:
         assert parse_date(text, column, order) == pytest.approx(many, rel=0, abs=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("resolution", "low", "high", "told"),
+    [
+        (None, 18_250.37, 1_234_567.89, "0 to 1300000"),
+        (None, -0.0312, 0.3, "-0.04 to 0.3"),
+        (None, 1000.1234, 1000.5678, "1000.12 to 1000.57"),
+        (None, -1e150, 1.234e150, "-1e+150 to 1.3e+150"),
+        ("date", -400 * 86_400, 12_000 * 86_400, "1968 to 2002"),
+        ("date", 40 * 86_400, 400 * 86_400, "1970-02 to 1971-02"),
+        ("datetime", -0.5, 200_000.5, "1969-12-31 to 1970-01-03"),
+        ("time", 30_000, 86_399, "08:00 to 24:00"),
+    ],
+)
+def test_a_warning_rounds_the_ends_of_the_range_outwards(resolution, low, high, told):
+    column = Column(name="x", type="datetime" if resolution else "numeric", resolution=resolution)
+    assert f"lies within {told}, and" in unseen.outside(column, low, high)
