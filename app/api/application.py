@@ -2,11 +2,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp
 
-from app.api import pages, problems
+from app.api import fields, pages, problems
 from app.api.fast_predict import FastPredict
 from app.api.middleware import Instrumentation
 from app.api.receiving import BodyPacing
@@ -61,6 +61,7 @@ def create_app(services: Services) -> FastAPI:
         title="ptarl",
         version=version("ptarl"),
         description=_DESCRIPTION,
+        dependencies=[Depends(fields.refuse_unknown)],
         docs_url=None,
         redoc_url=None,
         responses=problems.RESPONSES,

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
+from app.api.fields import check_names, is_list
 from app.errors import InvalidRequestError, TooLargeError
 
 M = TypeVar("M", bound=BaseModel)
@@ -27,17 +28,22 @@ class Upload:
     file: IO[bytes]
     filename: str | None = None
     form: FormData | None = None
+    in_query: tuple[str, ...] = ()
 
     def options(self, query: M) -> M:
-        """The query's options, with a form's other fields over them."""
-        fields = [name for name in self.form or () if name != "file"]
-        if not self.form or not fields:
+        """The query's options, and a form's other fields."""
+        if not self.form:
             return query
-        given: dict[str, Any] = query.model_dump(exclude_unset=True)
-        for name in fields:
-            field = type(query).model_fields.get(name)
-            is_list = field is not None and "list[" in str(field.annotation)
-            given[name] = self.form.getlist(name) if is_list else self.form[name]
+        known = type(query).model_fields
+        given: dict[str, Any] = {name: getattr(query, name) for name in self.in_query}
+        names = [name for name, _ in self.form.multi_items()]
+        names.remove("file")
+        check_names([*given, *names], known)
+        for name in set(names):
+            is_many = is_list(known[name])
+            given[name] = (
+                given.get(name, []) + self.form.getlist(name) if is_many else self.form[name]
+            )
         try:
             return type(query)(**given)
         except ValidationError as error:
@@ -100,7 +106,7 @@ async def receive_file(request: Request, max_bytes: int, limit_name: str) -> Asy
                 raise InvalidRequestError(
                     "The form has no file named `file`. With curl, use -F file=@table.csv."
                 )
-            yield Upload(part.file, part.filename, form)
+            yield Upload(part.file, part.filename, form, tuple(request.query_params))
         return
     with SpooledTemporaryFile(_IN_MEMORY) as file:
         spool, held = UploadFile(file), bytearray()  # type: ignore[arg-type]

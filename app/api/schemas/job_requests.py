@@ -3,8 +3,18 @@
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import ConfigDict, Discriminator, Field, Tag, ValidationError, WithJsonSchema
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+)
 
+from app.api.fields import check_types, type_errors
 from app.api.schemas.common import Name
 from app.services.submissions import Order
 from app.store.tables import Kind
@@ -19,8 +29,14 @@ Device = Literal["auto", "cpu", "cuda"]
 BackboneName = Annotated[str, WithJsonSchema({"type": "string", "enum": list(BACKBONES)})]
 
 
+_PARAMS: dict[str, list[type[Record]]] = {
+    **{name: [b.Params, TrainingParams, PSpaceParams] for name, b in BACKBONES.items()},
+    **{name: [method.Params] for name, method in METHODS.items()},
+}
+
+
 def _params_schema() -> dict[str, Any]:
-    def of(name: str, *groups: type[Record]) -> dict[str, Any]:
+    def of(name: str, groups: list[type[Record]]) -> dict[str, Any]:
         fields = (group.model_json_schema()["properties"].items() for group in groups)
         properties = {key: value for items in fields for key, value in items}
         return {
@@ -30,11 +46,21 @@ def _params_schema() -> dict[str, Any]:
             "additionalProperties": False,
         }
 
-    networks = [of(name, b.Params, TrainingParams, PSpaceParams) for name, b in BACKBONES.items()]
     return {
         "description": "Hyper-parameters, by backbone (at the paper's defaults) or by algorithm.",
-        "anyOf": networks + [of(name, method.Params) for name, method in METHODS.items()],
+        "anyOf": [of(name, groups) for name, groups in _PARAMS.items()],
     }
+
+
+def _with_checked_types(params: dict[str, Any]) -> dict[str, Any]:
+    """The recipe has yet to choose whose they are, so a type passes if any takes it."""
+    groups = dict.fromkeys(group for groups in _PARAMS.values() for group in groups)
+    for name, value in params.items():
+        takers = [TypeAdapter(group) for group in groups if name in group.model_fields]
+        errors = [type_errors(taker, {name: value}) for taker in takers]
+        if errors and all(errors):
+            raise ValueError(f"{name}: {errors[0][0]['msg']}")
+    return params
 
 
 class _OnDataset(Record):
@@ -64,6 +90,11 @@ class _OneAlgorithm(_Training, TrainConfig):
         default_factory=dict
     )
 
+    @field_validator("params")
+    @classmethod
+    def _of_their_types(cls, params: dict[str, Any]) -> dict[str, Any]:
+        return _with_checked_types(params)
+
 
 class TrainRequest(_OneAlgorithm):
     model_config = ConfigDict(
@@ -83,6 +114,11 @@ class TuneRequest(_OneAlgorithm, SearchConfig):
 
 class CompareRequest(_Training, CompareConfig):
     kind: Literal["compare"]
+
+    @field_validator("params")
+    @classmethod
+    def _of_their_types(cls, params: dict[str, Any]) -> dict[str, Any]:
+        return {algorithm: _with_checked_types(given) for algorithm, given in params.items()}
 
 
 class ScoreRequest(_OnDataset, Extras):
@@ -112,8 +148,9 @@ class RetrainRequest(_OnDataset):
         params = kept.pop("params", {})
         is_same = all(given.get(name, kept.get(name)) == kept.get(name) for name in _OF_PARAMS)
         if is_same and self.kind != "compare":
-            own = given.get("params", {})
-            given["params"] = params | own if isinstance(own, dict) else own
+            changes = given.get("params", {})
+            given["params"] = params | changes if isinstance(changes, dict) else changes
+        check_types(TypeAdapter(request), kept | given)
         try:
             return request.model_validate(kept | given)
         except ValidationError as error:

@@ -67,8 +67,6 @@ class ModelChanges(Record):
 
 
 class AliasCondition(Record):
-    model_config = ConfigDict(extra="ignore")  # as these routes always have
-
     if_model_id: str | None = None
     """Answer 409 unless the alias points to this model now."""
 

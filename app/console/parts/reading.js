@@ -41,7 +41,11 @@ export function readingOptions(now = {}, { toPredict = false } = {}) {
 
   /** The options that were changed; null for one that is now to be detected. */
   function changes() {
-    const valueOf = ({ type, value }) => (value === "" ? null : type === "textarea" ? value.split("\n").filter(Boolean) : value);
+    function valueOf({ name, type, value }) {
+      if (value === "") return null;
+      if (type === "textarea") return value.split("\n").filter(Boolean);
+      return type === "number" ? Number(value) : name === "has_header" ? value === "true" : value;
+    }
     return Object.fromEntries(controls.filter(({ value }, i) => value !== atFirst[i]).map((control) => [control.name, valueOf(control)]));
   }
   return { element, changes };
