@@ -1,5 +1,6 @@
 """A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
 
+from ptarl_core.tables.cells.floats import widened
 from ptarl_core.tables.derived import as_arrow, joined_columns, write_derived
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
@@ -59,5 +60,6 @@ __all__ = [
     "rows_from_file",
     "rows_from_json",
     "stored_batches",
+    "widened",
     "write_derived",
 ]

@@ -12,7 +12,7 @@ from ptarl_core.tables.files.names import match_names, unique_names
 from ptarl_core.tables.files.typed import is_text, text_array
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
-from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts, sent_values
+from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts
 from ptarl_core.tables.reader import build_values
 from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
 from ptarl_core.tables.settling import settle
@@ -125,12 +125,11 @@ def rows_from_frame(
 
 
 def _sent(array: pa.Array, column: Column) -> RawCells:
-    if not (pa.types.is_floating(array.type) or pa.types.is_integer(array.type)):
-        texts = text_array(column.name, array, column.takes_raw(is_workbook=False))
-        return sent_texts(texts, column, is_typed=not is_text(array.type))
-    if column.type == "numeric":
+    is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
+    if is_number and column.type == "numeric":
         return RawCells(None, as_floats(array))
-    return sent_values(array.to_pylist(), column)
+    texts = text_array(column.name, array, column.takes_raw(is_workbook=False))
+    return sent_texts(texts, column, is_typed=not is_text(array.type))
 
 
 def as_floats(array: pa.Array) -> np.ndarray:

@@ -25,6 +25,8 @@ class RowSpec:
     """A column to read too, if the rows have it."""
     may_keep: str | None = None
     """One to keep, if they have it."""
+    max_cell_length: int | None = None
+    """For rows that are not in a file, which has its `Limits`."""
 
     def of_rows_with(self, names: Iterable[str]) -> "RowSpec":
         found, names = self, list(names)

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from ptarl_core.errors import RowsError
-from ptarl_core.tables.cells.text import clean_text
+from ptarl_core.tables.cells.text import as_text, clean_text
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.opening import open_new
 from ptarl_core.tables.files.source import Source
+from ptarl_core.tables.files.typed import check_cell_lengths
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts, sent_values
@@ -63,8 +64,14 @@ def rows_from_json(
     expected = expected.of_rows_with(present)
     keys = find_columns(present, expected)
     sent = {column.name: sent_values(cells(column.name), column) for column in expected.features}
-    table = _table(sent, len(rows), expected, given, [])
-    return ParsedRows(table, {name: cells(name) for name in expected.keep})
+    kept = {name: cells(name) for name in expected.keep}
+    if (most := expected.max_cell_length) is not None:
+        for name, raw in sent.items():
+            if raw.texts is not None:
+                check_cell_lengths(name, raw.texts, most)
+        for name, values in kept.items():
+            check_cell_lengths(name, pa.array(map(as_text, values), pa.string()), most)
+    return ParsedRows(_table(sent, len(rows), expected, given, []), kept)
 
 
 def rows_from_file(

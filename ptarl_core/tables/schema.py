@@ -19,7 +19,9 @@ Cell = bool | int | float | str | None
 
 # Raised when a stored file would give other rows or cells than it did. Version 1 takes typed
 # values as they are stored (0.4 for 40%, a duration's ticks), and leaves merged cells empty.
-READING_VERSION = 2
+# Version 2 passes over the format of ARFF's dates, spells some whole numbers of a workbook 3.0, and
+# detects no markers among categories where `missing_values` is given.
+READING_VERSION = 3
 POSIX_CENTURY_START = 1969
 SECONDS = "s"
 

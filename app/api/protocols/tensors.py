@@ -13,7 +13,7 @@ from app.api.problems import describe
 from app.errors import InvalidRequestError, TooLargeError
 from app.services.serving.rows import SCORING_JOB
 from ptarl_core.errors import listing, quote
-from ptarl_core.tables import Columns
+from ptarl_core.tables import Columns, widened
 
 HEADER_LENGTH = "Inference-Header-Content-Length"
 LENGTH = struct.Struct("<I")
@@ -23,6 +23,7 @@ Datatype = Literal[
     "FP16", "FP32", "FP64", "BYTES",
 ]  # fmt: skip
 _LETTERS = {"UINT": "u", "INT": "i", "FP": "f"}
+_NARROW = {"FP16": np.float16, "FP32": np.float32}
 _FIRST_SHAPE = re.compile(rb'"shape"\s*:\s*\[\s*([0-9]{1,18})')
 _MOST_CELLS_AS_ROWS = 4_096
 
@@ -69,8 +70,8 @@ class InferRequest(BaseModel):
                 raise InvalidRequestError(
                     f"The model has no output {quote(output.name)}, only {', '.join(available)}."
                 )
-            own = output.parameters.binary_data if output.parameters else None
-            wanted[output.name] = usual if own is None else own
+            is_binary = output.parameters.binary_data if output.parameters else None
+            wanted[output.name] = usual if is_binary is None else is_binary
         return wanted
 
 
@@ -117,7 +118,7 @@ def read_request(
             cells = _unpack(tensor, memoryview(body)[end : end + size], n_rows * width)
             end += size
         elif isinstance(tensor.data, list):
-            cells = _flat(tensor, width)
+            cells = _as_meant(_flat(tensor, width), tensor.datatype)
         else:
             raise _refusal(tensor, "has neither a list of `data` nor `binary_data_size`")
         if len(cells) != n_rows * width:
@@ -165,6 +166,18 @@ def _flat(tensor: Input, width: int) -> list[Any]:
     return [cell for row in data for cell in row]
 
 
+def _as_meant(cells: list[Any], datatype: Datatype) -> list[Any]:
+    """Clients write an FP32 0.1 into JSON as 0.10000000149011612. Any other number stays."""
+    if datatype in _NARROW and (places := [i for i, x in enumerate(cells) if type(x) is float]):
+        written = np.array([cells[place] for place in places])
+        with np.errstate(all="ignore"):
+            narrow = written.astype(_NARROW[datatype])
+        fitting = np.flatnonzero(narrow == written)
+        for k, value in zip(fitting.tolist(), widened(narrow[fitting]).tolist(), strict=True):
+            cells[places[k]] = value
+    return cells
+
+
 def _unpack(tensor: Input, data: memoryview, n_values: int) -> list[Any] | np.ndarray:
     if tensor.datatype != "BYTES":
         family = tensor.datatype.rstrip("0123456789")
@@ -173,6 +186,8 @@ def _unpack(tensor: Input, data: memoryview, n_values: int) -> list[Any] | np.nd
         if len(data) != n_values * dtype.itemsize:
             raise _refusal(tensor, f"has {len(data)} bytes, and needs {n_values * dtype.itemsize}")
         values = np.frombuffer(data, dtype)
+        if tensor.datatype in _NARROW:
+            return widened(values)
         return values if bits else values != 0
     texts, start = list[str](), 0
     while start < len(data) and len(texts) <= n_values:

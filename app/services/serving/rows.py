@@ -33,7 +33,9 @@ def bounded(
     name = "max_explain_rows" if few else "max_predict_rows"
     if (most := getattr(settings, name)) > by_cells:
         most, name = by_cells, f"max_predict_cells, at {width} a row"
-    return replace(expected, max_rows=most, limit_name=name)
+    return replace(
+        expected, max_rows=most, limit_name=name, max_cell_length=settings.max_cell_length
+    )
 
 
 class DatasetReader:

@@ -12,6 +12,7 @@ import pyarrow.json
 from pydantic_core import from_json
 
 from ptarl_core.errors import TableError
+from ptarl_core.tables.cells.floats import EXACT_INTEGERS
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.decoding import open_text
 from ptarl_core.tables.files.delimited import BLOCK_LENGTH
@@ -21,7 +22,6 @@ from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.polling import poll
 
-_EXACT_INTEGERS = 2.0**53
 _LONG_INTEGER = re.compile(rb":\s*-?\d{16}")
 
 
@@ -99,7 +99,7 @@ def _dated(table: pa.Table | None, keys: Set[str]) -> set[str]:
 
 
 def _is_rounded(values: pa.ChunkedArray) -> bool:
-    return values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) >= _EXACT_INTEGERS
+    return values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) >= EXACT_INTEGERS
 
 
 def _parse_quickly(block: bytes, texts: Set[str] = frozenset()) -> pa.Table | None:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import IO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ptarl_core.errors import LimitError, TableError, quote
+from ptarl_core.errors import TableError
 from ptarl_core.tables.files.arff import read_arff
 from ptarl_core.tables.files.delimited import read_delimited
 from ptarl_core.tables.files.json_lines import read_jsonl
@@ -15,6 +14,7 @@ from ptarl_core.tables.files.parquet import read_parquet
 from ptarl_core.tables.files.quotes import tell_of_swallowed_rows
 from ptarl_core.tables.files.tidying import tidy, without_rows
 from ptarl_core.tables.files.totals import Policy, Totals
+from ptarl_core.tables.files.typed import check_cell_lengths
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.files.workbooks.sheet import Sheet
 from ptarl_core.tables.options import Limits
@@ -52,7 +52,8 @@ class Source:
         for whole in self._read(wanted, raw):
             poll()
             batch = whole.select(wanted)
-            self._check_cell_lengths(batch, n_before)
+            for name, cells in zip(wanted, batch.columns, strict=True):
+                check_cell_lengths(name, cells, self.limits.max_cell_length, n_before)
             n_before += len(batch)
             if is_sparse:  # cells that the file leaves out cost as much as empty ones
                 check_unpacked_size(n_before * whole.num_columns, self.limits)
@@ -86,15 +87,3 @@ class Source:
         if reading.quote and reading.delimiter and not self.sheet:
             batches = tell_of_swallowed_rows(batches, reading.delimiter, self.warnings)
         return Totals(self.totals, self.skipped_rows, self.warnings).sift(batches)
-
-    def _check_cell_lengths(self, batch: pa.Table, n_before: int) -> None:
-        most = self.limits.max_cell_length
-        for name, cells in zip(batch.column_names, batch.columns, strict=True):
-            poll()
-            if cells.nbytes <= most or (pc.max(pc.binary_length(cells)).as_py() or 0) <= most:
-                continue
-            if (row := pc.index(pc.greater(pc.utf8_length(cells), most), True).as_py()) >= 0:
-                raise LimitError(
-                    f"Row {n_before + row + 1}, column {quote(name)}: the cell is over the limit "
-                    f"of {most} characters (max_cell_length). Shorten it, or raise the limit."
-                )

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.errors import LimitError, TableError, quote
+from ptarl_core.tables.cells.floats import float_texts
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import SECONDS
@@ -21,6 +22,10 @@ def text_array(
     """`is_raw` leaves a duration as its ticks."""
     poll()
     kind = values.type
+    if pa.types.is_dictionary(kind) and not is_text(kind):
+        return text_array(name, values.cast(kind.value_type), is_raw)
+    if pa.types.is_floating(kind):
+        return float_texts(values)
     if pa.types.is_nested(kind):
         cells = values.to_pylist()
         return pa.array(
@@ -46,6 +51,19 @@ def text_array(
 def is_text(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def check_cell_lengths(
+    name: str, cells: pa.Array | pa.ChunkedArray, most: int, n_before: int = 0
+) -> None:
+    poll()
+    if cells.nbytes <= most or (pc.max(pc.binary_length(cells)).as_py() or 0) <= most:
+        return
+    if (row := pc.index(pc.greater(pc.utf8_length(cells), most), True).as_py()) >= 0:
+        raise LimitError(
+            f"Row {n_before + row + 1}, column {quote(name)}: the cell is over the limit of "
+            f"{most} characters (max_cell_length). Shorten it, or raise the limit."
+        )
 
 
 def check_width(n_columns: int, limits: Limits) -> None:

@@ -7,9 +7,10 @@ import warnings as python_warnings
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
 from ptarl_core.errors import PTaRLError, TableError, listing, quote, suggestion
+from ptarl_core.tables.cells.floats import EXACT_INTEGERS
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, own_csv, too_long
@@ -33,7 +34,7 @@ class Sheet:
         warnings: list[str],
         known: Set[str],
     ) -> None:
-        self._limits, self._fills_merges = limits, reading.version > 1
+        self._limits, self._version = limits, reading.version
         self._findings = Findings()
         self._text: IO[bytes] | None = None
         self._raw: Set[int] = frozenset()
@@ -98,7 +99,8 @@ class Sheet:
         for row in self._book.rows(sheet, self._findings):
             poll()
             cells = []
-            for column, (value, number_format) in enumerate(row):
+            for column, (stored, number_format) in enumerate(row):
+                value = _whole(stored) if self._version > 2 else stored
                 if shown := as_shown(value, number_format):
                     self._formatted.add(column)
                 cells.append(shown if shown and column not in raw else as_text(value) or "")
@@ -119,7 +121,7 @@ class Sheet:
             unpadded.seek(0)
             rows: Iterator[list[str]]
             rows = (row + [""] * (width - len(row)) for row in own_csv.reader(unpadded))
-            if self._fills_merges and self._findings.merges:
+            if self._version > 1 and self._findings.merges:
                 rows = _filled(rows, self._findings.merges)
             padded = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115
             try:
@@ -142,6 +144,12 @@ def _open(file: IO[bytes], reading: Reading, limits: Limits) -> Book:
     from ptarl_core.tables.files.workbooks.xlsx import XlsxBook
 
     return XlsxBook(file, limits)
+
+
+def _whole(value: Any) -> Any:
+    """A workbook has one kind of number, and some programs store 12345678901 as 1.2345678901E10."""
+    is_whole = type(value) is float and value.is_integer() and abs(value) <= EXACT_INTEGERS
+    return int(value) if is_whole else value
 
 
 def _filled(rows: Iterator[list[str]], merges: list[Merge]) -> Iterator[list[str]]:
