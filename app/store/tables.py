@@ -110,6 +110,8 @@ class DatasetRow(Listed):
     sha256: Mapped[str]
     options: Mapped[Document]
     info: Mapped[Document]
+    origins: Mapped[list[list[str]] | None] = mapped_column(JSON(none_as_null=True))
+    """The name and the id column of each monitor that it has rows of."""
 
 
 class JobRow(Listed):
@@ -266,8 +268,29 @@ class Label(OfMonitor):
 
     key: Mapped[bytes] = mapped_column(LargeBinary, primary_key=True)
     label: Mapped[str]
-    """A JSON list: the target's name, and its value."""
+    """A JSON list: a target's name and its value, and so on for each other target."""
     labelled_at: Mapped[float]
+
+
+class Erasure(OfMonitor):
+    """Keeps out the rows of an erased id that were still in some process's buffer."""
+
+    __tablename__ = "erasures"
+    __table_args__ = (Index(None, "monitor", "erased_at"),)
+
+    digest: Mapped[bytes] = mapped_column(LargeBinary, primary_key=True)
+    erased_at: Mapped[float]
+
+
+class LogWriter(Base):
+    """An API process that logs rows. It deletes this as it stops, so one that expires is a gap."""
+
+    __tablename__ = "log_writers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    written_to: Mapped[float]
+    """The rows that it predicted before this time are stored or counted."""
+    expires_at: Mapped[float]
 
 
 class Tally(OfMonitor):
