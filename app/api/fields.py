@@ -76,7 +76,8 @@ def _query_fields(route: APIRoute) -> dict[str, FieldInfo]:
 
 @cache
 def _adapter(field: FieldInfo) -> TypeAdapter[Any]:
-    return TypeAdapter(Annotated[field.annotation, *field.metadata, None])
+    kind: Any = Annotated[field.annotation, *field.metadata, None]
+    return TypeAdapter(kind)
 
 
 def _with_integers(value: Any) -> Any:

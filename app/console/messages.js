@@ -15,7 +15,6 @@ const RULES = [
   [/Add one, or take one out of `ignore_columns`/, () => `Tick a column's ${label("ignore_columns")}`],
   [/Leave `task` out/, () => `Set ${label("task")} to “Detect”`],
   [/`column_types` can make an identifier a categorical or numeric feature/, () => `To use an identifier, change its ${label("column_types")}`],
-  [/ ?Without `strict` it would move\./, () => ""],
   [/, which is not what `if_model_id` expects\. Look again\./, () => " by now, so nothing was changed."],
   [/, so it refuses `coordinates` and `segment`/, () => ""],
   [/see `versions`/, () => "see “By version”"],

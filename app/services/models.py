@@ -2,15 +2,16 @@ import hashlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from app.errors import IncompatibleModelError, InvalidRequestError
+from app.errors import DamagedBlobError, IncompatibleModelError, InvalidRequestError, NotFoundError
 from app.services.serving.model_cache import ModelCache
 from app.store import aliases, blobs, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import RowPage
 from app.store.tables import AliasMoveRow, Document, ModelRow
+from ptarl_core.errors import ModelFileError
 from ptarl_core.insight import verify
-from ptarl_core.model import Model, ModelCard, differences
+from ptarl_core.model import Difference, Model, differences
 
 MAX_TAGS = 100
 
@@ -58,22 +59,19 @@ class Models:
         return models.annotate(self._database, ref, changed)
 
     def set_alias(
-        self, ref: str, alias: str, if_model_id: str | None, *, strict: bool
+        self, ref: str, alias: str, if_model_id: str | None, *, force: bool, strict: bool
     ) -> tuple[ModelRow, list[str]]:
-        """With what the alias's callers may trip over."""
-
-        def check(old: ModelRow | None, new: ModelRow) -> list[str]:
-            if old is None:
-                return []
-            found = differences(ModelCard(**old.card), ModelCard(**new.card))
-            told = [f"Unlike version {old.version}, version {new.version} {text}" for text in found]
-            if told and strict:
-                raise IncompatibleModelError(f"{' '.join(told)} Without `strict` it would move.")
-            return told
-
-        moved = aliases.move(self._database, ref, alias, if_model_id, check)
-        self._model_cache.forget_refs()
-        return moved
+        """With what the alias's callers will meet. Models are too slow to load in a transaction."""
+        new = self.get(ref)
+        while True:
+            old = aliases.holder(self._database, new, alias, if_model_id)
+            found = self._differences(old, new) if old and old.id != new.id else []
+            if not force and (refused := [d.text for d in found if strict or d.breaks_callers]):
+                remedy = "give `force=true`" + " in place of `strict`" * strict
+                raise IncompatibleModelError(f"{' '.join(refused)} To move it even so, {remedy}.")
+            if aliases.move(self._database, new.id, alias, old):
+                self._model_cache.forget_refs()
+                return new, [difference.text for difference in found]
 
     def remove_alias(self, ref: str, alias: str, if_model_id: str | None) -> None:
         name = self.get(ref).name
@@ -94,6 +92,15 @@ class Models:
             return {name: value for name, value in row.card["config"].items() if value is not None}
         tuned = (job.result or {}).get("params") or {}
         return job.config | {"params": job.config["params"] | tuned}
+
+    def _differences(self, old: ModelRow, new: ModelRow) -> list[Difference]:
+        after = self._model_cache.load(new.id).model
+        try:
+            before = self._model_cache.load(old.id).model
+        except (DamagedBlobError, ModelFileError, NotFoundError):
+            return []  # it serves no caller
+        subject = f"Unlike version {old.version}, version {new.version}"
+        return [d._replace(text=f"{subject} {d.text}") for d in differences(before, after)]
 
     def _add(self, once: Once | None, make: Callable[[], ModelRow]) -> ModelRow:
         row = make_once(self._database, once, ModelRow, make)

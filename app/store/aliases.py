@@ -1,47 +1,48 @@
 """Moves aliases, and keeps the history of their moves."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, NotFoundError
 from app.store import lookup, models
 from app.store.database import Database
-from app.store.tables import Alias, AliasMoveRow, ModelName, ModelRow
+from app.store.tables import Alias, AliasMoveRow, ModelRow
 from ptarl_core.errors import quote
 
-T = TypeVar("T")
 
-
-def move(
-    database: Database,
-    ref: str,
-    alias: str,
-    if_model_id: str | None,
-    check: Callable[[ModelRow | None, ModelRow], T],
-) -> tuple[ModelRow, T]:
-    """`check` is given the old model and the new one, and may refuse."""
-    with database.write() as session:
-        model = models.locked(session, ref)
-        if model.name is None:
-            raise ConflictError(
-                "Only a named model can have an alias. Give it one at .../versions."
-            )
+def holder(
+    database: Database, model: ModelRow, alias: str, if_model_id: str | None
+) -> ModelRow | None:
+    """The version from which `model` would take the alias."""
+    if model.name is None:
+        raise ConflictError("Only a named model can have an alias. Give it one at .../versions.")
+    with database.read() as session:
         previous = _holder(session, model.name, alias)
-        if previous is model:  # also for a request that is repeated
-            return model, check(None, model)
+    if previous is None or previous.id != model.id:  # a request may be repeated
         _require(previous, if_model_id, f"{model.name}@{alias}")
-        found = check(previous, model)
-        session.merge(Alias(name=model.name, alias=alias, model_id=model.id))
-        _record(session, model.name, alias, previous, model)
-    return model, found
+    return previous
+
+
+def move(database: Database, model_id: str, alias: str, expected: ModelRow | None) -> bool:
+    """False if the alias is no longer where it was `expected`."""
+    with database.write() as session:
+        model = models.locked(session, model_id)
+        assert model.name
+        models.lock_name(session, model.name)  # since the alias may not be there yet
+        previous = _holder(session, model.name, alias)
+        if (previous and previous.id) != (expected and expected.id):
+            return False
+        if previous is not model:
+            session.merge(Alias(name=model.name, alias=alias, model_id=model.id))
+            _record(session, model.name, alias, previous, model)
+    return True
 
 
 def remove(database: Database, ref: str, alias: str, if_model_id: str | None) -> None:
     with database.write() as session:
         name = models.resolve(session, ref).name
+        if name:
+            models.lock_name(session, name)
         if name is None or (previous := _holder(session, name, alias)) is None:
             raise NotFoundError(f"Model {quote(ref)} has no alias {quote(alias)}.")
         _require(previous, if_model_id, f"{name}@{alias}")
@@ -52,13 +53,11 @@ def remove(database: Database, ref: str, alias: str, if_model_id: str | None) ->
 def history(
     database: Database, ref: str, alias: str, limit: int, cursor: int | None
 ) -> lookup.RowPage[AliasMoveRow]:
-    own = AliasMoveRow.name == (models.get(database, ref).name or ""), AliasMoveRow.alias == alias
-    return lookup.page(database, AliasMoveRow, limit, cursor, *own)
+    where = AliasMoveRow.name == (models.get(database, ref).name or ""), AliasMoveRow.alias == alias
+    return lookup.page(database, AliasMoveRow, limit, cursor, *where)
 
 
 def _holder(session: Session, name: str, alias: str) -> ModelRow | None:
-    """The name is locked, since the alias may not be there yet."""
-    session.execute(select(ModelName.name).where(ModelName.name == name).with_for_update())
     query = select(ModelRow).join(Alias, Alias.model_id == ModelRow.id)
     return session.scalar(query.where(Alias.name == name, Alias.alias == alias))
 

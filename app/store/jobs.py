@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, func, select
 
 from app.errors import ConflictError, QueueFullError
-from app.store import blobs, idempotency, lookup, transitions
+from app.store import blobs, idempotency, lookup, models, transitions
 from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE, COMPARE, DatasetRow, Document, Epoch, JobRow, ModelRow, new_id
@@ -41,6 +41,8 @@ def create(
         lookup.find(session, DatasetRow, draft.dataset_id, lock=True)
         if draft.model_id:
             lookup.find(session, ModelRow, draft.model_id, lock=True)
+        if draft.name:
+            models.check_name(session, draft.name, draft.config["target"], draft.task)
         waiting = select(func.count()).where(JobRow.status == "queued", JobRow.kind != COMPARE)
         if max_queued and session.scalars(waiting).one() + (len(children) or 1) > max_queued:
             raise QueueFullError(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from app.errors import ConflictError
+from app.errors import ConflictError, IncompatibleModelError
 from app.store import blobs, idempotency, lookup
 from app.store.database import Database, upsert
 from app.store.idempotency import Once
@@ -23,6 +23,7 @@ from app.store.tables import (
     ModelRow,
     new_id,
 )
+from ptarl_core.errors import quote
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 _REF = re.compile(rf"({NAME_PATTERN})(?::([0-9]{{1,9}})|@({NAME_PATTERN}))?")
@@ -44,7 +45,7 @@ def add_version(
     model = ModelRow(
         id=new_id("mdl"),
         name=name,
-        version=None if name is None else _next_version(session, name),
+        version=None if name is None else _next_version(session, name, source.card),
         job_id=job.id if job else None,
         dataset_id=source.dataset_id,
         blob_id=source.blob_id,
@@ -166,9 +167,31 @@ def resolve(session: Session, ref: str) -> ModelRow:
     raise lookup.not_found(ModelRow, ref)
 
 
-def _next_version(session: Session, name: str) -> int:
-    row = upsert(session, ModelName).values(name=name, last_version=1)
-    raised = row.on_conflict_do_update(
-        index_elements=["name"], set_={"last_version": ModelName.last_version + 1}
+def lock_name(session: Session, name: str) -> ModelName:
+    """Makes its row if need be, since only a row can be locked."""
+    row = upsert(session, ModelName).values(name=name, last_version=0)
+    locking = row.on_conflict_do_update(
+        index_elements=["name"], set_={"last_version": ModelName.last_version}
     )
-    return session.scalars(raised.returning(ModelName.last_version)).one()
+    return session.scalars(
+        locking.returning(ModelName).execution_options(populate_existing=True)
+    ).one()
+
+
+def check_name(session: Session, name: str, target: str, task: str) -> None:
+    """A name answers one question. One that has come to mix several may go on with any of them."""
+    query = select(ModelRow.card["target"], ModelRow.card["task"]).where(ModelRow.name == name)
+    known = [tuple(row) for row in session.execute(query.order_by(ModelRow.version))]
+    if known and (target, task) not in known:
+        raise IncompatibleModelError(
+            f"The name {quote(name)} predicts {quote(known[-1][0])} ({known[-1][1]}), and this "
+            f"model {quote(target)} ({task}). Its callers would get answers to another question. "
+            "Choose another name, or delete that one's versions first."
+        )
+
+
+def _next_version(session: Session, name: str, card: Document) -> int:
+    counter = lock_name(session, name)
+    check_name(session, name, card["target"], card["task"])
+    counter.last_version += 1
+    return counter.last_version

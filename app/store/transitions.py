@@ -7,6 +7,7 @@ ends its last candidate ends it too, or queues their blend as one candidate more
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from app.errors import IncompatibleModelError
 from app.store import blobs, lookup, models
 from app.store.database import Now
 from app.store.tables import ACTIVE, Document, JobRow, ModelRow, Status, WorkerRow, new_id, utc_now
@@ -115,7 +116,10 @@ def _settle(session: Session, parent: JobRow) -> None:
     else:
         model = lookup.find(session, ModelRow, model_id)
         if parent.name:
-            model = models.add_version(session, model, parent.name, parent)
+            try:
+                model = models.add_version(session, model, parent.name, parent)
+            except IncompatibleModelError as error:  # the name was taken while it ran
+                return end(session, parent, "failed", {"code": error.code, "detail": str(error)})
         at_submission = parent.warnings  # with the algorithms that were left out
         succeed(session, parent, model, {"metric": metric})
         failed = (f"Failed, {failure}" for failure in failures)

@@ -18,6 +18,7 @@ from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.reader import inspect_table
 
 CARD = {"algorithm": "ptarl", "warnings": [], "metrics": {}, "phase1_metrics": None}
+CARD |= {"target": "y", "task": "binary"}
 EXPIRED = -1
 
 
@@ -42,7 +43,7 @@ def job_id(database):
         "kind": "train",
         "name": "m",
         "device": "auto",
-        "config": {},
+        "config": {"target": "y"},
         "task": "binary",
         "warnings": [],
     }

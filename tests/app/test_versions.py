@@ -199,26 +199,28 @@ def test_models_of_two_questions_are_not_compared(api, trained):
     api.refused("POST", f"{path}?metric=accuracy", 422, "invalid_request", "against", content="a")
 
 
-def test_an_alias_warns_refuses_and_remembers(api):
+def test_an_alias_refuses_and_remembers(api):
     one = api.train(toy_csv("binary"), **LINEAR, name="moved", ignore_columns=["noise"])
     two = api.train(toy_csv("binary"), **STUMP, name="moved", ignore_columns=["noise"])
-    three = api.train(toy_csv("multiclass"), **LINEAR, name="moved")
+    three = api.train(toy_csv("binary").replace(",yes", ",ja"), **LINEAR, name="moved")
 
     def path(version):
         return f"/v1/models/moved:{version}/aliases/live"
 
     assert api.ok("PUT", path(1))["differences"] == []
     assert api.ok("PUT", path(2), params={"strict": True})["differences"] == []
-    api.refused("PUT", path(3), 409, "incompatible_model", "'noise'", params={"strict": True})
+    api.refused("PUT", path(3), 409, "incompatible_model", "'noise'")
+    both = {"params": {"force": True, "strict": True}}
+    api.refused("PUT", path(3), 422, "invalid_request", "only one", **both)
     stale = {"params": {"if_model_id": one["id"]}}
     api.refused("PUT", path(3), 409, "conflict", "points to version 2", **stale)
     api.refused("DELETE", path(1), 409, "conflict", "points to version 2", **stale)
     assert api.ok("GET", "/v1/models/moved@live")["id"] == two["id"]
 
-    moved = api.ok("PUT", path(3), params={"if_model_id": two["id"]})
+    moved = api.ok("PUT", path(3), params={"if_model_id": two["id"], "force": True})
     told = " ".join(moved["differences"])
-    assert "multiclass, not binary" in told and "gains 3, 4, 5 and loses 'no', 'yes'" in told
-    assert moved["warnings"] == moved["differences"] + three["warnings"]
+    assert "gains 'ja' and loses 'yes'" in told
+    assert moved["warnings"] == three["warnings"]
     api.ok("PUT", path(3))  # no move
     api.ok("DELETE", path(1), 204)
     api.ok("DELETE", f"/v1/models/{one['id']}", 204)

@@ -120,10 +120,14 @@ def update_model(ref: Ref, body: ModelChanges, services: Stored) -> Model:
 def set_alias(
     ref: Ref, alias: AliasName, query: Annotated[MoveQuery, Query()], services: Stored
 ) -> AliasedModel:
-    """Points `name@alias` at this version. Every API process follows within a second or so."""
-    row, found = services.models.set_alias(ref, alias, query.if_model_id, strict=query.strict)
-    model = _shown([row], services)[0]
-    return AliasedModel(**dict(model) | {"warnings": found + model.warnings}, differences=found)
+    """Points `name@alias` at this version. Every API process follows within a second or so.
+
+    409 if its callers would have to send other columns, or get answers of another meaning.
+    """
+    row, found = services.models.set_alias(
+        ref, alias, query.if_model_id, force=query.force, strict=query.strict
+    )
+    return AliasedModel(**dict(_shown([row], services)[0]), differences=found)
 
 
 @router.delete("/{ref}/aliases/{alias}", status_code=204)

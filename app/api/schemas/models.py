@@ -1,8 +1,8 @@
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Path
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from app.api.schemas.common import Name, PageQuery
 from app.services.models import MAX_TAGS
@@ -49,8 +49,8 @@ class Model(ModelCard):
 
     @classmethod
     def of(cls, row: tables.ModelRow, aliases: list[str]) -> "Model":
-        own = ("id", "name", "version", "job_id", "dataset_id", "created_at", "n_bytes")
-        fields = {name: getattr(row, name) for name in own}
+        stored = ("id", "name", "version", "job_id", "dataset_id", "created_at", "n_bytes")
+        fields = {name: getattr(row, name) for name in stored}
         return cls(**row.card, **fields, **row.notes or {}, aliases=aliases)
 
 
@@ -72,13 +72,21 @@ class AliasCondition(Record):
 
 
 class MoveQuery(AliasCondition):
+    force: bool = False
+    """Move it even if that may break its callers. Without this, the answer is then 409."""
     strict: bool = False
-    """Answer 409 in place of moving the alias with `differences`."""
+    """Answer 409 on any `differences`, even those that break no caller."""
+
+    @model_validator(mode="after")
+    def _one_meaning(self) -> Self:
+        if self.force and self.strict:
+            raise ValueError("Give only one of `force` and `strict`.")
+        return self
 
 
 class AliasedModel(Model):
     differences: list[str]
-    """From the model that had the alias, in columns, task or classes. Also in `warnings`."""
+    """From the model that had the alias, in what callers send or in what an answer means."""
 
 
 class AliasMove(Record):

@@ -16,14 +16,14 @@ export async function moveAlias(alias, holder, to) {
   const ref = `${to.name}@${alias}`;
   const taken = !holder && (await get(`models/${ref}`).catch(nullOn(404)));
   if (taken && taken.id !== to.id) throw new Error(`${ref} has been set on version ${taken.version} in the meantime, so nothing was changed.`);
-  const put = (strict) => request("PUT", `models/${to.id}/aliases/${alias}`, { query: { strict, if_model_id: holder?.id } });
+  const put = (force) => request("PUT", `models/${to.id}/aliases/${alias}`, { query: { force, if_model_id: holder?.id } });
   try {
-    await put(true);
+    await put(null);
   } catch (error) {
     if (error.code !== "incompatible_model") throw error;
-    const differences = error.message.split(/ (?=Unlike version \d)/).map((text) => h("li", {}, inPlainWords(text)));
+    const differences = error.message.replace(/ To move it even so.*/, "").split(/ (?=Unlike version \d)/).map((text) => h("li", {}, inPlainWords(text)));
     if (!(await ask(`Move ${ref} to version ${to.version}?`, [h("p", {}, "Its callers may break:"), h("ul", {}, differences)], "Move it anyway"))) return false;
-    await put(false);
+    await put(true);
   }
   return success(`${ref} now points to version ${to.version}.`);
 }

@@ -103,6 +103,10 @@ class ModelCache(Periodic):
                 return older
         return await self.get(ref)
 
+    def load(self, model_id: str) -> LoadedModel:
+        """For a thread that may wait."""
+        return self._look_up_once(model_id).result()
+
     def forget_refs(self, name: str | None = None) -> None:
         """After this process has changed, or heard of a change in, what refs stand for."""
         with self._lock:
