@@ -25,6 +25,7 @@ x-ptarl: &ptarl
 services:
   postgres:
     image: postgres:15
+    shm_size: 1gb # parallel queries and vacuums outgrow Docker's 64 MB
     restart: unless-stopped
     environment:
       POSTGRES_USER: ptarl
@@ -61,7 +62,7 @@ services:
   api:
     <<: *ptarl
     command: [ptarl, serve, --host, 0.0.0.0, --port, "8000"]
-    stop_grace_period: 30s # to write what monitors still hold
+    stop_grace_period: 45s # to write what monitors still hold
     environment:
       <<: *fixed
       PTARL_ADMIN_KEY: ${PTARL_ADMIN_KEY:?run make up}

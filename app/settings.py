@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import SetupError
@@ -57,6 +57,13 @@ class Settings(BaseSettings):
     lane_threads: int | None = Field(None, ge=1, le=256)
     max_waiting_requests: PositiveInt = 64
     body_timeout_s: PositiveFloat = 60
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _skip_service_link(cls, value: Any) -> Any:
+        """Kubernetes sets PTARL_PORT=tcp://ADDRESS in every pod, for a Service named ptarl."""
+        is_link = str(value).startswith(("tcp://", "udp://", "sctp://"))
+        return cls.model_fields["port"].default if is_link else value
 
     @property
     def upload_limits(self) -> Limits:

@@ -49,6 +49,7 @@ def test_there_is_no_default_secret_and_only_the_api_is_published(folder):
     assert {name for name, service in services.items() if "healthcheck" not in service} == {
         "migrate"
     }
+    assert int(services["postgres"]["shm_size"]) >= 2**28
     assert (folder / ".env").stat().st_mode & 0o077 == 0
 
 
