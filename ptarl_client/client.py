@@ -18,9 +18,9 @@ class Client(Jobs, Insight, Monitors, Predictions, Protocols, Status):
             client.predict(model, frame)
 
     `url` and `api_key` default to PTARL_URL and PTARL_API_KEY. A request is tried again for up to
-    `retry_s` where that is safe, and given up if the service is silent for `timeout_s`. `progress`
-    shows bars; by default, on a terminal and in a notebook. Other keywords, such as `verify` or
-    `proxy`, go to `httpx.Client`.
+    `retry_s` where that is safe, and given up if the service is silent for `timeout_s`: by default
+    a minute, or an hour while it works through a table. `progress` shows bars; by default, on a
+    terminal and in a notebook. Other keywords, such as `verify` or `proxy`, go to `httpx.Client`.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class Client(Jobs, Insight, Monitors, Predictions, Protocols, Status):
         self._service = Connection(url, api_key, retry_s, timeout_s, progress, httpx_options)
 
     def __repr__(self) -> str:
-        return f"Client({self._service.shown_url!r})"
+        return f"Client({self._service.transport.shown_url!r})"
 
     def __enter__(self) -> Self:
         return self
@@ -47,4 +47,4 @@ class Client(Jobs, Insight, Monitors, Predictions, Protocols, Status):
         self.close()
 
     def close(self) -> None:
-        self._service.close()
+        self._service.transport.close()

@@ -1,6 +1,7 @@
 """One request: what is sent, when it is sent again, and how a refusal becomes an error."""
 
 import logging
+import math
 import os
 import random
 import shutil
@@ -8,7 +9,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from email.utils import parsedate_to_datetime
 from itertools import count, islice
 from typing import IO, Any, Literal
@@ -19,21 +20,24 @@ import httpx
 from ptarl_client import progress
 from ptarl_client.bodies import Body, as_json, local_path, plain
 from ptarl_client.errors import ApiError, ClientError, UnreachableError
+from ptarl_client.transport import DROPPED, NO_ANSWER, NOT_SENT, Transport
 
 log = logging.getLogger("ptarl_client")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 Destination = str | os.PathLike[str] | IO[bytes]
-Retry = Literal["always", "if_not_begun", "never"]
-"""`if_not_begun` is for a request that could do harm, or answer falsely, the second time."""
+Retry = Literal["always", "if_not_begun", "never"] | Callable[[], bool]
+"""`if_not_begun` is for a request that could do harm, or answer falsely, the second time.
+
+A function is asked, just before each try after one that may have begun, whether it is still safe.
+"""
 
 _AWAY = (502, 503, 504)
-_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
-_DROPPED = (httpx.NetworkError, httpx.RemoteProtocolError)
+_NOT_REPEATED = " The request may have been carried out, so it was not sent again."
 _BLIND_RETRIES = 2
 _PAGE_SIZE = 1000
-_CHUNK_BYTES = 2**20
+_LAST_REPLY_S = 2  # past a deadline, for the reply to a poll that ends with it
 
 
 def route(template: str, *values: object) -> str:
@@ -57,6 +61,7 @@ def given(**fields: Any) -> dict[str, Any]:
 
 
 def new_key() -> dict[str, str]:
+    """With it a request, however often it is sent, makes one thing or logs its rows once."""
     return {"Idempotency-Key": uuid.uuid4().hex}
 
 
@@ -70,25 +75,9 @@ class Connection:
         shows_progress: bool | None,
         httpx_options: dict[str, Any],
     ) -> None:
-        self.timeout_s = timeout_s
         self.shows_progress = progress.is_watched() if shows_progress is None else shows_progress
-        self._url, self._retry_s, self._was_reached = url.rstrip("/"), retry_s, False
-        scheme, mark, rest = url.rpartition("://")
-        self.shown_url = scheme + mark + rest.rpartition("@")[2]  # with no password
-        api_key = (api_key or "").strip()
-        if not (api_key.isascii() and api_key.isprintable()):  # httpx's own error would quote it
-            raise ClientError("unauthorized", "The API key holds characters that no key has.")
-        defaults: dict[str, Any] = {
-            "timeout": httpx.Timeout(timeout_s, connect=min(10, timeout_s or 10)),
-            # The service closes a connection that is idle for 5 s; a request must not cross that.
-            "limits": httpx.Limits(max_connections=None, keepalive_expiry=3),
-        }
-        self._http = httpx.Client(**defaults | httpx_options)
-        if api_key:
-            self._http.headers["Authorization"] = f"Bearer {api_key}"
-
-    def close(self) -> None:
-        self._http.close()
+        self.transport = Transport(url, api_key, timeout_s, self.shows_progress, httpx_options)
+        self._retry_s, self._was_reached = retry_s, False
 
     def call(self, method: str, path: str, **request: Any) -> Any:
         """The reply's JSON."""
@@ -96,14 +85,17 @@ class Connection:
         try:
             return response.json()
         except ValueError:
-            detail = f"{self.shown_url} did not answer with JSON. Is it a ptarl service?"
+            detail = f"{self.transport.shown_url} did not answer with JSON. Is it a ptarl service?"
             raise ApiError("http_error", detail, response.status_code) from None
 
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, query=query)
 
+    def analysis(self, path: str, **query: Any) -> Any:
+        """A GET for which the service works through a table."""
+        return self.call("GET", path, query=query, is_long=True)
+
     def create(self, path: str, **request: Any) -> Any:
-        """However often it is sent, it makes one thing."""
         return self.call("POST", path, headers=new_key(), **request)
 
     def items(self, path: str, limit: int | None, **query: Any) -> list[Any]:
@@ -132,7 +124,7 @@ class Connection:
 
         with ExitStack() as stack:
             held = stack.enter_context(tempfile.TemporaryFile())
-            headers = self.send(method, path, receive=receive, **request).headers
+            headers = self.send(method, path, receive=receive, is_long=True, **request).headers
             if isinstance(destination, str | os.PathLike):
                 destination = stack.enter_context(local_path(destination).open("wb"))
             held.seek(0)
@@ -150,24 +142,35 @@ class Connection:
         headers: Mapping[str, str] | None = None,
         retry: Retry = "always",
         receive: Callable[[httpx.Response], object] | None = httpx.Response.read,
+        is_long: bool | None = None,
+        deadline: float | None = None,
     ) -> httpx.Response:
-        """`receive` reads a successful reply. With None, the caller reads and closes it."""
+        """`receive` reads a successful reply. With None, the caller reads and closes it.
+
+        `is_long` says that the service may work through a table first, as by default for a POST
+        or a DELETE. A poll has a `deadline`, and until then silence is a reason to ask again.
+        """
         body = body if json is None else as_json(json)
-        query = given(**plain(query or {}))
-        deadline, may_be_done, told = None, False, None
+        sent = method, path, given(**plain(query or {})), body, headers, receive
+        is_long = method in ("POST", "DELETE") if is_long is None else is_long
+        passing: tuple[type[Exception], ...] = (*NOT_SENT, *DROPPED)
+        if deadline and self.transport.has_default_timeouts:
+            passing += (httpx.ReadTimeout,)
+        deadline, give_up_at, may_be_done, told = deadline or math.inf, None, False, None
         for n_tries in count():
             try:
-                response = self._try(method, path, query, body, headers, receive)
+                left_s = max(deadline - time.monotonic(), 0) + _LAST_REPLY_S
+                response = self.transport.send(*sent, is_long=is_long, left_s=left_s)
             except UnicodeError as fault:
                 detail = f"The URL or an option is not valid text ({fault}). Correct it."
                 raise ClientError("invalid_request", detail) from None
-            except (httpx.RequestError, httpx.InvalidURL) as fault:
-                error: ClientError = self._no_answer(fault)
-                has_begun = isinstance(fault, (*_DROPPED, httpx.TimeoutException))
-                has_begun &= not isinstance(fault, _NOT_SENT)
+            except NO_ANSWER as fault:
+                error: ClientError = self.transport.no_answer(fault)
+                has_begun = isinstance(fault, (*DROPPED, httpx.TimeoutException))
+                has_begun &= not isinstance(fault, NOT_SENT)
                 # If nothing has ever answered, the URL is likelier wrong than the service away.
                 may_pass = self._was_reached or (has_begun and n_tries < _BLIND_RETRIES)
-                may_pass &= isinstance(fault, (*_NOT_SENT, *_DROPPED))
+                may_pass &= isinstance(fault, passing)
                 pause = None
             else:
                 self._was_reached, status = True, response.status_code
@@ -178,66 +181,35 @@ class Connection:
                 pause = _retry_after(response)
 
             if has_begun and retry == "if_not_begun":
-                error.detail += " The request may have been carried out, so it was not sent again."
+                error.detail += _NOT_REPEATED
                 raise error
             may_be_done |= has_begun
             pause = pause or min(0.2 * 2 ** min(n_tries, 6), 10) * random.uniform(0.5, 1)
-            deadline = deadline or time.monotonic() + self._retry_s
-            if not may_pass or retry == "never" or time.monotonic() + pause > deadline:
+            now = time.monotonic()
+            give_up_at = give_up_at or now + self._retry_s
+            if now >= deadline and (may_pass or error.code == "timeout"):
+                raise ClientError("timeout", f"Gave up waiting. {error.detail}") from error
+            if not may_pass or retry == "never" or now + pause > give_up_at:
                 raise error
             if told != error.code:
                 told = error.code
                 log.warning("Waiting, for up to %g s: %s", self._retry_s, error.detail)
-            time.sleep(pause)
+            time.sleep(min(pause, deadline - now))
+            if may_be_done and callable(retry) and not retry():
+                error.detail += _NOT_REPEATED
+                raise error
         raise AssertionError
-
-    def _try(
-        self,
-        method: str,
-        path: str,
-        query: dict[str, Any],
-        body: Body | None,
-        headers: Mapping[str, str] | None,
-        receive: Callable[[httpx.Response], object] | None,
-    ) -> httpx.Response:
-        content, headers = None, dict(headers or {})
-        if body:
-            size = body.file.seek(0, os.SEEK_END)
-            body.file.seek(0)
-            chunks = iter(lambda: body.file.read(_CHUNK_BYTES), b"")
-            is_shown = self.shows_progress and size > _CHUNK_BYTES
-            content = progress.counted(chunks, "upload", size, is_shown)
-            headers |= given(**{"Content-Length": str(size), "Content-Type": body.media_type})
-        request = self._http.build_request(
-            method, self._url + path, params=query, content=content, headers=headers
-        )
-        if (request.url.port or 0) > 65_535:  # it would wrap around, and take the key elsewhere
-            raise httpx.InvalidURL("no port is above 65535")
-        response = self._http.send(request, stream=True)
-        if read := (receive if response.is_success else httpx.Response.read):
-            with closing(response):
-                read(response)
-        return response
-
-    def _no_answer(self, fault: Exception) -> UnreachableError:
-        cause = str(fault).rstrip(".") or type(fault).__name__
-        detail = f"No answer from {self.shown_url} ({cause})."
-        if isinstance(fault, httpx.ReadTimeout | httpx.WriteTimeout):
-            return UnreachableError("timeout", detail)
-        if not isinstance(fault, _DROPPED) or isinstance(fault, _NOT_SENT):
-            detail += " Is `ptarl serve` running at that URL?"
-        return UnreachableError("unreachable", detail)
 
     def _refusal(self, response: httpx.Response) -> ClientError:
         status, problem = response.status_code, {}
-        with suppress(ValueError, TypeError):
+        with suppress(ValueError, TypeError, httpx.ResponseNotRead):
             problem = dict(response.json())
         if "code" in problem and "detail" in problem:
             error = ApiError(problem["code"], problem["detail"], status)
         elif isinstance(problem.get("error"), str):  # as /v2 has it
             error = ApiError("http_error", problem["error"], status)
         else:
-            detail = f"{self.shown_url} answered with status {status}."
+            detail = f"{self.transport.shown_url} answered with status {status}."
             if response.has_redirect_location:
                 detail += f" It points to {response.headers['Location']}: correct the URL."
             if status in _AWAY:

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, Unpack
 
 from ptarl_client.bodies import Frame, Rows, dataset_id, is_frame, opened
-from ptarl_client.connection import Part, given, id_of, route
+from ptarl_client.connection import Part, given, route
 from ptarl_client.errors import ApiError, warn
 from ptarl_client.options import RereadOptions, UploadOptions
 from ptarl_client.replies import Dataset
@@ -27,7 +27,7 @@ class Datasets(Part):
         self, dataset: DatasetRef, name: str | None = None, **options: Unpack[RereadOptions]
     ) -> Dataset:
         """A new dataset from this one's file. An option that is None is guessed again."""
-        path = route("/v1/datasets/{}/reread", dataset)
+        path = route("/v1/datasets/{}/reread", self._dataset_id(dataset))
         return self._make_dataset(path, json={"name": name, **options})
 
     def join_datasets(
@@ -38,7 +38,9 @@ class Datasets(Part):
         columns: Literal["same", "shared"] | None = None,
     ) -> Dataset:
         """A new dataset of these, end to end. With `shared`, of the columns that all have."""
-        request = given(dataset_ids=list(map(id_of, datasets)), name=name, columns=columns)
+        request = given(
+            dataset_ids=list(map(self._dataset_id, datasets)), name=name, columns=columns
+        )
         return self._make_dataset("/v1/datasets/join", json=request)
 
     def list_datasets(self, *, limit: int | None = None) -> list[Dataset]:
@@ -59,7 +61,7 @@ class Datasets(Part):
     ) -> list[dict[str, Any]]:
         """One page of rows, as they were understood."""
         path = route("/v1/datasets/{}/rows", self._dataset_id(dataset))
-        return self._service.get(path, offset=offset, limit=limit)["rows"]
+        return self._service.analysis(path, offset=offset, limit=limit)["rows"]
 
     def delete_dataset(self, dataset: DatasetRef) -> None:
         """Its models stay."""
@@ -69,7 +71,9 @@ class Datasets(Part):
         """Parquet cannot mark numbers as categories, and as text a class 3 would come back "3"."""
         from ptarl_client.frames import categorical_columns
 
-        others = {own["name"] for own in dataset["columns"] if own["type"] != "categorical"}
+        others = {
+            column["name"] for column in dataset["columns"] if column["type"] != "categorical"
+        }
         if not (mistyped := others & categorical_columns(frame)):
             return dataset
         path = route("/v1/datasets/{}", dataset)
@@ -79,6 +83,7 @@ class Datasets(Part):
         return retyped
 
     def _dataset_id(self, dataset: DatasetRef) -> str:
+        """By a second try, a name could stand for another dataset."""
         return dataset_id(dataset) or self.get_dataset(dataset)["id"]
 
     def _make_dataset(self, path: str, **request: Any) -> Dataset:

@@ -95,9 +95,9 @@ def answers_frame(reply: Predictions, frame: Any, keep: Sequence[str]) -> Any:
         for key in first if isinstance(first, dict) else range(len(first)):
             columns[f"{prefix}_{key}"] = [answer[field][key] for answer in answers]
     result = pd.DataFrame(columns, index=frame.index)
-    own = dict(_columns(frame)) if keep else {}
+    sent = dict(_columns(frame)) if keep else {}
     for position, name in enumerate(keep):
-        cells = own[name].array if name in own else [answer["keep"][name] for answer in answers]
+        cells = sent[name].array if name in sent else [answer["keep"][name] for answer in answers]
         while name in result:
             name = f"keep_{name}"
         result.insert(position, name, cells)

@@ -93,7 +93,7 @@ class Insight(Datasets, SendsRows):
     ) -> replies.HeldOut:
         """The rows that the model's scores come from, with its answers."""
         path = route("/v1/models/{}/held-out", ref)
-        return self._service.get(path, part=part, limit=limit, format="json")
+        return self._service.analysis(path, part=part, limit=limit, format="json")
 
     def download_held_out(
         self,
@@ -110,6 +110,6 @@ class Insight(Datasets, SendsRows):
 
     def evaluate_held_out(self, ref: Ref, *, part: HeldOutPart | None = None) -> replies.Evaluation:
         """What `evaluate` gives, on those rows."""
-        reply = self._service.get(route("/v1/models/{}/held-out/evaluation", ref), part=part)
+        reply = self._service.analysis(route("/v1/models/{}/held-out/evaluation", ref), part=part)
         warn(reply["warnings"])
         return reply

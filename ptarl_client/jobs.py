@@ -88,8 +88,9 @@ class Jobs(Datasets, Models):
     ) -> Job:
         """Starts a job of any `kind`, and does not wait for it."""
         request: dict[str, Any] = {**given(target=target), **fields}
-        if request.get("settings_from"):
-            request["settings_from"] = id_of(request["settings_from"])
+        for field in ("settings_from", "model_id"):
+            if request.get(field):
+                request[field] = self._model_id(request[field])
         if stored := dataset_id(data):
             if read:
                 raise TypeError("A stored dataset has been read already. See `reread`.")
@@ -135,7 +136,7 @@ class Jobs(Datasets, Models):
 
     def cancel_job(self, job: JobRef) -> Job:
         """A queued job ends at once, and a running one within seconds."""
-        return self._service.call("POST", route("/v1/jobs/{}/cancel", job))
+        return self._service.call("POST", route("/v1/jobs/{}/cancel", job), is_long=False)
 
     def delete_job(self, job: JobRef) -> None:
         """Its model stays."""
@@ -180,21 +181,24 @@ class Jobs(Datasets, Models):
         try:
             return self._service.call("POST", "/v1/jobs", **sent)
         except KeyboardInterrupt:
+            sent |= {"retry": "never", "is_long": False}
             with suppress(ClientError):  # it may have arrived, and only its key can find the job
-                self._abandon(self._service.call("POST", "/v1/jobs", retry="never", **sent))
+                self._abandon(self._service.call("POST", "/v1/jobs", **sent))
             raise
 
     def _abandon(self, job: JobRef) -> None:
         try:
-            self._service.send("POST", route("/v1/jobs/{}/cancel", job), retry="never")
+            path = route("/v1/jobs/{}/cancel", job)
+            self._service.send("POST", path, retry="never", is_long=False)
             log.warning("Cancelled the job.")
         except ClientError as error:
             log.warning("Could not cancel %s: %s", id_of(job), error)
 
     def _follow(self, ref: JobRef, timeout_s: float) -> Job:
         service, deadline, told = self._service, time.monotonic() + timeout_s, set[str]()
-        step = min(0.5 if service.shows_progress else 10, (service.timeout_s or math.inf) / 2)
-        job = self.get_job(ref)
+        step = min(0.5 if service.shows_progress else 10, service.transport.timeout_s / 2)
+        path = route("/v1/jobs/{}", ref)
+        job = service.call("GET", path, deadline=deadline)
         with closing(JobBars()) as bars:
             while True:
                 if service.shows_progress:
@@ -208,7 +212,7 @@ class Jobs(Datasets, Models):
                 if (left := deadline - time.monotonic()) <= 0:
                     detail = f"Job {job['id']} is still {job['status']} after {timeout_s:g} s."
                     raise ClientError("timeout", detail)
-                job = service.get(route("/v1/jobs/{}", job), wait=min(step, left))
+                job = service.call("GET", path, query={"wait": min(step, left)}, deadline=deadline)
 
 
 def format_of(destination: Destination) -> FileFormat:

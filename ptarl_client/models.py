@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+import re
 from typing import Unpack
 
 from ptarl_client.bodies import File, opened
@@ -9,6 +9,8 @@ from ptarl_client.replies import AliasedModel, AliasMove, Model
 
 Ref = str | Model
 """An id, `name`, `name:version` or `name@alias`; or a model as a method returned it."""
+
+_MODEL_ID = re.compile("mdl_[0-9a-f]{20}")
 
 
 class Models(Part):
@@ -21,15 +23,18 @@ class Models(Part):
 
     def update_model(self, ref: Ref, **changes: Unpack[ModelChanges]) -> Model:
         """Sets its `description`, and merges `tags` into its own. None removes either."""
-        return self._service.call("PATCH", self._pinned(ref), json=changes)
+        return self._service.call(
+            "PATCH", route("/v1/models/{}", self._model_id(ref)), json=changes
+        )
 
     def delete_model(self, ref: Ref) -> None:
         """Deletes one version: of a bare name, the newest."""
-        self._service.send("DELETE", self._pinned(ref))
+        self._service.send("DELETE", route("/v1/models/{}", self._model_id(ref)))
 
     def register_model(self, ref: Ref, name: str) -> Model:
         """Makes a copy of this model the next version of `name`."""
-        return self._service.create(route("/v1/models/{}/versions", ref), json={"name": name})
+        path = route("/v1/models/{}/versions", self._model_id(ref))
+        return self._service.create(path, json={"name": name})
 
     def import_model(self, file: File, name: str | None = None) -> Model:
         """Serves a file from `download_model`, or one that the library saved."""
@@ -50,22 +55,25 @@ class Models(Part):
         It warns if callers of the alias would meet other columns or answers; `strict` refuses
         then. With `if_model_id`, the alias moves only if it now points to that model.
         """
-        path = route("/v1/models/{}/aliases/{}", ref, alias)
-        query = {"strict": strict or None, "if_model_id": if_model_id and id_of(if_model_id)}
+        path = route("/v1/models/{}/aliases/{}", self._model_id(ref), alias)
+        query = {
+            "strict": strict or None,
+            "if_model_id": if_model_id and self._model_id(if_model_id),
+        }
         # A second try would compare the model with itself, and could undo another's move.
         model = self._service.call("PUT", path, query=query, retry="if_not_begun")
-        warn(model.get("differences", []))
+        warn(model["differences"])
         return model
 
     def delete_alias(self, ref: Ref, alias: str, *, if_model_id: Ref | None = None) -> None:
         path = route("/v1/models/{}/aliases/{}", ref, alias)
-        query = {"if_model_id": if_model_id and id_of(if_model_id)}
+        query = {"if_model_id": if_model_id and self._model_id(if_model_id)}
         self._service.send("DELETE", path, query=query, retry="if_not_begun")
 
     def alias_history(self, ref: Ref, alias: str, *, limit: int | None = None) -> list[AliasMove]:
         """The newest move first."""
         return self._service.items(route("/v1/models/{}/aliases/{}/history", ref, alias), limit)
 
-    def _pinned(self, ref: Ref) -> str:
+    def _model_id(self, ref: Ref) -> str:
         """By a second try, a name could stand for another version."""
-        return route("/v1/models/{}", ref if isinstance(ref, Mapping) else self.get_model(ref))
+        return id_of(ref) if _MODEL_ID.fullmatch(id_of(ref)) else self.get_model(ref)["id"]

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Unpack
 
 from ptarl_client import replies
@@ -14,7 +15,9 @@ class Monitors(Datasets, SendsRows):
 
     def set_monitor(self, name: str, **settings: Unpack[MonitorSettings]) -> replies.Monitor:
         """Logs the name's predictions from now on. A setting that is left out stays as it is."""
-        return self._service.call("PUT", route("/v1/monitors/{}", name), json=settings)
+        path = route("/v1/monitors/{}", name)
+        # A second try could undo another's settings, or bring back a monitor that was deleted.
+        return self._service.call("PUT", path, json=settings, retry="if_not_begun")
 
     def list_monitors(self, *, limit: int | None = None) -> list[replies.Monitor]:
         return self._service.items("/v1/monitors", limit)
@@ -24,20 +27,22 @@ class Monitors(Datasets, SendsRows):
 
     def delete_monitor(self, name: str) -> None:
         """Its rows and labels go with it."""
-        self._service.send("DELETE", route("/v1/monitors/{}", name))
+        # A second try could delete a monitor that was made in between.
+        self._service.send("DELETE", route("/v1/monitors/{}", name), retry="if_not_begun")
 
     def send_labels(
         self, name: str, rows: Rows | replies.Dataset, **options: Unpack[FileOptions]
     ) -> replies.LabelCounts:
         """Takes rows of the id column and the target. Sending one twice does no harm."""
-        return self._ask(route("/v1/monitors/{}/labels", name), rows, options, may_be_dataset=True)
+        path, is_same = route("/v1/monitors/{}/labels", name), self._pinned(name)
+        return self._ask(path, rows, options, may_be_dataset=True, retry=is_same)
 
     def report(
         self, name: str, *, window: str | None = None, n_windows: int | None = None
     ) -> replies.Report:
         """What the model has said and how right it was: in total, by `window` and by version."""
         path = route("/v1/monitors/{}/report", name)
-        report = self._service.get(path, window=window, n_windows=n_windows)
+        report = self._service.analysis(path, window=window, n_windows=n_windows)
         warn(report["warnings"])
         return report
 
@@ -56,4 +61,9 @@ class Monitors(Datasets, SendsRows):
     def labelled_dataset(self, name: str, dataset_name: str | None = None) -> replies.Dataset:
         """A new dataset of the logged rows that have a label."""
         path = route("/v1/monitors/{}/datasets", name)
-        return self._make_dataset(path, json=given(name=dataset_name))
+        return self._make_dataset(path, json=given(name=dataset_name), retry=self._pinned(name))
+
+    def _pinned(self, name: str) -> Callable[[], bool]:
+        """Tells whether the name still stands for the monitor that it stands for now."""
+        created_at = self.get_monitor(name)["created_at"]
+        return lambda: self.get_monitor(name)["created_at"] == created_at

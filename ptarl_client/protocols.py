@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ptarl_client.connection import Part, route
+from ptarl_client.connection import Part, new_key, route
 from ptarl_client.errors import warn
 from ptarl_client.models import Ref
 
@@ -29,13 +29,16 @@ class Protocols(Part):
     def v2_infer(
         self, ref: Ref, request: Mapping[str, Any], version: int | None = None
     ) -> Document:
-        reply = self._service.call("POST", f"{_v2(ref, version)}/infer", json=request)
+        reply = self._service.call(
+            "POST", f"{_v2(ref, version)}/infer", json=request, headers=new_key()
+        )
         told = reply["parameters"].get("warnings")
-        warn([told] if isinstance(told, str) else told or [])
+        warn([told] if told else [])
         return reply
 
     def mlflow_invoke(self, ref: Ref, request: Mapping[str, Any]) -> Document:
-        response = self._service.send("POST", route("/v1/models/{}/invocations", ref), json=request)
+        path = route("/v1/models/{}/invocations", ref)
+        response = self._service.send("POST", path, json=request, headers=new_key())
         warn(json.loads(response.headers.get("PTaRL-Warnings", "[]")))
         return response.json()
 

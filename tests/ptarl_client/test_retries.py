@@ -1,14 +1,16 @@
 """What is sent again and what is not, against scripted replies."""
 
+import io
 import pickle
 
 import httpx
 import pytest
 
-from ptarl_client import ApiError, Client, ClientError, UnreachableError, connection
+from ptarl_client import ApiError, Client, ClientError, UnreachableError, connection, jobs
 from tests.servers import free_port
 
 DONE = httpx.Response(200, json={"id": "x", "warnings": []})
+MODEL = "mdl_" + "0" * 20
 CUT = httpx.ReadError("reset")
 REFUSED = httpx.ConnectError("refused")
 
@@ -73,9 +75,11 @@ def test_a_refusal_is_raised_at_once(monkeypatch, status, code):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda client: client.set_alias("m", "live"),
+        lambda client: client.set_alias(MODEL, "live"),
         lambda client: client.delete_alias("m", "live"),
         lambda client: client.erase("m", 7),
+        lambda client: client.delete_monitor("m"),
+        lambda client: client.set_monitor("m", id_column="id"),
     ],
 )
 def test_what_is_not_safe_is_sent_again_only_if_it_never_began(monkeypatch, call):
@@ -83,6 +87,70 @@ def test_what_is_not_safe_is_sent_again_only_if_it_never_began(monkeypatch, call
     with pytest.raises(UnreachableError, match="may have been carried out"):
         call(script.client)
     assert len(script.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda client: client.set_alias("churn", "live"),
+        lambda client: client.set_alias(MODEL, "live", if_model_id="churn:1"),
+        lambda client: client.delete_alias("m", "live", if_model_id="churn:1"),
+        lambda client: client.register_model("churn", "copy"),
+        lambda client: client.update_model("churn", description="First."),
+        lambda client: client.delete_model("churn"),
+        lambda client: client.submit("ds_" + "0" * 20, settings_from="churn"),
+        lambda client: client.submit("ds_" + "0" * 20, kind="score", model_id="churn"),
+        lambda client: client.reread("churn"),
+        lambda client: client.join_datasets(["churn"]),
+        lambda client: client.delete_dataset("churn"),
+    ],
+)
+def test_a_name_is_resolved_once_for_all_tries(monkeypatch, call):
+    found = {"id": "first", "name": "churn", "warnings": [], "differences": []}
+    reply = httpx.Response(200, json=found | {"items": [found]})
+    script = Script(monkeypatch, reply, problem(429, "busy"), reply)
+    call(script.client)
+    _, *tries = (str(request.url) + request.content.decode() for request in script.requests)
+    assert [("first" in sent, "churn" in sent) for sent in tries] == [(True, False)] * 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda client: client.send_labels("m", b"id,y"), lambda client: client.labelled_dataset("m")],
+)
+def test_a_second_try_goes_only_to_the_same_monitor(monkeypatch, call):
+    old, new = (httpx.Response(200, json={"created_at": time}) for time in ("then", "now"))
+    assert call(Script(monkeypatch, old, CUT, old, DONE).client)["id"] == "x"
+    script = Script(monkeypatch, old, CUT, new, DONE)
+    with pytest.raises(UnreachableError, match="may have been carried out"):
+        call(script.client)
+    assert [request.method for request in script.requests] == ["GET", "POST", "GET"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda client: client.predict("m", [{"a": 1}]),
+        lambda client: client.download_predictions("m", b"a", io.BytesIO()),
+        lambda client: client.v2_infer("m", {}),
+        lambda client: client.mlflow_invoke("m", {}),
+    ],
+)
+def test_each_prediction_has_one_key_for_all_its_tries(monkeypatch, call):
+    reply = httpx.Response(200, json={"warnings": [], "parameters": {}})
+    script = Script(monkeypatch, CUT, reply)
+    call(script.client)
+    call(script.client)
+    first, again, second = (request.headers["Idempotency-Key"] for request in script.requests)
+    assert first == again != second
+
+
+def test_a_wait_does_not_retry_past_its_time(monkeypatch):
+    script = Script(monkeypatch, problem(503, "database_unavailable", **{"Retry-After": "4"}))
+    monkeypatch.setattr(jobs, "time", script)
+    with pytest.raises(ClientError, match="database_unavailable") as caught:
+        script.client.wait("j", timeout_s=5)
+    assert (caught.value.code, script.pauses) == ("timeout", [4, 1])
 
 
 def test_a_deletion_that_was_carried_out_unheard_has_succeeded(monkeypatch):
