@@ -24,11 +24,11 @@ def list_aliases(
 ) -> Output:
     """List the aliases, and where each points."""
     found = [
-        {"name": own["name"], "alias": alias, "version": own["version"], "model_id": own["id"]}
-        for own in client.list_models(name)
-        for alias in own["aliases"]
+        {"name": m["name"], "alias": alias, "version": m["version"], "model_id": m["id"]}
+        for m in client.list_models(name)
+        for alias in m["aliases"]
     ]
-    rows = ([f"{own['name']}@{own['alias']}", own["version"], own["model_id"]] for own in found)
+    rows = ([f"{a['name']}@{a['alias']}", a["version"], a["model_id"]] for a in found)
     return Output(found, table(["alias", "version", "model"], rows))
 
 

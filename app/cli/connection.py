@@ -63,10 +63,10 @@ def connected(function: Callable[..., Output | None]) -> Callable[..., None]:
     The command gains --json, --url and --api-key. The function gets `as_json` if it names it.
     """
     _, *parameters = inspect.signature(function).parameters.values()
-    own = [parameter for parameter in parameters if parameter.name != "as_json"]
+    passed = [parameter for parameter in parameters if parameter.name != "as_json"]
 
     def command(url: str, api_key: str | None, as_json: bool, **arguments: Any) -> None:
-        if own != parameters:
+        if passed != parameters:
             arguments["as_json"] = as_json
         try:
             with (
@@ -82,7 +82,7 @@ def connected(function: Callable[..., Output | None]) -> Callable[..., None]:
         if output is not None:
             _print(output, as_json)
 
-    shown = [*own, *inspect.signature(_shared_options).parameters.values()]
+    shown = [*passed, *inspect.signature(_shared_options).parameters.values()]
     command.__name__, command.__doc__ = function.__name__, function.__doc__
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     command.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]

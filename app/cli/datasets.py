@@ -9,7 +9,6 @@ from app.cli.options import (
     File,
     Limit,
     Read,
-    check_keywords,
     newest,
     pairs,
     read_options,
@@ -17,13 +16,12 @@ from app.cli.options import (
 from app.cli.terminal import Lines, exact, fields, moment, section, table, tell
 from app.examples import ExampleName, example_csv
 from ptarl_client import Client
+from ptarl_client.options import RereadOptions
 from ptarl_client.replies import Dataset
 
 cli = typer.Typer(name="datasets", help="Store tables, and look into them.", no_args_is_help=True)
 
 DatasetRef = Annotated[str, typer.Argument(help="An id; or a name, for the newest that has it.")]
-
-_LISTS = ("missing_values", "column_names")
 
 
 @cli.command()
@@ -44,8 +42,7 @@ def list_datasets(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
     """List the datasets."""
     found = newest(client.list_datasets, limit)
     rows = (
-        [own["id"], own["n_rows"], len(own["columns"]), moment(own["created_at"]), own["name"]]
-        for own in found
+        [d["id"], d["n_rows"], len(d["columns"]), moment(d["created_at"]), d["name"]] for d in found
     )
     return Output(found, table(["id", "rows", "columns", "created", "name"], rows))
 
@@ -86,13 +83,11 @@ def reread(
     name: Annotated[str | None, typer.Option(help="[default: the dataset's]")] = None,
 ) -> Output:
     """Read DATASET again with other options or types, and print the new dataset's id."""
-    request: dict[str, Any] = {"name": name}
-    for option, value in pairs(read):
-        request[option] = [*request.get(option, []), value] if option in _LISTS else value or None
+    options = read_options(read, "name", "column_types")
+    request: dict[str, Any] = {option: _typed(option, text) for option, text in options.items()}
     if types:
-        request["column_types"] = dict(pairs(types))
-    check_keywords(request)
-    found = client.reread(dataset, **request)
+        request["column_types"] = pairs(types)
+    found = client.reread(dataset, name, **request)
     return Output(found, [found["id"]])
 
 
@@ -128,6 +123,17 @@ def made(dataset: Dataset) -> Output:
     return Output(dataset, [dataset["id"]])
 
 
+def _typed(option: str, text: Any) -> Any:
+    """As JSON needs it. An empty one is guessed again, and a wrong one is left to the service."""
+    from pydantic import TypeAdapter, ValidationError
+
+    hint: Any = RereadOptions.__annotations__.get(option)
+    try:
+        return TypeAdapter(hint).validate_python(text or None)
+    except ValidationError:
+        return text
+
+
 def _dataset_lines(dataset: Dataset) -> Lines:
     reading = dataset["reading"]
     yield from fields(
@@ -141,8 +147,8 @@ def _dataset_lines(dataset: Dataset) -> Lines:
         }
     )
     rows = (
-        [own["name"], own["type"], own["n_missing"], _n_distinct(own), _values(own)]
-        for own in dataset["columns"]
+        [column["name"], column["type"], column["n_missing"], _n_distinct(column), _values(column)]
+        for column in dataset["columns"]
     )
     yield from section(["column", "type", "missing", "distinct", "values"], rows)
     yield from (f"Warning: {warning}" for warning in dataset["warnings"])

@@ -8,7 +8,7 @@ import typer
 from app.cli.connection import Output, connected
 from app.cli.models import Part
 from app.cli.options import Read, Ref, Table, check_table, read_options
-from app.cli.terminal import Lines, exact, interval, percent, section, signed
+from app.cli.terminal import Lines, exact, interval, percent, pick, section, signed
 from ptarl_client import Client
 from ptarl_client.replies import Comparison, Drift, Evaluation
 
@@ -65,18 +65,16 @@ def drift(
     options = read_options(read, "significance")
     found = client.drift(model, file, significance=significance, **options)
     described = client.prototypes(found["model_id"]) if found["prototypes"] else []
-    return Output(found, _drift_lines(found, {own["index"]: own["name"] for own in described}))
+    return Output(found, _drift_lines(found, dict(pick(described, "index", "name"))))
 
 
 def _evaluation_lines(found: Evaluation, against: str | None) -> Lines:
     yield f"{found['model_id']}, on {found['n_rows']} rows"
     yield from section(["metric", "score"], found["metrics"].items())
+    classes = pick(found["per_class"], "label", "n_rows", "precision", "recall", "f1")
     yield from section(
         ["class", "rows", "precision", "recall", "f1"],
-        (
-            [exact(own["label"]), own["n_rows"], own["precision"], own["recall"], own["f1"]]
-            for own in found["per_class"] or []
-        ),
+        ([exact(label), *scores] for label, *scores in classes),
     )
     if found["comparison"]:
         yield from _comparison_lines(found["comparison"], against)
@@ -84,25 +82,25 @@ def _evaluation_lines(found: Evaluation, against: str | None) -> Lines:
     yield from section(
         ["prototype", "rows", "share wrong" if found["classes"] else "rmse", "name"],
         (
-            [own["index"], own["n_rows"], own["error"], own["name"]]
-            for own in found["per_prototype"] or []
-            if own["n_rows"]
+            [prototype["index"], prototype["n_rows"], prototype["error"], prototype["name"]]
+            for prototype in found["per_prototype"] or []
+            if prototype["n_rows"]
         ),
     )
 
 
 def _comparison_lines(found: Comparison, against: str | None) -> Lines:
-    def cells(own: Mapping[str, Any]) -> list[Any]:
-        difference = [signed(own["difference"]), interval(own["interval"]), own["verdict"]]
-        return [own["score"], own["other_score"], *difference]
+    def cells(part: Mapping[str, Any]) -> list[Any]:
+        difference = [signed(part["difference"]), interval(part["interval"]), part["verdict"]]
+        return [part["score"], part["other_score"], *difference]
 
     header = [found["metric"], "other", "difference", "95% interval", "verdict"]
     yield from section(
         ["prototype", "rows", *header, "name"],
         (
-            [own["index"], own["n_rows"], *cells(own), own["name"]]
-            for own in found["per_prototype"] or []
-            if own["n_rows"]
+            [prototype["index"], prototype["n_rows"], *cells(prototype), prototype["name"]]
+            for prototype in found["per_prototype"] or []
+            if prototype["n_rows"]
         ),
     )
     yield from section(header, [cells(found)])
@@ -114,19 +112,19 @@ def _drift_lines(found: Drift, names: dict[int, str]) -> Lines:
     yield f"{'Drift' if found['drifted'] else 'No drift'} in {found['n_rows']} rows."
     yield from section(
         ["column", "score", "p-value", "drifted"],
-        ([own["name"], own["score"], own["p_value"], own["drifted"]] for own in found["columns"]),
+        pick(found["columns"], "name", "score", "p_value", "drifted"),
     )
     yield from section(
         ["prototype", "share before", "share now", "p-value", "drifted", "name"],
         (
             [
-                own["index"],
-                percent(own["reference_share"]),
-                percent(own["share"]),
-                own["p_value"],
-                own["drifted"],
-                names[own["index"]],
+                prototype["index"],
+                percent(prototype["reference_share"]),
+                percent(prototype["share"]),
+                prototype["p_value"],
+                prototype["drifted"],
+                names[prototype["index"]],
             ]
-            for own in found["prototypes"] or []
+            for prototype in found["prototypes"] or []
         ),
     )

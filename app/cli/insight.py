@@ -18,10 +18,7 @@ _MOST_CLASSES = 3
 def prototypes(client: Client, model: Ref) -> Output:
     """Show MODEL's prototypes, and the rows that belong to each."""
     found = client.prototypes(model)
-    rows = (
-        [own["index"], percent(own["row_share"]), _outcome(own["outcome"]), own["name"]]
-        for own in found
-    )
+    rows = ([p["index"], percent(p["row_share"]), _outcome(p["outcome"]), p["name"]] for p in found)
     return Output(found, table(["prototype", "rows", "outcome", "name"], rows))
 
 
@@ -36,7 +33,7 @@ def explain(
 ) -> Output:
     """Split each prediction for FILE by column and by prototype."""
     found = client.explain(model, file, for_class=for_class, **read_options(read, "for_class"))
-    return Output(found, _by_row([_explanation_lines(own, top) for own in found["explanations"]]))
+    return Output(found, _by_row([_explanation_lines(row, top) for row in found["explanations"]]))
 
 
 @connected
@@ -70,11 +67,11 @@ def neighbours(
 ) -> Output:
     """Find a dataset's nearest rows to each row of FILE."""
     found = client.neighbours(model, file, k=k, dataset=dataset, **read_options(read, "k"))
-    near = [(n, own) for n, row in enumerate(found["rows"], 1) for own in row["neighbours"]]
+    near = [(n, hit) for n, row in enumerate(found["rows"], 1) for hit in row["neighbours"]]
     names = list(near[0][1]["row"]) if near else []
     rows = (
-        [n, own["index"], own["distance"], exact(own["target"]), *map(exact, own["row"].values())]
-        for n, own in near
+        [n, hit["index"], hit["distance"], exact(hit["target"]), *map(exact, hit["row"].values())]
+        for n, hit in near
     )
     return Output(found, table(["row", "index", "distance", "target", *names], rows))
 
@@ -111,12 +108,12 @@ def _explanation_lines(found: Explanation, top: int) -> Lines:
     label = exact(found["explained_class"])
     header = ["column", "value", "adds" if label is None else f"adds to P({label})"]
     yield from table(header, [["(baseline)", "", found["baseline"]], *rows])
-    leading = sorted(found["prototypes"] or [], key=lambda own: -own["coordinate"])[:top]
+    leading = sorted(found["prototypes"] or [], key=lambda part: -part["coordinate"])[:top]
     yield from section(
         ["prototype", "coordinate", "name"],
         (
-            [own["index"], percent(own["coordinate"]), own["name"]]
-            for own in leading
-            if own["coordinate"] >= _LEAST_COORDINATE
+            [prototype["index"], percent(prototype["coordinate"]), prototype["name"]]
+            for prototype in leading
+            if prototype["coordinate"] >= _LEAST_COORDINATE
         ),
     )

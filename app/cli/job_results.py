@@ -9,18 +9,19 @@ from ptarl_client.replies import Leaderboard, Trials
 
 def score_lines(result: Mapping[str, Any]) -> Lines:
     """Of a job's result, or of a model."""
-    if not (own := result.get("metrics")):
+    if not (found := result.get("metrics")):
         return
-    part = "test" if own["test"] else "validation"
+    part = "test" if found["test"] else "validation"
     for label, key in (("model", "metrics"), ("phase 1", "phase1_metrics")):
         if result[key]:
             scores = (f"{k} {v:.4g}" for k, v in result[key][part].items() if v is not None)
             yield f"{label:7} on {part} rows: {', '.join(scores)}"
-    metric = "rmse" if "rmse" in own["validation"] else "accuracy"
-    if interval := (own.get("test_intervals") or {}).get(metric):
+    metric = "rmse" if "rmse" in found["validation"] else "accuracy"
+    if interval := (found.get("test_intervals") or {}).get(metric):
+        baseline = found["test_baseline"][metric]
         yield (
-            f"On these {own['n_test_rows']} rows {metric} lies between {interval[0]:.4g} and "
-            f"{interval[1]:.4g} (95%); one answer for all gets {own['test_baseline'][metric]:.4g}."
+            f"On these {found['n_test_rows']} rows {metric} lies between {interval[0]:.4g} and "
+            f"{interval[1]:.4g} (95%); one answer for all gets {baseline:.4g}."
         )
 
 
@@ -46,8 +47,8 @@ def leaderboard_lines(board: Leaderboard) -> Lines:
 
 def trial_lines(trials: Trials) -> Lines:
     rows = (
-        [own["number"], own["validation_score"], own["seconds"], own["error"] or own["params"]]
-        for own in trials["items"]
+        [t["number"], t["validation_score"], t["seconds"], t["error"] or t["params"]]
+        for t in trials["items"]
     )
     return table(["trial", trials["metric"], "seconds", "params"], rows)
 

@@ -7,7 +7,7 @@ from app.cli.connection import Output, connected
 from app.cli.downloads import csv_destination
 from app.cli.job_results import score_lines
 from app.cli.options import DEFAULT_LIMIT, Destination, File, Limit, Name, Ref, newest, pairs
-from app.cli.terminal import Lines, cell, exact, fields, moment, section, table, tell
+from app.cli.terminal import Lines, cell, exact, fields, moment, pick, section, table, tell
 from ptarl_client import Client
 from ptarl_client.replies import Model
 
@@ -56,7 +56,7 @@ def update(
     """Set a model's description and tags."""
     changes: dict[str, Any] = {} if description is None else {"description": description or None}
     if tags:
-        changes["tags"] = {name: value or None for name, value in pairs(tags)}
+        changes["tags"] = {name: value or None for name, value in pairs(tags).items()}
     if not changes:
         raise typer.BadParameter("Give --description or --tag.")
     found = client.update_model(model, **changes)
@@ -175,13 +175,9 @@ def _model_lines(model: Model) -> Lines:
     yield from score_lines(model)
     if model["metrics_note"]:
         yield model["metrics_note"]
-    importance = {own["name"]: own["importance"] for own in model["feature_importance"] or []}
-    features = sorted(model["features"], key=lambda own: -importance.get(own["name"], 0))
-    yield from section(
-        ["feature", "type", "importance"],
-        ([own["name"], own["type"], importance.get(own["name"])] for own in features),
-    )
-    yield from section(
-        ["left out", "why"], ([own["name"], own["reason"]] for own in model["ignored_columns"])
-    )
+    importance = dict(pick(model["feature_importance"], "name", "importance"))
+    features = [[*row, importance.get(row[0])] for row in pick(model["features"], "name", "type")]
+    features.sort(key=lambda row: -(row[-1] or 0))
+    yield from section(["feature", "type", "importance"], features)
+    yield from section(["left out", "why"], pick(model["ignored_columns"], "name", "reason"))
     yield from (f"Warning: {warning}" for warning in model["warnings"])

@@ -5,7 +5,7 @@ import typer
 from app.cli.connection import Output, connected
 from app.cli.datasets import made
 from app.cli.options import DEFAULT_LIMIT, Limit, Name, Read, Table, newest, read_options
-from app.cli.terminal import Lines, exact, fields, moment, percent, section, signed, table
+from app.cli.terminal import Lines, exact, fields, moment, percent, pick, section, signed, table
 from ptarl_client import Client
 from ptarl_client.replies import Monitor, Report, Section
 
@@ -130,6 +130,7 @@ def _monitor_lines(monitors: list[Monitor]) -> Lines:
 def _report_lines(report: Report) -> Lines:
     total = report["total"]
     spread = total["predictions"] or {}
+    shares = spread.get("classes") or {}
     yield from fields(
         {
             "name": report["name"],
@@ -137,7 +138,7 @@ def _report_lines(report: Report) -> Lines:
             "labelled": total["n_labelled"],
             "dropped": report["n_dropped"] or None,
             "drifted": total["drifted"],
-            "predicted": {key: percent(own) for key, own in (spread.get("classes") or {}).items()},
+            "predicted": {label: percent(share) for label, share in shares.items()},
             "mean": spread["mean"] if spread.get("of") == "value" else None,
         }
     )
@@ -148,17 +149,16 @@ def _report_lines(report: Report) -> Lines:
     )
     header = ["rows", "labelled", "score", "expected", "drifted"]
     yield from section(
-        ["window", *header], ([moment(own["start"]), *_summary(own)] for own in report["windows"])
+        ["window", *header],
+        ([moment(window["start"]), *_summary(window)] for window in report["windows"]),
     )
     yield from section(
-        ["version", *header], ([own["version"], *_summary(own)] for own in report["versions"])
+        ["version", *header],
+        ([version["version"], *_summary(version)] for version in report["versions"]),
     )
     yield from section(
         ["column", "missing", "unseen", "drift score", "drifted"],
-        (
-            [own["name"], own["n_missing"], own["n_unseen"], own["score"], own["drifted"]]
-            for own in total["columns"]
-        ),
+        pick(total["columns"], "name", "n_missing", "n_unseen", "score", "drifted"),
     )
     yield from section(
         [
@@ -173,17 +173,17 @@ def _report_lines(report: Report) -> Lines:
         ],
         (
             [
-                own["index"],
-                percent(own["reference_share"]),
-                percent(own["share"]),
-                own["drifted"],
-                own["error"],
-                own["expected_error"],
-                signed(own["error_change"]),
-                own["name"],
+                prototype["index"],
+                percent(prototype["reference_share"]),
+                percent(prototype["share"]),
+                prototype["drifted"],
+                prototype["error"],
+                prototype["expected_error"],
+                signed(prototype["error_change"]),
+                prototype["name"],
             ]
-            for own in total["prototypes"] or []
-            if own["n_rows"] or own["reference_share"]
+            for prototype in total["prototypes"] or []
+            if prototype["n_rows"] or prototype["reference_share"]
         ),
     )
 
@@ -191,7 +191,7 @@ def _report_lines(report: Report) -> Lines:
 def _summary(part: Section) -> list[Any]:
     """Each score is named, since versions may differ in their task."""
     real, expected = (
-        {name: own[name] for name in ("accuracy", "rmse") if name in own}
-        for own in (part["metrics"] or {}, part["expected_metrics"] or {})
+        {name: scores[name] for name in ("accuracy", "rmse") if name in scores}
+        for scores in (part["metrics"] or {}, part["expected_metrics"] or {})
     )
     return [part["n_rows"], part["n_labelled"], real, expected, part["drifted"]]

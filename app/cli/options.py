@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -52,25 +52,29 @@ def newest(fetch: Callable[..., list[T]], limit: int, *arguments: Any, **filters
     return items[: limit or None]
 
 
-def pairs(texts: list[str] | None) -> list[tuple[str, str]]:
-    if wrong := [text for text in texts or [] if "=" not in text]:
-        raise typer.BadParameter(f"{wrong[0]!r} is not of the form NAME=VALUE.")
-    return [(name, value) for name, _, value in (text.partition("=") for text in texts or [])]
+def pairs(texts: list[str] | None, lists: Container[str] = ()) -> dict[str, Any]:
+    """Only a name in `lists` may be repeated, and its value is a list."""
+    found: dict[str, Any] = {}
+    for name, mark, value in (text.partition("=") for text in texts or []):
+        if not mark:
+            raise typer.BadParameter(f"{name!r} is not of the form NAME=VALUE.")
+        if name in found and name not in lists:
+            raise typer.BadParameter(f"{name!r} is given twice. Give it once.")
+        found[name] = [*found.get(name, []), value] if name in lists else value
+    return found
 
 
 def read_options(texts: list[str] | None, *taken: str) -> Any:
-    """As keywords for the client. One that is repeated is sent repeated."""
-    values: dict[str, list[str]] = {}
-    for name, value in pairs(texts):
-        values.setdefault(name, []).append(value)
-    check_keywords(values, *taken)
-    return {name: own if len(own) > 1 else own[0] for name, own in values.items()}
+    """As keywords for the client."""
+    options = pairs(texts, ("missing_values", "column_names"))
+    _check_keywords(options, *taken)
+    return options
 
 
 def with_fields(request: dict[str, Any], texts: list[str] | None) -> dict[str, Any]:
     """What is not None of `request`, and then each FIELD=JSON."""
     request = {field: value for field, value in request.items() if value is not None}
-    for path, text in pairs(texts):
+    for path, text in pairs(texts).items():
         n_splits = -1 if path.startswith("params.") else 1  # a column's name may hold dots
         *outer, last = path.split(".", n_splits)
         place = request
@@ -78,11 +82,11 @@ def with_fields(request: dict[str, Any], texts: list[str] | None) -> dict[str, A
             if not isinstance(place := place.setdefault(step, {}), dict):
                 raise typer.BadParameter(f"{step} has no fields of its own.")
         place[last] = _json_or_text(text)
-    check_keywords(request)
+    _check_keywords(request)
     return request
 
 
-def check_keywords(names: Iterable[str], *taken: str) -> None:
+def _check_keywords(names: Iterable[str], *taken: str) -> None:
     if wrong := _RESERVED.union(taken).intersection(names):
         raise ClientError("invalid_request", f"{min(wrong)!r} cannot be set here. See --help.")
 

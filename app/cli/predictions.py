@@ -17,7 +17,7 @@ Interval = Annotated[float | None, typer.Option(help="Add regression intervals, 
 Threshold = Annotated[
     float | None, typer.Option(help="Predict the positive class from this probability on.")
 ]
-Keep = Annotated[str | None, typer.Option(help="Columns to pass through: id,date")]
+Keep = Annotated[list[str] | None, typer.Option(help="Columns to pass through: id,date")]
 
 
 @connected
@@ -36,8 +36,7 @@ def predict(
 ) -> Output | None:
     """Predict the rows of FILE, and write CSV."""
     wanted = {"coordinates": coordinates, "segment": segment, "interval": interval, "keep": keep}
-    options: dict[str, Any] = {name: value for name, value in wanted.items() if value}
-    options |= {"threshold": threshold, **read_options(read)}
+    options: Any = {**wanted, "threshold": threshold, **read_options(read, "threshold", *wanted)}
     if not as_json:
         with csv_destination(output) as destination:
             client.download_predictions(model, file, destination, **options)
@@ -78,7 +77,7 @@ def score(
         "segment": segment,
         "interval": interval,
         "threshold": threshold,
-        "keep": [keep] if keep else None,
+        "keep": keep or None,
     }
     job = submit(client, file, with_fields(request, None), read)
     if no_wait:

@@ -31,7 +31,7 @@ def cell(value: Any) -> str:
     if isinstance(value, float):
         return format(value, ".0f" if 1e3 <= abs(value) < 1e15 else ".4g")
     if isinstance(value, Mapping):
-        value = [f"{name} {cell(own)}" for name, own in value.items() if own is not None]
+        value = [f"{name} {cell(item)}" for name, item in value.items() if item is not None]
     if isinstance(value, list):
         return ", ".join(map(cell, value)) or "-"
     return "-" if value is None else escape(str(value))
@@ -75,6 +75,11 @@ def section(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Lines:
     if rows := list(rows):
         yield ""
         yield from table(header, rows)
+
+
+def pick(records: Iterable[Mapping[str, Any]] | None, *names: str) -> list[list[Any]]:
+    """Rows of these fields."""
+    return [[record[name] for name in names] for record in records or []]
 
 
 def fields(named: Mapping[str, Any]) -> Lines:

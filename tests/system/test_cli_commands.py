@@ -67,7 +67,7 @@ def test_datasets(ptarl, embedded):
     assert "red" not in ptarl("datasets rows cli-toy")
     header, row = ptarl.rows("datasets rows cli-toy --offset 7 --limit 1")
     assert (header[:2], row[:2]) == (["id", "a"], ["r7", "-"])
-    second = ptarl("datasets reread cli-toy --type noise=text")
+    second = ptarl("datasets reread cli-toy --type noise=text --read skip_lines=0")
     assert ptarl.json(f"datasets join {first} {first}")["n_rows"] == 400
     listed = ptarl.run("datasets list --limit 2 --json")
     assert len(json.loads(listed.stdout)) == 2 and "--limit 0" in listed.stderr
@@ -96,10 +96,10 @@ def test_jobs(ptarl):
 
 
 def test_scoring_gives_what_predict_gives(ptarl, trained, tmp_path):
-    arguments = f"{trained('binary')['id']} new.csv --keep id,y --segment --threshold 0.2"
+    arguments = f"{trained('binary')['id']} new.csv --keep id,y --keep b --segment --threshold 0.2"
     expected = list(csv.DictReader(io.StringIO(ptarl(f"predict {arguments}"))))
     scored = list(csv.DictReader(io.StringIO(ptarl(f"score {arguments}"))))
-    assert list(scored[0]) == list(expected[0])
+    assert list(scored[0]) == list(expected[0]) and list(scored[0])[:3] == ["id", "y", "b"]
     labels = [row["prediction"] for row in expected]
     assert [row["prediction"] for row in scored] == labels
     assert [p["prediction"] for p in ptarl.json(f"predict {arguments}")["predictions"]] == labels
@@ -213,9 +213,12 @@ def test_a_report_names_the_prototypes(ptarl, trained):
         ("predict a/b toy.csv", 1, "cannot be an id or a name"),
         ("score m toy.csv -o nowhere/out.csv", 2, "no folder"),
         ("evaluate m --against n", 2, "need a FILE"),
+        ("predict m toy.csv --read decimal=. --read decimal=,", 2, "given twice"),
+        ("train toy.csv --target y --set seed=1 --set seed=2", 2, "given twice"),
+        ("predict m toy.csv --keep id --read keep=y", 1, "'keep' cannot be set"),
         ("monitors erase m \udcff", 1, "not valid text"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_a_mistake_gets_one_line(ptarl, line, status, cause):
     assert cause in ptarl.error(line, status)
