@@ -6,16 +6,18 @@ BIN := .venv/bin
 ifeq ($(shell uname -s),Linux)
 TORCH_INDEX ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,https://download.pytorch.org/whl/cpu)
 endif
+# Installs, with the pip in the folder $(1), the CPU build of the torch that the file $(2) pins.
+cpu_torch = [ -n '$(TORCH_INDEX)' ] && $(1)/pip install --no-deps --retries 0 --timeout 10 \
+	--index-url '$(TORCH_INDEX)' "$$(grep '^torch==' $(2))+cpu"
 
-.PHONY: install run check test lint up lock
+.PHONY: install run check test test-lowest lint replies up lock
 
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 ifneq ($(TORCH_INDEX),)
-	@$(BIN)/pip install --no-deps --retries 0 --timeout 10 --index-url '$(TORCH_INDEX)' \
-		"$$(grep '^torch==' requirements.lock)+cpu" \
+	@$(call cpu_torch,$(BIN),requirements.lock) \
 		|| echo "torch's CPU build cannot be had. Taking PyPI's, with about 3 GB of CUDA libraries."
 endif
 	$(BIN)/pip install --constraint requirements.lock --editable .
@@ -40,6 +42,29 @@ check: lint
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The main job on the lowest versions that pyproject.toml allows, in an environment of its own.
+LOWEST := .venv/lowest
+test-lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -k 'not deployed' tests/system/test_main_job.py::test_the_main_job \
+		tests/system/test_cli.py::test_every_command_has_help \
+		tests/system/test_cli.py::test_the_default_recipe_from_a_file_to_onnx \
+		tests/ptarl_core/test_onnx_trees.py tests/ptarl_core/test_export.py
+
+$(LOWEST)/.installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python tests/lowest_versions.py > $(LOWEST)/floors.txt
+	grep -v '^torch==' $(LOWEST)/floors.txt > $(LOWEST)/constraints.txt
+	@$(call cpu_torch,$(LOWEST)/bin,$(LOWEST)/floors.txt) || { \
+		echo "The lowest torch has no CPU build within reach, so it is not tested. Taking the locked one."; \
+		grep '^torch==' requirements.lock >> $(LOWEST)/constraints.txt; }
+	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt --editable . \
+		$$(grep -E '^pytest(-timeout)?==' requirements.lock)
+	touch $@
+
+# Writes ptarl_client/replies.py from the OpenAPI document.
+replies: .venv/.installed-dev
+	$(BIN)/python -m tests.ptarl_client.make_replies
 
 # The deployment of docs/deployment.md. Its secrets are made once, on this machine.
 up: .env

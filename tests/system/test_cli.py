@@ -6,10 +6,14 @@ import sys
 from importlib.metadata import version
 
 import pytest
+from typer.testing import CliRunner
 
+from app.cli import cli
+from app.settings import load_settings
+from tests.onnx_client import run_onnx
 from tests.servers import free_port, wait_for
 from tests.system.processes import PTARL, Process, environment, run_ptarl
-from tests.toys import toy_csv
+from tests.toys import json_rows, toy_csv
 
 
 def test_help_does_not_import_torch():
@@ -18,6 +22,42 @@ def test_help_does_not_import_torch():
     assert "serve" in result.stdout
     assert "app.cli" in result.stderr
     assert "torch" not in result.stderr
+
+
+def test_every_command_has_help():
+    def check(*words):
+        result = CliRunner().invoke(cli, [*words, "--help"], catch_exceptions=False)
+        assert (result.exit_code, result.stdout[:6]) == (0, "Usage:")
+        commands = result.stdout.partition("Commands:\n")[2].splitlines()
+        return 1 + sum(check(*words, line.split()[0]) for line in commands)
+
+    assert check() > 60
+
+
+def test_a_kubernetes_service_named_ptarl_sets_nothing(monkeypatch, tmp_path):
+    links = {"port": "tcp://127.0.0.1:80", "port_80_tcp": "tcp://127.0.0.1:80"}
+    links |= {"service_host": "127.0.0.1", "service_port": "80", "api_port": links["port"]}
+    assert run_ptarl("migrate", cwd=tmp_path, **links).returncode == 0
+    for value, port in [("tcp://127.0.0.1:80", 8000), ("udp://[::1]:80", 8000), ("81", 81)]:
+        monkeypatch.setenv("PTARL_PORT", value)
+        assert (load_settings().port, load_settings(port=82).port) == (port, 82)
+
+
+def test_the_default_recipe_from_a_file_to_onnx(embedded, tmp_path):
+    def ptarl(line):
+        result = run_ptarl(*line.split(), cwd=tmp_path, url=embedded.url)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+    (tmp_path / "toy.csv").write_text(toy_csv("binary", 400))
+    (tmp_path / "new.csv").write_text(new := toy_csv("binary", 200, seed=1))
+    model = ptarl("train toy.csv --target y --max-epochs 3")
+    answers = list(csv.DictReader(ptarl(f"predict {model} new.csv --keep y").splitlines()))
+    assert sum(row["prediction"] == row["y"] for row in answers) > 160
+    ptarl(f"models download {model} --onnx -o model.onnx")
+    exported = run_onnx((tmp_path / "model.onnx").read_bytes(), json_rows(new))
+    served = [float(row["probability_yes"]) for row in answers]
+    assert exported["probabilities"][:, 1] == pytest.approx(served, abs=1e-4)
 
 
 def test_version():
