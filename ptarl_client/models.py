@@ -48,15 +48,22 @@ class Models(Part):
         self._service.download("GET", route("/v1/models/{}/onnx", ref), destination)
 
     def set_alias(
-        self, ref: Ref, alias: str, *, strict: bool = False, if_model_id: Ref | None = None
+        self,
+        ref: Ref,
+        alias: str,
+        *,
+        force: bool = False,
+        strict: bool = False,
+        if_model_id: Ref | None = None,
     ) -> AliasedModel:
         """Points `name@alias` at this version.
 
-        It warns if callers of the alias would meet other columns or answers; `strict` refuses
-        then. With `if_model_id`, the alias moves only if it now points to that model.
+        A move that would break the alias's callers is refused, unless `force`. Other differences
+        are warnings, unless `strict`. With `if_model_id`, it moves only from that model.
         """
         path = route("/v1/models/{}/aliases/{}", self._model_id(ref), alias)
         query = {
+            "force": force or None,
             "strict": strict or None,
             "if_model_id": if_model_id and self._model_id(if_model_id),
         }

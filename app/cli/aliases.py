@@ -12,7 +12,7 @@ cli = typer.Typer(name="aliases", help="Point name@alias at a version.", no_args
 
 Alias = Annotated[str, typer.Argument(help="Such as production.")]
 IfModelId = Annotated[
-    str | None, typer.Option(metavar="ID", help="Only if the alias now points to this model.")
+    str | None, typer.Option(metavar="MODEL", help="Only if the alias now points to this model.")
 ]
 
 
@@ -38,13 +38,16 @@ def set_alias(
     client: Client,
     model: Ref,
     alias: Alias,
+    force: Annotated[
+        bool, typer.Option("--force", help="Move it even if that would break its callers.")
+    ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Refuse if its columns, task or classes differ.")
+        bool, typer.Option("--strict", help="Refuse on any difference, even a harmless one.")
     ] = False,
     if_model_id: IfModelId = None,
 ) -> Output:
     """Point ALIAS at MODEL."""
-    found = client.set_alias(model, alias, strict=strict, if_model_id=if_model_id)
+    found = client.set_alias(model, alias, force=force, strict=strict, if_model_id=if_model_id)
     return Output(found, [f"{found['name']}@{alias} points to {versioned(found)}."])
 
 

@@ -15,6 +15,7 @@ from ptarl_client import Client, ClientError, ServiceWarning
 from ptarl_client.connection import DEFAULT_URL, log
 
 _LISTING = re.compile("GET /v1/(datasets|jobs|models|monitors) lists")
+_FLAG = re.compile("`(force|strict)(?:=true)?`")
 _REMEDIES = {
     "unreachable": " See --url.",
     "unauthorized": " The command line takes its key from PTARL_API_KEY.",
@@ -77,6 +78,7 @@ def connected(function: Callable[..., Output | None]) -> Callable[..., None]:
                 output = function(client, **arguments)
         except ClientError as error:
             detail = _LISTING.sub(r"`ptarl \1 list` lists", error.detail)
+            detail = _FLAG.sub(r"--\1", detail)
             tell(f"Error: {detail}{_REMEDIES.get(error.code, '')}")
             raise typer.Exit(1) from None
         if output is not None:

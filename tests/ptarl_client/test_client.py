@@ -63,14 +63,16 @@ def test_from_a_first_model_to_a_promoted_challenger(client):
     client.set_alias(challenger, "live", strict=True, if_model_id=champion)
     assert [move["version"] for move in client.alias_history("loop", "live")] == [2, 1]
 
-    other = client.train(first, "b", name="loop", algorithm="linear")
+    other = client.train(first, "y", name="loop", algorithm="linear", positive_class="no")
     with pytest.raises(ApiError) as caught:
-        client.set_alias(other, "live", strict=True)
+        client.set_alias(other, "live")
     assert (caught.value.code, caught.value.status) == ("incompatible_model", 409)
     with pytest.warns(ServiceWarning, match="Unlike version 2") as told:
-        client.set_alias(other, "live")
+        client.set_alias(other, "live", force=True, if_model_id="loop:2")
     assert told[0].filename == __file__
-    client.delete_alias("loop", "live")
+    with pytest.raises(ApiError, match="points to version 3"):
+        client.delete_alias("loop", "live", if_model_id="loop:2")
+    client.delete_alias("loop", "live", if_model_id="loop:3")
     client.delete_monitor("loop")
     assert client.get_model("loop")["aliases"] == []
     assert monitor not in client.list_monitors()

@@ -181,9 +181,9 @@ def test_from_a_first_model_to_a_promoted_challenger(ptarl):
     assert ptarl.rows("aliases list cli-loop")[1:] == [["cli-loop@live", "2", second]]
     assert ptarl.rows("aliases history cli-loop live")[1][2:] == ["1", "2", second]
 
-    ptarl("train toy.csv --target b --name cli-loop --algorithm linear")
-    assert "Unlike version 2" in ptarl.error("aliases set cli-loop live --strict")
-    assert "Warning: Unlike version 2" in ptarl.run("aliases set cli-loop live").stderr
+    ptarl("train toy.csv --target y --name cli-loop --algorithm linear --set positive_class=no")
+    assert "give --force" in ptarl.error("aliases set cli-loop live")
+    assert "Warning: Unlike version 2" in ptarl.run("aliases set cli-loop live --force").stderr
     ptarl("aliases delete cli-loop live")
     ptarl("monitors delete cli-loop")
     assert ptarl.json("aliases list cli-loop") == []
