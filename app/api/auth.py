@@ -59,7 +59,9 @@ async def _authorize(request: Request, needed: Scope) -> None:
     access, headers = (await services_of(request)).access, request.headers
     if secret := bearer_token(headers.get("authorization", "")):
         await access.hear_of(secret)
-    access.check(needed, secret, headers.get("host", ""), headers.get("origin"))
+    request.state.is_admin = access.check(
+        needed, secret, headers.get("host", ""), headers.get("origin")
+    )
 
 
 async def _as_json(request: Request) -> Request:

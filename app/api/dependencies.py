@@ -26,6 +26,14 @@ Stored = Annotated[Services, Depends(_database_turn, scope="function")]
 """For a route that is a plain function and queries: only a few can be stuck on the database."""
 
 
+async def _is_admin(request: Request) -> bool:
+    return bool(request.state.is_admin)
+
+
+IsAdmin = Annotated[bool, Depends(_is_admin)]
+"""Only an admin may see what a training row holds."""
+
+
 IdempotencyKey = Annotated[
     str | None,
     Header(

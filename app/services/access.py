@@ -75,11 +75,12 @@ class Access(Periodic):
             if time.monotonic() - self._loaded_at > _LEAST_GAP_S:
                 self.wake()
 
-    def check(self, needed: Scope, secret: str | None, host: str, origin: str | None) -> None:
+    def check(self, needed: Scope, secret: str | None, host: str, origin: str | None) -> bool:
+        """Whether the caller is an admin."""
         assert self._scopes is not None
         if not self._scopes:
             self._check_keyless(host, origin)
-            return
+            return True
         if secret is None:
             raise UnauthorizedError(
                 "This service needs an API key. Send `Authorization: Bearer KEY`."
@@ -89,6 +90,7 @@ class Access(Periodic):
             raise UnauthorizedError("The API key is unknown or revoked. Ask for a new one.")
         if scope not in (needed, "admin"):
             raise ForbiddenError(f"This key has the scope {scope}, and the request needs {needed}.")
+        return scope == "admin"
 
     def _check_keyless(self, host: str, origin: str | None) -> None:
         """With no key, any page open in the user's browser could otherwise drive the service."""

@@ -11,7 +11,7 @@ from app.store.lookup import RowPage
 from app.store.tables import AliasMoveRow, Document, ModelRow
 from ptarl_core.errors import ModelFileError
 from ptarl_core.insight import verify
-from ptarl_core.model import Difference, Model, differences
+from ptarl_core.model import Change, Model, differences
 
 MAX_TAGS = 100
 
@@ -93,7 +93,7 @@ class Models:
         tuned = (job.result or {}).get("params") or {}
         return job.config | {"params": job.config["params"] | tuned}
 
-    def _differences(self, old: ModelRow, new: ModelRow) -> list[Difference]:
+    def _differences(self, old: ModelRow, new: ModelRow) -> list[Change]:
         after = self._model_cache.load(new.id).model
         try:
             before = self._model_cache.load(old.id).model

@@ -1,6 +1,7 @@
 """What a model can tell about itself and about rows: scores, prototypes, reasons and drift."""
 
 from ptarl_core.insight.comparison import Comparison, comparable_metric, compare
+from ptarl_core.insight.disclosure import public_card, public_prototypes, with_public_names
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
 from ptarl_core.insight.evaluation import (
     Answered,
@@ -38,8 +39,11 @@ __all__ = [
     "explain_rows",
     "find_neighbours",
     "measure_drift",
+    "public_card",
+    "public_prototypes",
     "read_rules",
     "reopen",
     "sweep_column",
     "verify",
+    "with_public_names",
 ]

@@ -71,9 +71,9 @@ def permutation_importance(
     n_rows = _within(_IMPORTANCE_EVALUATIONS // len(predictor.features), _IMPORTANCE_ROWS)
     rng = np.random.default_rng(0)
     # A few rows are used several times, each time with other partners.
-    own = np.resize(rng.permutation(len(y)), min(n_rows, 5 * len(y)))
-    ours, theirs, y = rows[own], rows[rng.permutation(own)], y[own]
-    weights = None if weights is None else weights[own]
+    chosen = np.resize(rng.permutation(len(y)), min(n_rows, 5 * len(y)))
+    ours, theirs, y = rows[chosen], rows[rng.permutation(chosen)], y[chosen]
+    weights = None if weights is None else weights[chosen]
 
     def loss(encoded: Encoded) -> float:
         predicted = predictor.predict_encoded(encoded)

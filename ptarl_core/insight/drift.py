@@ -179,7 +179,7 @@ def _prototype_p(predictor: Predictor, before: Floats, after: Floats) -> list[fl
     for k in range(len(predictor.spec.segments or [])):
         heights = outputs[:, outputs[k].argmax()] - (outputs.shape[1] > 1) * outputs.mean(axis=1)
         answers = [
-            rows[own == k] @ heights for rows, own in zip((before, after), leads, strict=True)
+            rows[lead == k] @ heights for rows, lead in zip((before, after), leads, strict=True)
         ]
         if all(map(len, answers)):
             p_values[k] = min(1.0, 2 * min(p_values[k], _sample_p(*answers)))

@@ -144,7 +144,7 @@ def _words(predictor: Predictor, name: str, text: Cell, chosen: float) -> list[W
     subjects = [x.subject for x in scores if x.text == scores[0].text]
     # Two classes have one score, and what speaks for one speaks against the other.
     against = -1.0 if len(subjects) == 1 else 0.0
-    direction = np.array([1.0 if own == subject else against for own in subjects])
+    direction = np.array([1.0 if label == subject else against for label in subjects])
     return encoder.texts[scores[0].text].telling_words(str(text or ""), direction, _N_WORDS)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptarl_core.classical.rules import as_text
 from ptarl_core.insight.rule_search import best_rule
-from ptarl_core.insight.rule_text import RuleWriter
+from ptarl_core.insight.rule_text import RuleWriter, distinct
 from ptarl_core.insight.splitter import Mask, Splitter, meets
 from ptarl_core.insight.traits import ColumnReader
 from ptarl_core.model.predictor import Predictions, Predictor
@@ -41,7 +41,7 @@ def describe_prototypes(
     describer = _Describer(predictor, table, plan, predict)
     profiles = [describer.profile(k, has_time()) for k in range(len(predictor.require_pspace()))]
     names = [describer.name(k, profile) for k, profile in enumerate(profiles)]
-    return [x if names.count(x) == 1 else f"{x} ({k})" for k, x in enumerate(names)], profiles
+    return distinct(names), profiles
 
 
 class _Describer:
@@ -128,13 +128,13 @@ class _Describer:
         return "extreme" if self._spec.segments or self._spec.target.n_outputs <= 2 else "class"
 
     def _rule(self, rule: list[Split], inside: Mask, held_inside: Mask) -> dict[str, Any]:
-        met, own = meets(rule, self._held), meets(rule, self._splitter.encoded)
+        met, trained = meets(rule, self._held), meets(rule, self._splitter.encoded)
         precision = held_inside[met].mean() if met.any() else None
         coverage = met[held_inside].mean() if held_inside.any() else None
         # Where the validation rows cannot judge it, the training rows do.
         fits = (
-            inside[own].mean() if precision is None else precision,
-            own[inside].mean() if coverage is None else coverage,
+            inside[trained].mean() if precision is None else precision,
+            trained[inside].mean() if coverage is None else coverage,
         )
         if min(fits) < _FITTING_RULE:
             return {

@@ -105,14 +105,14 @@ class _Grower:
     def _splits(self, node: _Node, most: int) -> list[Found]:
         if len(node.rule) == _MAX_DEPTH or _sum_of_squares(self._targets[node.rows]) <= self._price:
             return []
-        splitter, rows, own = self._splitter, node.rows, self._outcomes[node.rows]
+        splitter, rows, outcomes = self._splitter, node.rows, self._outcomes[node.rows]
         found = splitter.ranked(rows, self._targets[rows], self._fewest, most, self._owners)
         if (
             found
-            and found[0].gain < _WEAK_SPLIT * _sum_of_squares(own)
+            and found[0].gain < _WEAK_SPLIT * _sum_of_squares(outcomes)
             and len(node.rule) < _MAX_DEPTH - 1
         ):
-            pair = _first_of_a_pair(splitter, rows, own, self._fewest)
+            pair = _first_of_a_pair(splitter, rows, outcomes, self._fewest)
             if pair and pair.gain > max(3 * found[0].gain, 2 * self._price):
                 return [pair._replace(gain=0.0)]  # which shows in the splits below it
         return found

@@ -9,6 +9,7 @@ import numpy as np
 from ptarl_core.classical.rules import Condition, Span, on_category, on_number
 from ptarl_core.networks.segments import Split
 from ptarl_core.preprocessing.encoder import Encoder, meaning
+from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.schema import Column
 
 _LONGEST_WORD = 28
@@ -17,9 +18,16 @@ _VAGUE = {"yes", "no", "none", "other", "unknown", "low", "medium", "high", "goo
 
 
 class RuleWriter:
-    def __init__(self, encoder: Encoder, columns: list[Column]) -> None:
+    def __init__(
+        self, encoder: Encoder, columns: list[Column], named: dict[str, list[str]] | None = None
+    ) -> None:
+        """`named` has each column's categories that `name` and `restated` may tell of."""
         self._encoder, self._columns = encoder, {column.name: column for column in columns}
         self._categories = {feature.column: feature for feature in encoder.categories}
+        for name, labels in (named or {}).items():
+            if labels != (feature := self._categories[name]).categories:
+                changes = {"categories": labels, "has_rare": True}
+                self._categories[name] = feature.model_copy(update=changes)
         self._n_uses = Counter(x for feature in encoder.categories for x in feature.categories)
 
     def conditions(self, rule: list[Split]) -> list[Condition]:
@@ -45,6 +53,14 @@ class RuleWriter:
                 )
         return conditions
 
+    def restated(self, condition: Condition) -> Condition:
+        """On a categorical column, with the categories that are not named among the rare."""
+        feature, column = self._categories[condition.column], self._columns[condition.column]
+        values = set(condition.values or [])
+        passes = [label_cell(label, column) in values for label in feature.categories]
+        takes_rare = bool(condition.unseen) or sum(passes) < len(values)
+        return on_category(feature, column, np.array([takes_rare, condition.missing, *passes]))
+
     def name(self, conditions: list[Condition]) -> str:
         """Such as: Month-to-month, Fiber optic, tenure <= 12."""
         return ", ".join(map(self._phrase, conditions)) or "all rows"
@@ -60,7 +76,7 @@ class RuleWriter:
                 del spans[flag]
 
     def _phrase(self, condition: Condition) -> str:
-        column = _short(condition.column)
+        column = shortened(condition.column)
         if (feature := self._categories.get(condition.column)) is None:
             return self._number_phrase(condition).replace(condition.column, column, 1)
         meant = {meaning(str(value)) for value in condition.values or []}
@@ -70,7 +86,7 @@ class RuleWriter:
             (inside if condition.missing else outside).append("missing")
         is_negated = 0 < len(outside) < len(inside)
         labels = outside if is_negated else inside
-        words = [_short(label) for label in labels[:_MOST_NAMED]]
+        words = [shortened(label) for label in labels[:_MOST_NAMED]]
         words += [f"{len(labels) - len(words)} more"] * (len(labels) > len(words))
         text = " or ".join(words) or "rare"
         if is_negated:
@@ -108,5 +124,9 @@ def _narrowed(span: Span, split: Split) -> Span:
     return replace(span, above=max(span.above, split.cut), missing=missing)
 
 
-def _short(text: str) -> str:
+def distinct(names: list[str]) -> list[str]:
+    return [x if names.count(x) == 1 else f"{x} ({k})" for k, x in enumerate(names)]
+
+
+def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 3] + "..."

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
 from ptarl_core.insight.cuts import MAX_CUTS, round_cuts
+from ptarl_core.model.reference import SEVERAL_ROWS
 from ptarl_core.networks.segments import Split
 from ptarl_core.preprocessing.encoder import OTHER, Encoded, Encoder
 from ptarl_core.tables.table import Floats, Indices, Table
@@ -69,7 +70,9 @@ class Splitter:
             thresholds = (np.interp(cuts, *knots) + 1e-6).astype(np.float32)
             self._cuts.append((cuts, thresholds.astype(np.float64), ranks))
             bins.append(np.searchsorted(thresholds, cells))
-        bins += list(np.where(encoded.categories < _N_BINS, encoded.categories, OTHER).T)
+        for codes in encoded.categories.T:  # a rule names no category that is one person's own
+            is_named = (codes < _N_BINS) & (np.bincount(codes)[codes] >= SEVERAL_ROWS)
+            bins.append(np.where(is_named, codes, OTHER))
         self.n_features = len(bins)
         self._bins = (np.stack(bins, axis=1) + np.arange(len(bins)) * _N_BINS).astype(np.int32)
 
@@ -107,11 +110,11 @@ class Splitter:
         found = [self._roundest(i, of_numbers[i]) for i in likeliest if peaks[i] > 0]
         for feature in range(n, self.n_features):
             if len(sets := _category_sets(sizes[feature], sums[feature])):
-                own = gains(sets @ sizes[feature], sets @ sums[feature])
-                near = np.flatnonzero(own >= _NEARLY * own.max())
-                chosen = near[np.lexsort([-own[near], sets[near].sum(axis=1)])[0]]
+                of_sets = gains(sets @ sizes[feature], sets @ sums[feature])
+                near = np.flatnonzero(of_sets >= _NEARLY * of_sets.max())
+                chosen = near[np.lexsort([-of_sets[near], sets[near].sum(axis=1)])[0]]
                 split = Split(feature=feature, codes=np.flatnonzero(sets[chosen]).tolist())
-                found.append(Found(split, own[chosen]))
+                found.append(Found(split, of_sets[chosen]))
         return sorted((x for x in found if x.gain > 0), key=lambda x: -x.gain)[:most]
 
     def halves(self, rows: Indices) -> Mask:

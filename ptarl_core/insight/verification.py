@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ptarl_core.errors import ModelFileError
+from ptarl_core.insight.disclosure import public_prototypes, with_public_names
 from ptarl_core.insight.drift import measure_drift
 from ptarl_core.insight.explanations import explain_rows
 from ptarl_core.insight.tree_rules import read_rules
@@ -40,7 +41,7 @@ def verify(model: Model) -> None:
         predictor.encoder.read(cells[:1], predictor.features)
     with _trying("describing it"):
         if has_pspace:
-            model.prototype_cards()
+            public_prototypes(with_public_names(model))
         if spec.config.method and spec.config.method.is_one_tree:
             read_rules(predictor)
     if reference := model.reference:

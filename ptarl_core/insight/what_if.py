@@ -1,4 +1,7 @@
-"""A row's answer as one of its columns runs over the values that training saw."""
+"""A row's answer as one of its columns runs over values like those of training.
+
+Any caller may ask, so none of them is one row's own.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,16 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptarl_core.errors import PTaRLError, quote, suggestion
+from ptarl_core.insight.cuts import rounded
 from ptarl_core.model.answers import Answer, Extras, check_extras, with_extras
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference, Reference
+from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, Encoder
 from ptarl_core.tables.cells.conversion import to_cells
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.rows import ParsedRows
-from ptarl_core.tables.schema import Cell
-from ptarl_core.tables.table import Categories, Values
+from ptarl_core.tables.schema import Cell, Column
+from ptarl_core.tables.table import Categories, Floats, Values
 
 N_POINTS = 50
+
+_FARTHEST = 0.2  # of the inner range
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,12 @@ def sweep_column(
         raise PTaRLError(f"`column`: {quote(name)} is free text, which has no values to run over.")
     table = rows.table
     warnings = [*table.warnings, *predictor.encoder.warnings(table)]
-    grid = _grid(predictor, known[name], n_points, warnings)
+    grid: Values
+    if (summary := known[name]).cuts is None:
+        grid = _categories(summary, predictor.encoder, n_points, warnings)
+    else:
+        blank = [np.nan] * (summary.n_missing > 0)
+        grid = np.append(_numbers(summary, table.column(name), n_points), blank)
     if predictor.prototype_names:
         extras = extras.model_copy(update={"coordinates": True})
     check_extras(predictor, extras)
@@ -76,19 +88,31 @@ def sweep_column(
     return Sweep(name, to_cells(grid, table.column(name)), Curves(table.n_rows, curve), warnings)
 
 
-def _grid(
-    predictor: Predictor, column: ColumnReference, n_points: int, warnings: list[str]
-) -> Values:
-    """Numbers from the least to the greatest, or the commonest categories; then a missing cell."""
-    n_blanks = int(column.n_missing > 0)
-    if column.cuts is not None:
-        places = np.unique(np.linspace(0, len(column.cuts) - 1, n_points).round()).astype(int)
-        return np.append(np.array(column.cuts)[places], [np.nan] * n_blanks)
-    labels = next(f.categories for f in predictor.encoder.categories if f.column == column.name)
+def _numbers(summary: ColumnReference, column: Column, n_points: int) -> Floats:
+    """Round ones that follow the column's distribution; or its own, if it has a few common ones."""
+    common, inner = summary.common_values(), summary.inner_cuts()
+    if len(common) > 1 and np.isin(inner, common).all():
+        return common[np.unique(np.linspace(0, len(common) - 1, n_points).round()).astype(int)]
+    assert summary.cuts
+    # Halfway on to the least and the greatest, unless they are outliers.
+    reach = _FARTHEST * (inner[-1] - inner[0])
+    ends = np.clip([summary.cuts[0], summary.cuts[-1]], inner[0] - reach, inner[-1] + reach)
+    inner[[0, -1]] += (ends - inner[[0, -1]]) / 2
+    between = np.interp(np.linspace(0, len(inner) - 1, n_points), range(len(inner)), inner)
+    return np.unique(rounded(between, inner[-1] - inner[0], column))
+
+
+def _categories(
+    summary: ColumnReference, encoder: Encoder, n_points: int, warnings: list[str]
+) -> Categories:
+    labels, name = summary.common_categories(encoder), quote(summary.name)
     if len(labels) > n_points:
         warnings.append(
-            f"Column {quote(column.name)} has {len(labels)} categories, and these are the "
+            f"Column {name} has {len(labels)} common categories, and these are the "
             f"{n_points} commonest. Raise `n_points` for more."
         )
-    codes = [*range(min(len(labels), n_points)), *[-1] * n_blanks]
+    elif len(labels) < len(summary.counts) - FIRST_CATEGORY:
+        warnings.append(f"Column {name} also has categories of too few rows to name.")
+    has_blank = summary.n_missing > 0 or not labels
+    codes = [*range(min(len(labels), n_points)), *[-1] * has_blank]
     return Categories(np.array(codes, np.int32), labels[:n_points])

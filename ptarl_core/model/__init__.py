@@ -12,7 +12,7 @@ from ptarl_core.model.answers import (
     spell_labels,
     with_extras,
 )
-from ptarl_core.model.compatibility import Difference, differences
+from ptarl_core.model.compatibility import Change, differences
 from ptarl_core.model.export.standalone import to_onnx
 from ptarl_core.model.file import Model, PrototypeCard
 from ptarl_core.model.manifest import Figures, ModelCard, Scores
@@ -20,7 +20,7 @@ from ptarl_core.model.predictor import Predictions, Predictor
 
 __all__ = [
     "Answer",
-    "Difference",
+    "Change",
     "Extras",
     "Figures",
     "Model",

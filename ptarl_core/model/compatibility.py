@@ -28,38 +28,38 @@ _NOTABLE_SHARE = 0.02
 _NOTABLE_MOVE = 0.05  # of a threshold that follows the data
 
 
-class Difference(NamedTuple):
+class Change(NamedTuple):
     text: str
     """A sentence that lacks its subject, the new model."""
     breaks_callers: bool = True
 
 
-def differences(old: Model, new: Model) -> list[Difference]:
+def differences(old: Model, new: Model) -> list[Change]:
     return [*_of_answers(old, new), *_of_columns(old, new)]
 
 
-def _of_answers(old: Model, new: Model) -> Iterator[Difference]:
+def _of_answers(old: Model, new: Model) -> Iterator[Change]:
     before, after = old.predictor.spec, new.predictor.spec
     if after.target.name != before.target.name:
-        yield Difference(f"predicts {quote(after.target.name)}, not {quote(before.target.name)}.")
+        yield Change(f"predicts {quote(after.target.name)}, not {quote(before.target.name)}.")
     if after.target.task != before.target.task:
-        yield Difference(f"has the task {after.target.task}, not {before.target.task}.")
+        yield Change(f"has the task {after.target.task}, not {before.target.task}.")
     if before.target.classes and after.target.classes:
         if changes := _class_changes(before.target, after.target):
-            yield Difference(f"has other classes: it {changes}.")
+            yield Change(f"has other classes: it {changes}.")
         elif after.target.task == "binary":
             yield from _of_decisions(before, after)
     elif after.target.task == before.target.task:
         if _statistic(after) != _statistic(before):
-            yield Difference(f"predicts {_statistic(after)}, not {_statistic(before)}.")
+            yield Change(f"predicts {_statistic(after)}, not {_statistic(before)}.")
         if (unit := after.label_column.unit) != (was := before.label_column.unit):
-            yield Difference(f"answers in {unit or 'no unit'}, not in {was or 'no unit'}.")
+            yield Change(f"answers in {unit or 'no unit'}, not in {was or 'no unit'}.")
         elif size := _rescaled(_errors(old), _errors(new)):
-            yield Difference(f"has learned a target {size}, as if in another unit.")
+            yield Change(f"has learned a target {size}, as if in another unit.")
     if _weighing(after) != _weighing(before):
-        yield Difference(f"weighs {_weighing(after)}, not {_weighing(before)}.")
+        yield Change(f"weighs {_weighing(after)}, not {_weighing(before)}.")
     if old.card.n_prototypes and not new.card.n_prototypes:
-        yield Difference("has no prototypes, so it refuses `coordinates` and `segment`.")
+        yield Change("has no prototypes, so it refuses `coordinates` and `segment`.")
 
 
 def _class_changes(old: Target, new: Target) -> str | None:
@@ -75,17 +75,17 @@ def _class_changes(old: Target, new: Target) -> str | None:
     return f"spells them {listing(new.spellings or [])}" if old.spellings != new.spellings else None
 
 
-def _of_decisions(old: Spec, new: Spec) -> Iterator[Difference]:
+def _of_decisions(old: Spec, new: Spec) -> Iterator[Change]:
     classes = new.target.classes or []
     if new.positive != old.positive:
         now, was = (listing([classes[spec.positive]]) for spec in (new, old))
-        yield Difference(f"has the positive class {now}, not {was}.")
+        yield Change(f"has the positive class {now}, not {was}.")
     before, after = (0.5 if spec.threshold is None else spec.threshold for spec in (old, new))
     (old_rule, old_text), (new_rule, new_text) = _decision(old), _decision(new)
     is_same_rule = old_rule is not None and old_rule == new_rule
     if abs(after - before) > _NOTABLE_MOVE if is_same_rule else not math.isclose(after, before):
         text = f"has the threshold {after:.4g}{new_text}, not {before:.4g}{old_text}."
-        yield Difference(text, breaks_callers=not is_same_rule)
+        yield Change(text, breaks_callers=not is_same_rule)
 
 
 def _decision(spec: Spec) -> tuple[str | None, str]:
@@ -115,32 +115,30 @@ def _errors(model: Model) -> list[float]:
     return [(metrics or {}).get("mae") or 0.0 for metrics in (scores.test_baseline, scores.test)]
 
 
-def _of_columns(old: Model, new: Model) -> Iterator[Difference]:
+def _of_columns(old: Model, new: Model) -> Iterator[Change]:
     before, after = ({c.name: c for c in model.predictor.features} for model in (old, new))
     names = match_names(list(after), before)
     if added := [name for name in after if name not in names]:
-        yield Difference(f"needs columns that callers may not send: {listing(added, 20)}.")
+        yield Change(f"needs columns that callers may not send: {listing(added, 20)}.")
     used = set(names.values())
     if dropped := [name for name in before if name not in used]:
-        yield Difference(f"does not use the columns {listing(dropped, 20)}.", False)
+        yield Change(f"does not use the columns {listing(dropped, 20)}.", False)
     elif not added and [names[name] for name in after] != list(before):
-        yield Difference("has its columns in another order, for values sent with no names.", False)
+        yield Change("has its columns in another order, for values sent with no names.", False)
     summaries = [
         {c.name: c for c in m.reference.columns} if m.reference else {} for m in (old, new)
     ]
     for name, old_name in names.items():
         old_summary, summary = summaries[0].get(old_name), summaries[1].get(name)
         if reading := _other_reading(before[old_name], after[name]):
-            yield Difference(f"reads {quote(name)} {reading}.")
+            yield Change(f"reads {quote(name)} {reading}.")
         elif after[name].type == "categorical":
             if lost := _lost_categories(old, new, old_summary, old_name, name):
-                yield Difference(
-                    f"does not know these categories of {quote(name)}: {listing(lost)}."
-                )
+                yield Change(f"does not know these categories of {quote(name)}: {listing(lost)}.")
         elif after[name].type == "numeric" and (
             size := _rescaled(_sizes(old_summary), _sizes(summary))
         ):
-            yield Difference(f"has learned {quote(name)} {size}, as if in another unit.")
+            yield Change(f"has learned {quote(name)} {size}, as if in another unit.")
 
 
 def _other_reading(old: Column, new: Column) -> str | None:

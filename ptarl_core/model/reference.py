@@ -1,4 +1,4 @@
-"""A summary of the training rows, column by column. It holds none of the rows."""
+"""A summary of the training rows, column by column. It holds cells, but no whole row."""
 
 import numpy as np
 
@@ -7,6 +7,9 @@ from ptarl_core.model.fingerprints import Fingerprints
 from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, MISSING, OTHER, Encoder
 from ptarl_core.preprocessing.scaling import cut_points
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
+
+SEVERAL_ROWS = 5
+"""What so many rows have in common is no one's own."""
 
 _N_CUTS = 100
 
@@ -24,6 +27,28 @@ class ColumnReference(Record):
     @property
     def n_bins(self) -> int:
         return len(self.counts) if self.cuts is None else len(self.cuts) + 3
+
+    def common_categories(self, encoder: Encoder) -> list[str]:
+        """Those of several rows."""
+        labels = next(f.categories for f in encoder.categories if f.column == self.name)
+        counts = zip(labels, self.counts[FIRST_CATEGORY:], strict=True)
+        return [label for label, count in counts if count >= SEVERAL_ROWS]
+
+    def common_values(self) -> Floats:
+        """The numbers of several rows. That is known only if they are so few that each is a cut."""
+        cuts = np.array(self.cuts)
+        return cuts[(np.array(self.counts) >= SEVERAL_ROWS) & (len(cuts) <= _N_CUTS // 2)]
+
+    def inner_cuts(self) -> Floats:
+        """Cuts that are several rows apart, and have several at or beyond them on either side."""
+        cuts, below = np.array(self.cuts), np.cumsum(self.counts)
+        counts = np.array(self.counts) if len(cuts) <= _N_CUTS // 2 else 1
+        is_inner = np.minimum(below, below[-1] - below + counts) >= SEVERAL_ROWS
+        if not is_inner.any():
+            return np.array([np.average(cuts, weights=self.counts)])
+        places = np.flatnonzero(is_inner)
+        apart = np.unique(below[places] // SEVERAL_ROWS, return_index=True)[1]
+        return cuts[np.unique([*places[apart], places[-1]])]
 
     def bins_of(self, values: Values, encoder: Encoder) -> Indices:
         """A category's code. For a number: under the cuts, up to each, over them, or missing."""

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from app.api.auth import guarded_router
 from app.api.bodies import files
 from app.api.bodies.rows import RowsBody, receive_rows
-from app.api.dependencies import Loaded, Service
+from app.api.dependencies import IsAdmin, Loaded, Service
 from app.api.replies import Piece, Reply, json_object
 from app.api.schemas.insights import (
     ROWS_OR_DATASET_BODY,
@@ -37,19 +37,26 @@ from app.services.serving.insights import FEWER_POINTS, FEWER_ROWS
 from app.services.serving.neighbours import FEWER_NEIGHBOURS, Neighbours
 from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.insight import read_rules
+from ptarl_core.insight import public_prototypes, read_rules
+from ptarl_core.model import Model
 
 router = guarded_router("/v1/models", "Insight", "admin")
 caller_router = guarded_router("/v1/models", "Insight", "predict")
 
 
 @caller_router.get("/{ref}/prototypes", response_model=Prototypes)
-async def get_prototypes(loaded: Loaded, request: Request, services: Service) -> Response:
+async def get_prototypes(
+    loaded: Loaded, request: Request, services: Service, is_admin: IsAdmin
+) -> Response:
     """Each prototype, and the rows that belong to it.
 
     A prediction is exactly `sum_k coordinates[k] * output_k`, through a softmax for classes.
+    A `predict` key gets no `examples`, no rare category, and round numbers in place of cells.
     """
-    return await _describe(request, services, lambda: Prototypes.of(loaded.id, loaded.model))
+    describe = Model.prototype_cards if is_admin else public_prototypes
+    return await _describe(
+        request, services, lambda: Prototypes(model_id=loaded.id, prototypes=describe(loaded.model))
+    )
 
 
 @router.get("/{ref}/figures", response_model=Figures)
@@ -95,7 +102,7 @@ async def explain(
 async def what_if(
     loaded: Loaded, request: Request, query: Annotated[WhatIfQuery, Query()], services: Service
 ) -> Response:
-    """Takes what predict takes. Predicts each row as one column runs over its training values."""
+    """Takes what predict takes. Predicts each row as one column runs over its usual values."""
 
     def write(body: RowsBody, reply: Reply, control: WorkControl) -> list[Piece]:
         options = body.upload.options(query)

@@ -5,7 +5,7 @@ from fastapi import Query, Request, Response
 
 from app.api.auth import guarded_router
 from app.api.bodies import files
-from app.api.dependencies import IdempotencyKey, Loaded, Service, Stored
+from app.api.dependencies import IdempotencyKey, IsAdmin, Loaded, Service, Stored
 from app.api.replies import Reply
 from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.models import (
@@ -25,6 +25,7 @@ from app.api.work import attended, long_reply
 from app.services.container import Services
 from app.services.runtime.control import WorkControl
 from app.store import tables
+from ptarl_core.insight import public_card
 from ptarl_core.model import to_onnx
 
 router = guarded_router("/v1/models", "Models", "admin")
@@ -52,8 +53,9 @@ def list_models(
 
 
 @caller_router.get("/{ref}")
-def get_model(ref: Ref, services: Stored) -> Model:
-    return _shown([services.models.get(ref)], services)[0]
+def get_model(ref: Ref, services: Stored, is_admin: IsAdmin) -> Model:
+    model = _shown([services.models.get(ref)], services)[0]
+    return model if is_admin else public_card(model)
 
 
 @router.get("/{ref}/file", response_class=Response, responses={200: {"content": _FILE}})

@@ -18,7 +18,7 @@ from ptarl_core.insight import (
     Explanation,
     Rule,
 )
-from ptarl_core.model import Answer, Model
+from ptarl_core.model import Answer
 from ptarl_core.tables import Cell, FileOptions
 
 
@@ -37,18 +37,9 @@ ROWS_OR_DATASET_BODY = {
 }
 
 
-class Prototype(core.PrototypeCard):
-    pass
-
-
 class Prototypes(Record):
     model_id: str
-    prototypes: list[Prototype]
-
-    @classmethod
-    def of(cls, model_id: str, model: Model) -> "Prototypes":
-        described = [Prototype(**dict(card)) for card in model.prototype_cards()]
-        return cls(model_id=model_id, prototypes=described)
+    prototypes: list[core.PrototypeCard]
 
 
 class Figures(core.Figures):

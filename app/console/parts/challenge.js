@@ -50,8 +50,8 @@ function verdictOf(challenger, champion, { comparison, n_rows }) {
   const { metric, verdict, difference, interval, per_prototype } = comparison;
   const [ours, theirs, rows] = [`Version ${challenger.version}`, `Version ${champion.version}`, count(n_rows, "row")];
   const sentence = verdict === "unclear" ? `On ${rows}, neither is clearly better.` : `${ours} is ${verdict} than ${theirs.toLowerCase()}, on ${rows}.`;
-  const parts = per_prototype?.filter((own) => own.n_rows).map((own) =>
-    [tag(own), number(own.n_rows), score(metric, own.score), score(metric, own.other_score), badge(own.verdict, BADGES[own.verdict])]);
+  const parts = per_prototype?.filter((part) => part.n_rows).map((part) =>
+    [tag(part), number(part.n_rows), score(metric, part.score), score(metric, part.other_score), badge(part.verdict, BADGES[part.verdict])]);
   const gap = (value) => (metric === "accuracy" && value != null ? `${signed(100 * value)} points` : signed(value));
   return [
     verdict === "better" ? success(sentence) : h("p.notice", { role: "status" }, sentence),

@@ -10,8 +10,8 @@ export function curves(unit) {
   let [epochs, metric] = [[], null];
   function plot(title, valueOf) {
     const stages = [...Map.groupBy(epochs.map((epoch, i) => ({ ...epoch, x: epoch.phase ? i + 1 : epoch.epoch })), nameOf)];
-    const traces = stages.map(([name, own], i) => ({
-      name, x: own.map(({ x }) => x), y: own.map(valueOf),
+    const traces = stages.map(([name, records], i) => ({
+      name, x: records.map(({ x }) => x), y: records.map(valueOf),
       mode: epochs.length < 25 ? "lines+markers" : "lines", line: { color: COLOURS[i] },
     }));
     return { traces, showlegend: true, xaxis: titled(epochs[0]?.phase ? "Epoch" : unit), yaxis: titled(title) };

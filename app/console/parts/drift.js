@@ -18,19 +18,19 @@ export function driftVerdict({ drifted, columns, prototypes }) {
 }
 
 export function driftCards({ model, prototypes }, report, name) {
-  const moves = report.prototypes?.map((own) => ({ ...own, name: prototypes[own.index].name })).toSorted((a, b) => Math.abs(b.change) - Math.abs(a.change));
+  const moves = report.prototypes?.map((prototype) => ({ ...prototype, name: prototypes[prototype.index].name })).toSorted((a, b) => Math.abs(b.change) - Math.abs(a.change));
   const lines = [
     ["Kind", "Name", "Drifted", "p-value", "Gap", "Share in training", "Share now"],
-    ...report.columns.map((own) => ["column", own.name, own.drifted, own.p_value, own.score, null, null]),
-    ...(moves ?? []).map((own) => ["prototype", own.name, own.drifted, own.p_value, null, own.reference_share, own.share]),
+    ...report.columns.map((column) => ["column", column.name, column.drifted, column.p_value, column.score, null, null]),
+    ...(moves ?? []).map((prototype) => ["prototype", prototype.name, prototype.drifted, prototype.p_value, null, prototype.reference_share, prototype.share]),
   ];
   const save = () => saveRows(lines, `${stemOf(name)} ${modelStem(model)} drift`);
   return [
     card("Drift", `${count(report.n_rows, "row")} of ${name}.`, driftVerdict(report), warnings(report.warnings), h(".actions", {}, h("button", { onclick: save }, "Download the report"))),
     h(".halves", {},
-      card("By column", GAP_NOTE, table("drift by column", ["Column", "Gap"], report.columns.map((own) => [[own.name, driftBadge(own)], gapOf(own)]), { most: 12 })),
+      card("By column", GAP_NOTE, table("drift by column", ["Column", "Gap"], report.columns.map((column) => [[column.name, driftBadge(column)], gapOf(column)]), { most: 12 })),
       moves && card("By prototype", "Each one's mean weight, in training and on these rows. They also catch columns that changed together.",
-        table("drift by prototype", ["Prototype", "Was", "Now"], moves.map((own) => [tag(own, driftBadge(own)), percent(own.reference_share), percent(own.share)]), { most: 12 })),
+        table("drift by prototype", ["Prototype", "Was", "Now"], moves.map((prototype) => [tag(prototype, driftBadge(prototype)), percent(prototype.reference_share), percent(prototype.share)]), { most: 12 })),
     ),
   ];
 }

@@ -41,11 +41,11 @@ function byClass(classes) {
 
 function predictedAgainstTrue({ target }, { by_prediction: tenths, quantiles }, points) {
   const x = tenths.map((tenth) => tenth.mean_prediction);
-  const predicted = [...x, ...(points ?? []).map(([own]) => own)];
+  const predicted = [...x, ...(points ?? []).map(([value]) => value)];
   const ends = [Math.min(...predicted), Math.max(...predicted)];
   const hovertemplate = "Predicted %{x:,.4~r}<br>True %{y:,.4~r}<extra></extra>";
   const traces = [
-    points && { name: "Rows", mode: "markers", x: points.map(([own]) => own), y: points.map(([, own]) => own), marker: { size: 6, opacity: 0.45, color: COLOURS[0] }, hovertemplate },
+    points && { name: "Rows", mode: "markers", x: points.map(([value]) => value), y: points.map(([, value]) => value), marker: { size: 6, opacity: 0.45, color: COLOURS[0] }, hovertemplate },
     { name: "Perfect", mode: "lines", x: ends, y: ends, line: { color: GREY, dash: "dash", width: 1.5 }, hoverinfo: "skip" },
     { name: "Mean of each tenth", mode: "lines+markers", x, y: tenths.map((tenth) => tenth.mean_prediction + tenth.mean_residual), line: { color: COLOURS[1] }, hovertemplate },
   ].filter(Boolean);
@@ -55,12 +55,12 @@ function predictedAgainstTrue({ target }, { by_prediction: tenths, quantiles }, 
 
 function byPrototype(model, prototypes) {
   const sorted = prototypes.filter(({ n_rows }) => n_rows).toSorted((a, b) => b.error - a.error);
-  const rows = sorted.map((own) => [
-    tag(own),
-    number(own.n_rows),
-    outcomeOf(model, own.outcome),
-    outcomeOf(model, own.predicted),
-    h(".share", {}, meter(own.error / (sorted[0].error || 1), colourOf(own.index)), model.classes ? percent(own.error) : number(own.error)),
+  const rows = sorted.map((part) => [
+    tag(part),
+    number(part.n_rows),
+    outcomeOf(model, part.outcome),
+    outcomeOf(model, part.predicted),
+    h(".share", {}, meter(part.error / (sorted[0].error || 1), colourOf(part.index)), model.classes ? percent(part.error) : number(part.error)),
   ]);
   return card("Errors by prototype", "For whom it is wrong, the worst first.",
     table("errors by prototype", ["Prototype", "Rows", "True", "Predicted", model.classes ? "Wrong class" : "RMSE"], rows, { most: 20 }));

@@ -32,7 +32,7 @@ function verdict(model, { prediction, probabilities, interval }, query) {
 
 function mix(model, prototypes, coordinates) {
   const heaviest = prototypes.toSorted((a, b) => coordinates[b.index] - coordinates[a.index]).filter(({ index }, i) => !i || coordinates[index] >= LEAST_WEIGHT);
-  const rows = heaviest.map((own) => [tag(own), h(".share", {}, meter(coordinates[own.index], colourOf(own.index)), percent(coordinates[own.index])), outputOf(model, own.output)]);
+  const rows = heaviest.map((prototype) => [tag(prototype), h(".share", {}, meter(coordinates[prototype.index], colourOf(prototype.index)), percent(coordinates[prototype.index])), outputOf(model, prototype.output)]);
   const scale = model.classes ? ", as log-odds" : model.link === "identity" ? "" : ", as logarithms";
   return section("Its mix of prototypes", `The prediction is exactly this mix of their outputs${scale}.`, table("the mix", ["Prototype", "Weight", "Output"], rows, { most: 6 }));
 }
@@ -40,8 +40,8 @@ function mix(model, prototypes, coordinates) {
 function byColumn({ features, baseline, explained_class }) {
   const isShare = explained_class != null;
   const labelOf = ({ name, value }) => (shortCell(value).length > LONGEST_VALUE ? name : `${name} = ${shortCell(value)}`);
-  const items = features.slice(0, MOST_BARS).map((own) => ({
-    name: labelOf(own), value: own.attribution, text: isShare ? `${signed(Math.round(1000 * own.attribution) / 10)} points` : signed(own.attribution),
+  const items = features.slice(0, MOST_BARS).map((feature) => ({
+    name: labelOf(feature), value: feature.attribution, text: isShare ? `${signed(Math.round(1000 * feature.attribution) / 10)} points` : signed(feature.attribution),
   }));
   const start = isShare ? `the probability of ${cell(explained_class)} from its usual ${percent(baseline)}` : `the prediction from its usual ${number(baseline)}`;
   return section("Why", `How far each column moves ${start}.`, bars("Reasons by column", items, { isSigned: true }), features.map(tellingWords));

@@ -14,10 +14,10 @@ function deletionOf({ job_deleted, model_deleted }) {
   return [model_deleted && "model", job_deleted && "job"].filter(Boolean).join(" and ");
 }
 
-/** `own` is the algorithm of the model whose page this is: a comparison has each only once. */
-export function leaderboard({ metric, higher_is_better, items }, own) {
+/** `current` is the algorithm of the model whose page this is: a comparison has each only once. */
+export function leaderboard({ metric, higher_is_better, items }, current) {
   const rows = items.map((item) => [
-    [nameOf(item, item.algorithm === own), " ", deletionOf(item) && badge(`${deletionOf(item)} deleted`, "failed")],
+    [nameOf(item, item.algorithm === current), " ", deletionOf(item) && badge(`${deletionOf(item)} deleted`, "failed")],
     item.rank ?? badge(item.status),
     score(metric, item.validation_score),
     score(metric, item.test_score),

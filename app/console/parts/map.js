@@ -18,13 +18,13 @@ export function mapCard(model, prototypes, { map }) {
 
   /** Null where the colour is a number's. */
   function groups() {
-    if (colour.value === "prototype") return bySize(prototypes).map((own) => ({ ...own, rows: rows.filter((i) => leads[i] === own) }));
+    if (colour.value === "prototype") return bySize(prototypes).map((prototype) => ({ ...prototype, rows: rows.filter((i) => leads[i] === prototype) }));
     return model.classes?.map((label, index) => ({ index, name: cell(label), rows: rows.filter((i) => map.targets[i] === label) }));
   }
   const hoverOf = (i) => [leads?.[i]?.name, `${model.target}: ${shortCell(map.targets[i])}`].filter(Boolean).map((text) => plain(text)).join("<br>");
-  const trace = (own, marker) => ({
-    mode: "markers", marker: { size: 7, opacity: 0.8, ...marker }, hoverinfo: "text", hovertext: own.map(hoverOf),
-    x: own.map((i) => map[space.value][i][0]), y: own.map((i) => map[space.value][i][1]),
+  const trace = (indices, marker) => ({
+    mode: "markers", marker: { size: 7, opacity: 0.8, ...marker }, hoverinfo: "text", hovertext: indices.map(hoverOf),
+    x: indices.map((i) => map[space.value][i][0]), y: indices.map((i) => map[space.value][i][1]),
   });
   const plot = chart("Map of rows", () => {
     const shown = groups()?.filter((group) => group.rows.length);

@@ -59,9 +59,9 @@ function scoreCard(report, metric) {
 
 function driftCard(report) {
   const lines = report.total.columns.slice(0, MOST_LINES).map(({ name }) => {
-    const own = (window) => window.columns.find((column) => column.name === name);
-    const symbol = report.windows.map((window) => (own(window)?.drifted ? "circle" : "circle-open"));
-    return { name: plain(name, 30), of: (window) => own(window)?.score, marker: { symbol, size: 9 } };
+    const columnIn = (window) => window.columns.find((column) => column.name === name);
+    const symbol = report.windows.map((window) => (columnIn(window)?.drifted ? "circle" : "circle-open"));
+    return { name: plain(name, 30), of: (window) => columnIn(window)?.score, marker: { symbol, size: 9 } };
   });
   return card("Drift over time", "The columns that have moved most. A filled point has drifted.",
     overTime("Drift over time", report, lines, titled("Gap", { tickformat: ".0%", rangemode: "tozero" })));
@@ -83,24 +83,24 @@ function rowsCard(report) {
 }
 
 function byColumn({ columns }) {
-  const rows = columns.map((own) => [[own.name, driftBadge(own)], gapOf(own), number(own.n_missing), number(own.n_unseen)]);
+  const rows = columns.map((column) => [[column.name, driftBadge(column)], gapOf(column), number(column.n_missing), number(column.n_unseen)]);
   return card("By column", GAP_NOTE, table("drift by column", ["Column", "Gap", "Missing", "Never seen"], rows, { most: 8 }));
 }
 
 function byPrototype({ prototypes, predictions, model_id }) {
   const say = predictions?.of === "value" ? number : percent;
-  const rows = prototypes.filter((own) => own.n_rows || own.drifted).toSorted((a, b) => b.share - a.share).map((own) => [
-    tag(own, driftBadge(own)), percent(own.share), percent(own.reference_share), say(own.error), say(own.expected_error),
+  const rows = prototypes.filter((prototype) => prototype.n_rows || prototype.drifted).toSorted((a, b) => b.share - a.share).map((prototype) => [
+    tag(prototype, driftBadge(prototype)), percent(prototype.share), percent(prototype.reference_share), say(prototype.error), say(prototype.expected_error),
   ]);
   return card("By prototype", ["Those of ", reference(model_id), ", which answered the most rows."],
     table("prototypes", ["Prototype", "Share of rows", "In training", "Error", "Expected error"], rows, { most: 8 }));
 }
 
 function byVersion(versions, metrics) {
-  const rows = versions.map((own) => [
-    [reference(own.model_id, `Version ${own.version}`), driftBadge(own)],
-    `${count(own.n_rows, "row")}, ${number(own.n_labelled)} answered`,
-    ...metrics.map((metric) => score(metric, own.metrics?.[metric])),
+  const rows = versions.map((version) => [
+    [reference(version.model_id, `Version ${version.version}`), driftBadge(version)],
+    `${count(version.n_rows, "row")}, ${number(version.n_labelled)} answered`,
+    ...metrics.map((metric) => score(metric, version.metrics?.[metric])),
   ]);
   return card("By version", null, table("versions", ["Version", "Rows", ...metrics.map(metricName)], rows));
 }

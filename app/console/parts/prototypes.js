@@ -42,7 +42,7 @@ export function outcomeOf(model, outcome) {
 function tile(model, prototype, tryRow) {
   const { index, name, outcome, features, rule, note, typical_row, described_rows } = prototype;
   const share = shareOfRows(prototype);
-  const traits = features.filter((own) => own.share != null || own.value !== own.overall).slice(0, 3); // a median that is the usual one tells nothing
+  const traits = features.filter((trait) => trait.share != null || trait.value !== trait.overall).slice(0, 3); // a median that is the usual one tells nothing
   const whose = described_rows === "highest_on_it" ? "the rows highest on it" : "its rows";
   const spread = outcome?.low != null && `, mostly ${number(outcome.low)} to ${number(outcome.high)}`;
   return h("article.tile", { "aria-label": name },

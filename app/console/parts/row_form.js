@@ -9,6 +9,7 @@ import { details } from "../widgets.js";
 const AT_FIRST = 24;
 const MOST_CHOICES = 300;
 const PLAIN_NUMBER = /^-?\d+(\.\d+)?(e[+-]?\d{1,2})?$/i;
+let nLists = 0;
 
 /** The columns that matter most come first. */
 export function byImportance({ features, feature_importance }) {
@@ -39,20 +40,24 @@ function typed({ name, type, unit }) {
   return { element, read: () => valueOf(input.value.trim()), write: (value) => (input.value = value ?? "") };
 }
 
-/** A list of the categories. Where the model cannot list them all, they are typed. */
+/** A list of the categories. Where the model cannot list them all, they are typed, with hints. */
 function category(column) {
   const [list, element] = [h("select"), h("")];
   let [known, byHand] = [[], null];
   const read = () => (byHand ? byHand.read() : JSON.parse(list.value));
   function write(value) {
     if (byHand) return byHand.write(value);
-    const option = (own) => h("option", { value: JSON.stringify(own), selected: own === value }, own === null ? "(missing)" : cell(own));
+    const option = (label) => h("option", { value: JSON.stringify(label), selected: label === value }, label === null ? "(missing)" : cell(label));
     list.replaceChildren(...[...new Set([...known, value, null])].map(option));
   }
-  function offer(values) {
+  function offer(values, areAll) {
     const value = read();
-    if (values) known = values.toSorted((a, b) => cell(a).localeCompare(cell(b), undefined, { numeric: true }));
-    else fill(element, (byHand = typed(column)).element);
+    known = values.toSorted((a, b) => cell(a).localeCompare(cell(b), undefined, { numeric: true }));
+    if (!areAll) {
+      const hints = h("datalist", { id: `categories-${++nLists}` }, known.map((label) => h("option", { value: cell(label) })));
+      fill(element, (byHand = typed(column)).element, hints);
+      element.querySelector("input").setAttribute("list", hints.id);
+    }
     write(value);
   }
   fill(element, field(column.name, list));
@@ -67,6 +72,7 @@ async function offerCategories({ model, path, signal }, entries) {
     const query = { column: column.name, n_points: MOST_CHOICES + 1 };
     const reply = await call("POST", `${path}/what-if`, { json, query, signal }).catch(() => null);
     const values = reply?.curves[0].points.map(({ value }) => value).filter((value) => value !== null);
-    offer(values?.length <= MOST_CHOICES ? values : null);
+    const hasRare = reply?.warnings.some((text) => text.endsWith("too few rows to name."));
+    offer(values ?? [], values?.length <= MOST_CHOICES && !hasRare);
   }
 }

@@ -6,9 +6,9 @@ export const isOneTree = ({ algorithm }) => ["cart", "cls", "id3", "c45"].includ
 
 function sureness({ prediction, probabilities }) {
   const share = shareOf(probabilities, prediction);
-  const rivals = largestFirst(probabilities).filter(([, own]) => own !== share && own >= 0.1).slice(0, 2);
+  const rivals = largestFirst(probabilities).filter(([, rivalShare]) => rivalShare !== share && rivalShare >= 0.1).slice(0, 2);
   const hasMany = Object.keys(probabilities).length > 2;
-  return [h(".share", {}, meter(share), percent(share)), hasMany && rivals.map(([label, own]) => muted(`${label}: ${percent(own)}`))];
+  return [h(".share", {}, meter(share), percent(share)), hasMany && rivals.map(([label, rivalShare]) => muted(`${label}: ${percent(rivalShare)}`))];
 }
 
 export function rulesCard({ target, classes }, rules) {

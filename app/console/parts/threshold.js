@@ -9,8 +9,8 @@ import { card, figure, muted } from "../widgets.js";
 
 export function thresholdCard({ model, open }, evaluation) {
   const { thresholds: cuts, positive_class: positive } = evaluation;
-  const own = model.threshold ?? 0.5;
-  const start = cuts.reduce((best, cut, i) => (Math.abs(cut.threshold - own) < Math.abs(cuts[best].threshold - own) ? i : best), 0);
+  const served = model.threshold ?? 0.5;
+  const start = cuts.reduce((best, cut, i) => (Math.abs(cut.threshold - served) < Math.abs(cuts[best].threshold - served) ? i : best), 0);
   const slider = h("input", { type: "range", min: 0, max: cuts.length - 1, value: start });
   const prices = ["false_positive", "false_negative"].map((name) => amount(name, { min: 0, value: model.config.costs?.[name] ?? 1 }));
   const [stats, counts] = [h(".stats"), h("")];
@@ -40,7 +40,7 @@ export function thresholdCard({ model, open }, evaluation) {
   const moveTo = (find) => () => ((slider.value = find()), update());
   const cheapest = () => cuts.reduce((best, cut, i) => (costOf(cut) < costOf(cuts[best]) ? i : best), Number(slider.value));
   update();
-  return card("Where to draw the line", `A row is flagged as ${cell(positive)} from this probability on. The model's own threshold is ${number(own)}.`,
+  return card("Where to draw the line", `A row is flagged as ${cell(positive)} from this probability on. The model's own threshold is ${number(served)}.`,
     h(".stack", { oninput: update }, field(LABELS.threshold, slider), stats, h(".halves", {}, counts, h(".stack", {}, h(".fields", {}, prices), plot))),
     h(".actions", {},
       h("button", { onclick: moveTo(cheapest) }, "Find the cheapest"),

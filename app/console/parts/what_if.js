@@ -38,24 +38,24 @@ export function whatIfCard({ model, path }) {
   return { element: card("What if one column were different?", note, h(".fields", {}, picker), place.element), show };
 }
 
-function byCategory(column, points, own, { title, of, say, isShare }) {
+function byCategory(column, points, answer, { title, of, say, isShare }) {
   const items = points.map((point) => {
-    const isOwn = point.value === own.value;
+    const isOwn = point.value === answer.value;
     return { name: cell(point.value) + (isOwn ? " (this row)" : ""), value: of(point), text: say(of(point)), colour: COLOURS[isOwn ? 1 : 0] };
   });
   return [muted(title, points.length >= MOST_CATEGORIES && ", for the commonest categories"), bars("What if", items, { most: isShare && 1 })];
 }
 
-function curve(column, points, own, { title, of, say, isShare }) {
+function curve(column, points, answer, { title, of, say, isShare }) {
   const known = points.filter(({ value }) => value !== null);
   const [x, blank] = [known.map(({ value }) => value), points.find(({ value }) => value === null)];
   const edge = (end, more) => ({ x, y: known.map(({ interval }) => interval?.[end]), mode: "lines", line: { width: 0 }, hoverinfo: "skip", showlegend: false, ...more });
   const hovertemplate = `%{x}: %{y:${isShare ? ".1%" : ",.4~r"}}<extra></extra>`;
-  const isOnTheAxis = column.type === "numeric" ? typeof own.value === "number" : /^\d{4}-\d\d-\d\d/.test(own.value);
+  const isOnTheAxis = column.type === "numeric" ? typeof answer.value === "number" : /^\d{4}-\d\d-\d\d/.test(answer.value);
   const traces = [
-    own.interval && [edge("lower"), edge("upper", { name: "Interval", showlegend: true, fill: "tonexty", fillcolor: `${COLOURS[0]}26` })],
+    answer.interval && [edge("lower"), edge("upper", { name: "Interval", showlegend: true, fill: "tonexty", fillcolor: `${COLOURS[0]}26` })],
     { x, y: known.map(of), mode: x.length < 12 ? "lines+markers" : "lines", line: { color: COLOURS[0] }, showlegend: false, hovertemplate },
-    isOnTheAxis && { name: "This row", x: [own.value], y: [of(own)], mode: "markers", marker: { size: 12, color: COLOURS[1] }, hovertemplate },
+    isOnTheAxis && { name: "This row", x: [answer.value], y: [of(answer)], mode: "markers", marker: { size: 12, color: COLOURS[1] }, hovertemplate },
   ].flat().filter(Boolean);
   const yaxis = titled(title, isShare && { tickformat: ".0%", autorangeoptions: { include: [0, 0.1], clipmin: 0 } });
   return [chart("What if", () => ({ traces, showlegend: true, xaxis: titled(column.name), yaxis })), blank && muted(`If it were missing: ${say(of(blank))}.`)];

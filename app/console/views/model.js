@@ -43,7 +43,7 @@ export async function modelPage(visit) {
       panel.append(h(".stack", {}, TABS.get(name)[1]({ model, path, prototypes, signal: visit.signal, open, onGiven, showAliases })));
       panels.set(name, place.appendChild(panel));
     }
-    for (const [own, panel] of panels) panel.hidden = own !== name;
+    for (const [tab, panel] of panels) panel.hidden = tab !== name;
   }
 
   function open(name, given) {

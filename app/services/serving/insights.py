@@ -71,7 +71,7 @@ class Insights:
         if other is None:
             return evaluation_of(self._answer(model, read, control)), None
         metric = comparable_metric(model.predictor.spec, other.predictor.spec, metric)
-        ours, theirs = (self._answer(own, read, control) for own in (model, other))
+        ours, theirs = self._answer(model, read, control), self._answer(other, read, control)
         more = [f"For the other model: {t}" for t in theirs.warnings if t not in ours.warnings]
         ours.warnings.extend(more)
         return evaluation_of(ours), compare(ours, theirs, metric)

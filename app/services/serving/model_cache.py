@@ -20,6 +20,7 @@ from app.services.telemetry import Telemetry
 from app.store import blobs, lookup, models
 from app.store.database import Database
 from app.store.tables import ModelRow
+from ptarl_core.insight import with_public_names
 from ptarl_core.model import Model
 from ptarl_core.monitoring import Baseline
 
@@ -171,7 +172,7 @@ class ModelCache(Periodic):
     def _load(self, row: ModelRow) -> LoadedModel:
         if loaded := self._models.get(row.id):
             return loaded
-        model = Model.from_bytes(blobs.read_blob(self._database, row.blob_id))
+        model = with_public_names(Model.from_bytes(blobs.read_blob(self._database, row.blob_id)))
         size = _MEMORY_OVER_FILE * row.n_bytes
         loaded = LoadedModel(row.id, row.name, row.version, model, Batcher(model.predictor), size)
         with self._lock:
