@@ -1,5 +1,11 @@
-"""What a program written against one OpenAPI document would trip over in another."""
+"""What a program that follows the released user docs would trip over in today's API.
 
+`documented.txt` has the routes' words, fields and values that those docs show. Others may change.
+"""
+
+from pathlib import Path
+
+DOCUMENTED = set(Path(__file__).with_name("documented.txt").read_text().split())
 BOUNDS = {"maximum": 1, "exclusiveMaximum": 1, "maxLength": 1, "maxItems": 1}
 BOUNDS |= {"minimum": -1, "exclusiveMinimum": -1, "minLength": -1, "minItems": -1}
 
@@ -16,7 +22,8 @@ def breaking_changes(old, new):
         if "type" in after and before.get("type") != after["type"]:
             yield from [f"{place}: its type changed"] * 100  # the worst match of any
             return
-        if allowed(after) and (lost := set(allowed(before) or ["any"]) - set(allowed(after))):
+        values = DOCUMENTED.intersection(allowed(before)) if allowed(before) else {"any"}
+        if allowed(after) and (lost := values - set(allowed(after))):
             yield f"{place}: lost the values {sorted(lost)}"
         required = [set(schema.get("required", [])) for schema in (before, after)]
         if is_request:
@@ -27,6 +34,8 @@ def breaking_changes(old, new):
             if "default" in before and before["default"] != after.get("default"):
                 yield f"{place}: its default changed"
         for name, field in before.get("properties", {}).items():
+            if name not in DOCUMENTED:
+                continue
             if name not in after.get("properties", {}):
                 yield f"{place}.{name}: is gone"
             else:
@@ -47,13 +56,13 @@ def breaking_changes(old, new):
 
     found = []
     for path, methods in old["paths"].items():
+        if not all(word in DOCUMENTED or "{" in word for word in path.split("/")[1:]):
+            continue
         for method, before in methods.items():
             place = f"{method} {path}"
             if (after := new["paths"].get(path, {}).get(method)) is None:
                 found.append(f"{place}: is gone")
                 continue
-            if before["operationId"] != after["operationId"]:
-                found.append(f"{place}: its operationId changed")
             found += schema_breaks(parameters(before), parameters(after), f"{place} ?", True)
             found += content_breaks(
                 *(o.get("requestBody", {}) for o in (before, after)), f"{place} body", True
@@ -84,8 +93,10 @@ def branches(schema, document):
         return branches(
             document["components"]["schemas"][schema["$ref"].rpartition("/")[2]], document
         )
-    own = {key: schema[key] for key in ("default",) if key in schema}
+    default = {key: schema[key] for key in ("default",) if key in schema}
     options = schema.get("anyOf") or schema.get("oneOf")
     return (
-        [b | own for option in options for b in branches(option, document)] if options else [schema]
+        [b | default for option in options for b in branches(option, document)]
+        if options
+        else [schema]
     )

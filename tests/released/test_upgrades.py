@@ -1,4 +1,4 @@
-"""What each earlier format stored still opens, whole, and its callers still work."""
+"""What each earlier format stored still opens, whole, and documented calls still work."""
 
 import copy
 import gzip
@@ -23,6 +23,7 @@ from tests.system.processes import Service, run_ptarl
 from tests.toys import as_file
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("*/recorded.json.gz"))
+RELEASED = Path(__file__).parent / "5"
 each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
@@ -114,15 +115,21 @@ def document():
     return json.loads(json.dumps(create_app(Services(Settings())).openapi()))
 
 
-@each_format
-def test_the_api_breaks_no_caller(folder, document):
-    assert breaking_changes(recorded(folder)["openapi"], document) == []
+def test_what_the_released_docs_show_still_works(document):
+    assert breaking_changes(recorded(RELEASED)["openapi"], document) == []
+
+
+def test_what_they_do_not_show_may_change(document):
+    changed = copy.deepcopy(document)
+    changed["components"]["schemas"]["Worker"]["properties"].pop("device_name")
+    changed["paths"]["/v1/jobs"]["post"]["operationId"] = "start_job"
+    assert breaking_changes(document, changed) == []
 
 
 @pytest.mark.parametrize(
     ("schema", "spoil", "complaint"),
     [
-        ("Job", lambda s: s["properties"].pop("attempt"), "attempt: is gone"),
+        ("Job", lambda s: s["properties"].pop("status"), "status: is gone"),
         ("Dataset", lambda s: s["properties"]["n_rows"].update(type="string"), "type changed"),
         ("TrainRequest", lambda s: s["required"].append("seed"), "seed: is now required"),
         ("TrainRequest", lambda s: s["properties"]["device"]["enum"].pop(), "lost the values"),
