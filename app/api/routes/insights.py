@@ -19,8 +19,8 @@ from app.api.schemas.insights import (
     EvaluationReport,
     ExplainQuery,
     Explanations,
-    Figures,
     ModelComparison,
+    ModelFigures,
     NeighboursQuery,
     Prototypes,
     Rules,
@@ -59,13 +59,15 @@ async def get_prototypes(
     )
 
 
-@router.get("/{ref}/figures", response_model=Figures)
+@router.get("/{ref}/figures", response_model=ModelFigures)
 async def get_figures(loaded: Loaded, request: Request, services: Service) -> Response:
     """The paper's figures for this model, as data."""
     loaded.model.predictor.require_pspace()
     if (figures := loaded.model.figures) is None:
         raise NotSupportedError("This model's file has no figures.")
-    return await _describe(request, services, lambda: Figures(model_id=loaded.id, **dict(figures)))
+    return await _describe(
+        request, services, lambda: ModelFigures(model_id=loaded.id, **dict(figures))
+    )
 
 
 @router.get("/{ref}/rules", response_model=Rules)

@@ -14,12 +14,12 @@ from app.api.schemas.models import (
     AliasMove,
     AliasName,
     ImportQuery,
-    Model,
     ModelChanges,
     ModelsQuery,
     MoveQuery,
     NewVersion,
     Ref,
+    StoredModel,
 )
 from app.api.work import attended, long_reply
 from app.services.container import Services
@@ -34,9 +34,9 @@ caller_router = guarded_router("/v1/models", "Models", "predict")
 _FILE = {"application/octet-stream": {"schema": files.BINARY}}
 
 
-def _shown(rows: list[tables.ModelRow], services: Services) -> list[Model]:
+def _shown(rows: list[tables.ModelRow], services: Services) -> list[StoredModel]:
     aliases = services.models.aliases(rows)
-    return [Model.of(row, aliases[row.id]) for row in rows]
+    return [StoredModel.of(row, aliases[row.id]) for row in rows]
 
 
 def _attachment(reply: Reply, chunks: Iterable[bytes], name: str) -> Response:
@@ -47,13 +47,13 @@ def _attachment(reply: Reply, chunks: Iterable[bytes], name: str) -> Response:
 @router.get("")
 def list_models(
     request: Request, query: Annotated[ModelsQuery, Query()], services: Stored
-) -> Page[Model]:
+) -> Page[StoredModel]:
     page = services.models.page(query.limit, query.cursor, query.name)
     return Page(items=_shown(page.rows, services), next=next_page(request, page))
 
 
 @caller_router.get("/{ref}")
-def get_model(ref: Ref, services: Stored, is_admin: IsAdmin) -> Model:
+def get_model(ref: Ref, services: Stored, is_admin: IsAdmin) -> StoredModel:
     model = _shown([services.models.get(ref)], services)[0]
     return model if is_admin else public_card(model)
 
@@ -89,10 +89,10 @@ async def import_model(
     query: Annotated[ImportQuery, Query()],
     services: Service,
     idempotency_key: IdempotencyKey = None,
-) -> Model:
+) -> StoredModel:
     """Serves a model file that was downloaded, or saved by `ptarl_core`."""
 
-    def store(_: WorkControl) -> Model:
+    def store(_: WorkControl) -> StoredModel:
         name = upload.options(query).name
         row = services.models.import_file(upload.file.read(), name, idempotency_key)
         return _shown([row], services)[0]
@@ -106,13 +106,13 @@ async def import_model(
 @router.post("/{ref}/versions", status_code=201)
 def register_model(
     ref: Ref, body: NewVersion, services: Stored, idempotency_key: IdempotencyKey = None
-) -> Model:
+) -> StoredModel:
     """Makes a copy of this model the next version of a name, as to deploy a comparison's winner."""
     return _shown([services.models.register(ref, body.name, idempotency_key)], services)[0]
 
 
 @router.patch("/{ref}")
-def update_model(ref: Ref, body: ModelChanges, services: Stored) -> Model:
+def update_model(ref: Ref, body: ModelChanges, services: Stored) -> StoredModel:
     """Sets a version's description and tags."""
     row = services.models.annotate(ref, body.model_dump(exclude_unset=True))
     return _shown([row], services)[0]

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 from app.api.answers import in_chunks, json_rows
 from app.api.schemas.predictions import ROWS_BODY, Prediction, PredictQuery, PredictRequest
 from app.services.serving.held_out import Part
-from ptarl_core import model as core
 from ptarl_core.base import Metric, Record
 from ptarl_core.insight import (
     N_NEIGHBOURS,
@@ -18,7 +17,7 @@ from ptarl_core.insight import (
     Explanation,
     Rule,
 )
-from ptarl_core.model import Answer
+from ptarl_core.model import Answer, Figures, PrototypeCard
 from ptarl_core.tables import Cell, FileOptions
 
 
@@ -39,10 +38,10 @@ ROWS_OR_DATASET_BODY = {
 
 class Prototypes(Record):
     model_id: str
-    prototypes: list[core.PrototypeCard]
+    prototypes: list[PrototypeCard]
 
 
-class Figures(core.Figures):
+class ModelFigures(Figures):
     model_id: str
 
 

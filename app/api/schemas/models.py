@@ -35,7 +35,7 @@ class NewVersion(Record):
     name: Name
 
 
-class Model(ModelCard):
+class StoredModel(ModelCard):
     id: str
     name: str | None
     version: int | None
@@ -48,7 +48,7 @@ class Model(ModelCard):
     tags: dict[str, str] = {}
 
     @classmethod
-    def of(cls, row: tables.ModelRow, aliases: list[str]) -> "Model":
+    def of(cls, row: tables.ModelRow, aliases: list[str]) -> "StoredModel":
         stored = ("id", "name", "version", "job_id", "dataset_id", "created_at", "n_bytes")
         fields = {name: getattr(row, name) for name in stored}
         return cls(**row.card, **fields, **row.notes or {}, aliases=aliases)
@@ -84,7 +84,7 @@ class MoveQuery(AliasCondition):
         return self
 
 
-class AliasedModel(Model):
+class AliasedModel(StoredModel):
     differences: list[str]
     """From the model that had the alias, in what callers send or in what an answer means."""
 
