@@ -45,7 +45,7 @@ def rounded(values: Floats, spread: float, column: Column | None = None) -> Floa
         if column.resolution == "date":
             starts = starts.astype("datetime64[D]")
         return starts.astype("datetime64[s]").astype(np.int64).astype(np.float64)
-    sizes = np.abs(values).clip(max=spread or None)
+    sizes = np.abs(values).clip(max=spread or np.inf)
     digits = 1 - np.floor(np.log10(np.where(sizes > 0, sizes, 1))).astype(np.int64)
     digits = digits.clip(max=0) if column and column.integer else digits
     return np.array(list(map(round, values.tolist(), digits.tolist())), np.float64) + 0.0

@@ -5,6 +5,7 @@ from itertools import count
 import numpy as np
 import pytest
 
+from app.store import blobs, models
 from tests.toys import as_csv, toy_csv
 
 LINEAR = {"algorithm": "linear", "params": {}, "max_epochs": None}
@@ -111,3 +112,27 @@ def test_a_job_fails_if_its_name_was_taken_while_it_waited(api, fields):
     api.train(toy_csv("binary", 100), **LINEAR, name=name)
     assert api.finish(late, "failed")["error"]["code"] == "incompatible_model"
     assert api.train(toy_csv("binary", 100), **LINEAR, name=name)["version"] == 2
+
+
+def test_a_name_that_came_to_mix_targets_goes_on_with_each(api, monkeypatch):
+    name, content = next(NAMES), toy_csv("binary", 100)
+    with monkeypatch.context() as patch:  # as earlier releases let it
+        patch.setattr(models, "check_name", lambda *_: None)
+        for target in ("y", "b"):
+            api.train(content, **LINEAR, name=name, target=target)
+    third = api.train(content, **LINEAR, name=name)
+    job = {"dataset_id": third["dataset_id"], "target": "noise", "name": name}
+    api.refused("POST", "/v1/jobs", 409, "incompatible_model", json=job)
+    api.ok("PUT", f"/v1/models/{name}:3/aliases/live")
+    path = f"/v1/models/{name}:2/aliases/live"
+    api.refused("PUT", path, 409, "incompatible_model", "predicts 'b', not 'y'")
+
+
+def test_an_alias_may_leave_a_model_that_no_longer_loads(api, monkeypatch):
+    path, read = move(api, {}, {}), blobs.read_blob
+    damaged = api.services.models.get(path.split("/")[3].replace(":2", ":1")).blob_id
+    monkeypatch.setattr(
+        blobs, "read_blob", lambda db, key: b"" if key == damaged else read(db, key)
+    )
+    assert api.ok("PUT", path)["aliases"] == ["live"]
+    api.refused("PUT", path.replace(":2", ":1"), 422, "invalid_model_file")

@@ -119,7 +119,7 @@ def test_moving_an_alias_to_other_columns_asks_first(api, page, versions):
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("needs columns that callers may not send")
     expect(dialog).to_contain_text("<img src=x>")
-    expect(dialog).not_to_contain_text("strict")
+    expect(dialog).not_to_contain_text("force")
     look(page, "ask")
     press(dialog, "Cancel")
     button = page.get_by_role("button", name="Promote version 2")

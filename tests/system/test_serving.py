@@ -58,9 +58,7 @@ def test_rows_that_share_a_batch_get_their_own_answers(service, embedded, traine
 
 def test_an_alias_moves_and_moves_back_under_load(service, embedded, trained):
     api, done, seen = service.api, threading.Event(), []
-    one, two = (
-        imported(service, embedded, trained(task), "live") for task in ("regression", "binary")
-    )
+    one, two = (imported(service, embedded, trained("regression"), "live") for _ in range(2))
     api.ok("PUT", "/v1/models/live:1/aliases/production")
 
     def ask(_):
