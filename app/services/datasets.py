@@ -9,24 +9,21 @@ from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.lookup import RowPage
 from app.store.tables import DatasetRow
-from ptarl_core.errors import RowsError, quote
 from ptarl_core.tables import (
     Cell,
     Column,
-    ColumnType,
     ReadOptions,
-    RowSpec,
     Table,
     TableInfo,
     inspect_table,
-    joined_columns,
+    is_derived,
+    plan_join,
     read_page,
-    stored_batches,
+    reread_derived,
     write_derived,
 )
 
 MAX_NAME_LENGTH = 200
-_LATER_OPTIONS = ("total_rows", "century_start")
 
 
 class Datasets:
@@ -41,14 +38,14 @@ class Datasets:
         if key is not None:
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-            # A key from before these options were added must still match.
-            unset = {name for name in _LATER_OPTIONS if getattr(options, name) is None}
-            once = Once.of(
-                key, "upload", _printable(name), options.model_dump(exclude=unset), digest
-            )
-        return make_once(
-            self._database, once, DatasetRow, lambda: self._make(name, file, options, {}, once)
-        )
+            asked = options.model_dump(exclude_defaults=True)
+            once = Once.of(key, "upload", _printable(name), asked, digest)
+
+        def make() -> DatasetRow:
+            info = inspect_table(file, options, self._limits)
+            return self._store(name, file, options, info, once)
+
+        return make_once(self._database, once, DatasetRow, make)
 
     def reread(
         self, ref: str, name: str | None, changes: dict[str, Any], key: str | None
@@ -58,11 +55,20 @@ class Datasets:
 
         def make() -> DatasetRow:
             old = datasets.get_by_id_or_name(self._database, ref)
-            own_types = TableInfo(**old.info).reading.given.column_types
-            options = {**old.options, "column_types": own_types, **changes}
-            types = options.pop("column_types") or {}
+            info, fields = TableInfo(**old.info), dict(old.options)
+            if not (
+                is_derived(info) or info.reading.detects_markers or "missing_values" in changes
+            ):
+                fields.setdefault("detect_missing_values", False)  # what `missing_values` implied
+            fields |= {"column_types": info.reading.given.column_types, **changes}
+            types = fields.pop("column_types") or {}
+            options = ReadOptions(**fields)
             with blobs.open_blob(self._database, old.blob_id) as file:
-                return self._make(name or old.name, file, ReadOptions(**options), types, once)
+                if is_derived(info):
+                    info = reread_derived(file, info, options, types)
+                else:
+                    info = inspect_table(file, options, self._limits, types)
+                return self._store(name or old.name, file, options, info, once, old.origins)
 
         return make_once(self._database, once, DatasetRow, make)
 
@@ -75,9 +81,16 @@ class Datasets:
             found = [datasets.get_by_id_or_name(self._database, ref) for ref in refs]
             infos = [TableInfo(**dataset.info) for dataset in found]
             names = [dataset.name for dataset in found]
-            columns, warnings = joined_columns(infos, names, only_shared=only_shared)
-            tables = (table for own in found for table in self._batches(own, columns))
-            return self.derive(name or f"{names[0]} (joined)", columns, tables, warnings, once)
+            columns, parts, warnings = plan_join(infos, names, only_shared=only_shared)
+
+            def tables() -> Iterator[Table]:
+                for dataset, part in zip(found, parts, strict=True):
+                    with blobs.open_blob(self._database, dataset.blob_id) as file:
+                        yield from part.tables(file)
+
+            origins = [origin for dataset in found for origin in dataset.origins or []]
+            joined_name = name or f"{names[0]} (joined)"
+            return self.derive(joined_name, columns, tables(), warnings, once, origins or None)
 
         return make_once(self._database, once, DatasetRow, make)
 
@@ -88,35 +101,24 @@ class Datasets:
         tables: Iterable[Table],
         warnings: list[str],
         once: Once | None,
+        origins: list[list[str]] | None = None,
     ) -> DatasetRow:
         """A dataset of rows that have been read before."""
         with TemporaryFile() as file:
-            options, info = write_derived(file, columns, tables, warnings, self._limits)
-            return datasets.create(
-                self._database, _printable(name) or "dataset", file, options, info, once
-            )
+            info = write_derived(file, columns, tables, warnings, self._limits)
+            return self._store(name, file, ReadOptions(), info, once, origins)
 
-    def _batches(self, dataset: DatasetRow, columns: list[Column]) -> Iterator[Table]:
-        info, expected = TableInfo(**dataset.info), RowSpec(columns, columns)
-        with blobs.open_blob(self._database, dataset.blob_id) as file:
-            try:
-                yield from (rows.table for rows in stored_batches(file, info, expected))
-            except RowsError as error:
-                raise RowsError(f"In dataset {quote(dataset.name)}: {error}") from None
-
-    def _make(
+    def _store(
         self,
         name: str | None,
         file: IO[bytes],
         options: ReadOptions,
-        types: dict[str, ColumnType],
+        info: TableInfo,
         once: Once | None,
+        origins: list[list[str]] | None = None,
     ) -> DatasetRow:
-        """The whole file is understood before any of it is stored."""
-        info = inspect_table(file, options, self._limits, types)
-        return datasets.create(
-            self._database, _printable(name) or "dataset", file, options, info, once
-        )
+        name = _printable(name) or "dataset"
+        return datasets.create(self._database, name, file, options, info, once, origins)
 
     def get(self, dataset_id: str) -> DatasetRow:
         return datasets.get(self._database, dataset_id)

@@ -17,6 +17,7 @@ def create(
     options: ReadOptions,
     info: TableInfo,
     once: Once | None = None,
+    origins: list[list[str]] | None = None,
 ) -> DatasetRow:
     with blobs.staged(database, file) as blob, database.write() as session:
         blob.seal(session)
@@ -28,6 +29,7 @@ def create(
             sha256=blob.sha256,
             options=options.model_dump(mode="json"),
             info=info.model_dump(mode="json"),
+            origins=origins,
         )
         idempotency.record(session, once, dataset.id)
         session.add(dataset)

@@ -46,34 +46,34 @@ class Comparison(Difference):
     """Null if this model has no P-Space."""
 
 
-def comparable_metric(own: Spec, other: Spec, metric: Metric | None) -> Metric:
+def comparable_metric(first: Spec, other: Spec, metric: Metric | None) -> Metric:
     """Refuses two models that do not answer one question."""
-    questions = [(spec.target.name, bool(spec.target.classes)) for spec in (own, other)]
+    questions = [(spec.target.name, bool(spec.target.classes)) for spec in (first, other)]
     if questions[0] != questions[1]:
-        told = (f"{quote(s.target.name)} ({s.target.task})" for s in (own, other))
+        told = (f"{quote(s.target.name)} ({s.target.task})" for s in (first, other))
         raise NotSupportedError(
             f"These models cannot be compared: one predicts {' and the other '.join(told)}."
         )
-    task, configs = own.target.task, (own.config, other.config)
+    task, configs = first.target.task, (first.config, other.config)
     losses = {(config.loss, config.quantile_level) for config in configs}
-    loss = own.config.loss if len(losses) == 1 else None
+    loss = first.config.loss if len(losses) == 1 else None
     metric = metric or loss_metric(task, loss)
-    check_metric(metric, task, loss, has_costs=own.config.costs is not None)
+    check_metric(metric, task, loss, has_costs=first.config.costs is not None)
     return metric
 
 
-def compare(own: Answered, other: Answered, metric: Metric | None = None) -> Comparison:
+def compare(answered: Answered, other: Answered, metric: Metric | None = None) -> Comparison:
     """Both are judged by the first one's weights, costs and positive class."""
-    spec, ours = own.predictor.spec, own.scored
+    spec, ours = answered.predictor.spec, answered.scored
     metric = comparable_metric(spec, other.predictor.spec, metric)
     if len(ours.y) != len(other.scored.y):
         raise RowsError("The two models find labels in different rows. Leave out those with none.")
     theirs, per_prototype = _judged_like(other.scored, ours), None
-    if own.leads is not None:
-        sizes = np.bincount(own.leads, minlength=len(own.predictor.prototype_names))
+    if answered.leads is not None:
+        sizes = np.bincount(answered.leads, minlength=len(answered.predictor.prototype_names))
         n_tests, per_prototype = max(1, int((sizes >= _FEWEST_ROWS).sum())), []
-        for index, name in enumerate(own.predictor.prototype_names):
-            rows = np.flatnonzero(own.leads == index)
+        for index, name in enumerate(answered.predictor.prototype_names):
+            rows = np.flatnonzero(answered.leads == index)
             found = _difference(ours[rows], theirs[rows], metric, n_tests)
             per_prototype.append(
                 PrototypeDifference(index=index, name=name, n_rows=len(rows), **found)
@@ -83,10 +83,10 @@ def compare(own: Answered, other: Answered, metric: Metric | None = None) -> Com
 
 
 def _judged_like(theirs: Scored, ours: Scored) -> Scored:
-    spec, own = theirs.spec, ours.spec
-    if own.target.task == "binary" and own.target.spellings:
-        positive = spec.target.class_index(own.target.spellings[own.positive])
-        config = spec.config.model_copy(update={"costs": own.config.costs})
+    spec, judge = theirs.spec, ours.spec
+    if judge.target.task == "binary" and judge.target.spellings:
+        positive = spec.target.class_index(judge.target.spellings[judge.positive])
+        config = spec.config.model_copy(update={"costs": judge.config.costs})
         changes = {"config": config, "positive": spec.positive if positive is None else positive}
         spec = spec.model_copy(update=changes)
     return replace(theirs, spec=spec, weights=ours.weights)

@@ -13,7 +13,7 @@ from ptarl_core.tables.table import Floats, Indices
 Metrics = dict[str, float | None]
 
 CALIBRATION_BINS = 15
-_RANKED_CELLS = 2**19  # at once: ranking takes several times their memory
+_RANKED_CELLS = 2**21  # at once: ranking takes a few times their memory
 
 
 def regression_metrics(y: Floats, predicted: Floats, weights: Floats | None = None) -> Metrics:
@@ -84,29 +84,59 @@ def log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> float
 
 
 class Ranking:
-    """For each of some classes, the rows from its likeliest down: (n_classes, n_rows)."""
+    """Where the rows stand for each of some classes, from its likeliest down.
+
+    A class's steps are the distinct probabilities that its own rows have. Only the weight at and
+    above each step counts, so new weights cost one sparse product and no sorting.
+    """
 
     def __init__(self, y: Indices, probabilities: Floats, classes: Indices) -> None:
-        own = probabilities[:, classes].T
-        self._order = np.argsort(-own, axis=1)
-        self._is_own = y[self._order] == classes[:, None]
-        falls = np.diff(np.take_along_axis(own, self._order, 1), axis=1, append=-1) < 0
-        # Rows that tie are passed together, at the last of them.
-        ends = np.where(falls, np.arange(len(y)), len(y))
-        self._ends = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
+        self._y, self._classes = y, classes
+        members, member_steps, rivals, places, n_steps = [], [], [], [], [0]
+        for label in classes.tolist():
+            keys, is_member = -probabilities[:, label], y == label
+            steps, ranks = np.unique(keys[is_member], return_inverse=True)
+            rows = np.flatnonzero(~is_member & (keys <= steps.max(initial=-np.inf)))
+            rows = rows[np.argsort(keys[rows])]
+            members.append(np.flatnonzero(is_member))
+            member_steps.append(n_steps[-1] + ranks)
+            # Each step has two runs of rivals: those since the step before, and those that tie.
+            ends = [np.searchsorted(keys[rows], steps, side) for side in ("left", "right")]
+            places.append(np.diff(np.stack(ends, axis=1).ravel(), prepend=0))
+            rivals.append(rows.astype(np.int32))
+            n_steps.append(n_steps[-1] + len(steps))
+        self._members, self._member_steps = np.concatenate(members), np.concatenate(member_steps)
+        self._class_of_step = np.repeat(np.arange(len(classes)), np.diff(n_steps))
+        self._first_step = np.array(n_steps)[self._class_of_step]
+        starts, rows = (
+            np.cumsum(np.concatenate([[0], *places]), dtype=np.int32),
+            np.concatenate(rivals),
+        )
+        self._runs = scipy.sparse.csr_array(
+            (np.ones(len(rows)), rows, starts), shape=(len(starts) - 1, len(y))
+        )
 
     def areas(self, weights: Floats | None) -> Floats:
         """(n, 2): ROC AUC and average precision, for the classes with rows on both sides."""
-        ordered = np.ones(self._order.shape) if weights is None else weights[self._order]
-        own, others = ordered * self._is_own, ordered * ~self._is_own
-        hits, alarms = (np.take_along_axis(x.cumsum(axis=1), self._ends, 1) for x in (own, others))
-        n_own, n_others = hits[:, -1], alarms[:, -1]
-        # The pairs in which the class's own row is not behind, and those in which it is ahead.
-        pairs = (others * hits).sum(axis=1) + n_own * n_others - (own * alarms).sum(axis=1)
-        precisions = (own * hits / (hits + alarms).clip(1e-300)).sum(axis=1)
-        has_both = n_own * n_others > 0
-        totals = np.stack([2 * n_own * n_others, n_own], axis=1)
-        return np.stack([pairs, precisions], axis=1)[has_both] / totals[has_both]
+        weights = np.ones(len(self._y)) if weights is None else weights.astype(np.float64)
+        sizes = np.bincount(self._y, weights, self._classes.max() + 1)
+        n_members, n_rivals = sizes[self._classes], sizes.sum() - sizes[self._classes]
+        at_step = np.bincount(self._member_steps, weights[self._members], len(self._first_step))
+        ahead, tied = (self._runs @ weights).reshape(-1, 2).T
+        hits, alarms = self._so_far(at_step), self._so_far(ahead + tied)
+        lost, precisions = (
+            np.bincount(self._class_of_step, at_step * each, len(self._classes))
+            for each in (alarms - tied / 2, hits / (hits + alarms).clip(1e-300))
+        )
+        n_pairs = n_members * n_rivals
+        totals = np.stack([n_pairs, n_members], axis=1)
+        areas = np.stack([n_pairs - lost, precisions], axis=1)[n_pairs > 0] / totals[n_pairs > 0]
+        return np.clip(areas, 0, 1)
+
+    def _so_far(self, amounts: np.ndarray) -> Floats:
+        """For each step, the sum over its class's steps up to it."""
+        sums = np.append(0.0, amounts.cumsum())
+        return sums[1:] - sums[self._first_step]
 
 
 def rankings(y: Indices, probabilities: Floats, positive: int) -> Iterator[Ranking]:

@@ -1,9 +1,10 @@
 """A file, a frame or JSON rows -> a typed table. Nothing here imports torch."""
 
 from ptarl_core.tables.cells.floats import widened
-from ptarl_core.tables.derived import as_arrow, joined_columns, write_derived
+from ptarl_core.tables.derived import as_arrow, is_derived, reread_derived, write_derived
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.unpacking import peek
+from ptarl_core.tables.joining import plan_join
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
 from ptarl_core.tables.plain_cells import plain_table
 from ptarl_core.tables.polling import poll, polled_by
@@ -46,17 +47,19 @@ __all__ = [
     "csv_header",
     "csv_rows",
     "inspect_table",
+    "is_derived",
     "join_tables",
-    "joined_columns",
     "load_table",
     "match_names",
     "match_stored",
     "peek",
     "plain_table",
+    "plan_join",
     "poll",
     "polled_by",
     "read_page",
     "read_rows",
+    "reread_derived",
     "rows_from_file",
     "rows_from_json",
     "stored_batches",

@@ -1,42 +1,39 @@
-"""Tables that were understood before, written as a new file."""
+"""Tables that were understood before, as a new Parquet file of numbers, ISO dates and labels.
 
-from collections.abc import Iterable
+Its columns keep their spellings, so that a model of it takes the rows that a model of the first
+table took: `40%`, `1,5`, or dates with the day first.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ptarl_core.errors import ConfigError, listing, quote
-from ptarl_core.tables.cells.conversion import shown_cells
-from ptarl_core.tables.files.names import match_names
+from ptarl_core.errors import listing, quote
+from ptarl_core.tables.cells.conversion import fitted_to, shown_cells
+from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits, ReadOptions
-from ptarl_core.tables.reader import inspect_table
-from ptarl_core.tables.schema import Column, TableInfo
-from ptarl_core.tables.table import Table, Values
+from ptarl_core.tables.profiling.summary import summarise
+from ptarl_core.tables.reader import check_typed_names, read_tables, retype
+from ptarl_core.tables.schema import READING_VERSION, Column, ColumnType, Reading, TableInfo
+from ptarl_core.tables.table import Categories, Table, Values, join_tables
 
-_SPELLING = {
-    "missing_values",
-    "grouped",
-    "unit",
-    "flags",
-    "duration_form",
-    "date_order",
-    "century_start",
-}
-_EXACT_INTEGERS = 2**53
+_GROUP_BYTES = 2**25
 
 
 def as_arrow(values: Values, column: Column) -> pa.Array:
     """Numbers, ISO dates, and labels as they are written."""
-    if column.type != "numeric":
-        return pa.array(shown_cells(values, column), pa.string())
-    numbers = np.asarray(values)
-    known = numbers[~np.isnan(numbers)]
-    array = pa.array(numbers, from_pandas=True)
-    is_whole = column.integer and ((known % 1 == 0) & (np.abs(known) <= _EXACT_INTEGERS)).all()
-    return array.cast(pa.int64()) if is_whole else array
+    if isinstance(values, Categories):
+        return pa.array(values.labels, pa.string()).take(
+            pa.array(values.codes, mask=values.codes < 0)
+        )
+    column, array = fitted_to(column, values), pa.array(values, from_pandas=True)
+    if column.type == "numeric":
+        return array.cast(pa.int64()) if column.integer else array
+    distinct, places = np.unique(values, return_inverse=True)
+    return pa.array(shown_cells(distinct, column), pa.string()).take(places)
 
 
 def write_derived(
@@ -45,55 +42,76 @@ def write_derived(
     tables: Iterable[Table],
     warnings: list[str],
     limits: Limits,
-) -> tuple[ReadOptions, TableInfo]:
-    """As Parquet. The columns keep their spellings, so that a model of this table takes the rows
-    that a model of the first one took: `40%`, `1,5`, or dates with the day first."""
-    has_comma = any(c.type == "numeric" and c.decimal == "," for c in columns)
+) -> TableInfo:
+    names = [column.name for column in columns]
+    types = [pa.float64() if column.type == "numeric" else pa.string() for column in columns]
+    schema = pa.schema(zip(names, types, strict=True))
 
-    def cells(table: Table, column: Column) -> pa.Array:
-        texts = as_arrow(table.values[column.name], column).cast(pa.string())
-        is_marked = has_comma and column.type == "numeric"
-        return pc.replace_substring(texts, ".", ",") if is_marked else texts
+    def written(writer: pq.ParquetWriter) -> Iterator[Table]:
+        n_bytes = 0
+        for table in _gathered(tables):
+            cells = pa.table([_stored(table.values[c.name], c) for c in columns], schema=schema)
+            check_unpacked_size(n_bytes := n_bytes + cells.nbytes, limits)
+            writer.write_table(cells)
+            yield table
 
-    schema = pa.schema([(column.name, pa.string()) for column in columns])
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for table in tables:
-            writer.write_table(pa.table([cells(table, c) for c in columns], schema=schema))
-    options = ReadOptions(total_rows="keep", missing_values=[], decimal="," if has_comma else ".")
-    file.seek(0)
-    info = inspect_table(file, options, limits, {c.name: c.type for c in columns})
-    profiles = [
-        profile.model_copy(update=column.model_dump(include=_SPELLING))
-        for profile, column in zip(info.columns, columns, strict=True)
+    reading = Reading(
+        version=READING_VERSION, format="parquet", fields=names, header=names, is_derived=True
+    )
+    labelled = [column.name for column in columns if column.type != "numeric"]
+    with pq.ParquetWriter(
+        file, schema, compression="zstd", use_dictionary=labelled, write_statistics=False
+    ) as writer:
+        info = summarise(columns, written(writer), reading)
+    mixed = [
+        f"Column {quote(column.name)} has {listing(markers)} as a value in some rows, while in "
+        "others that meant no value. If it never is one, read this dataset again with it in "
+        "`missing_values`."
+        for column, profile in zip(columns, info.columns, strict=True)
+        if (markers := sorted({*column.missing_values} - {*profile.missing_values}))
     ]
-    return options, info.model_copy(update={"columns": profiles, "warnings": warnings})
+    return info.model_copy(update={"warnings": [*warnings, *mixed]})
 
 
-def joined_columns(
-    infos: list[TableInfo], names: list[str], *, only_shared: bool
-) -> tuple[list[Column], list[str]]:
-    """The rules of tables put end to end, and warnings. The first with values has the say."""
-    wanted = [column.name for column in infos[0].columns]
-    matches = [match_names(wanted, (column.name for column in info.columns)) for info in infos]
-    shared = [name for name in wanted if all(name in found for found in matches)]
-    extras = [
-        (name, extra)
-        for name, info, found in zip(names, infos, matches, strict=True)
-        if (extra := [c.name for c in info.columns if c.name not in {found[s] for s in shared}])
+def is_derived(info: TableInfo) -> bool:
+    """Under version 2 they were text, and known only by options that no upload could have."""
+    reading = info.reading
+    was_text = reading.version == 2 and reading.format == "parquet"
+    return reading.is_derived or (was_text and reading.given.missing_values == [])
+
+
+def reread_derived(
+    file: IO[bytes], info: TableInfo, options: ReadOptions, types: dict[str, ColumnType]
+) -> TableInfo:
+    """Nothing is guessed again: only the columns in `types` change, and the given markers."""
+    check_typed_names(types, info.reading.fields)
+    given = options.given().model_copy(update={"column_types": types})
+    earlier, markers = info.reading.given.missing_values or [], given.missing_values or []
+    changes = {"given": given, "version": READING_VERSION, "is_derived": True}
+    info = info.model_copy(update={"reading": info.reading.model_copy(update=changes)})
+    columns = [
+        column.model_copy(
+            update={"missing_values": [*({*column.missing_values} - {*earlier}), *markers]}
+        )
+        for column in retype(file, info, options, types)
     ]
-    told = "; ".join(f"{listing(extra)} of {quote(name)}" for name, extra in extras)
-    if not shared or (extras and not only_shared):
-        remedy = 'Set `columns` to "shared" to leave them out.' if shared else "None is left."
-        raise ConfigError(f"Some columns are not in every dataset: {told}. {remedy}")
-    columns, warnings = [], [f"Left out, as not every dataset has them: {told}."] * bool(extras)
-    by_name = [{column.name: column for column in info.columns} for info in infos]
-    for name in shared:
-        own = [profiles[found[name]] for profiles, found in zip(by_name, matches, strict=True)]
-        filled = [c for c, info in zip(own, infos, strict=True) if c.n_missing < info.n_rows] or own
-        columns.append(rules := filled[0].rules().model_copy(update={"name": name}))
-        if len({column.type in ("numeric", "datetime") for column in filled}) > 1:
-            warnings.append(
-                f"Column {quote(name)} is not of one type in the datasets. It was read as "
-                f"{rules.type}, as in the first."
-            )
-    return columns, warnings
+    found = summarise(columns, read_tables(file, info, columns), info.reading)
+    return found.model_copy(update={"warnings": info.warnings})
+
+
+def _stored(values: Values, column: Column) -> pa.Array:
+    is_number = column.type == "numeric"
+    return pa.array(values, from_pandas=True) if is_number else as_arrow(values, column)
+
+
+def _gathered(tables: Iterable[Table]) -> Iterator[Table]:
+    """Each column of a row group has a cost, both to write and to read."""
+    held: list[Table] = []
+    n_bytes = 0
+    for table in tables:
+        held.append(table)
+        if (n_bytes := n_bytes + table.n_bytes) >= _GROUP_BYTES:
+            yield join_tables(held)
+            held, n_bytes = [], 0
+    if held:
+        yield join_tables(held)

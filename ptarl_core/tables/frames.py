@@ -7,15 +7,15 @@ import pyarrow as pa
 from scipy.sparse import issparse
 
 from ptarl_core.errors import RowsError, TableError, listing
+from ptarl_core.tables.cells.conversion import build_values
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import match_names, unique_names
-from ptarl_core.tables.files.typed import is_text, text_array
+from ptarl_core.tables.files.typed import declared_by, is_text, text_array
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts
-from ptarl_core.tables.reader import build_values
 from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
-from ptarl_core.tables.settling import settle
+from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Categories, Table, Values
 
 Frame = dict[str, pa.Array]
@@ -120,7 +120,9 @@ def rows_from_frame(
         raise RowsError(f"X lacks the feature {listing(absent)}.")
     sent = {column.name: _sent(frame[keys[column.name]], column) for column in features}
     warnings: list[str] = []
-    values = read_sent(sent, features, settle(lambda: [sent], features, CellOptions(), warnings))
+    values = read_sent(
+        sent, features, rules_for_rows(lambda: [sent], features, CellOptions(), warnings)
+    )
     return Table(inputs, values, len(next(iter(frame.values()))), warnings)
 
 
@@ -128,7 +130,7 @@ def _sent(array: pa.Array, column: Column) -> RawCells:
     is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
     if is_number and column.type == "numeric":
         return RawCells(None, as_floats(array))
-    texts = text_array(column.name, array, column.takes_raw(is_workbook=False))
+    texts = text_array(column.name, array, column.takes_raw(None, declared_by(array.type)))
     return sent_texts(texts, column, is_typed=not is_text(array.type))
 
 

@@ -51,6 +51,15 @@ class FileOptions(Record):
     """How to read dates such as 01/02/2024."""
     century_start: int | None = Field(None, ge=1000, le=9900)
     """The first of the hundred years that a year of two digits may mean, such as 1930."""
+    missing_values: list[str] | None = None
+    """Cells that mean "no value" in every column, besides the markers that are detected."""
+    detect_missing_values: bool | None = None
+    """False keeps markers such as `?` and `NULL` as categories. Among numbers they stay missing."""
+
+    @field_validator("missing_values")
+    @classmethod
+    def _trimmed(cls, values: list[str] | None) -> list[str] | None:
+        return values and [value.strip() for value in values]
 
     def given(self) -> CellOptions:
         return CellOptions(
@@ -78,8 +87,6 @@ class FileOptions(Record):
 
 
 class ReadOptions(FileOptions):
-    missing_values: list[str] | None = None
-    """Cells that mean "no value" in every column. Given, no others do among categories."""
     column_names: list[str] | None = None
     """A name for each field of a CSV file or sheet, in place of its header's."""
 

@@ -63,7 +63,7 @@ def sent_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: int
 def read_sent(
     sent: Mapping[str, RawCells], features: list[Column], rules: list[Column], n_before: int = 0
 ) -> dict[str, Values]:
-    """`rules` are the `features` as they were settled for these rows."""
+    """`rules` are the `features` as `rules_for_rows` gave them."""
     return {
         column.name: _values(sent[column.name], column, rule, n_before)
         for column, rule in zip(features, rules, strict=True)

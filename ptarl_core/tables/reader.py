@@ -1,19 +1,21 @@
 """Reads a table file: once to understand it, and again whenever its values are needed."""
 
-from collections.abc import Iterable
-from typing import IO
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
 
 from ptarl_core.errors import ConfigError, LimitError, quote, suggestion
-from ptarl_core.tables.cells.conversion import ColumnBuilder, to_cells
+from ptarl_core.tables.cells.conversion import build_values, to_cells
+from ptarl_core.tables.duplicates import Spool
 from ptarl_core.tables.files.opening import open_new, reopen
+from ptarl_core.tables.files.source import Source
 from ptarl_core.tables.options import Limits, ReadOptions
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.schema import Cell, Column, ColumnType, Reading, TableInfo
-from ptarl_core.tables.table import Indices, Table, Values
+from ptarl_core.tables.table import Indices, Table
 
 _MAX_WARNINGS = 50
 
@@ -24,29 +26,28 @@ def inspect_table(
     limits: Limits | None = None,
     column_types: dict[str, ColumnType] | None = None,
 ) -> TableInfo:
-    """Reads a seekable file through, in bounded memory. `column_types` replace the guesses."""
+    """Reads a seekable file, holding only a hash of each row. `column_types` replace guesses."""
     options = options or ReadOptions()
-    with open_new(file, options, limits or Limits()) as source:
+    with open_new(file, options, limits or Limits()) as source, TemporaryFile() as held:
         reading = source.reading
         given = reading.given.model_copy(update={"column_types": column_types or {}})
-        if unknown := [name for name in given.column_types if name not in reading.fields]:
-            raise ConfigError(
-                f"`column_types`: the table has no column {quote(unknown[0])}. "
-                + suggestion(unknown[0], reading.fields)
-            )
+        check_typed_names(given.column_types, reading.fields)
+        spool = Spool(held)
         columns, n_rows, warnings = profile_columns(
-            source.batches(),
+            spool.keep(source.batches()),
             _places(reading),
             given,
             delimiter=_delimiter(reading),
             declared=source.declared,
         )
+        n_duplicate_rows = spool.count_duplicates(columns, n_rows)
     names = options.column_names or reading.header or [""] * len(columns)
     pairs = zip(columns, names, strict=True)
     kept = [column for column, name in pairs if name.strip() or column.n_missing < n_rows]
     return TableInfo(
         reading=reading.model_copy(update={"given": given, "skipped_rows": source.skipped_rows}),
         n_rows=n_rows,
+        n_duplicate_rows=n_duplicate_rows,
         columns=kept or columns,
         warnings=_capped([*source.warnings, *warnings]),
     )
@@ -59,10 +60,11 @@ def retype(
     columns = {profile.name: profile.rules() for profile in info.columns}
     changed = {name: kind for name, kind in types.items() if columns[name].type != kind}
     if changed:
-        # A column profiled alone cannot see what the others settled.
+        # A column profiled alone cannot see what the others showed.
         marks = {c.decimal for c in info.columns if c.type == "numeric" and not c.integer}
         decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
-        given = options.given().model_copy(update={"decimal": decimal, "column_types": changed})
+        changes = {"decimal": decimal, "detect_missing_values": info.reading.detects_markers}
+        given = options.given().model_copy(update={**changes, "column_types": changed})
         places: dict[str, Place] = dict.fromkeys(changed, "other")
         with reopen(file, info) as source:
             profiles = profile_columns(
@@ -72,10 +74,12 @@ def retype(
                 delimiter=_delimiter(info.reading),
                 declared=source.declared,
             )[0]
-        version = {"reading_version": info.reading.version}
-        columns |= {
-            profile.name: profile.rules().model_copy(update=version) for profile in profiles
-        }
+        for profile in profiles:
+            kept: dict[str, Any] = {"reading_version": info.reading.version}
+            if info.reading.is_derived:  # its file shows none of the markers that a model must know
+                markers = {*profile.missing_values, *columns[profile.name].missing_values}
+                kept["missing_values"] = sorted(markers)
+            columns[profile.name] = profile.rules().model_copy(update=kept)
     return list(columns.values())
 
 
@@ -84,7 +88,8 @@ def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: l
     wanted = set(names)
     loaded = [column for column in columns if column.name in wanted]
     with reopen(file, info) as source:
-        values = build_values(source.batches(column.name for column in loaded), loaded)
+        batches = source.batches(column.name for column in loaded)
+        values = build_values(batches, _stored_rules(source, info, loaded))
     return Table(columns, values, info.n_rows)
 
 
@@ -116,17 +121,41 @@ def read_rows(
             start += len(batch)
             if last == len(positions):
                 break
-    values = build_values(slices, list(info.columns))
+    values = build_values(slices, _stored_rules(source, info, list(info.columns)))
     cells = [to_cells(values[column.name], column) for column in info.columns]
     return [dict(zip(values, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
-def build_values(batches: Iterable[pa.Table], columns: list[Column]) -> dict[str, Values]:
-    builders = {column.name: ColumnBuilder(column) for column in columns}
-    for batch in batches:
-        for name, builder in builders.items():
-            builder.add(batch[name].combine_chunks())
-    return {name: builder.finish() for name, builder in builders.items()}
+def read_tables(file: IO[bytes], info: TableInfo, columns: list[Column]) -> Iterator[Table]:
+    """`load_table`, a batch at a time. A column with another's unit is read as a model would."""
+    units, n_before = {column.name: column.unit for column in info.columns}, 0
+    with reopen(file, info) as source:
+        raw = source.stored_raw() | {
+            c.name for c in columns if units[c.name] != c.unit and c.takes_raw(info.reading.format)
+        }
+        rules = _stored_rules(source, info, columns)
+        for batch in source.batches((column.name for column in columns), raw):
+            yield Table(columns, build_values([batch], rules, n_before), len(batch))
+            n_before += len(batch)
+
+
+def check_typed_names(types: dict[str, ColumnType], fields: list[str]) -> None:
+    if unknown := [name for name in types if name not in fields]:
+        raise ConfigError(
+            f"`column_types`: the table has no column {quote(unknown[0])}. "
+            + suggestion(unknown[0], fields)
+        )
+
+
+def _stored_rules(source: Source, info: TableInfo, columns: list[Column]) -> list[Column]:
+    """A derived file has plain numbers, whatever spelling its columns keep for a model."""
+    if not info.reading.is_derived:
+        return columns
+    plain = {"decimal": ".", "missing_values": info.reading.given.missing_values or []}
+    return [
+        c.model_copy(update=plain) if c.type == "numeric" and c.name not in source.declared else c
+        for c in columns
+    ]
 
 
 def _delimiter(reading: Reading) -> str | None:

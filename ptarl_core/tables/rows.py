@@ -19,7 +19,7 @@ from ptarl_core.tables.polling import poll
 from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts, sent_values
 from ptarl_core.tables.row_spec import RowSpec, check_count, find_columns, match_fields
 from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions
-from ptarl_core.tables.settling import settle
+from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Table
 
 
@@ -92,8 +92,10 @@ def rows_from_file(
 
 def raw_fields(source: Source, fields: dict[str, str], expected: RowSpec) -> set[str]:
     """`fields` has the file's field for each of the model's names."""
-    is_workbook = source.sheet is not None
-    return {fields[c.name] for c in expected.features if c.takes_raw(is_workbook=is_workbook)}
+    named = ((fields[column.name], column) for column in expected.features)
+    return {
+        f for f, column in named if column.takes_raw(source.reading.format, source.declared.get(f))
+    }
 
 
 def sent_fields(
@@ -127,7 +129,7 @@ def _table(
     given: CellOptions,
     warnings: list[str],
 ) -> Table:
-    rules = settle(lambda: [sent], expected.features, given, warnings)
+    rules = rules_for_rows(lambda: [sent], expected.features, given, warnings)
     return Table(expected.columns, read_sent(sent, expected.features, rules), n_rows, warnings)
 
 

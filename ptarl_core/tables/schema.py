@@ -13,14 +13,15 @@ Compression = Literal["gzip", "zip"]
 RaggedRows = Literal["error", "skip", "pad"]
 TotalRows = Literal["skip", "keep"]
 DurationForm = Literal["h:mm", "m:ss"]
-Declared = Literal["text", "labels", "quoted_na"]
-"""What a file may say of a column: it is stored as text, has fixed labels, or its NA is a value."""
+Declared = Literal["text", "labels", "quoted_na", "weights", "float16", "dmy", "mdy", "ymd"]
+"""What a file may say of a column: it is stored as text, has fixed labels, its NA is a value, it
+weighs the rows, it has 16-bit floats, or its dates are written in that order."""
 Cell = bool | int | float | str | None
 
 # Raised when a stored file would give other rows or cells than it did. Version 1 takes typed
 # values as they are stored (0.4 for 40%, a duration's ticks), and leaves merged cells empty.
-# Version 2 passes over the format of ARFF's dates, spells some whole numbers of a workbook 3.0, and
-# detects no markers among categories where `missing_values` is given.
+# Version 2 passes over the format of ARFF's dates, spells some whole numbers of a workbook 3.0 and
+# every digit of a 16-bit float, and detects no markers among categories beside `missing_values`.
 READING_VERSION = 3
 POSIX_CENTURY_START = 1969
 SECONDS = "s"
@@ -56,11 +57,14 @@ class Column(Record):
     reading_version: int = 1
     """The `version` of the reading that gave the column."""
 
-    def takes_raw(self, *, is_workbook: bool) -> bool:
+    def takes_raw(self, file_format: FileFormat | None, declared: Declared | None = None) -> bool:
         """Whether typed values come to it as they are stored: 0.4 for 40%, a duration's ticks."""
+        if file_format == "arff" or declared == "float16":
+            return self.reading_version < 3 and self.type != "datetime"
         if self.unit in ("%", SECONDS):
             return False
-        return self.reading_version == 1 or (is_workbook and self.type in ("numeric", "datetime"))
+        is_quantity = self.type in ("numeric", "datetime")
+        return self.reading_version == 1 or (is_quantity and file_format in ("xlsx", "xls"))
 
 
 class ValueCount(Record):
@@ -91,6 +95,7 @@ class CellOptions(Record):
     date_order: DateOrder | None = None
     century_start: int | None = None
     missing_values: list[str] | None = None
+    detect_missing_values: bool | None = None
     column_types: dict[str, ColumnType] = {}
 
 
@@ -121,6 +126,15 @@ class Reading(Record):
     skipped_rows: list[int] = []
     """The totals and footers that were left out, by their place among the rows, from 1."""
     given: CellOptions = NO_CELL_OPTIONS
+    is_derived: bool = False
+    """Whether the file was made of rows that were understood before: a join, or a monitor's."""
+
+    @property
+    def detects_markers(self) -> bool:
+        """Whether a category such as `?` is taken for no value, unasked."""
+        if self.is_derived or self.given.detect_missing_values is False:
+            return False
+        return self.version > 2 or self.given.missing_values is None
 
 
 class TableInfo(Record):
@@ -128,5 +142,7 @@ class TableInfo(Record):
 
     reading: Reading
     n_rows: int
+    n_duplicate_rows: int | None = None
+    """Rows that repeat an earlier one in every column, as understood. Null if never counted."""
     columns: list[ColumnProfile]
     warnings: list[str] = []

@@ -12,17 +12,19 @@ from ptarl_core.tables.raw_cells import RawCells, read_sent
 from ptarl_core.tables.row_spec import RowSpec, match_fields
 from ptarl_core.tables.rows import ParsedRows, kept_cells, raw_fields, sent_fields
 from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions, Column, TableInfo
-from ptarl_core.tables.settling import settle
+from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Table
 
 
 def stored_batches(
     file: IO[bytes], info: TableInfo, expected: RowSpec, given: CellOptions = NO_CELL_OPTIONS
 ) -> Iterator[ParsedRows]:
-    """`given` holds over what was given at the upload."""
+    """`given` holds over what was given at the upload, and adds to its markers."""
     expected = expected.of_rows_with(column.name for column in info.columns)
     fields, warnings = match_stored(info, expected)
-    given = info.reading.given.model_copy(update=given.model_dump(exclude_defaults=True))
+    markers = [*(info.reading.given.missing_values or []), *(given.missing_values or [])]
+    changes = given.model_dump(exclude_defaults=True) | {"missing_values": markers}
+    given = info.reading.given.model_copy(update=changes)
     uploaded = _uploaded(info, fields, expected)
     features = [
         column.model_copy(update={"missing_values": [*column.missing_values, *strays]})
@@ -41,7 +43,7 @@ def stored_batches(
                 n_before += len(batch)
 
         is_plain = all(_is_spelled_alike(column, uploaded[column.name]) for column in features)
-        rules = settle(
+        rules = rules_for_rows(
             lambda: () if is_plain else (sent for _, sent, _ in batches()),
             features,
             given,
@@ -82,14 +84,15 @@ def _uploaded(info: TableInfo, fields: dict[str, str], expected: RowSpec) -> dic
 
 def _strays(column: Column, uploaded: Column, info: TableInfo) -> list[str]:
     """The slips that the upload let pass, which should not fail a job over all the other rows."""
-    if uploaded.type != column.type or column.type not in ("numeric", "datetime"):
+    is_quantity = uploaded.type == column.type and column.type in ("numeric", "datetime")
+    if not is_quantity or info.reading.is_derived:
         return []
     known = {*column.missing_values, *(info.reading.given.missing_values or [])}
     return [cell for cell in uploaded.missing_values if not is_marker(cell) and cell not in known]
 
 
 def _is_spelled_alike(column: Column, uploaded: Column) -> bool:
-    """Whether it is sure, with no look at the cells, that they leave nothing to settle."""
+    """Whether it is sure, with no look at the cells, that they leave no spelling open."""
     if column.type == "datetime":
         return column.date_order is not None or (
             uploaded.type == "datetime" and uploaded.date_order is None

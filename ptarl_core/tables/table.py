@@ -70,7 +70,7 @@ class Table:
         """About what it holds in memory."""
         texts = (v.labels for v in self.values.values() if isinstance(v, Categories))
         return (8 * self.n_rows + 200) * len(self.values) + sum(
-            sum(map(sys.getsizeof, own)) for own in texts
+            sum(map(sys.getsizeof, labels)) for labels in texts
         )
 
     def count(self, rows: Indices | slice) -> int:

@@ -28,7 +28,7 @@ class JoinRequest(Record):
 async def join_datasets(
     body: JoinRequest, request: Request, services: Service, idempotency_key: IdempotencyKey = None
 ) -> Dataset:
-    """Puts datasets end to end, as a new one. Columns go by name, and are read as the first's."""
+    """Puts datasets end to end, as a new one. Columns go by name, and keep their values."""
 
     def store(_: WorkControl) -> Dataset:
         only_shared = body.columns == "shared"

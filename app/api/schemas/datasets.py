@@ -33,8 +33,8 @@ class Dataset(TableInfo):
 
     @classmethod
     def of(cls, row: tables.DatasetRow) -> "Dataset":
-        own = cls.model_fields.keys() - TableInfo.model_fields.keys()
-        return cls(**row.info, **{name: getattr(row, name) for name in own})
+        stored = cls.model_fields.keys() - TableInfo.model_fields.keys()
+        return cls(**row.info, **{name: getattr(row, name) for name in stored})
 
 
 class RowsQuery(Record):

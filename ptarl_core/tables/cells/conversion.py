@@ -1,12 +1,15 @@
 """Reads cells by a column's stored rules."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.errors import RowsError, quote
-from ptarl_core.tables.cells.dates import format_date, parse_dates
+from ptarl_core.tables.cells.dates import DAY_S, format_date, parse_dates
 from ptarl_core.tables.cells.durations import parse_durations
+from ptarl_core.tables.cells.floats import EXACT_INTEGERS
 from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
 from ptarl_core.tables.cells.text import clean_text, trim
@@ -43,6 +46,16 @@ class ColumnBuilder:
     def finish(self) -> Values:
         values, self._parts = np.concatenate(self._parts), []
         return values if values.dtype == np.float64 else Categories(values, list(self._codes))
+
+
+def build_values(
+    batches: Iterable[pa.Table], columns: list[Column], n_rows_before: int = 0
+) -> dict[str, Values]:
+    builders = {column.name: ColumnBuilder(column, n_rows_before) for column in columns}
+    for batch in batches:
+        for name, builder in builders.items():
+            builder.add(batch[name].combine_chunks())
+    return {name: builder.finish() for name, builder in builders.items()}
 
 
 def to_floats(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Floats:
@@ -111,8 +124,16 @@ def shown_cells(values: Values, column: Column) -> list[Cell]:
     """The same for new rows, which may hold 2.5 or "n/a" where training had only whole numbers."""
     if isinstance(values, Categories):
         return [None if code < 0 else values.labels[code] for code in values.codes.tolist()]
-    whole = column.integer and bool((np.nan_to_num(values) % 1 == 0).all())
-    return to_cells(values, column.model_copy(update={"integer": whole}))
+    return to_cells(values, fitted_to(column, values))
+
+
+def fitted_to(column: Column, values: Floats) -> Column:
+    """Widened, so that it shows the fractions and the times of day that these values have."""
+    if column.integer and ((np.floor(values) < values) | (np.abs(values) > EXACT_INTEGERS)).any():
+        return column.model_copy(update={"integer": False})
+    if column.resolution == "date" and (values % DAY_S > 0).any():
+        return column.model_copy(update={"resolution": "datetime"})
+    return column
 
 
 def label_cell(label: str, column: Column) -> Cell:

@@ -14,7 +14,7 @@ from ptarl_core.tables.cells.text import groups_of, holds, matching, plain_forms
 from ptarl_core.tables.schema import POSIX_CENTURY_START, Column, DateOrder, Resolution
 from ptarl_core.tables.table import Floats
 
-_DAY = 86_400
+DAY_S = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _RANGE = (
     (datetime.min - _EPOCH).total_seconds(),
@@ -89,15 +89,15 @@ def parse_date(text: str, column: Column, order: DateOrder | None) -> float:
         raise ValueError(text)
     hour = hour % 12 + 12 * (half == "p") if half else hour
     zone = int(parts.get("zone_hours", 0)) * 3600 + int(parts.get("zone_minutes", 0)) * 60
-    seconds = days * _DAY + hour * 3600 + minute * 60 + second
+    seconds = days * DAY_S + hour * 3600 + minute * 60 + second
     seconds += zone if parts.get("zone_sign") == "-" else -zone
-    return seconds % _DAY if is_time else seconds
+    return seconds % DAY_S if is_time else seconds
 
 
 def format_date(seconds: float, resolution: Resolution | None) -> str:
     moment = _EPOCH + timedelta(seconds=seconds)
     if resolution == "time":
-        return "24:00:00" if seconds == _DAY else moment.time().isoformat()
+        return "24:00:00" if seconds == DAY_S else moment.time().isoformat()
     return moment.date().isoformat() if resolution == "date" else moment.isoformat()
 
 
@@ -150,10 +150,10 @@ def _seconds(parts: dict[str, pa.Array], n_cells: int, century_start: int) -> Fl
     valid &= (hour <= np.where(is_am | is_pm, 12, 23 + ends_day)) & (minute < 60) & (second < 61)
     hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
     zone = number("zone_hours") * 3600 + number("zone_minutes") * 60
-    seconds = (first + day - 1) * _DAY + hour * 3600 + minute * 60 + second
+    seconds = (first + day - 1) * DAY_S + hour * 3600 + minute * 60 + second
     seconds += np.where(equals("zone_sign", "-"), zone, -zone)
     if "year" not in parts:
-        seconds = np.where(ends_day & (zone == 0), seconds, seconds % _DAY)
+        seconds = np.where(ends_day & (zone == 0), seconds, seconds % DAY_S)
     return _in_range(np.where(valid, seconds, np.nan))
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import IO, Any
 
 from ptarl_core.errors import TableError
-from ptarl_core.tables.files.arff import arff_attributes, is_arff
+from ptarl_core.tables.files.arff import arff_columns, is_arff
 from ptarl_core.tables.files.decoding import guess_encoding, open_text, refuse_binary
 from ptarl_core.tables.files.delimited import skip_lines
 from ptarl_core.tables.files.dialect import guess_dialect, hinted_delimiter, sample_lines
@@ -19,7 +19,7 @@ from ptarl_core.tables.files.parquet import parquet_schema
 from ptarl_core.tables.files.quotes import quoted_na_fields
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, read_records
 from ptarl_core.tables.files.source import Source
-from ptarl_core.tables.files.typed import check_width, is_text
+from ptarl_core.tables.files.typed import check_width, declared_by
 from ptarl_core.tables.files.unpacking import binary_format, copied, unpack
 from ptarl_core.tables.files.workbooks.sheet import WORKBOOKS, Sheet
 from ptarl_core.tables.options import UNLIMITED, FileOptions, Limits, ReadOptions
@@ -83,7 +83,7 @@ def _open_binary(source: Source, known: Set[str], stack: ExitStack) -> None:
         source.sheet = stack.enter_context(closing(sheet))
     elif reading.format == "parquet":
         schema = parquet_schema(source.file)
-        _name(source, schema.names, ["text" if is_text(kind) else None for kind in schema.types])
+        _name(source, schema.names, list(map(declared_by, schema.types)))
 
 
 def _open_text(source: Source, options: FileOptions, known: Set[str], stack: ExitStack) -> None:
@@ -96,8 +96,7 @@ def _open_text(source: Source, options: FileOptions, known: Set[str], stack: Exi
     if kind == "csv":
         _lay_out(source, head, options, known)
     elif kind == "arff":
-        found = arff_attributes(source.file, encoding, source.limits)
-        _name(source, [a.name for a in found], ["labels" if a.first_label else None for a in found])
+        _name(source, *arff_columns(source.file, encoding, source.limits))
     else:
         if kind == "json":
             _convert_json(source, known, stack)

@@ -36,7 +36,7 @@ class Source:
     skipped_rows: list[int] = field(default_factory=list)
     """Grows while the batches of a new file are read."""
     n_rows: int | None = None
-    """Of a file that was read before, and whose rows are therefore settled."""
+    """Of a file that was read before, and whose rows are therefore known."""
 
     def batches(self, only: Iterable[str] = (), raw: Set[str] | None = None) -> Iterator[pa.Table]:
         """Every field, or `only` those, as strings, with null or blank for an empty cell.
@@ -45,8 +45,7 @@ class Source:
         """
         reading = self.reading
         wanted = list(dict.fromkeys(only)) or reading.fields
-        if raw is None:
-            raw = set(reading.fields if reading.version == 1 else ())
+        raw = self.stored_raw() if raw is None else raw
         is_sparse = reading.format in ("jsonl", "json", "arff") or reading.ragged_rows == "pad"
         n_before = 0
         for whole in self._read(wanted, raw):
@@ -66,13 +65,22 @@ class Source:
                 else "The file has no rows."
             )
 
+    def stored_raw(self) -> set[str]:
+        """The fields that the reading's version spells as they are stored."""
+        reading = self.reading
+        if reading.version > 2:
+            return set()
+        if reading.version == 1 or reading.format == "arff":
+            return set(reading.fields)
+        return {name for name, kind in self.declared.items() if kind == "float16"}
+
     def _read(self, wanted: list[str], raw: Set[str]) -> Iterator[pa.Table]:
         file, reading = self.file, self.reading
         if reading.format == "parquet":
             return read_parquet(file, reading.fields, wanted, raw, self.limits)
         assert reading.encoding
         if reading.format == "arff":
-            return read_arff(file, reading.encoding, reading.fields, self.limits)
+            return read_arff(file, reading, raw, self.limits)
         if reading.format in ("jsonl", "json"):
             keys = dict(zip(reading.fields, reading.header, strict=True))
             encoding = reading.encoding if reading.format == "jsonl" else "utf-8"

@@ -10,7 +10,7 @@ from ptarl_core.errors import LimitError, TableError, quote
 from ptarl_core.tables.cells.floats import float_texts
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.schema import SECONDS
+from ptarl_core.tables.schema import SECONDS, Declared
 
 CELLS_A_BATCH = 1_000_000
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -19,12 +19,12 @@ _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 def text_array(
     name: str, values: pa.Array | pa.ChunkedArray, is_raw: bool = False
 ) -> pa.Array | pa.ChunkedArray:
-    """`is_raw` leaves a duration as its ticks."""
+    """`is_raw` leaves a duration as its ticks, and spells every digit of a 16-bit float."""
     poll()
     kind = values.type
     if pa.types.is_dictionary(kind) and not is_text(kind):
         return text_array(name, values.cast(kind.value_type), is_raw)
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(kind) and not (is_raw and kind == pa.float16()):
         return float_texts(values)
     if pa.types.is_nested(kind):
         cells = values.to_pylist()
@@ -51,6 +51,10 @@ def text_array(
 def is_text(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def declared_by(kind: pa.DataType) -> Declared | None:
+    return "text" if is_text(kind) else "float16" if kind == pa.float16() else None
 
 
 def check_cell_lengths(

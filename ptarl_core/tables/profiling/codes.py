@@ -34,6 +34,8 @@ def would_lose_labels(subject: Subject, profile: ColumnProfile, values: Floats) 
     """Whether to keep the cells as they are written. Where it is in doubt, it warns."""
     is_bare = not (profile.grouped or profile.unit or profile.flags)
     is_text = subject.declared == "text" and is_bare
+    evidence = subject.survey.evidence
+    has_words = evidence.markers or evidence.numbers[profile.decimal].n_failed
     if twins := _twins(subject, profile, values):
         one, other = (quote(subject.cells[place]) for place in twins)
         is_repeated = profile.n_distinct <= MANY_VALUES and subject.counts[list(twins)].min() > 1
@@ -42,7 +44,7 @@ def would_lose_labels(subject: Subject, profile: ColumnProfile, values: Floats) 
             subject.warn(f"has both {one} and {other}, so it is read as labels. {_CONVERT}")
             return True
         subject.warn(f"has both {one} and {other}, which are read as one number. {_KEEP}")
-    elif is_text and not profile.missing_values:  # which would explain why it is text
+    elif is_text and not has_words:  # which would explain why it is text
         example = quote(subject.cells.drop_null()[0])
         if profile.integer:
             if profile.n_distinct > MANY_VALUES and not subject.is_named_as_code:

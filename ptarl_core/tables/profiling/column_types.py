@@ -9,7 +9,7 @@ from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.cells.missing import CERTAIN
 from ptarl_core.tables.profiling import identifiers
 from ptarl_core.tables.profiling.date_columns import are_digits_dates, as_dates
-from ptarl_core.tables.profiling.doubts import warn_of_digit_dates
+from ptarl_core.tables.profiling.misreadings import warn_of_digit_dates
 from ptarl_core.tables.profiling.numeric_columns import as_durations, as_numbers
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.unread import warn_of_unread_values
@@ -27,6 +27,12 @@ def guessed_profile(subject: Subject) -> ColumnProfile:
 
 
 def _guess(subject: Subject) -> ColumnProfile:
+    if subject.declared == "weights":
+        subject.warn(
+            "holds the weights of the file's rows, so it is no feature. To train by them, set "
+            "`weight_column` to it."
+        )
+        return _as_text(subject, "identifier")
     if subject.declared == "labels":
         return _as_text(subject, "categorical")
     is_numbers = any(not tally.n_failed for tally in subject.survey.evidence.numbers.values())
@@ -71,25 +77,23 @@ def _numbers_identify(subject: Subject, profile: ColumnProfile) -> bool:
 
 
 def _as_text(subject: Subject, kind: ColumnType | None) -> ColumnProfile:
-    survey, evidence, given = subject.survey, subject.survey.evidence, subject.given.missing_values
-    labels = survey.labels()
-    markers = given if given is not None else _markers_among_text(subject, labels)
+    survey, evidence, given = subject.survey, subject.survey.evidence, subject.given
+    labels, markers = survey.labels(), set(given.missing_values or [])
+    if given.detect_missing_values is not False:
+        markers |= _markers_among_text(subject, labels)
     n_missing = sum(labels.pop(marker, 0) for marker in ("", *markers))
     if not survey.is_exact:
         n_missing = evidence.n_empty + sum(evidence.marker_counts[marker] for marker in markers)
-    is_known = bool(labels) and survey.is_exact
     is_number = any(not c.n_failed and c.is_whole for c in evidence.numbers.values())
     is_number &= subject.declared != "text"
     column = Column(
         name=subject.name,
         type=kind or identifiers.type_of_text(subject.name, subject.place, labels),
         missing_values=sorted(markers),
-        boolean=is_known and all(label.lower() in ("true", "false") for label in labels),
-        integer=is_known and is_number and all(map(_PLAIN_INTEGER.fullmatch, labels)),
+        boolean=survey.is_exact and are_booleans(labels),
+        integer=survey.is_exact and is_number and are_integers(labels),
         reading_version=READING_VERSION,
     )
-    counted = labels.items() if column.type == "categorical" else ()
-    top = heapq.nsmallest(_TOP_VALUES, counted, key=lambda item: (-item[1], item[0]))
     if column.type == "categorical" and not kind and not column.boolean:
         _warn_of_near_twins(subject, labels)
     return ColumnProfile(
@@ -97,28 +101,40 @@ def _as_text(subject: Subject, kind: ColumnType | None) -> ColumnProfile:
         n_missing=n_missing,
         n_distinct=len(labels),
         n_distinct_is_exact=survey.is_exact,
-        top_values=[
-            ValueCount(value=label_cell(label[:200], column), count=count) for label, count in top
-        ],
+        top_values=top_values(labels, column),
     )
 
 
-def _markers_among_text(subject: Subject, labels: Counter[str]) -> list[str]:
+def are_booleans(labels: Counter[str]) -> bool:
+    return bool(labels) and all(label.lower() in ("true", "false") for label in labels)
+
+
+def are_integers(labels: Counter[str]) -> bool:
+    return bool(labels) and all(map(_PLAIN_INTEGER.fullmatch, labels))
+
+
+def top_values(labels: Counter[str], column: Column) -> list[ValueCount]:
+    counted = labels.items() if column.type == "categorical" else ()
+    top = heapq.nsmallest(_TOP_VALUES, counted, key=lambda item: (-item[1], item[0]))
+    return [ValueCount(value=label_cell(label[:200], column), count=n) for label, n in top]
+
+
+def _markers_among_text(subject: Subject, labels: Counter[str]) -> set[str]:
     """NA is a category, unless this file writes it for no value and nothing says otherwise."""
     evidence = subject.survey.evidence
     seen = evidence.markers - ({"NA"} if subject.declared == "quoted_na" else set())
     others = [label for label in labels if label and label not in seen]
     if not others:
-        return sorted(seen)
+        return seen
     is_numbers = any(c.n_read and not c.n_failed for c in evidence.numbers.values())
     # NA: Namibia, or North America
     is_places = all(len(x) == 2 and x.isupper() for x in others) or not _REGIONS.isdisjoint(others)
     habitual = subject.conventions.markers & {"NA", "N/A", "n/a", "None", "."}
     trusted = seen if is_numbers else set() if is_places or labels[""] else habitual
     # Nan and Null are names; NaN and NULL are not.
-    return sorted(
+    return {
         m for m in seen if m in trusted or (m.lower() in CERTAIN and not m.istitle()) or m == "\\N"
-    )
+    }
 
 
 def _warn_of_near_twins(subject: Subject, labels: Counter[str]) -> None:

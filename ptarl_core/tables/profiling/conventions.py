@@ -1,4 +1,4 @@
-"""What the columns of one file have in common, which settles what one column alone cannot."""
+"""What the columns of one file have in common, which decides what one column alone cannot."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

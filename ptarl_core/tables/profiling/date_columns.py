@@ -1,6 +1,7 @@
 """Whether a column holds dates, in which order, and of which century."""
 
 from datetime import date
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -44,10 +45,11 @@ def as_dates(subject: Subject) -> ColumnProfile | None:
             "settle it."
         )
     resolution: Resolution = "time" if found.n_times else "date" if found.is_whole else "datetime"
+    declared = subject.declared if subject.declared in get_args(DateOrder) else None
     column = subject.column(
         found,
         type="datetime",
-        date_order=order if found.mattered else None,
+        date_order=order if found.mattered else declared,
         resolution=resolution,
         century_start=subject.given.century_start or _century_start(subject, found),
     )

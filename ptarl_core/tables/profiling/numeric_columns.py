@@ -8,7 +8,7 @@ from ptarl_core.errors import listing, quote
 from ptarl_core.tables.cells.durations import THREE_PARTS, TWO_PARTS
 from ptarl_core.tables.cells.missing import INFINITE
 from ptarl_core.tables.cells.text import matching
-from ptarl_core.tables.profiling import codes, doubts
+from ptarl_core.tables.profiling import codes, misreadings
 from ptarl_core.tables.profiling.conventions import best_ways
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.tally import ParseTally
@@ -50,15 +50,15 @@ def as_numbers(subject: Subject) -> ColumnProfile | None:
     if len(marks) > 1:
         _warn_of_mark(subject, mark)
     if found.mattered and not subject.given.decimal and not subject.warnings:
-        doubts.warn_of_lone_separators(subject, column, values)
+        misreadings.warn_of_lone_separators(subject, column, values)
     if units and "" in found.units:
         subject.warn(f"has numbers with and without {listing(units)}. Both are read as written.")
     if flags:
         subject.warn(f"has flags after its numbers ({listing(flags)}), which are left out.")
     if infinite := sorted(m for m in evidence.markers if m.lower() in INFINITE):
         subject.warn(f"holds {listing(infinite)}, read as missing.")
-    doubts.warn_of_sentinels(subject, values)
-    doubts.warn_of_serial_dates(subject, found)
+    misreadings.warn_of_sentinels(subject, values)
+    misreadings.warn_of_serial_dates(subject, found)
     return profile
 
 
@@ -113,8 +113,8 @@ def _warn_of_mark(subject: Subject, mark: DecimalMark) -> None:
     delimiter = subject.conventions.delimiter
     if (point.low, point.high) == (comma.low, comma.high) and point.is_whole == comma.is_whole:
         return
-    is_settled = subject.conventions.decimal if delimiter else subject.given.decimal
-    if not is_settled and (point.mattered or delimiter not in (",", None)):
+    is_decided = subject.conventions.decimal if delimiter else subject.given.decimal
+    if not is_decided and (point.mattered or delimiter not in (",", None)):
         subject.warn(
             f"has numbers like {'1,234' if point.mattered else '1.234'}, which can be read two "
             f"ways. {quote(mark)} was taken as the decimal mark; set `decimal` to settle it."

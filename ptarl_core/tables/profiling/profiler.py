@@ -10,11 +10,8 @@ from ptarl_core.tables.profiling.conventions import Conventions
 from ptarl_core.tables.profiling.evidence import Evidence
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.subject import Subject
-from ptarl_core.tables.profiling.survey import Survey
+from ptarl_core.tables.profiling.survey import Survey, most_distinct
 from ptarl_core.tables.schema import CellOptions, ColumnProfile, DecimalMark, Declared
-
-_MAX_DISTINCT = 100_000
-_MAX_DISTINCT_IN_ALL = 2_000_000
 
 
 def profile_columns(
@@ -30,9 +27,7 @@ def profile_columns(
     `delimiter` is None for formats whose numbers are typed.
     """
     decimals: list[DecimalMark] = [given.decimal] if given.decimal and delimiter else [".", ","]
-    missing_values = given.missing_values and [value.strip() for value in given.missing_values]
-    given, types = given.model_copy(update={"missing_values": missing_values}), given.column_types
-    max_distinct = max(200, min(_MAX_DISTINCT, _MAX_DISTINCT_IN_ALL // len(places)))
+    types, max_distinct = given.column_types, most_distinct(len(places))
     surveys = {
         name: Survey(Evidence(decimals, given), max_distinct, prune=name not in types)
         for name in places

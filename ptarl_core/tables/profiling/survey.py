@@ -8,7 +8,14 @@ import pyarrow.compute as pc
 from ptarl_core.tables.cells.text import clean_text
 from ptarl_core.tables.profiling.evidence import Evidence
 
-_MAX_TALLY_BYTES = 4 * 2**20
+MAX_TALLY_BYTES = 4 * 2**20
+_MAX_DISTINCT = 100_000
+_MAX_DISTINCT_IN_ALL = 2_000_000
+
+
+def most_distinct(n_columns: int) -> int:
+    """How many of each column's values are counted."""
+    return max(200, min(_MAX_DISTINCT, _MAX_DISTINCT_IN_ALL // n_columns))
 
 
 class Survey:
@@ -32,10 +39,10 @@ class Survey:
             merged = pa.concat_tables([self.tally, counted]).group_by("cell", use_threads=False)
             counted = merged.aggregate([("n", "sum")]).rename_columns({"n_sum": "n"})
         self.tally = counted
-        if len(counted) > self._max_distinct or counted.nbytes > _MAX_TALLY_BYTES:
+        if len(counted) > self._max_distinct or counted.nbytes > MAX_TALLY_BYTES:
             self._observe_tally()
             self.is_exact = False
-            n_kept = min(self._max_distinct, len(counted) * _MAX_TALLY_BYTES // counted.nbytes + 1)
+            n_kept = min(self._max_distinct, len(counted) * MAX_TALLY_BYTES // counted.nbytes + 1)
             self.tally = counted.take(
                 pa.arange(0, min(n_kept, len(counted)))
             )  # a copy frees the rest

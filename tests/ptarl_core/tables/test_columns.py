@@ -1,9 +1,12 @@
+import pandas as pd
 import pytest
 
 from ptarl_core.errors import ConfigError
-from ptarl_core.tables.profiling import profiler
+from ptarl_core.tables import ReadOptions
+from ptarl_core.tables.profiling import survey
+from ptarl_core.tables.reader import retype
 from tests.ptarl_core.tables.reading import read, read_column
-from tests.toys import prepare
+from tests.toys import as_file, prepare
 
 MANY = [f"{i}.5" for i in range(100)]
 
@@ -115,10 +118,29 @@ def test_markers_are_judged_for_each_column():
     ]
 
 
-def test_stated_markers_replace_the_guess():
-    table = read("n,job\n-999.0,?\n2.5,none\n3,cook\n", missing_values=["-999", "none"])
-    assert (table.cells("n"), table.cells("job")) == ([None, 2.5, 3], ["?", None, "cook"])
+def test_stated_markers_add_to_the_detected_ones_unless_those_are_dropped():
+    content, markers = "n,job\n-999.0,?\n2.5,none\n3,cook\n?,NULL\n", ["-999", " none"]
+    table = read(content, missing_values=markers)
+    assert table.cells("n") == [None, 2.5, 3, None]
+    assert table.cells("job") == [None, None, "cook", None]
     assert table.column("n").min == 2.5
+    table = read(content, missing_values=markers, detect_missing_values=False)
+    assert table.cells("n") == [None, 2.5, 3, None]
+    assert table.cells("job") == ["?", None, "cook", "NULL"]
+
+
+def test_a_marker_for_one_column_retypes_no_other():
+    content = pd.DataFrame({"zip": ["10115", "75001"], "level": [-200, 5]}).to_parquet()
+    assert read(content, missing_values=["-200"]).rows[0] == {"zip": "10115", "level": None}
+
+
+def test_a_dataset_of_version_2_detects_no_markers_beside_its_stated_ones():
+    content, options = "job\n?\ncook\nx\n", ReadOptions(missing_values=["x"])
+    info = read(content, missing_values=["x"]).info
+    old = info.model_copy(update={"reading": info.reading.model_copy(update={"version": 2})})
+    for stored, markers in ((info, ["?", "x"]), (old, ["x"])):
+        (column,) = retype(as_file(content), stored, options, {"job": "text"})
+        assert column.missing_values == markers
 
 
 def test_a_slip_among_many_numbers_is_missing_and_told():
@@ -159,7 +181,7 @@ def test_profiles():
 
 
 def test_counting_stops_but_the_rest_of_the_profile_is_exact(monkeypatch):
-    monkeypatch.setattr(profiler, "_MAX_DISTINCT", 200)
+    monkeypatch.setattr(survey, "_MAX_DISTINCT", 200)
     monkeypatch.setattr("ptarl_core.tables.files.delimited.BLOCK_LENGTH", 2000)
     rows = [f"{i}.5,u{i}" for i in range(2000)] + ["NA,?", "-7,"]
     x, key = read("\n".join(["x,key", *rows])).info.columns

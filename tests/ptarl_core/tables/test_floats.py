@@ -12,15 +12,19 @@ import pytest
 
 from app.api.protocols.tensors import read_request
 from ptarl_core.errors import LimitError
-from ptarl_core.tables import Column, Columns, FileOptions, Limits, RowSpec, frames
+from ptarl_core.tables import Column, Columns, FileOptions, Limits, RowSpec, frames, read_page
 from ptarl_core.tables.rows import rows_from_file, rows_from_json
+from ptarl_core.tables.schema import READING_VERSION
 from tests.ptarl_core.tables.making import json_lines, xls, xlsx
 from tests.ptarl_core.tables.reading import read
 from tests.toys import as_file
 
 IDS = [7, 9_999_999_999, 10**10, 12_345_678_901, -123_456_789_012_345, 4_111_111_111_111_111]
 ROWS = [{"id": float(number), "x": 1} for number in IDS] + [{"id": None, "x": 1}]
-X, GRADE = Column(name="x", type="numeric"), Column(name="grade", type="categorical")
+X, GRADE = (
+    Column(name="x", type="numeric"),
+    Column(name="grade", type="categorical", reading_version=READING_VERSION),
+)
 
 
 def parquet(**columns):
@@ -68,6 +72,16 @@ def test_a_narrow_float_is_the_category_that_was_meant(dtype, n_copies):
     fitted = frames.table_from_frame(frames.as_frame(frame), {"grade": "categorical"}, named=True)
     for table in (fitted, frames.rows_from_frame(frame, [GRADE], [GRADE], "model")):
         assert table.values["grade"].labels == labels
+
+
+def test_version_2_keeps_every_digit_of_a_16_bit_float():
+    content, digits = parquet(grade=np.array([0.1], "float16")), 0.0999755859375
+    info = read(content).info
+    info = info.model_copy(update={"reading": info.reading.model_copy(update={"version": 2})})
+    assert read_page(as_file(content), info, 0, 1) == [{"grade": digits}]
+    old = [GRADE.model_copy(update={"reading_version": 2})]
+    rows = rows_from_file(as_file(content), RowSpec(old, old), FileOptions(), Limits())
+    assert rows.table.values["grade"].labels == [str(digits)]
 
 
 def test_a_frames_category_of_long_floats_keeps_its_digits():

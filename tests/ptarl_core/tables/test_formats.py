@@ -82,12 +82,6 @@ def test_parquet_durations_uuids_and_text():
     assert "'v' stores numbers as text" in read(packed.parquet({"v": ["1.2", "1.3"]})).warnings
 
 
-def test_arff_labels_are_categories_and_its_dates_dates():
-    head = '@relation r\n@attribute k {1,2}\n@attribute d date "yyyy-MM-dd"\n@data\n'
-    columns = read(head + "1,2024-01-31\n2,2024-02-01\n").info.columns
-    assert [column.type for column in columns] == ["categorical", "datetime"]
-
-
 @each_workbook
 def test_a_cell_is_read_as_its_format_shows_it(save):
     rows = [["rate", "zip", "worked", "day", "text"], [0.07, 7, 1.25, date(2024, 2, 1), 0.5]]

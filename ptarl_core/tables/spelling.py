@@ -1,4 +1,4 @@
-"""Settles the decimal mark and date order by which a model reads the rows that it is sent.
+"""The decimal mark, date order and markers by which a model reads the rows that it is sent.
 
 An option that the user gave holds. Else the model's own rule does, unless the rows disprove it or
 the model has none. No guess that an upload made has a say.
@@ -14,6 +14,7 @@ import pyarrow as pa
 from ptarl_core.errors import quote
 from ptarl_core.tables.cells.date_forms import NEEDS_ORDER
 from ptarl_core.tables.cells.dates import parse_dates
+from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.cells.numbers import OTHER_MARK, parse_numbers, two_way_numbers
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.polling import poll
@@ -26,7 +27,7 @@ Batches = Callable[[], Iterable[Mapping[str, RawCells]]]
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
-def settle(
+def rules_for_rows(
     batches: Batches, features: list[Column], given: CellOptions, warnings: list[str]
 ) -> list[Column]:
     numeric = [column for column in features if column.type == "numeric"]
@@ -41,12 +42,12 @@ def settle(
         elif column.type == "datetime":
             changes["date_order"] = given.date_order or orders.get(column.name)
             changes["century_start"] = given.century_start
-        if given.missing_values:
-            changes["missing_values"] = [
-                *column.missing_values,
-                *map(str.strip, given.missing_values),
-            ]
         changes = {name: value for name, value in changes.items() if value}
+        markers = column.missing_values
+        if given.detect_missing_values is False and column.type not in ("numeric", "datetime"):
+            changes["missing_values"] = markers = [x for x in markers if not is_marker(x)]
+        if given.missing_values:
+            changes["missing_values"] = [*markers, *map(str.strip, given.missing_values)]
         return column.model_copy(update=changes) if changes else column
 
     return [rules(column) for column in features]
