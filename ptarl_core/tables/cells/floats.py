@@ -14,10 +14,7 @@ _FEW = 32
 def widened(values: np.ndarray) -> Floats:
     """0.1 in 32 or 16 bits becomes 0.1, not 0.10000000149. Whole numbers stay as they are."""
     if len(values) < _FEW:
-        shortest = [float(str(value)) for value in values]
-        return np.array(
-            [x if x.is_integer() else y for x, y in zip(values.tolist(), shortest, strict=True)]
-        )
+        return np.array([float(x if x.is_integer() else str(x)) for x in values])
     if values.itemsize == 2:  # Arrow would spell every digit
         distinct, places = np.unique(values, return_inverse=True)
         shortest = distinct.astype(str).astype(np.float64)[places]
