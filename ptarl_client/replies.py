@@ -23,6 +23,7 @@ class Event(TypedDict):
 class Dataset(TypedDict):
     reading: Fields
     n_rows: int
+    n_duplicate_rows: NotRequired[int | None]
     columns: list[Fields]
     warnings: list[str]
     id: str

@@ -22,7 +22,10 @@ RENAMED = {  # the client's name, and the document's
     "Drift": "DriftReport",
     "Epoch": "EpochRecord",
     "Evaluation": "EvaluationReport",
+    "Figures": "ModelFigures",
     "HeldOut": "HeldOutRows",
+    "Model": "StoredModel",
+    "Prototype": "PrototypeCard",
     "VersionSection": "Version",
     "WindowSection": "Window",
 }
@@ -91,7 +94,7 @@ def replies_source(document):
         "Label": "bool | int | float | str",
         "Fields": "dict[str, Any]",
         "Metrics": "dict[str, float | None]",
-        "Task": annotation(schemas["Model"]["properties"]["task"]),
+        "Task": annotation(schemas["StoredModel"]["properties"]["task"]),
         "JobStatus": annotation(schemas["Job"]["properties"]["status"]),
     }
     for alias, meaning in aliases.items():
