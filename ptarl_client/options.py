@@ -19,10 +19,11 @@ class FileOptions(TypedDict, total=False):
     decimal: Literal[".", ","] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
     century_start: int | None
+    missing_values: Sequence[str] | None
+    detect_missing_values: bool | None
 
 
 class UploadOptions(FileOptions, total=False):
-    missing_values: Sequence[str] | None
     column_names: Sequence[str] | None
 
 

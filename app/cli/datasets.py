@@ -119,7 +119,9 @@ def example(name: Annotated[ExampleName, typer.Argument()] = "iris") -> None:
 
 
 def made(dataset: Dataset) -> Output:
-    tell(f"{dataset['name']}: {dataset['n_rows']} rows, {len(dataset['columns'])} columns")
+    n_duplicates = dataset["n_duplicate_rows"]
+    rows = f"{dataset['n_rows']} rows" + (f" ({n_duplicates} duplicate)" if n_duplicates else "")
+    tell(f"{dataset['name']}: {rows}, {len(dataset['columns'])} columns")
     return Output(dataset, [dataset["id"]])
 
 
@@ -142,6 +144,7 @@ def _dataset_lines(dataset: Dataset) -> Lines:
             "name": dataset["name"],
             "created": moment(dataset["created_at"]),
             "rows": dataset["n_rows"],
+            "duplicate rows": dataset["n_duplicate_rows"] or None,
             "bytes": dataset["n_bytes"],
             **{name: reading[name] for name in ("format", "encoding", "delimiter", "sheet")},
         }

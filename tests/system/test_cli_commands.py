@@ -75,6 +75,18 @@ def test_datasets(ptarl, embedded):
     assert ptarl.json("datasets show cli-toy")["id"] == first
 
 
+def test_markers_of_missing_values_and_duplicate_rows(ptarl, tmp_path):
+    (tmp_path / "marks.csv").write_text("x,kind\n1,a\n2,?\n3,b\n4,c\n4,c\n")
+    uploaded = ptarl.run(
+        "datasets upload marks.csv --read missing_values=a --read missing_values=b"
+    )
+    assert "5 rows (1 duplicate)" in uploaded.stderr
+    assert ["duplicate", "rows", "1"] in ptarl.rows("datasets show marks.csv")
+    assert [row[1] for row in ptarl.rows("datasets rows marks.csv")[1:]] == [*"---cc"]
+    ptarl("reread marks.csv --read detect_missing_values=false")
+    assert [row[1] for row in ptarl.rows("datasets rows marks.csv")[1:]] == [*"-?-cc"]
+
+
 def test_jobs(ptarl):
     job = ptarl("compare toy.csv --target y --algorithms linear,cart --no-wait")
     assert ["status", "succeeded"] in ptarl.rows(f"jobs wait {job}")
