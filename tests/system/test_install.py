@@ -22,14 +22,15 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there
 
 
 def write_wheel(index, name, version, *needs):
-    (folder := index / name).mkdir(parents=True)
+    (folder := index / name).mkdir(parents=True, exist_ok=True)
     wheel, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
     fields = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {n}" for n in needs)]
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(f"{info}/METADATA", "\n".join(["Metadata-Version: 2.1", *fields]))
         archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr(f"{info}/RECORD", "")
-    (folder / "index.html").write_text(f'<a href="{wheel.name}">{wheel.name}</a>')
+    with (folder / "index.html").open("a") as page:
+        page.write(f'<a href="{wheel.name}">{wheel.name}</a>')
 
 
 @pytest.fixture
@@ -53,10 +54,11 @@ def make(tmp_path):
         # A new environment spends seconds on a pip of its own, so it borrows ours.
         "PYTHON": "true",
     }
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / ".venv"], check=True)
-    script(tmp_path / ".venv/bin/pip", f'{sys.executable} -m pip --python .venv/bin/python "$@"')
-    return lambda *words: subprocess.check_output(
-        ["make", "install", *words], cwd=tmp_path, env=variables, text=True
+    for venv in (tmp_path / ".venv", tmp_path / ".venv/lowest"):
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+        script(venv / "bin/pip", f'{sys.executable} -m pip --python {venv}/bin/python "$@"')
+    return lambda *words, target="install": subprocess.check_output(
+        ["make", target, *words], cwd=tmp_path, env=variables, text=True
     )
 
 
@@ -66,7 +68,7 @@ def script(path, line):
 
 
 def installed(folder):
-    return {path.stem for path in folder.glob(".venv/lib/*/site-packages/*.dist-info")}
+    return {path.stem for path in folder.glob(".venv/**/lib/*/site-packages/*.dist-info")}
 
 
 @pytest.mark.parametrize(
@@ -88,3 +90,19 @@ def test_pypi_alone_is_enough(make, tmp_path):
     printed = make(f"TORCH_INDEX=http://127.0.0.1:{free_port()}")
     assert installed(tmp_path) == {"project-1", "sympy-1", "torch-2.0", "cuda-1"}
     assert "3 GB" in printed
+
+
+@pytest.mark.parametrize("has_index", [True, False])
+def test_the_lowest_torch_is_taken_only_as_a_cpu_build(has_index, make, tmp_path):
+    with (tmp_path / "pyproject.toml").open("a") as file:
+        file.write('[project]\nname = "project"\nversion = "1"\n')
+        file.write('dependencies = ["torch>=1.5,<3", "sympy[all]>=1; os_name != \'\'"]\n')
+    (tmp_path / "tests").mkdir()
+    shutil.copy(ROOT / "tests/lowest_versions.py", tmp_path / "tests")
+    write_wheel(tmp_path / "old", "torch", "1.5.0+cpu", "sympy")
+    write_wheel(tmp_path / "pypi", "sympy", "2")
+    index = (tmp_path / "old").as_uri() if has_index else ""
+    printed = make(f"TORCH_INDEX={index}", target=".venv/lowest/.installed")
+    torch = {"torch-1.5.0+cpu"} if has_index else {"torch-2.0", "cuda-1"}
+    assert installed(tmp_path) == {"project-1", "sympy-1", *torch}
+    assert ("it is not tested" in printed) != has_index
