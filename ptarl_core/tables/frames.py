@@ -13,7 +13,7 @@ from ptarl_core.tables.files.names import match_names, unique_names
 from ptarl_core.tables.files.typed import declared_by, is_text, text_array
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
-from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts
+from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, read_raw
 from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
 from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Categories, Table, Values
@@ -118,20 +118,22 @@ def rows_from_frame(
     keys = match_names([column.name for column in inputs], frame)
     if absent := [column.name for column in features if column.name not in keys]:
         raise RowsError(f"X lacks the feature {listing(absent)}.")
-    sent = {column.name: _sent(frame[keys[column.name]], column) for column in features}
+    raw_cells = {
+        column.name: _raw_of_array(frame[keys[column.name]], column) for column in features
+    }
     warnings: list[str] = []
-    values = read_sent(
-        sent, features, rules_for_rows(lambda: [sent], features, CellOptions(), warnings)
+    values = read_raw(
+        raw_cells, features, rules_for_rows(lambda: [raw_cells], features, CellOptions(), warnings)
     )
     return Table(inputs, values, len(next(iter(frame.values()))), warnings)
 
 
-def _sent(array: pa.Array, column: Column) -> RawCells:
+def _raw_of_array(array: pa.Array, column: Column) -> RawCells:
     is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
     if is_number and column.type == "numeric":
         return RawCells(None, as_floats(array))
     texts = text_array(column.name, array, column.takes_raw(None, declared_by(array.type)))
-    return sent_texts(texts, column, is_typed=not is_text(array.type))
+    return raw_of_texts(texts, column, is_typed=not is_text(array.type))
 
 
 def as_floats(array: pa.Array) -> np.ndarray:

@@ -28,7 +28,7 @@ class RawCells(NamedTuple):
     numbers: Floats | None = None
 
 
-def sent_values(cells: list[Any], column: Column) -> RawCells:
+def raw_of_values(cells: list[Any], column: Column) -> RawCells:
     """From JSON or Python."""
     poll()
     types = set(map(type, cells))
@@ -46,7 +46,7 @@ def sent_values(cells: list[Any], column: Column) -> RawCells:
     return RawCells(pa.array(texts, pa.string()), numbers)
 
 
-def sent_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: int = 0) -> RawCells:
+def raw_of_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: int = 0) -> RawCells:
     """`is_typed`: the format has numbers of its own, which were spelled with a point."""
     if not is_typed or column.type != "numeric":
         return RawCells(cells)
@@ -60,26 +60,29 @@ def sent_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: int
     return RawCells(pc.if_else(is_number, None, cells), numbers)
 
 
-def read_sent(
-    sent: Mapping[str, RawCells], features: list[Column], rules: list[Column], n_before: int = 0
+def read_raw(
+    raw_cells: Mapping[str, RawCells],
+    features: list[Column],
+    rules: list[Column],
+    n_before: int = 0,
 ) -> dict[str, Values]:
     """`rules` are the `features` as `rules_for_rows` gave them."""
     return {
-        column.name: _values(sent[column.name], column, rule, n_before)
+        column.name: _values(raw_cells[column.name], column, rule, n_before)
         for column, rule in zip(features, rules, strict=True)
     }
 
 
-def _values(sent: RawCells, column: Column, rule: Column, n_before: int) -> Values:
-    values: Values | None = sent.numbers
-    if sent.texts is not None:
+def _values(raw_cells: RawCells, column: Column, rule: Column, n_before: int) -> Values:
+    values: Values | None = raw_cells.numbers
+    if raw_cells.texts is not None:
         builder = ColumnBuilder(rule, n_before)
-        builder.add(sent.texts)
+        builder.add(raw_cells.texts)
         values = builder.finish()
     if column.type == "numeric":
         assert isinstance(values, np.ndarray)
-        if sent.texts is not None and sent.numbers is not None:
-            values = np.where(np.isnan(values), sent.numbers, values)
+        if raw_cells.texts is not None and raw_cells.numbers is not None:
+            values = np.where(np.isnan(values), raw_cells.numbers, values)
         is_missing = np.isinf(values) | blank_out(values, column.missing_values, column.decimal)
         is_missing |= blank_out(values, rule.missing_values, rule.decimal)
         return np.where(is_missing, np.nan, values) if is_missing.any() else values

@@ -38,38 +38,38 @@ class RowSpec:
 
 
 def match_fields(
-    fields: list[str], has_names: bool, expected: RowSpec, warnings: list[str]
+    fields: list[str], has_names: bool, spec: RowSpec, warnings: list[str]
 ) -> dict[str, str]:
     if has_names:
-        return find_columns(set(fields), expected)
-    names = [column.name for column in expected.columns]
+        return find_columns(set(fields), spec)
+    names = [column.name for column in spec.columns]
     if len(fields) != len(names):
         raise RowsError(
             f"The file's first row names none of the model's features "
-            f"({listing(column.name for column in expected.features)}). Add a header; or send all "
+            f"({listing(column.name for column in spec.features)}). Add a header; or send all "
             f"{len(names)} columns of the training file in their order, not {len(fields)}."
         )
     if fields != names:
         warnings.append("The file has no header, so its columns were matched by position.")
     positions = dict(zip(names, fields, strict=True))
-    return {name: positions[key] for name, key in find_columns(set(names), expected).items()}
+    return {name: positions[key] for name, key in find_columns(set(names), spec).items()}
 
 
-def find_columns(present: set[str], expected: RowSpec) -> dict[str, str]:
-    features = [column.name for column in expected.features]
+def find_columns(present: set[str], spec: RowSpec) -> dict[str, str]:
+    features = [column.name for column in spec.features]
     # Every training column takes its own name first, so that `A` cannot stand in for `a`.
-    others = [column.name for column in expected.columns if column.name in present]
-    keys = match_names(dict.fromkeys([*features, *expected.keep, *others]), present)
-    if expected.target is not None and expected.target not in keys:
-        raise RowsError(f"The rows lack the target {quote(expected.target)}. Add its true values.")
+    others = [column.name for column in spec.columns if column.name in present]
+    keys = match_names(dict.fromkeys([*features, *spec.keep, *others]), present)
+    if spec.target is not None and spec.target not in keys:
+        raise RowsError(f"The rows lack the target {quote(spec.target)}. Add its true values.")
     if absent := [name for name in features if name not in keys]:
         raise RowsError(
             f"Every row, from row 1, lacks the feature {listing(absent, 20)}. Add it; null or an "
             "empty cell will do where the value is not known."
         )
-    if absent := [name for name in expected.keep if name not in keys]:
+    if absent := [name for name in spec.keep if name not in keys]:
         raise RowsError(f"`keep` names {listing(absent)}, which the rows do not have.")
-    return {name: keys[name] for name in (*features, *expected.keep)}
+    return {name: keys[name] for name in (*features, *spec.keep)}
 
 
 def check_count(n_rows: int, expected: RowSpec) -> None:

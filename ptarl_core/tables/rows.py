@@ -16,7 +16,7 @@ from ptarl_core.tables.files.source import Source
 from ptarl_core.tables.files.typed import check_cell_lengths
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.raw_cells import RawCells, read_sent, sent_texts, sent_values
+from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, raw_of_values, read_raw
 from ptarl_core.tables.row_spec import RowSpec, check_count, find_columns, match_fields
 from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions
 from ptarl_core.tables.spelling import rules_for_rows
@@ -46,7 +46,7 @@ class Columns:
 
 def rows_from_json(
     rows: Sequence[Mapping[str, Any]] | Columns,
-    expected: RowSpec,
+    spec: RowSpec,
     given: CellOptions = NO_CELL_OPTIONS,
 ) -> ParsedRows:
     def cells(name: str) -> list[Any]:
@@ -59,98 +59,100 @@ def rows_from_json(
 
     if not rows:
         raise RowsError("There are no rows. Send at least one.")
-    check_count(len(rows), expected)
+    check_count(len(rows), spec)
     present = set(rows.cells) if isinstance(rows, Columns) else {key for r in rows for key in r}
-    expected = expected.of_rows_with(present)
-    keys = find_columns(present, expected)
-    sent = {column.name: sent_values(cells(column.name), column) for column in expected.features}
-    kept = {name: cells(name) for name in expected.keep}
-    if (most := expected.max_cell_length) is not None:
-        for name, raw in sent.items():
+    spec = spec.of_rows_with(present)
+    keys = find_columns(present, spec)
+    raw_cells = {column.name: raw_of_values(cells(column.name), column) for column in spec.features}
+    kept = {name: cells(name) for name in spec.keep}
+    if (most := spec.max_cell_length) is not None:
+        for name, raw in raw_cells.items():
             if raw.texts is not None:
                 check_cell_lengths(name, raw.texts, most)
         for name, values in kept.items():
             check_cell_lengths(name, pa.array(map(as_text, values), pa.string()), most)
-    return ParsedRows(_table(sent, len(rows), expected, given, []), kept)
+    return ParsedRows(_table(raw_cells, len(rows), spec, given, []), kept)
 
 
 def rows_from_file(
-    file: IO[bytes], expected: RowSpec, options: FileOptions, limits: Limits
+    file: IO[bytes], spec: RowSpec, options: FileOptions, limits: Limits
 ) -> ParsedRows:
-    known = {fold(name) for name in (*(c.name for c in expected.columns), *expected.keep)}
+    known = {fold(name) for name in (*(c.name for c in spec.columns), *spec.keep)}
     with open_new(file, options, limits, known) as source:
-        if expected.target is None:  # each row gets an answer, and none must shift
+        if spec.target is None:  # each row gets an answer, and none must shift
             source.totals = options.total_rows or "tell_of_sums"
         reading = source.reading
-        names = reading.fields if reading.has_header else [c.name for c in expected.columns]
-        expected = expected.of_rows_with(names)
-        fields, cells = _wanted_cells(source, expected)
-    sent, n_rows = sent_fields(source, cells, fields, expected), len(next(iter(cells.values())))
-    table = _table(sent, n_rows, expected, source.reading.given, source.warnings)
-    return ParsedRows(table, kept_cells(cells, fields, expected))
+        names = reading.fields if reading.has_header else [c.name for c in spec.columns]
+        spec = spec.of_rows_with(names)
+        fields, cells = _wanted_cells(source, spec)
+    raw_cells, n_rows = raw_of_fields(source, cells, fields, spec), len(next(iter(cells.values())))
+    table = _table(raw_cells, n_rows, spec, source.reading.given, source.warnings)
+    return ParsedRows(table, kept_cells(cells, fields, spec))
 
 
-def raw_fields(source: Source, fields: dict[str, str], expected: RowSpec) -> set[str]:
+def unformatted_fields(source: Source, fields: dict[str, str], spec: RowSpec) -> set[str]:
     """`fields` has the file's field for each of the model's names."""
-    named = ((fields[column.name], column) for column in expected.features)
+    named = ((fields[column.name], column) for column in spec.features)
     return {
         f for f, column in named if column.takes_raw(source.reading.format, source.declared.get(f))
     }
 
 
-def sent_fields(
+def raw_of_fields(
     source: Source,
     cells: Mapping[str, pa.Array],
     fields: dict[str, str],
-    expected: RowSpec,
+    spec: RowSpec,
     n_before: int = 0,
 ) -> dict[str, RawCells]:
-    sent = {}
-    for column in expected.features:
+    raw_cells = {}
+    for column in spec.features:
         field = fields[column.name]
         is_typed = source.reading.format != "csv" and source.declared.get(field) != "text"
-        sent[column.name] = sent_texts(cells[field], column, is_typed=is_typed, n_before=n_before)
-    return sent
+        raw_cells[column.name] = raw_of_texts(
+            cells[field], column, is_typed=is_typed, n_before=n_before
+        )
+    return raw_cells
 
 
 def kept_cells(
-    cells: Mapping[str, pa.Array], fields: dict[str, str], expected: RowSpec
+    cells: Mapping[str, pa.Array], fields: dict[str, str], spec: RowSpec
 ) -> dict[str, list[Any]]:
     return {
         name: [clean_text(cell or "") or None for cell in cells[fields[name]].to_pylist()]
-        for name in expected.keep
+        for name in spec.keep
     }
 
 
 def _table(
-    sent: dict[str, RawCells],
+    raw_cells: dict[str, RawCells],
     n_rows: int,
-    expected: RowSpec,
+    spec: RowSpec,
     given: CellOptions,
     warnings: list[str],
 ) -> Table:
-    rules = rules_for_rows(lambda: [sent], expected.features, given, warnings)
-    return Table(expected.columns, read_sent(sent, expected.features, rules), n_rows, warnings)
+    rules = rules_for_rows(lambda: [raw_cells], spec.features, given, warnings)
+    return Table(spec.columns, read_raw(raw_cells, spec.features, rules), n_rows, warnings)
 
 
-def _wanted_cells(source: Source, expected: RowSpec) -> tuple[dict[str, str], dict[str, pa.Array]]:
+def _wanted_cells(source: Source, spec: RowSpec) -> tuple[dict[str, str], dict[str, pa.Array]]:
     """The field of each name, and the fields' cells. Without a header, all are read."""
     reading = source.reading
     if reading.has_header:
-        fields = find_columns(set(reading.fields), expected)
-        raw = raw_fields(source, fields, expected)
+        fields = find_columns(set(reading.fields), spec)
+        raw = unformatted_fields(source, fields, spec)
     else:
-        places = dict(zip((c.name for c in expected.columns), reading.fields, strict=False))
-        fields, raw = {}, raw_fields(source, defaultdict(str, places), expected)
+        places = dict(zip((c.name for c in spec.columns), reading.fields, strict=False))
+        fields, raw = {}, unformatted_fields(source, defaultdict(str, places), spec)
     parts: dict[str, list[pa.Array]] = defaultdict(list)
     n_rows = 0
     for batch in source.batches(fields.values(), raw):
         n_rows += len(batch)
-        check_count(n_rows, expected)
+        check_count(n_rows, spec)
         for field, column in zip(batch.column_names, batch.columns, strict=True):
             parts[field] += column.chunks
     cells = {field: _as_one(parts.pop(field)) for field in list(parts)}
-    return fields or _fields_by_position(cells, source, expected), cells
+    return fields or _fields_by_position(cells, source, spec), cells
 
 
 def _as_one(chunks: list[pa.Array]) -> pa.Array:
@@ -158,9 +160,9 @@ def _as_one(chunks: list[pa.Array]) -> pa.Array:
 
 
 def _fields_by_position(
-    cells: dict[str, pa.Array], source: Source, expected: RowSpec
+    cells: dict[str, pa.Array], source: Source, spec: RowSpec
 ) -> dict[str, str]:
     fields = source.reading.fields
-    while len(fields) > len(expected.columns) and not any(cells[fields[-1]].unique().to_pylist()):
+    while len(fields) > len(spec.columns) and not any(cells[fields[-1]].unique().to_pylist()):
         fields = fields[:-1]  # a delimiter ends each line
-    return match_fields(fields, False, expected, source.warnings)
+    return match_fields(fields, False, spec, source.warnings)

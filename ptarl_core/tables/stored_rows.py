@@ -8,78 +8,78 @@ import pyarrow as pa
 from ptarl_core.errors import listing, quote
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.files.opening import reopen
-from ptarl_core.tables.raw_cells import RawCells, read_sent
+from ptarl_core.tables.raw_cells import RawCells, read_raw
 from ptarl_core.tables.row_spec import RowSpec, match_fields
-from ptarl_core.tables.rows import ParsedRows, kept_cells, raw_fields, sent_fields
+from ptarl_core.tables.rows import ParsedRows, kept_cells, raw_of_fields, unformatted_fields
 from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions, Column, TableInfo
 from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Table
 
 
 def stored_batches(
-    file: IO[bytes], info: TableInfo, expected: RowSpec, given: CellOptions = NO_CELL_OPTIONS
+    file: IO[bytes], info: TableInfo, spec: RowSpec, given: CellOptions = NO_CELL_OPTIONS
 ) -> Iterator[ParsedRows]:
     """`given` holds over what was given at the upload, and adds to its markers."""
-    expected = expected.of_rows_with(column.name for column in info.columns)
-    fields, warnings = match_stored(info, expected)
+    spec = spec.of_rows_with(column.name for column in info.columns)
+    fields, warnings = match_stored(info, spec)
     markers = [*(info.reading.given.missing_values or []), *(given.missing_values or [])]
     changes = given.model_dump(exclude_defaults=True) | {"missing_values": markers}
     given = info.reading.given.model_copy(update=changes)
-    uploaded = _uploaded(info, fields, expected)
+    uploaded = _uploaded(info, fields, spec)
     features = [
         column.model_copy(update={"missing_values": [*column.missing_values, *strays]})
         if (strays := _strays(column, uploaded[column.name], info))
         else column
-        for column in expected.features
+        for column in spec.features
     ]
     with reopen(file, info) as source:
-        raw = raw_fields(source, fields, expected)
+        raw = unformatted_fields(source, fields, spec)
 
         def batches() -> Iterator[tuple[dict[str, pa.Array], dict[str, RawCells], int]]:
             n_before = 0
             for batch in source.batches(fields.values(), raw):
                 cells = {field: batch[field].combine_chunks() for field in batch.column_names}
-                yield cells, sent_fields(source, cells, fields, expected, n_before), len(batch)
+                yield cells, raw_of_fields(source, cells, fields, spec, n_before), len(batch)
                 n_before += len(batch)
 
         is_plain = all(_is_spelled_alike(column, uploaded[column.name]) for column in features)
         rules = rules_for_rows(
-            lambda: () if is_plain else (sent for _, sent, _ in batches()),
+            lambda: () if is_plain else (raw_cells for _, raw_cells, _ in batches()),
             features,
             given,
             warnings,
         )
         n_done = 0
-        for cells, sent, n_rows in batches():
+        for cells, raw_cells, n_rows in batches():
             table = Table(
-                expected.columns,
-                read_sent(sent, expected.features, rules, n_done),
+                spec.columns,
+                read_raw(raw_cells, spec.features, rules, n_done),
                 n_rows,
                 warnings,
             )
-            yield ParsedRows(table, kept_cells(cells, fields, expected))
+            yield ParsedRows(table, kept_cells(cells, fields, spec))
             n_done += n_rows
 
 
-def match_stored(info: TableInfo, expected: RowSpec) -> tuple[dict[str, str], list[str]]:
+def match_stored(info: TableInfo, spec: RowSpec) -> tuple[dict[str, str], list[str]]:
     """The dataset's field for each column that is wanted, and warnings."""
     # What the upload made of each column does not hold for a model, which has its own rules.
     warnings = [warning for warning in info.warnings if not warning.startswith("Column ")]
     names = [column.name for column in info.columns]
-    has_names = info.reading.has_header or any(c.name in names for c in expected.features)
-    fields = match_fields(names, has_names, expected, warnings)
-    uploaded = _uploaded(info, fields, expected)
+    has_names = info.reading.has_header or any(c.name in names for c in spec.features)
+    fields = match_fields(names, has_names, spec, warnings)
+    uploaded = _uploaded(info, fields, spec)
     warnings += [
         f"Column {quote(column.name)} holds {listing(strays)}, read as missing, as at the upload."
-        for column in expected.features
+        for column in spec.features
         if (strays := _strays(column, uploaded[column.name], info))
     ]
     return fields, warnings
 
 
-def _uploaded(info: TableInfo, fields: dict[str, str], expected: RowSpec) -> dict[str, Column]:
+def _uploaded(info: TableInfo, fields: dict[str, str], spec: RowSpec) -> dict[str, Column]:
     columns = {column.name: column for column in info.columns}
-    return {column.name: columns[fields[column.name]] for column in expected.features}
+    return {column.name: columns[fields[column.name]] for column in spec.features}
 
 
 def _strays(column: Column, uploaded: Column, info: TableInfo) -> list[str]:

@@ -1,4 +1,4 @@
-"""The parsers that we wrote. Each takes any bytes, and may raise only a refusal in words."""
+"""The parsers that we wrote. Each takes any bytes, and gives their rows, or None for a refusal."""
 
 import json
 import struct
@@ -47,18 +47,29 @@ ODD_VALUES = [
 
 
 def table(data):
-    with suppress(PTaRLError):
-        file = as_file(data)
+    file = as_file(data)
+    try:
         info = inspect_table(file)
-        assert len(read_page(file, info, 0, info.n_rows)) == info.n_rows
+    except PTaRLError:
+        return None
+    # What an upload took must not be refused later, and must be as its profile says.
+    rows = read_page(file, info, 0, info.n_rows)
+    assert len(rows) == info.n_rows
+    assert len({tuple(row.values()) for row in rows}) == info.n_rows - info.n_duplicate_rows
+    for column in info.columns:
+        assert column.n_missing == sum(row[column.name] is None for row in rows)
+    return rows
 
 
 def tensors(data):
     """The first line is the header's JSON; the rest is the binary part."""
-    with suppress(ServiceError):
-        head, _, rest = data.partition(b"\n")
+    head, _, rest = data.partition(b"\n")
+    try:
         request, rows = read_request(head + rest, str(len(head)), 32, 1000)
-        assert len(rows) == request.inputs[0].shape[0]
+    except ServiceError:
+        return None
+    assert len(rows) == request.inputs[0].shape[0]
+    return rows
 
 
 @cache
@@ -83,8 +94,8 @@ def model_file(data):
     """The bytes as they are; then as edits to a real file, whose checksum is made right again."""
     with suppress(PTaRLError):
         Model.from_bytes(data)
-    if len(data) < 5:
-        return
+    if not data:
+        return None
     content, held = tensor_file.unpack(FORMAT, FORMAT_VERSION, model_files()[data[0] % 3])
     for kind, where, what in struct.iter_unpack(
         "<BHB", data[1 : 1 + min(12, (len(data) - 1) // 4 * 4)]
@@ -108,12 +119,18 @@ def model_file(data):
                 tensor.astype(np.int64) - 2,
             ]
         held[name] = edits[what % len(edits)]
-    with suppress(PTaRLError):
-        predictor = Model.from_bytes(
-            tensor_file.pack(FORMAT, FORMAT_VERSION, content, held)
-        ).predictor
-        read = rows_from_json(rows(), expected_of(predictor, Extras()))
-        spell_labels(as_table(answer_rows(predictor, read, Extras())))
+    try:
+        model = Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, held))
+        return answers(model)
+    except PTaRLError:
+        return None
+
+
+def answers(model):
+    read = rows_from_json(rows(), expected_of(model.predictor, Extras()))
+    found = spell_labels(as_table(answer_rows(model.predictor, read, Extras()))).to_pylist()
+    assert len(found) == len(rows())
+    return found
 
 
 def _places(node):
@@ -139,17 +156,25 @@ def _infer(datatype, data):
     )
 
 
+def _pairs(a, b):
+    return [{"a": x, "b": y} for x, y in zip(a, b, strict=True)]
+
+
+# Each input, and what it holds.
 SEEDS = {
-    table: [
-        mixed_csv("binary", 4).encode(),
-        b"sep=;\nTitle\n\n'a';b\r\n'x\\'y';1,5\r\n",
-        b'a\tb\n"1\n2"\t$3\n',
-        '{"a": 1}\n{"a": "é"}'.encode("utf-16"),
-    ],
-    tensors: [
-        _infer("FP64", bytes(16)),
-        _infer("BOOL", b"\0\1"),
-        _infer("BYTES", b"\1\0\0\0x\0\0\0\0"),
-    ],
+    table: {
+        b"a,b\n1.5,2024-01-31\n?,2024-02-01\n": _pairs([1.5, None], ["2024-01-31", "2024-02-01"]),
+        b"sep=;\nTitle\n\na;b\r\nx,y;1,5\r\nz;2\r\n": _pairs(["x,y", "z"], [1.5, 2]),
+        b'a\tb\n"x\ny"\t$3\n': _pairs(["x\ny"], [3]),
+        '{"a": 1}\n{"a": "é"}'.encode("utf-16"): [{"a": "1"}, {"a": "é"}],
+        b"@relation r\n@attribute a {x,y}\n@attribute b date 'd/M/yy'\n@data\n"
+        b"'y'\t1/2/24 % one\n{1 3/4/24}\n": _pairs(["y", "x"], ["2024-02-01", "2024-04-03"]),
+    },
+    tensors: {
+        _infer("FP64", bytes(16)): _pairs([0, 0], [1, 2.5]),
+        _infer("FP32", struct.pack("<2f", 0.1, -2)): _pairs([0.1, -2], [1, 2.5]),
+        _infer("BOOL", b"\0\1"): _pairs([False, True], [1, 2.5]),
+        _infer("BYTES", b"\1\0\0\0x\0\0\0\0"): _pairs(["x", ""], [1, 2.5]),
+    },
     model_file: [bytes([n, 1, 7, 0, 3]) for n in range(3)],
 }

@@ -24,30 +24,26 @@ SCORING_JOB = (
 )
 
 
-def bounded(
-    expected: RowSpec, settings: Settings, *, few: bool = False, n_outputs: int = 0
-) -> RowSpec:
+def bounded(spec: RowSpec, settings: Settings, *, few: bool = False, n_outputs: int = 0) -> RowSpec:
     """By the limit that would be passed first. `n_outputs` are held beside each row's cells."""
-    width = max(len(expected.features) + len(expected.keep), n_outputs)
+    width = max(len(spec.features) + len(spec.keep), n_outputs)
     by_cells = max(1, settings.max_predict_cells // width)
     name = "max_explain_rows" if few else "max_predict_rows"
     if (most := getattr(settings, name)) > by_cells:
         most, name = by_cells, f"max_predict_cells, at {width} a row"
-    return replace(
-        expected, max_rows=most, limit_name=name, max_cell_length=settings.max_cell_length
-    )
+    return replace(spec, max_rows=most, limit_name=name, max_cell_length=settings.max_cell_length)
 
 
 class DatasetReader:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def read(self, ref: str, expected: RowSpec, given: CellOptions) -> ParsedRows:
+    def read(self, ref: str, spec: RowSpec, given: CellOptions) -> ParsedRows:
         dataset = datasets.get_by_id_or_name(self._database, ref)
         info = TableInfo(**dataset.info)
-        check_count(info.n_rows, replace(expected, remedy="Use a smaller dataset."))
+        check_count(info.n_rows, replace(spec, remedy="Use a smaller dataset."))
         with blobs.open_blob(self._database, dataset.blob_id) as file:
-            parts = list(stored_batches(file, info, expected, given))
+            parts = list(stored_batches(file, info, spec, given))
         kept = {
             name: [cell for part in parts for cell in part.kept[name]] for name in parts[0].kept
         }
