@@ -163,14 +163,16 @@ class _Rows:
         if place >= len(self._numbers):
             self._read_numbers(2 * place + 1)
         numbers, sums = self._numbers, self._sums
-        own = numbers[place]
-        if not (n_own := np.count_nonzero(own)):
+        stated = numbers[place]
+        if not (n_stated := np.count_nonzero(stated)):
             return False
         for start in [*(total + 1 for total in reversed(self.totals[-_ROWS_ABOVE:])), 0]:
             inner = self.totals[bisect_left(self.totals, start) :]
             summed = sums[place] - sums[start] - numbers[inner].sum(axis=0)
-            n_equal = np.count_nonzero(np.isclose(summed, own, rtol=1e-3, atol=0) & (own != 0))
-            if place - start - len(inner) >= fewest and 3 * n_equal >= n_own:
+            n_equal = np.count_nonzero(
+                np.isclose(summed, stated, rtol=1e-3, atol=0) & (stated != 0)
+            )
+            if place - start - len(inner) >= fewest and 3 * n_equal >= n_stated:
                 return True
         return False
 
