@@ -7,13 +7,12 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 
 from app.periodic import Periodic
 
 log = logging.getLogger(__name__)
-
-_GRACE_S = 12
 
 
 def module_command(module: str, *arguments: str) -> list[str]:
@@ -39,6 +38,7 @@ class Supervisor(Periodic):
         command: list[str],
         variables: dict[str, str],
         *,
+        grace_s: float = 12,
         pass_fds: Sequence[int] = (),
         before_start: Callable[[], None] = lambda: None,
         after_end: Callable[[int], None] = lambda _: None,
@@ -46,24 +46,26 @@ class Supervisor(Periodic):
         super().__init__("supervisor", 1, self._keep_alive)
         self._what, self._command, self._pass_fds = what, command, pass_fds
         self._before_start, self._after_end = before_start, after_end
+        self._grace_s = grace_s
         self._environment = os.environ | variables
-        self._is_asked = False
+        self._asked_at = 0.0
         self._process: subprocess.Popen[bytes] | None = None
 
     def ask_to_stop(self) -> None:
         """Lets several children wind down side by side."""
         super().stop()
-        if self._process is not None and not self._is_asked:
+        if self._process is not None and not self._asked_at:
             log.info("Stopping the %s", self._what)
-            self._is_asked = True
+            self._asked_at = time.monotonic()
             self._process.terminate()
 
     def stop(self) -> None:
         try:
             self.ask_to_stop()
             if self._process is not None:
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self._process.wait(_GRACE_S)
+                self._process.wait(self._asked_at + self._grace_s - time.monotonic())
+        except subprocess.TimeoutExpired:
+            log.warning("The %s did not stop in %g s; killing it", self._what, self._grace_s)
         finally:
             self._end_group()
 

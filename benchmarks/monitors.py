@@ -66,7 +66,7 @@ def reports(url: str, file: bytes, table: pandas.DataFrame, n_rows: int) -> list
             client.put("/v1/monitors/month", json={"id_column": "id"}).raise_for_status()
             rng = np.random.default_rng(0)
             rows = table.sample(n_rows, replace=True, random_state=rng)
-            rows.insert(0, "id", [f"r{own}" for own in rng.permutation(n_rows)])
+            rows.insert(0, "id", [f"r{number}" for number in rng.permutation(n_rows)])
             started = time.perf_counter()
             for hour, part in enumerate(np.array_split(np.arange(n_rows), _HOURS)):
                 then = partial(float, time.time() - 3600 * (_HOURS - hour))

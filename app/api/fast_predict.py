@@ -24,6 +24,7 @@ from app.api.replies import Reply
 from app.errors import ServiceError
 from app.services.container import Services
 from app.services.serving.model_cache import LoadedModel
+from app.services.serving.predictions import recording
 from app.settings import Settings
 from ptarl_core.errors import PTaRLError
 from ptarl_core.model import Extras
@@ -124,7 +125,10 @@ class FastPredict:
         try:
             if (exchange := _ROUTES[call.route](call, body)) is None:
                 return None
-            rows, render = exchange
+            rows, render = (
+                exchange[0],
+                recording(exchange[1], _text(call.headers, b"idempotency-key")),
+            )
             predictions = self._services.predictions
             if isinstance(rows, list) and (
                 answers := await predictions.answer_fast(call.loaded, rows, call.extras)
@@ -144,6 +148,8 @@ def _text(headers: dict[bytes, bytes], name: bytes) -> str | None:
 def _extras(query: bytes) -> Extras | None:
     try:
         given = parse_qs(query.decode(), keep_blank_values=True)
-        return Extras.model_validate({k: v if k == "keep" else v[-1] for k, v in given.items()})
+        # A repeated field stays a list, which only `keep` may be.
+        fields = {k: v if k == "keep" or len(v) > 1 else v[0] for k, v in given.items()}
+        return Extras.model_validate(fields)
     except ValueError:
         return None

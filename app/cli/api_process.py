@@ -41,5 +41,5 @@ def serve_on(listener: socket.socket, settings: Settings) -> None:
 
 if __name__ == "__main__":
     end_with_supervisor()
-    configure_logging(own_settings := load_settings())
-    serve_on(socket.socket(fileno=int(sys.argv[1])), own_settings)
+    configure_logging(loaded_settings := load_settings())
+    serve_on(socket.socket(fileno=int(sys.argv[1])), loaded_settings)

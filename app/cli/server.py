@@ -27,6 +27,8 @@ from ptarl_core.base import limit_threads, probe_device
 
 log = logging.getLogger(__name__)
 
+_API_GRACE_S = 40  # 5 for requests to end, 20 for monitors to write, and time to count the rest
+
 
 def run_server(settings: Settings) -> None:
     configure_logging(settings)
@@ -84,6 +86,7 @@ def _api_process(settings: Settings, listener: socket.socket, metrics_folder: st
         "API process",
         module_command("app.cli.api_process", str(listener.fileno())),
         _flags(settings) | {SHARED_FOLDER_VARIABLE: metrics_folder},
+        grace_s=_API_GRACE_S,
         pass_fds=[listener.fileno()],
         after_end=partial(mark_process_dead, path=metrics_folder),
     )

@@ -34,18 +34,18 @@ class _ModelSeries(NamedTuple):
 class Telemetry:
     def __init__(self, database: Database) -> None:
         self._registry = CollectorRegistry()
-        own: dict[str, Any] = {"namespace": "ptarl", "registry": self._registry}
+        common: dict[str, Any] = {"namespace": "ptarl", "registry": self._registry}
         if SHARED_FOLDER_VARIABLE in os.environ:
             MultiProcessCollector(self._registry)
-            own["registry"] = None
+            common["registry"] = None
         self._database = database
-        requests = Counter("http_requests", "Requests.", ["method", "route", "status"], **own)
+        requests = Counter("http_requests", "Requests.", ["method", "route", "status"], **common)
         seconds = Histogram(
             "http_request_duration_seconds",
             "Latency.",
             ["method", "route"],
             buckets=_BUCKETS,
-            **own,
+            **common,
         )
         self._series = lru_cache(maxsize=None)(
             lambda method, route, status: (
@@ -53,23 +53,23 @@ class Telemetry:
                 seconds.labels(method, route),
             )
         )
-        self._rows = Counter("predicted_rows", "Rows predicted by the API.", **own)
+        self._rows = Counter("predicted_rows", "Rows predicted by the API.", **common)
         labels = ["model", "version"]
         self._by_model = (
-            Counter("model_rows", "Rows predicted.", labels, **own),
-            Counter("model_warnings", "Warnings given with predictions.", labels, **own),
+            Counter("model_rows", "Rows predicted.", labels, **common),
+            Counter("model_warnings", "Warnings given with predictions.", labels, **common),
             Histogram(
-                "model_request_duration_seconds", "Latency.", labels, buckets=_BUCKETS, **own
+                "model_request_duration_seconds", "Latency.", labels, buckets=_BUCKETS, **common
             ),
         )
         self._models: dict[tuple[str | None, int | None], _ModelSeries] = {}
-        self._dropped = Counter("monitor_dropped_rows", "Rows not logged.", ["model"], **own)
+        self._dropped = Counter("monitor_dropped_rows", "Rows not logged.", ["model"], **common)
         self._dropping: set[str] = set()
-        self.loads = Counter("model_cache_loads", "Models loaded from the database.", **own)
-        self.evictions = Counter("model_cache_evictions", "Models dropped to make room.", **own)
-        own["multiprocess_mode"] = "livesum"
-        self.cached_bytes = Gauge("model_cache_bytes", "Memory held by loaded models.", **own)
-        self.cached_models = Gauge("model_cache_models", "Loaded models.", **own)
+        self.loads = Counter("model_cache_loads", "Models loaded from the database.", **common)
+        self.evictions = Counter("model_cache_evictions", "Models dropped to make room.", **common)
+        common["multiprocess_mode"] = "livesum"
+        self.cached_bytes = Gauge("model_cache_bytes", "Memory held by loaded models.", **common)
+        self.cached_models = Gauge("model_cache_models", "Loaded models.", **common)
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         counter, histogram = self._series(method, route, status)
@@ -97,8 +97,8 @@ class Telemetry:
         if (name, version) not in self._models and len(self._models) >= MAX_MODEL_LABELS:
             name, version = _OTHER, None
         if (series := self._models.get((name, version))) is None:
-            own = (family.labels(name or _UNNAMED, version or "") for family in self._by_model)
-            series = self._models[name, version] = _ModelSeries(*own)
+            children = (family.labels(name or _UNNAMED, version or "") for family in self._by_model)
+            series = self._models[name, version] = _ModelSeries(*children)
         return series
 
     def exposition(self, more: Gauges = tuple, *, database_is_up: bool = True) -> bytes:

@@ -1,6 +1,7 @@
 """Connections and transactions, alike on Postgres and SQLite."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from sqlite3 import OperationalError as SQLiteError
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 DELETE_S = 900
 """For a statement that may delete gigabytes."""
+_CLOCK_STEP_S = 0.002  # SQLite tells whole milliseconds
 
 
 class Now(FunctionElement[float]):
@@ -112,6 +114,11 @@ class Database:
             with self._translated():
                 sqlite.vacuum(self.engine)
 
+    def scrub(self) -> bool:
+        """Clears what was deleted out of SQLite's files. False if a stray copy may be left."""
+        with self._translated():
+            return not self.is_sqlite or sqlite.scrub(self.engine)
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -147,13 +154,19 @@ def allow_slow(session: Session, seconds: float) -> None:
         postgres.limit_statements(session.connection(), seconds)
 
 
+def clock_error(session: Session) -> float:
+    """How far this host's clock is surely ahead of the database's: 0 if they seem to agree."""
+    asked, now, answered = time.time(), session.execute(select(Now())).scalar_one(), time.time()
+    return min(max(0.0, asked - now - _CLOCK_STEP_S), answered - now + _CLOCK_STEP_S)
+
+
 def insert_many(session: Session, table: type[Any], columns: Mapping[str, Sequence[Any]]) -> None:
     """Plain values only: SQLAlchemy's work on each row would cost more than the database's."""
     connection, name = session.connection(), table.__tablename__
     if connection.dialect.name == "postgresql":
         postgres.copy_rows(connection, name, columns)
         return
-    names, marks = ", ".join(f'"{own}"' for own in columns), ", ".join("?" * len(columns))
+    names, marks = ", ".join(f'"{column}"' for column in columns), ", ".join("?" * len(columns))
     rows = list(zip(*columns.values(), strict=True))
     connection.exec_driver_sql(f"INSERT INTO {name} ({names}) VALUES ({marks})", rows)
 

@@ -4,26 +4,26 @@ import hashlib
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 from sqlalchemy import ColumnElement, Row, Select, delete, select
 from sqlalchemy.orm import Session, aliased
 
-from app.store import lookup, monitors, tallies
-from app.store.database import Database, allow_slow, insert_many, upsert
+from app.store import monitors, tallies
+from app.store.database import Database, allow_slow, clock_error, insert_many, upsert
 from app.store.monitors import Versions
-from app.store.tables import Label, LoggedRow, MonitorRow
-from ptarl_core.monitoring import Baseline, LabelCell, read_facts, tally_of, truths_of
+from app.store.tables import Erasure, IdempotencyKey, Label, LoggedRow, MonitorRow
+from ptarl_core.monitoring import Baseline, Labels, read_facts, relabeller, tally_of, truths_of
 
 AT_ONCE = 5_000
 """Rows to a transaction, so that other writers never wait long."""
 
 _LONGEST_KEY = 64
-_BATCH_IDS_KEPT = 200
 _SCAN_S = 900
 _HAS_LABEL = (Label.monitor == LoggedRow.monitor) & (Label.key == LoggedRow.key)
 _TALLIED = (LoggedRow.model_id, LoggedRow.logged_at, LoggedRow.key, LoggedRow.facts)
@@ -42,6 +42,8 @@ class Batch:
     keys: list[bytes | None]
     cells: list[str]
     facts: np.ndarray
+    requests: list[tuple[str | None, int]]
+    """For each run of rows: a digest that a repeat of its request would have too, and its size."""
 
 
 def key_of(row_id: str) -> bytes:
@@ -53,25 +55,62 @@ def key_of(row_id: str) -> bytes:
 def append(database: Database, batch: Batch) -> None:
     """Safe to repeat."""
     with database.write() as session:
-        monitor = monitors.locked(session, batch.monitor_id)
-        if monitor is None or batch.id in monitor.batch_ids:
+        if (monitor := monitors.locked_for_batch(session, batch.monitor_id, batch.id)) is None:
             return
-        monitor.batch_ids = [batch.id, *monitor.batch_ids][:_BATCH_IDS_KEPT]
         baseline = monitors.admit(session, monitor, batch.model_id, batch.version, batch.baseline)
-        data, size = batch.facts.tobytes(), batch.facts.itemsize
+        wanted = _are_new(session, batch) & ~_are_erased(session, monitor, batch)
+        keys, times, facts = (
+            list(compress(batch.keys, wanted)),
+            batch.times[wanted],
+            batch.facts[wanted],
+        )
+        if not keys:
+            return
+        data, size = facts.tobytes(), facts.itemsize
         columns: dict[str, Sequence[Any]] = {
-            "monitor": [monitor.position] * len(batch.keys),
-            "model_id": [batch.model_id] * len(batch.keys),
-            "logged_at": batch.times.tolist(),
-            "key": batch.keys,
-            "cells": batch.cells,
+            "monitor": [monitor.position] * len(keys),
+            "model_id": [batch.model_id] * len(keys),
+            "logged_at": times.tolist(),
+            "key": keys,
+            "cells": list(compress(batch.cells, wanted)),
             "facts": [data[start : start + size] for start in range(0, len(data), size)],
         }
         insert_many(session, LoggedRow, columns)
-        labels = _labels(session, monitor, batch.keys)
-        truths = truths_of(baseline, [labels.get(key) for key in batch.keys])
-        change = partial(_change, baseline, batch.facts, None, truths)
-        tallies.add(session, monitor, batch.model_id, batch.times, change)
+        labels = _labels(session, monitor, keys)
+        truths = truths_of(baseline, [labels.get(key) for key in keys])
+        change = partial(_change, baseline, facts, None, truths)
+        tallies.add(session, monitor, batch.model_id, times, change)
+
+
+def _are_new(session: Session, batch: Batch) -> np.ndarray:
+    """False for the rows of a request that has been logged. The others are from now on."""
+    digests, sizes = zip(*batch.requests, strict=True)
+    firsts = {digest: place for place, digest in reversed(list(enumerate(digests))) if digest}
+    if firsts:
+        for digest in session.scalars(
+            select(IdempotencyKey.digest).where(IdempotencyKey.digest.in_(firsts))
+        ):
+            del firsts[digest]
+    if firsts:
+        common = {"fingerprint": "", "resource_id": "", "expires_at": time.time() + tallies.DAY}
+        columns = {name: [value] * len(firsts) for name, value in common.items()}
+        insert_many(session, IdempotencyKey, {"digest": list(firsts), **columns})
+    return np.repeat([not key or firsts.get(key) == i for i, key in enumerate(digests)], sizes)
+
+
+def _are_erased(session: Session, monitor: MonitorRow, batch: Batch) -> np.ndarray:
+    """True for a row that was predicted before its id was erased."""
+    times = batch.times - clock_error(session)
+    query = select(Erasure.digest, Erasure.erased_at).where(
+        Erasure.monitor == monitor.position, Erasure.erased_at >= float(times.min())
+    )
+    if not (erased := dict(session.execute(query).all())):
+        return np.zeros(len(times), bool)
+    return times <= [erased.get(_digest(monitor, key), 0) if key else 0 for key in batch.keys]
+
+
+def _digest(monitor: MonitorRow, key: bytes) -> bytes:
+    return hashlib.sha256(monitor.id.encode() + key).digest()
 
 
 def logged_times(
@@ -83,31 +122,52 @@ def logged_times(
         return {key: at for key, at in session.connection().execute(query) if key is not None}
 
 
-def label(database: Database, name: str, labels: dict[bytes, LabelCell]) -> int:
+def label(database: Database, name: str, labels: dict[bytes, Labels]) -> int:
     """How many of them have a logged row."""
     with database.write() as session:
         monitor = monitors.find(session, name, lock=True)
         earlier = _labels(session, monitor, list(labels))
         rows = _tallied(session, _of(monitor) & LoggedRow.key.in_(labels))
-        if changed := {key: own for key, own in labels.items() if earlier.get(key) != own}:
-            common = {"monitor": monitor.position, "labelled_at": time.time()}
-            row = upsert(session, Label)
-            renewed = {"label": row.excluded.label, "labelled_at": row.excluded.labelled_at}
-            session.connection().execute(
-                row.on_conflict_do_update(index_elements=["monitor", "key"], set_=renewed),
-                [common | {"key": key, "label": json.dumps(own)} for key, own in changed.items()],
-            )
-            _retally(session, monitor, [row for row in rows if row.key in changed], earlier, labels)
+        relabel = relabeller(list(Versions(session, monitor).baselines.values()))
+        later = {key: relabel(earlier.get(key, ()), new) for key, new in labels.items()}
+        if changed := {key: new for key, new in later.items() if earlier.get(key) != new}:
+            now = time.time()
+            stored = [
+                {"key": key, "label": json.dumps([*chain(*new)]), "labelled_at": now}
+                for key, new in changed.items()
+            ]
+            _put(session, monitor, Label, stored)
+            _retally(session, monitor, [row for row in rows if row.key in changed], earlier, later)
     return len({row.key for row in rows})
 
 
-def erase(database: Database, name: str, key: bytes) -> tuple[int, int]:
-    """How many rows and labels it had."""
+def erase(database: Database, name: str, keys: set[bytes]) -> tuple[int, int]:
+    """How many rows and labels they had. `append` will leave out those that it has yet to get."""
     with database.write() as session:
         monitor = monitors.find(session, name, lock=True)
-        n_rows = forget(session, monitor, LoggedRow.key == key)
-        own = delete(Label).where(Label.monitor == monitor.position, Label.key == key)
-        return n_rows, len(session.scalars(own.returning(Label.key)).all())
+        n_rows = forget(session, monitor, LoggedRow.key.in_(keys))
+        labels = delete(Label).where(Label.monitor == monitor.position, Label.key.in_(keys))
+        n_labels = session.connection().execute(labels).rowcount
+        now = time.time() - clock_error(session)
+        _put(
+            session,
+            monitor,
+            Erasure,
+            [{"digest": _digest(monitor, key), "erased_at": now} for key in keys],
+        )
+    return n_rows, n_labels
+
+
+def _put(
+    session: Session, monitor: MonitorRow, table: type[Any], rows: list[dict[str, Any]]
+) -> None:
+    """In place of those that have the same primary key."""
+    row, key = upsert(session, table), table.__table__.primary_key.columns.keys()
+    renewed = {name: row.excluded[name] for name in rows[0] if name not in key}
+    session.connection().execute(
+        row.on_conflict_do_update(index_elements=key, set_=renewed),
+        [values | {"monitor": monitor.position} for values in rows],
+    )
 
 
 def forget(session: Session, monitor: MonitorRow, which: ColumnElement[bool]) -> int:
@@ -118,44 +178,55 @@ def forget(session: Session, monitor: MonitorRow, which: ColumnElement[bool]) ->
     return len(rows)
 
 
-def page(
+def newest(
     database: Database, monitor: MonitorRow, key: bytes | None, limit: int, cursor: int | None
-) -> tuple[lookup.RowPage[LoggedRow], dict[bytes | None, LabelCell]]:
-    where = [_of(monitor)] if key is None else [_of(monitor), LoggedRow.key == key]
-    found = lookup.page(database, LoggedRow, limit, cursor, *where)
-    with database.read() as session:
-        return found, _labels(session, monitor, [row.key for row in found.rows])
+) -> Generator[tuple[LoggedRow, Labels], None, None]:
+    """A few are read at a time, as each may be large."""
+    query = select(LoggedRow, Label.label).outerjoin(Label, _HAS_LABEL).where(_of(monitor))
+    if key is not None:
+        query = query.where(LoggedRow.key == key)
+    if cursor is not None:
+        query = query.where(LoggedRow.position <= cursor)
+    query = query.order_by(LoggedRow.position.desc()).limit(limit)
+    with (
+        database.read() as session,
+        session.execute(query, execution_options={"yield_per": 20}) as rows,
+    ):
+        yield from ((row, _parsed(label or "[]")) for row, label in rows)
 
 
-def labelled_models(database: Database, monitor: MonitorRow) -> set[str]:
+def labelled_models(database: Database, monitor: MonitorRow, among: Collection[str]) -> set[str]:
     with database.read() as session:
         allow_slow(session, _SCAN_S)
-        return set(session.scalars(_labelled(monitor, LoggedRow.model_id).distinct()))
+        return set(session.scalars(_labelled(monitor, among, LoggedRow.model_id).distinct()))
 
 
 def labelled(
-    database: Database, monitor: MonitorRow
-) -> Iterator[list[tuple[str, list[Any], LabelCell]]]:
-    """Each labelled id's latest row, as its model's id, its cells and its label."""
-    query = _labelled(monitor, LoggedRow.position, LoggedRow.model_id, LoggedRow.cells, Label.label)
+    database: Database, monitor: MonitorRow, among: Collection[str]
+) -> Iterator[list[tuple[str, list[Any], Labels]]]:
+    """Each labelled id's latest row by one of these models: the model's id, cells and labels."""
+    query = _labelled(monitor, among, LoggedRow.model_id, LoggedRow.cells, Label.label)
     with database.snapshot() as session:
         allow_slow(session, _SCAN_S)
         rows = session.execute(
             query.order_by(LoggedRow.position), execution_options={"yield_per": AT_ONCE}
         )
         for part in rows.partitions():
-            yield [(row.model_id, json.loads(row.cells), _label(row.label)) for row in part]
+            yield [(row.model_id, json.loads(row.cells), _parsed(row.label)) for row in part]
 
 
-def _labelled(monitor: MonitorRow, *columns: Any) -> Select[*tuple[Any, ...]]:
+def _labelled(
+    monitor: MonitorRow, among: Collection[str], *columns: Any
+) -> Select[*tuple[Any, ...]]:
     later = aliased(LoggedRow)
-    is_later = (later.monitor == LoggedRow.monitor) & (later.key == LoggedRow.key)
-    has_later = select(later.position).where(is_later, later.position > LoggedRow.position).exists()
+    is_same = (later.monitor == LoggedRow.monitor) & (later.key == LoggedRow.key)
+    is_later = (later.position > LoggedRow.position) & later.model_id.in_(among)
+    has_later = select(later.position).where(is_same, is_later).exists()
     return (
         select(*columns)
         .select_from(LoggedRow)
         .join(Label, _HAS_LABEL)
-        .where(_of(monitor), ~has_later)
+        .where(_of(monitor), LoggedRow.model_id.in_(among), ~has_later)
     )
 
 
@@ -169,34 +240,34 @@ def _tallied(session: Session, where: ColumnElement[bool]) -> Sequence[Row[*tupl
 
 def _labels(
     session: Session, monitor: MonitorRow, keys: Sequence[bytes | None]
-) -> dict[bytes | None, LabelCell]:
+) -> dict[bytes | None, Labels]:
     query = select(Label.key, Label.label).where(Label.monitor == monitor.position)
     if not (wanted := set(keys) - {None}) or not session.scalar(query.limit(1)):
         return {}
     rows = session.connection().execute(query.where(Label.key.in_(wanted)))
-    return {key: _label(text) for key, text in rows}
+    return {key: _parsed(text) for key, text in rows}
 
 
 @lru_cache(maxsize=1024)
-def _label(text: str) -> LabelCell:
-    name, value = json.loads(text)
-    return name, value
+def _parsed(text: str) -> Labels:
+    flat = json.loads(text)
+    return tuple(zip(flat[::2], flat[1::2], strict=True))
 
 
 def _retally(
     session: Session,
     monitor: MonitorRow,
     rows: Sequence[Row[*tuple[Any, ...]]],
-    before: dict[Any, LabelCell],
-    after: dict[Any, LabelCell] | None,
+    before: dict[Any, Labels],
+    after: dict[Any, Labels] | None,
 ) -> None:
     """Takes the rows out as they were labelled, and unless `after` is None, puts them back in."""
     by_model, baselines = defaultdict(list), Versions(session, monitor).baselines
     for row in rows:
         by_model[row.model_id].append(row)
-    for model_id, own in by_model.items():
+    for model_id, its_rows in by_model.items():
         baseline = baselines[model_id]
-        _, times, keys, stored = zip(*own, strict=True)
+        _, times, keys, stored = zip(*its_rows, strict=True)
         old, new = (
             None if labels is None else truths_of(baseline, [labels.get(key) for key in keys])
             for labels in (before, after)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
 from app.store import lookup
 from app.store.database import Database, upsert
-from app.store.tables import Document, MonitoredModel, MonitorRow, new_id
+from app.store.tables import DatasetRow, Document, MonitoredModel, MonitorRow, new_id
 from ptarl_core.errors import quote
 from ptarl_core.monitoring import Baseline
+
+_BATCH_IDS_KEPT = 200
 
 
 class Versions:
@@ -26,32 +28,35 @@ class Versions:
 def put(
     database: Database,
     name: str,
-    change: Callable[[Document], Document],
-    newest: tuple[str, int, Baseline],
+    change: Callable[[Document, Versions], Document],
+    newest: tuple[str, int, Baseline] | None,
 ) -> MonitorRow:
+    """With no version, there must be a monitor already."""
     with database.write() as session:
-        row = upsert(session, MonitorRow).values(id=new_id("mon"), name=name, config={})
-        session.execute(row.on_conflict_do_nothing(index_elements=["name"]))
+        if newest:
+            row = upsert(session, MonitorRow).values(id=new_id("mon"), name=name, config={})
+            session.execute(row.on_conflict_do_nothing(index_elements=["name"]))
         monitor = find(session, name, lock=True)
-        monitor.config = change(monitor.config)
-        admit(session, monitor, *newest)
+        if newest:
+            admit(session, monitor, *newest)
+        monitor.config = change(monitor.config, Versions(session, monitor))
     return monitor
 
 
 def admit(
-    session: Session, monitor: MonitorRow, model_id: str, version: int, own: Baseline
+    session: Session, monitor: MonitorRow, model_id: str, version: int, baseline: Baseline
 ) -> Baseline:
     """The version's baseline as it is stored, which it is from now on. `monitor` is locked."""
     if row := session.get(MonitoredModel, (monitor.position, model_id)):
         return Baseline(**row.baseline)
-    own = own.aligned(Versions(session, monitor).baselines.values())
-    stored = own.model_dump(mode="json")
+    baseline = baseline.aligned(Versions(session, monitor).baselines.values())
+    stored = baseline.model_dump(mode="json")
     session.add(
         MonitoredModel(
             monitor=monitor.position, model_id=model_id, version=version, baseline=stored
         )
     )
-    return own
+    return baseline
 
 
 def find(session: Session, name: str, *, lock: bool = False) -> MonitorRow:
@@ -65,6 +70,14 @@ def locked(session: Session, monitor_id: str) -> MonitorRow | None:
     """None if it has been deleted."""
     query = select(MonitorRow).where(MonitorRow.id == monitor_id, MonitorRow.name.is_not(None))
     return session.scalar(query.with_for_update())
+
+
+def locked_for_batch(session: Session, monitor_id: str, batch_id: str) -> MonitorRow | None:
+    """None too if that batch has been written or counted as dropped, as it is from now on."""
+    if (monitor := locked(session, monitor_id)) is None or batch_id in monitor.batch_ids:
+        return None
+    monitor.batch_ids = [batch_id, *monitor.batch_ids][:_BATCH_IDS_KEPT]
+    return monitor
 
 
 def get(database: Database, name: str) -> MonitorRow:
@@ -87,10 +100,22 @@ def page(database: Database, limit: int, cursor: int | None) -> lookup.RowPage[M
     return lookup.page(database, MonitorRow, limit, cursor, MonitorRow.name.is_not(None))
 
 
-def count_dropped(database: Database, monitor_id: str, n_rows: int) -> None:
+def count_dropped(database: Database, monitor_id: str, batch_id: str, n_rows: int) -> None:
+    """Safe to repeat."""
     with database.write() as session:
-        own = update(MonitorRow).where(MonitorRow.id == monitor_id)
-        session.execute(own.values(n_dropped=MonitorRow.n_dropped + n_rows))
+        if monitor := locked_for_batch(session, monitor_id, batch_id):
+            monitor.n_dropped += n_rows
+
+
+def derived_datasets(database: Database, name: str) -> list[tuple[DatasetRow, str]]:
+    """Those that were made of this name's logged rows, each with the column of their ids."""
+    query = select(DatasetRow).where(DatasetRow.origins.is_not(None)).order_by(DatasetRow.position)
+    with database.read() as session:
+        return [
+            (dataset, column)
+            for dataset in session.scalars(query)
+            for column in {column for monitor, column in dataset.origins or [] if monitor == name}
+        ]
 
 
 def close(database: Database, name: str) -> MonitorRow:

@@ -2,14 +2,17 @@
 
 from sqlalchemy import delete, select
 
-from app.store import logged_rows, monitors
+from app.store import logged_rows, monitors, tallies
 from app.store.database import DELETE_S, Database, allow_slow
 from app.store.logged_rows import AT_ONCE
-from app.store.tables import Label, LoggedRow, MonitorRow
+from app.store.tables import Erasure, Label, LoggedRow, MonitorRow
 
 
 def expire(database: Database, monitor: MonitorRow, before: float) -> bool:
     """Whether there is a backlog. A label stays for as long as a row needs it."""
+    # An erasure is needed until any row that it would keep out has expired.
+    is_spent = Erasure.erased_at < before - tallies.DAY
+    database.sweep(Erasure, (Erasure.monitor == monitor.position) & is_spent)
     is_own = LoggedRow.monitor == monitor.position
     oldest = (
         select(LoggedRow.position, LoggedRow.logged_at).where(is_own).order_by(LoggedRow.position)

@@ -1,13 +1,15 @@
-"""The engine for SQLite, and giving its file's free pages back to the disk."""
+"""The engine for SQLite, and ridding its files of what was deleted."""
 
 import logging
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+
+from app.errors import DatabaseUnavailableError
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +18,8 @@ _LOG_BYTES = 4 * 2**20
 _INCREMENTAL = 2
 _PAGES_AT_ONCE = 256  # 1 MiB
 _VACUUM_S = 0.5
+_MOST_REWRITTEN_BYTES = 512 * 2**20  # some seconds, for which other writers wait
+_READERS_S = 10
 
 
 def make_engine(url: URL) -> Engine:
@@ -61,6 +65,34 @@ def vacuum(engine: Engine) -> None:
             if time.monotonic() > deadline:
                 break
         _pragma(connection, "wal_checkpoint(PASSIVE)")  # which is when the file is cut
+
+
+def scrub(engine: Engine) -> bool:
+    """Empties the free pages and the log. Whether the file was also rewritten.
+
+    Only that is sure: a page that gave rows to its neighbour may keep a copy in its unused part.
+    """
+    with _outside_transaction(engine) as connection:
+        connection.executescript("PRAGMA incremental_vacuum")
+        n_bytes = _pragma(connection, "page_count") * _pragma(connection, "page_size")
+        is_rewritten = False
+        if n_bytes <= _MOST_REWRITTEN_BYTES:
+            with suppress(sqlite3.OperationalError):  # no room for the copy
+                connection.executescript("VACUUM")
+                is_rewritten = True
+        deadline = time.monotonic() + _READERS_S
+        try:
+            _pragma(connection, "busy_timeout=200")  # writers wait while this waits for readers
+            while _pragma(connection, "wal_checkpoint(TRUNCATE)"):
+                if time.monotonic() > deadline:
+                    raise DatabaseUnavailableError(
+                        "It is deleted, but a long read keeps a copy in the database's log. Send "
+                        "the request again shortly, to clear that too."
+                    )
+                time.sleep(0.1)
+        finally:
+            _pragma(connection, f"busy_timeout={1000 * _BUSY_S}")
+    return is_rewritten
 
 
 @contextmanager

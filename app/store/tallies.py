@@ -76,10 +76,10 @@ class TallyReading:
         def window_of(start: int) -> int:
             return start - (start - _MONDAY) % window_s
 
-        seconds = next(own for own in (DAY, HOUR, MINUTE) if window_s % own == 0)
+        seconds = next(unit for unit in (DAY, HOUR, MINUTE) if window_s % unit == 0)
         first = _first_minute() if seconds == MINUTE else 0
         starts = self._session.scalars(select(Tally.start).where(_of(self.monitor, seconds)))
-        chosen = sorted(own for own in set(map(window_of, starts)) if own >= first)[-most:]
+        chosen = sorted(start for start in set(map(window_of, starts)) if start >= first)[-most:]
         return self._sums(seconds, chosen[0], window_of) if chosen else iter(())
 
     def _sums(
@@ -87,9 +87,9 @@ class TallyReading:
     ) -> Iterator[tuple[int, Sums]]:
         query = select(Tally.start, Tally.model_id, Tally.data).order_by(Tally.start)
         rows = self._session.execute(query.where(_of(self.monitor, seconds), Tally.start >= first))
-        for start, own in groupby(rows, lambda row: window_of(row.start)):
+        for start, window in groupby(rows, lambda row: window_of(row.start)):
             sums: Sums = {}
-            for _, model_id, data in own:
+            for _, model_id, data in window:
                 if model_id not in sums:
                     sums[model_id] = empty_tally(self.versions.baselines[model_id])
                 add_packed(sums[model_id], data)

@@ -2,24 +2,35 @@
 
 from ptarl_core.monitoring.baseline import Baseline
 from ptarl_core.monitoring.facts import answers_of, cells_of, facts_of, read_facts
-from ptarl_core.monitoring.labels import LabelCell, id_text, read_labels, truths_of
+from ptarl_core.monitoring.labels import (
+    Labels,
+    id_spellings,
+    id_text,
+    label_for,
+    read_labels,
+    relabeller,
+    truths_of,
+)
 from ptarl_core.monitoring.report import Section, make_section
 from ptarl_core.monitoring.tally import add_packed, empty_tally, pack, tally_of
 
 __all__ = [
     "Baseline",
-    "LabelCell",
+    "Labels",
     "Section",
     "add_packed",
     "answers_of",
     "cells_of",
     "empty_tally",
     "facts_of",
+    "id_spellings",
     "id_text",
+    "label_for",
     "make_section",
     "pack",
     "read_facts",
     "read_labels",
+    "relabeller",
     "tally_of",
     "truths_of",
 ]

@@ -10,7 +10,7 @@ from ptarl_core.model.file import Model
 from ptarl_core.model.links import from_link
 from ptarl_core.model.reference import ColumnReference
 from ptarl_core.preprocessing.target import Target
-from ptarl_core.tables.schema import Column
+from ptarl_core.tables.schema import Cell, Column
 from ptarl_core.tables.table import Floats
 
 FARTHEST = 1e6
@@ -43,7 +43,7 @@ class Baseline(Record):
     def of(cls, model: Model) -> "Baseline":
         predictor, spec = model.predictor, model.predictor.spec
         middle, above = from_link(spec.target_mean + np.array([0, spec.target_scale]), spec.link)
-        own = cls(
+        baseline = cls(
             target=spec.target,
             positive=spec.positive,
             costs=spec.config.costs,
@@ -54,26 +54,36 @@ class Baseline(Record):
             **{} if spec.target.classes else {"centre": middle, "scale": above - middle or 1.0},
         )
         if not (names := predictor.prototype_names):
-            return own
+            return baseline
         rows = np.reshape((model.reference and model.reference.coordinates) or [], (-1, len(names)))
         found = predictor.interpret(rows)
         sizes = np.bincount(found.leads(), None, len(names))
-        heights = own.heights(found.answers) / sizes[found.leads()]
+        heights = baseline.heights(found.answers) / sizes[found.leads()]
         means = np.bincount(found.leads(), heights, len(names))
         prototypes = [
             PrototypeBaseline(name=name, n_rows=size, mean_height=mean)
             for name, size, mean in zip(names, sizes, means, strict=True)
         ]
-        return own.model_copy(update={"prototypes": prototypes})
+        return baseline.model_copy(update={"prototypes": prototypes})
 
     def is_like(self, other: "Baseline") -> bool:
         """Whether the two answer one question, so that their scores can be pooled."""
         return (self.target, self.positive) == (other.target, other.positive)
 
+    def shares_labels(self, other: "Baseline") -> bool:
+        """Whether they predict one thing, though one may know classes that the other does not."""
+        one, two = self.target, other.target
+        if one.name != two.name or not (one.classes and two.classes):
+            return one.name == two.name and not (one.classes or two.classes)
+        return any(two.class_index(label) is not None for label in one.spellings or [])
+
     def aligned(self, earlier: Iterable["Baseline"]) -> "Baseline":
         """In the units of an earlier version, so that their sums add up."""
         like = next(filter(self.is_like, earlier), self)
         return self.model_copy(update={"centre": like.centre, "scale": like.scale})
+
+    def named(self, cells: list[Cell]) -> dict[str, Cell]:
+        return dict(zip((column.name for column in self.features), cells, strict=True))
 
     def heights(self, answers: Floats) -> Floats:
         """An answer as one number: itself, the positive class's probability, or the largest."""

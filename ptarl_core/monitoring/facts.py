@@ -53,8 +53,14 @@ def read_facts(baseline: Baseline, stored: Iterable[bytes]) -> np.ndarray:
 
 
 def cells_of(baseline: Baseline, table: Table) -> list[list[Cell]]:
-    """For each feature, its cells as they were understood."""
-    return [shown_cells(table.values[column.name], column) for column in baseline.features]
+    """For each feature, its cells as they were understood, whichever rows came with them."""
+    found = [shown_cells(table.values[column.name], column) for column in baseline.features]
+    return [
+        [int(x) if type(x) is float and x.is_integer() else x for x in cells]
+        if column.integer
+        else cells
+        for column, cells in zip(baseline.features, found, strict=True)
+    ]
 
 
 def answers_of(baseline: Baseline, fact: np.void) -> dict[str, Any]:

@@ -1,22 +1,29 @@
 """True values that come after their predictions, by the rows' ids."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from ptarl_core.errors import RowsError, listing, quote
 from ptarl_core.monitoring.baseline import FARTHEST, Baseline
 from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
+from ptarl_core.tables.row_spec import RowSpec
 from ptarl_core.tables.rows import ParsedRows
+from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Floats
 
 LabelCell = tuple[str, str | float]
 """A target's name, and a class as it is spelled, or a number."""
+Labels = tuple[LabelCell, ...]
+"""An id's: one for each thing that the versions of a name predict, which is nearly always one."""
 
 _WHOLE = re.compile(r"(-?[0-9]+)\.0")
+_LONG_NUMBER = re.compile(r"-?[1-9][0-9]{10,14}")
 
 
 def id_text(cell: object) -> str | None:
@@ -25,26 +32,83 @@ def id_text(cell: object) -> str | None:
     return (whole[1] if text.endswith(".0") and (whole := _WHOLE.fullmatch(text)) else text) or None
 
 
+def id_spellings(cell: object) -> set[str]:
+    """With the one under which an earlier release stored a long id that came as a float."""
+    text = id_text(cell) or ""
+    if _LONG_NUMBER.fullmatch(text):
+        return {text, pa.scalar(float(text)).cast(pa.string()).as_py()}
+    return {text}
+
+
 def read_labels(
+    read: Callable[[RowSpec], ParsedRows], id_column: str, baselines: list[Baseline]
+) -> tuple[dict[str, Labels], list[str]]:
+    """By id, with warnings. The rows may have the target of any of these versions, or several."""
+    ids = Column(name=id_column, type="identifier")
+    targets = {baseline.target.name: baseline.label_column for baseline in baselines}
+    columns, names = [ids, *targets.values()], list(targets)
+    if len(names) > 1:
+        specs = {name: RowSpec(columns, [ids], may_keep=name) for name in names}
+        if not (names := [name for name, spec in specs.items() if name in read(spec).kept]):
+            raise RowsError(f"The rows lack the target. Add one of {listing(targets)}.")
+    labels, warnings = defaultdict[str, Labels](tuple), []
+    for name in names:
+        versions = [baseline for baseline in baselines if baseline.target.name == name]
+        values, told = _of_the_task_that_fits(read, ids, versions)
+        warnings += told
+        for row_id, value in values.items():
+            labels[row_id] += ((name, value),)
+    return labels, list(dict.fromkeys(warnings))
+
+
+def _of_the_task_that_fits(
+    read: Callable[[RowSpec], ParsedRows], ids: Column, baselines: list[Baseline]
+) -> tuple[dict[str, str | float], list[str]]:
+    """Of one target. Where some versions take it for classes and others for a number."""
+    tasks, fitting, errors = defaultdict(list), {}, []
+    for baseline in baselines:
+        tasks[not baseline.target.classes, baseline.label_column.type].append(baseline)
+    for (is_number, _), versions in tasks.items():
+        target = versions[0].label_column
+        try:
+            rows = read(RowSpec([ids, target], [target], target=target.name, may_keep=ids.name))
+            fitting[is_number] = _values(rows, ids.name, versions)
+        except RowsError as error:
+            errors.append(str(error))
+    if not fitting:
+        raise RowsError(" For another version: ".join(dict.fromkeys(errors)))
+    values, warnings = fitting[min(fitting)]
+    if len(fitting) > 1:
+        warnings.append(
+            "These labels could be classes or numbers, and were stored as classes. A version that "
+            "predicts a number uses them only for an id that has no number."
+        )
+    return values, warnings
+
+
+def _values(
     rows: ParsedRows, id_column: str, baselines: list[Baseline]
-) -> tuple[dict[str, LabelCell], list[str]]:
-    """By id, with warnings. They are of the first version's target; any may know the class."""
+) -> tuple[dict[str, str | float], list[str]]:
+    """Any of these versions may know the class."""
     first, name = baselines[0], baselines[0].target.name
-    targets = [own.target for own in baselines if own.target.name == name]
+    if id_column not in rows.kept:
+        raise RowsError(f"The rows lack {quote(id_column)}, the monitor's `id_column`.")
 
     @cache
     def value_of(cell: str | float) -> str | float:
-        if not first.target.classes:
-            if abs(float(cell) - first.centre) >= FARTHEST * first.scale:
-                raise RowsError(f"{cell:g} is too far from any value in training to be true.")
-            return float(cell)
-        for target in targets:
-            if target.spellings and (index := target.class_index(str(cell))) is not None:
-                return target.spellings[index]
-        known = listing(first.target.spellings or [])
-        raise RowsError(f"{quote(cell)} is no class of the model, which knows {known}.")
+        for baseline in baselines:
+            if not (spellings := baseline.target.spellings):
+                if abs(float(cell) - baseline.centre) < FARTHEST * baseline.scale:
+                    return float(cell)
+            elif (index := baseline.target.class_index(str(cell))) is not None:
+                return spellings[index]
+        if known := first.target.spellings:
+            raise RowsError(
+                f"{quote(cell)} is no class of the model, which knows {listing(known)}."
+            )
+        raise RowsError(f"{cell:g} is too far from any value in training to be true.")
 
-    labels: dict[str, LabelCell] = {}
+    values: dict[str, str | float] = {}
     cells = shown_cells(rows.table.values[name], first.label_column)
     for number, (sent, cell) in enumerate(zip(rows.kept[id_column], cells, strict=True), 1):
         if cell is None:
@@ -52,26 +116,65 @@ def read_labels(
         if (row_id := id_text(sent)) is None:
             raise RowsError(f"Row {number} has no {quote(id_column)}. Each label needs its id.")
         try:
-            label = name, value_of(cell)
+            value = value_of(cell)
         except RowsError as error:
             raise RowsError(f"Row {number}, column {quote(name)}: {error}") from None
-        if labels.setdefault(row_id, label) != label:
+        if values.setdefault(row_id, value) != value:
             raise RowsError(f"Row {number} gives id {quote(row_id)} a second label. Send one.")
     n_blank = cells.count(None)
     blanks = [f"{n_blank} rows have no {quote(name)} and were left out."] * bool(n_blank)
-    return labels, [*rows.table.warnings, *blanks]
+    return values, [*rows.table.warnings, *blanks]
 
 
-def truths_of(baseline: Baseline, labels: Sequence[LabelCell | None]) -> Floats:
-    """Numbers, or positions in the classes. NaN where there is none that this version knows."""
-    target = baseline.target
+def relabeller(baselines: list[Baseline]) -> Callable[[Labels, Labels], Labels]:
+    """Takes an id's old and new labels. Those of another target or task are not replaced."""
 
     @cache
-    def truth(label: LabelCell | None) -> float | None:
-        if label is None or label[0] != target.name:
-            return None
-        if target.classes:
-            return target.class_index(str(label[1]))
-        return float(label[1]) if PLAIN_NUMBER.fullmatch(str(label[1])) else None
+    def knowing(label: LabelCell) -> list[Baseline]:
+        return [baseline for baseline in baselines if _truth(baseline, label) is not None]
+
+    @cache
+    def are_rivals(one: LabelCell, other: LabelCell) -> bool:
+        return any(
+            a.shares_labels(b) for a in knowing(one) for b in knowing(other) if a.target.classes
+        )
+
+    def replaces(new: LabelCell, old: LabelCell) -> bool:
+        is_alike = new[0] == old[0] and isinstance(new[1], str) == isinstance(old[1], str)
+        return is_alike and (not isinstance(new[1], str) or are_rivals(new, old))
+
+    def relabel(old: Labels, new: Labels) -> Labels:
+        kept = [cell for cell in old if not any(replaces(other, cell) for other in new)]
+        return tuple(sorted({*new, *kept}, key=repr)) if kept else new
+
+    return relabel
+
+
+def label_for(baselines: Iterable[Baseline], labels: Labels) -> str | float | None:
+    """The one that the first of these versions can use, or else the next."""
+    for baseline in baselines:
+        is_class = bool(baseline.target.classes)
+        for label in sorted(labels, key=lambda label: isinstance(label[1], str) != is_class):
+            if _truth(baseline, label) is not None:
+                return label[1]
+    return None
+
+
+def truths_of(baseline: Baseline, labels: Sequence[Labels | None]) -> Floats:
+    """Numbers, or positions in the classes. NaN where there is none that this version knows."""
+
+    @cache
+    def truth(labels: Labels | None) -> float | None:
+        value = label_for([baseline], labels or ())
+        return None if value is None else _truth(baseline, (baseline.target.name, value))
 
     return np.array(list(map(truth, labels)), np.float64)
+
+
+def _truth(baseline: Baseline, label: LabelCell) -> float | None:
+    name, value = label
+    if name != baseline.target.name:
+        return None
+    if baseline.target.classes:
+        return baseline.target.class_index(str(value))
+    return float(value) if not isinstance(value, str) or PLAIN_NUMBER.fullmatch(value) else None

@@ -91,13 +91,13 @@ def make_section(tallies: dict[str, Floats], baselines: dict[str, Baseline]) -> 
         return Section()
     named = {key: tally.view(layout(baselines[key]))[0] for key, tally in tallies.items()}
     model_id = max(tallies, key=lambda key: named[key]["pooled"]["n"])
-    baseline, own, kind = baselines[model_id], named[model_id], named[model_id].dtype["pooled"]
+    baseline, busiest, kind = baselines[model_id], named[model_id], named[model_id].dtype["pooled"]
     alike = [
         t[: kind.itemsize // 8] for key, t in tallies.items() if baseline.is_like(baselines[key])
     ]
     pooled = np.sum(alike, axis=0).view(kind)[0]
 
-    columns = _columns(baseline, own)
+    columns = _columns(baseline, busiest)
     missing, unseen = Counter[str](), Counter[str]()
     for key, sums in named.items():
         for column, counts in _bins(baselines[key], sums):
@@ -106,7 +106,7 @@ def make_section(tallies: dict[str, Floats], baselines: dict[str, Baseline]) -> 
             unseen[column.name] += n_unseen
     for found in columns:
         found |= {"n_missing": missing[found["name"]], "n_unseen": unseen[found["name"]]}
-    prototypes = list(_prototypes(baseline, own["prototypes"]))
+    prototypes = list(_prototypes(baseline, busiest["prototypes"]))
     tested = [found for found in (*columns, *prototypes) if found["p_value"] is not None]
     for found, p in zip(tested, holm(np.array([x["p_value"] for x in tested])), strict=True):
         found |= {"p_value": p, "drifted": p <= SIGNIFICANCE}
@@ -147,14 +147,14 @@ def _columns(baseline: Baseline, sums: np.void) -> list[dict[str, Any]]:
 
 def _reference_mean(baseline: Baseline) -> float | None:
     prototypes = baseline.prototypes or []
-    n_rows = sum(own.n_rows for own in prototypes)
-    return sum(own.n_rows / n_rows * own.mean_height for own in prototypes) if n_rows else None
+    n_rows = sum(prototype.n_rows for prototype in prototypes)
+    return sum(p.n_rows / n_rows * p.mean_height for p in prototypes) if n_rows else None
 
 
 def _prototypes(baseline: Baseline, sums: np.void) -> Iterator[dict[str, Any]]:
     prototypes, usual, scale = baseline.prototypes or [], _reference_mean(baseline), baseline.scale
     n_rows, n_labelled = int(sums["n"].sum()), sums["n_labelled"].sum()
-    n_before = sum(own.n_rows for own in prototypes)
+    n_before = sum(prototype.n_rows for prototype in prototypes)
     for k, before in enumerate(prototypes):
         n, n_known = int(sums["n"][k]), sums["n_labelled"][k]
         share, mean = n / n_rows, baseline.centre + scale * sums["heights"][k] / max(n, 1)

@@ -67,15 +67,15 @@ def add_packed(tally: Floats, packed: bytes) -> None:
 
 def tally_of(baseline: Baseline, facts: np.ndarray, truths: Floats) -> Floats:
     """`truths` is NaN for a row with no label."""
-    own = (tally := empty_tally(baseline)).view(layout(baseline))[0]
-    pooled, answers = own["pooled"], facts["answers"].astype(np.float64)
+    sums = (tally := empty_tally(baseline)).view(layout(baseline))[0]
+    pooled, answers = sums["pooled"], facts["answers"].astype(np.float64)
     heights = baseline.in_units(baseline.heights(answers))
     steps = _steps(baseline, heights)
     pooled["n"], pooled["n_without_id"] = len(facts), len(facts) - facts["has_id"].sum()
     pooled["steps"], pooled["heights"] = (np.bincount(steps, w, _N_STEPS) for w in (None, heights))
     pooled["squared_heights"] = np.square(heights).sum()
     starts = np.cumsum([0, *(column.n_bins for column in baseline.columns)])
-    own["bins"] = np.bincount((facts["bins"] + starts[:-1]).ravel(), None, starts[-1])
+    sums["bins"] = np.bincount((facts["bins"] + starts[:-1]).ravel(), None, starts[-1])
 
     known = ~np.isnan(truths)
     if baseline.target.classes:
@@ -99,7 +99,7 @@ def tally_of(baseline: Baseline, facts: np.ndarray, truths: Floats) -> Floats:
         leads = facts["lead"]
         parts = [(leads, None), (leads, heights)]
         parts += [(leads[known], terms) for terms in (None, errors, expected_errors[known])]
-        own["prototypes"] = tuple(np.bincount(k, terms, n_prototypes) for k, terms in parts)
+        sums["prototypes"] = tuple(np.bincount(k, terms, n_prototypes) for k, terms in parts)
     return tally
 
 

@@ -1,18 +1,23 @@
 """Monitors, on both databases."""
 
+import io
 import itertools
 import json
+import subprocess
 import threading
 import time
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sqlalchemy import func, select
 
 from app.errors import DatabaseUnavailableError
 from app.services.monitoring import log as monitor_log
-from app.store import logged_rows, tables, tallies
+from app.store import log_writers, logged_rows, sqlite, tables, tallies
 from tests.app.in_process import serving
 from tests.servers import wait_for
 from tests.toys import TASKS, as_csv, json_rows, mixed_csv, toy_csv
@@ -49,6 +54,18 @@ class Watched:
 
     def add(self, file):
         return self.api.ok("POST", "/v1/models", 201, content=file, params={"name": self.name})
+
+    def add_unlike(self, file):
+        """A version of another target or task, which a name took before that was refused."""
+        model = self.api.ok(
+            "POST", "/v1/models", 201, content=file, params={"name": f"x{self.name}"}
+        )
+        with self.api.services.database.write() as session:
+            last = session.get(tables.ModelName, self.name)
+            last.last_version += 1
+            row = session.scalar(select(tables.ModelRow).filter_by(id=model["id"]))
+            row.name, row.version = self.name, last.last_version
+        return model
 
     def predict(self, rows, ref=""):
         return self.api.predict(self.name + ref, body(rows))["predictions"]
@@ -317,8 +334,8 @@ def test_windows_and_versions_part_the_rows(server, files, monkeypatch):
     pooled = (60 * old["metrics"]["log_loss"] + 30 * new["metrics"]["log_loss"]) / 90
     assert report["total"]["metrics"]["log_loss"] == pytest.approx(pooled)
 
-    own.add(files["regression"])
-    own.predict(rows[:5])
+    own.add_unlike(files["regression"])
+    own.predict(rows[:5], ":3")
     mixed = own.report()
     assert (mixed["total"]["n_rows"], mixed["total"]["metrics"]) == (95, report["total"]["metrics"])
     assert "differ in their target or classes" in mixed["warnings"][0]
@@ -331,7 +348,8 @@ def test_what_is_erased_or_expires_leaves_the_report(server, files, monkeypatch)
     monkeypatch.undo()
     own.predict([*rows[30:], rows[30]])
     own.label(rows)
-    assert server.ok("DELETE", f"{own.path}/rows?id=r30") == {"n_rows": 2, "n_labels": 1}
+    erased = server.ok("DELETE", f"{own.path}/rows?id=r30")
+    assert erased == {"n_rows": 2, "n_labels": 1, "datasets": [], "warnings": []}
     assert server.items(f"{own.path}/rows", id="r30") == []
     server.ok("PUT", own.path, json={"retention_days": 1})
     wait_for(lambda: own.report()["total"]["n_rows"] == 69, "the old rows to go")
@@ -459,3 +477,261 @@ def test_an_id_is_logged_as_it_was_sent(server, files, row_id):
     own.predict([row | {"id": row_id}])
     assert own.label([row | {"id": row_id}])["n_matched"] == 1
     assert [found["id"] for found in server.items(f"{own.path}/rows")] == [row_id]
+
+
+@contextmanager
+def beside(server, folder, **settings):
+    """Another API process on the same database."""
+    with serving(folder, database_url=server.services.settings.database(), **settings) as api:
+        yield api
+
+
+@contextmanager
+def unwritten(monkeypatch, api):
+    """Its rows stay in its buffer meanwhile."""
+    is_over, append = threading.Event(), logged_rows.append
+
+    def wait_and_append(database, batch):
+        if database is api.services.database:
+            is_over.wait()
+        append(database, batch)
+
+    monkeypatch.setattr(logged_rows, "append", wait_and_append)
+    try:
+        yield
+    finally:
+        is_over.set()
+
+
+def logged_ids(watched):
+    watched.report()
+    return sorted(row["id"] for row in watched.api.items(f"{watched.path}/rows"))
+
+
+@pytest.mark.parametrize("skew_s", [0, 500, -500])
+def test_erased_ids_stay_out_of_every_buffer_until_they_come_again(
+    server, files, tmp_path, monkeypatch, skew_s
+):
+    watched, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30))[:4]
+    clock = SimpleNamespace(time=lambda: time.time() + skew_s, monotonic=time.monotonic)
+    for module in ("services.monitoring.log", "store.database", "store.logged_rows"):
+        monkeypatch.setattr(f"app.{module}.time", clock)
+    with beside(server, tmp_path) as other, unwritten(monkeypatch, other):
+        other.predict(watched.name, body(rows))
+        other.predict(watched.name, toy_csv("binary", 2))
+        time.sleep(abs(skew_s) / 1000)  # a skew is known only as well as a query is quick
+        server.ok("DELETE", f"{watched.path}/rows?id=r0&id=r1&id=r2")
+        time.sleep(abs(skew_s) / 1000)
+        other.predict(watched.name, body(rows[1:2]))
+    assert logged_ids(watched) == ["r1", "r3"]
+    assert watched.report()["total"]["n_rows"] == 2
+
+
+@pytest.mark.parametrize("is_rewritten", [True, False])
+def test_nothing_of_an_erased_id_is_left_in_sqlites_files(
+    tmp_path, files, monkeypatch, is_rewritten
+):
+    def is_in_a_file(text):  # by another process: closing the file here would drop SQLite's locks
+        return subprocess.run(["grep", "-rqaF", text, tmp_path]).returncode == 0
+
+    monkeypatch.setattr(sqlite, "_MOST_REWRITTEN_BYTES", 2**30 * is_rewritten)
+    with serving(tmp_path) as api:
+        watched, rows = Watched(api, files["binary"]), json_rows(toy_csv("binary", 600))
+        rows[7] |= {"id": "ada@example.org", "colour": "her secret " * 3000}
+        watched.predict(rows)
+        watched.label(rows)
+        assert is_in_a_file("ada@example") and is_in_a_file("her secret")
+        erased = api.ok("DELETE", f"{watched.path}/rows?id=ada@example.org")
+        assert not is_in_a_file("ada@example") and not is_in_a_file("her secret")
+        assert bool(erased["warnings"]) != is_rewritten and is_in_a_file("r599")
+
+
+def test_an_erasure_names_the_datasets_that_still_hold_an_id(server, files):
+    watched, content = Watched(server, files["binary"]), toy_csv("binary", 40)
+    rows, upload = json_rows(content), server.upload(content)["id"]
+
+    def made(path, **request):
+        return server.ok("POST", path, 201, json=request)["id"]
+
+    def holders(query):
+        return [
+            found["id"] for found in server.ok("DELETE", f"{watched.path}/rows?{query}")["datasets"]
+        ]
+
+    watched.predict(rows)
+    watched.label(rows[:20])
+    first = made(f"{watched.path}/datasets")
+    joined = made(
+        "/v1/datasets/join", dataset_ids=[server.upload(content.replace("\nr", "\ns"))["id"], first]
+    )
+    reread = made(f"/v1/datasets/{joined}/reread", column_types={"noise": "categorical"})
+    made("/v1/datasets/join", dataset_ids=[upload, upload])
+    watched.label(rows[20:30])
+    second = made(f"{watched.path}/datasets")
+    assert holders("id=r3") == [first, joined, reread, second]
+    assert (holders("id=r35&id=r25"), holders("id=r36")) == ([second], [])
+    server.ok("DELETE", f"/v1/datasets/{joined}", 204)
+    assert holders("id=r3") == [first, reread, second]
+
+
+def test_a_monitor_outlives_its_model_and_erasure_needs_ids(server, files, monkeypatch):
+    watched, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30))
+    at(monkeypatch, time.time() - 2 * DAY)
+    watched.predict(rows[3:])
+    monkeypatch.undo()
+    watched.predict(rows[:3])
+    server.ok("DELETE", f"/v1/models/{watched.name}:1", 204)
+    assert server.ok("PUT", watched.path, json={"retention_days": 1})["retention_days"] == 1
+    assert server.ok("DELETE", f"{watched.path}/rows?id=r0")["n_rows"] == 1
+    wait_for(lambda: logged_ids(watched) == ["r1", "r2"], "the old rows to go")
+    server.ok("PUT", watched.path, json={"id_column": None})
+    server.refused("DELETE", f"{watched.path}/rows?id=r1", 409, "conflict", "no `id_column`")
+
+
+def test_a_long_id_that_comes_as_a_float_is_that_id(server, files):
+    watched, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30))[:2]
+    ids, file = ["12345678901", "100000000000000"], io.BytesIO()
+    floats = [row | {"id": float(text)} for row, text in zip(rows, ids, strict=True)]
+    pq.write_table(pa.Table.from_pylist(floats), file)
+    answers = server.predict(watched.name, file.getvalue(), keep="id")["predictions"]
+    assert [answer["keep"]["id"] for answer in answers] == ids
+    assert watched.label(f"id,y\n{ids[0]},yes\n{ids[1]},no\n")["n_matched"] == 2
+    assert server.ok("POST", f"{watched.path}/labels", content=file.getvalue())["n_matched"] == 2
+    watched.predict([rows[0] | {"id": "1.2345678901e+10"}])  # as it was once stored
+    erased = server.ok("DELETE", f"{watched.path}/rows", params={"id": ids})
+    assert (erased["n_rows"], erased["n_labels"]) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("target", "values"), [("z", ["yes", "no"]), ("y", [0.5, 7.25]), ("y", ["cat", "dog"])]
+)
+def test_versions_that_predict_different_things_keep_their_own_labels(
+    api, server, files, target, values
+):
+    rows = json_rows(toy_csv("binary", 60))
+    theirs = [
+        {
+            "id": row["id"],
+            "b": row["b"],
+            target: values[i % 2] * (1 if type(values[0]) is str else i),
+        }
+        for i, row in enumerate(rows)
+    ]
+    content = as_csv({name: [row[name] for row in theirs] for name in theirs[0]})
+    model = api.train(content, **LINEAR, target=target)
+    watched = Watched(server, files["binary"])
+    watched.add_unlike(api.get(f"/v1/models/{model['id']}/file").content)
+    watched.predict(rows, ":1")
+    watched.predict(rows[:40], ":2")
+
+    def counts():
+        return [version["n_labelled"] for version in watched.report()["versions"]]
+
+    assert watched.label([{"id": row["id"], "y": row["y"]} for row in rows])["n_matched"] == 60
+    champion = watched.report()["versions"][0]["metrics"]
+    assert counts() == [60, 0]
+    assert watched.label(content)["n_matched"] == 60
+    assert counts() == [60, 40] and watched.report()["versions"][0]["metrics"] == champion
+    watched.label([{"id": "r0", "y": label} for label in {"yes", "no"} - {rows[0]["y"]}])
+    shown = {row["version"]: row["label"] for row in server.items(f"{watched.path}/rows", id="r0")}
+    assert shown[2] == theirs[0][target] and shown[1] not in (None, rows[0]["y"])
+    made = server.ok("POST", f"{watched.path}/datasets", 201)
+    assert server.ok("GET", f"/v1/datasets/{made['id']}/rows")["rows"][1:] == rows[1:]
+    assert "predict something else" in made["warnings"][0]
+    server.refused("POST", f"{watched.path}/labels", 422, "invalid_rows", content="id,y\nr1,what\n")
+    assert server.ok("DELETE", f"{watched.path}/rows?id=r0")["n_rows"] == 2 and counts() == [59, 39]
+
+
+def test_a_repeated_prediction_is_logged_once(server, files, tmp_path):
+    watched, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30))
+    colour = {"name": "colour", "datatype": "BYTES", "shape": [1], "data": ["red"]}
+    numbers = [colour | {"name": n, "datatype": "FP64", "data": [1]} for n in ("a", "b", "noise")]
+    model = f"/models/{watched.name}"
+    requests = [
+        (f"/v1{model}/predict", body(rows[:1])),
+        (f"/v1{model}/predict", body(rows[1:3])),
+        (f"/v1{model}/predict", toy_csv("binary", 6000)),
+        (f"/v1{model}/invocations", json.dumps({"dataframe_records": rows[:4]})),
+        (f"/v1{model}/invocations", toy_csv("binary", 5)),
+        (f"/v2{model}/infer", json.dumps({"inputs": [colour, *numbers]})),
+    ]
+    with beside(server, tmp_path) as other:
+        for api, key in ((other, "k"), (other, "k"), (server, "k"), (server, "another")):
+            for path, content in requests:
+                api.ok("POST", path, content=content, headers={"Idempotency-Key": key})
+    assert watched.report()["total"]["n_rows"] == 2 * 6013
+
+    sampled = Watched(server, files["binary"], id_column=None, sample_rate=0.5)
+    for _ in range(3):
+        path = f"/v1/models/{sampled.name}/predict"
+        server.ok("POST", path, content=toy_csv("binary", 400), headers={"Idempotency-Key": "k"})
+    assert sampled.report()["total"]["n_rows"] == pytest.approx(200, abs=40)
+
+
+def test_what_a_stop_cannot_write_is_counted(server, files, tmp_path, monkeypatch):
+    watched, append = Watched(server, files["binary"]), logged_rows.append
+    monkeypatch.setattr(monitor_log, "STOP_S", 1)
+    monkeypatch.setattr("app.services.monitoring.entries.AT_ONCE", 100)
+    monkeypatch.setattr(logged_rows, "append", lambda *given: (time.sleep(0.4), append(*given)))
+    with beside(server, tmp_path) as other:
+        assert other.metrics()["ptarl_monitor_dropped_rows_total", watched.name] == 0
+        other.predict(watched.name, toy_csv("binary", 1000))
+        refused = other.metrics()["ptarl_monitor_dropped_rows_total", watched.name]
+    report = watched.report()
+    assert 0 < refused < report["n_dropped"] == 1000 - report["total"]["n_rows"] < 1000
+    assert report["gaps"] == []
+
+
+def test_a_process_that_falls_silent_leaves_a_gap_until_it_is_back(server, files, monkeypatch):
+    watched, database = Watched(server, files["binary"]), server.services.database
+    time.sleep(0.01)
+    with monkeypatch.context() as patched:
+        patched.setattr(log_writers, "_LEASE_S", 0)
+        log_writers.renew(database, "elsewhere 1 a", time.time() - DAY)
+    report = watched.report()
+    assert report["gaps"][0]["start"] == server.ok("GET", watched.path)["created_at"]
+    assert "gap" in report["warnings"][0]
+    time.sleep(0.01)
+    assert Watched(server, files["binary"]).report()["gaps"] == []
+    log_writers.leave(database, "elsewhere 1 a")
+    wait_for(lambda: not watched.report()["gaps"], "the gap to close")
+
+
+def test_limits_hold_for_logged_cells_and_pages(server, files, tmp_path):
+    watched, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30))
+    with beside(server, tmp_path, max_cell_length=3000, max_page_bytes=2000) as api:
+        api.predict(watched.name, body([row | {"a": None} for row in rows]))
+        for name in ("colour", "id"):
+            row, model = rows[1] | {name: "x" * 3001}, f"/models/{watched.name}"
+            inputs = [
+                {"name": key, "datatype": "BYTES", "shape": [1], "data": [str(cell)]}
+                for key, cell in row.items()
+            ]
+            for path, content in [
+                (f"/v1{model}/predict", body([row])),
+                (f"/v1{model}/predict", body([row] * 600)),
+                (f"/v1{model}/predict", as_csv({key: [cell] for key, cell in row.items()})),
+                (f"/v1{model}/invocations", json.dumps({"dataframe_records": [row]})),
+                (f"/v2{model}/infer", json.dumps({"inputs": inputs})),
+            ]:
+                reply = api.post(path, content=content)
+                assert (reply.status_code, "max_cell_length" in reply.text) == (413, True), path
+        assert api.services.monitor_log.drain(60)
+        path, ids = f"{watched.path}/rows", []
+        while path:
+            reply = api.get(path)
+            assert len(reply.content) < 2200
+            path, ids = reply.json()["next"], ids + [row["id"] for row in reply.json()["items"]]
+        assert ids == [row["id"] for row in rows[::-1]]
+        api.predict(watched.name, body([rows[0] | {"colour": "x" * 3000, "a": None}]))
+        assert api.services.monitor_log.drain(60)
+        api.refused("GET", f"{watched.path}/rows", 413, "too_large", "max_page_bytes")
+
+
+def test_a_number_that_is_empty_in_every_row_still_gives_a_dataset(server, files):
+    watched = Watched(server, files["dated"])
+    rows = [row | {"a": None, "day": None} for row in json_rows(mixed_csv("binary", 30))]
+    watched.predict(rows)
+    watched.label(rows)
+    made = server.ok("POST", f"{watched.path}/datasets", 201)
+    assert server.ok("GET", f"/v1/datasets/{made['id']}/rows")["rows"] == rows

@@ -11,7 +11,6 @@ from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.datasets import Dataset
 from app.api.schemas.monitors import (
     LABELS_BODY,
-    Erased,
     EraseQuery,
     LabelledDatasetRequest,
     LoggedRowsQuery,
@@ -21,7 +20,8 @@ from app.api.schemas.monitors import (
     ReportQuery,
 )
 from app.api.work import attended, long_reply
-from app.services.monitoring.monitors import LabelCounts, LoggedRow
+from app.errors import NotFoundError
+from app.services.monitoring.monitors import Erased, LabelCounts, LoggedPrediction
 from app.services.monitoring.reports import Report
 from app.services.runtime.control import WorkControl
 from ptarl_core.tables import FileOptions
@@ -43,7 +43,14 @@ async def set_monitor(
 ) -> Monitor:
     """Logs the rows and answers of every version of this name, from within a second or so."""
     changes = body.model_dump(exclude_unset=True) if body else {}
-    newest = await services.model_cache.get(name)
+    try:
+        newest = await services.model_cache.get(name)
+    except NotFoundError as error:  # a monitor outlives its model, and can still be changed
+        newest = None
+        try:
+            await services.lanes.database.run(services.monitors.get, name)
+        except NotFoundError:
+            raise error from None
     return Monitor.of(
         await services.lanes.database.run(services.monitors.put, name, changes, newest)
     )
@@ -86,7 +93,7 @@ async def get_report(
     return await long_reply(request, services.lanes.insight, write)
 
 
-@router.get("/{name}/rows", response_model=Page[LoggedRow])
+@router.get("/{name}/rows", response_model=Page[LoggedPrediction])
 async def list_logged_rows(
     name: MonitorName,
     request: Request,
@@ -95,7 +102,7 @@ async def list_logged_rows(
 ) -> Response:
     def write(reply: Reply, _: WorkControl) -> Response:
         rows, page = services.monitors.rows(name, query.id, query.limit, query.cursor)
-        found = Page[LoggedRow](items=rows, next=next_page(request, page))
+        found = Page[LoggedPrediction](items=rows, next=next_page(request, page))
         return reply.response([reply.hold(found.model_dump_json().encode())])
 
     return await long_reply(request, services.lanes.reads, write)
@@ -105,9 +112,8 @@ async def list_logged_rows(
 async def erase_logged_rows(
     name: MonitorName, query: Annotated[EraseQuery, Query()], services: Service
 ) -> Erased:
-    """Erases one id's rows and label, and takes them out of the report."""
-    n_rows, n_labels = await services.lanes.reads.run(services.monitors.erase, name, query.id)
-    return Erased(n_rows=n_rows, n_labels=n_labels)
+    """Erases these ids' rows and labels, and takes them out of the report."""
+    return await services.lanes.reads.run(services.monitors.erase, name, query.id)
 
 
 @router.post("/{name}/datasets", status_code=201)

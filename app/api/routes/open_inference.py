@@ -17,6 +17,7 @@ from app.api.protocols.output_tensors import datatype_of
 from app.api.schemas.models import Ref
 from app.services.container import Services
 from app.services.serving.model_cache import LoadedModel
+from app.services.serving.predictions import recording
 from ptarl_core.model import Extras
 
 _TAG = "Open Inference Protocol"
@@ -137,5 +138,6 @@ async def v2_infer_version(
 async def _infer(ref: str, loaded: LoadedModel, request: Request, services: Services) -> Response:
     header_length = request.headers.get(tensors.HEADER_LENGTH)
     inference = Inference(ref, loaded, services.settings, header_length)
+    render = recording(inference.render, request.headers.get("idempotency-key"))
     async with receive_rows(request, services, services.lanes.bulk) as body:
-        return await body.predict(loaded, inference.read, Extras(), inference.render)
+        return await body.predict(loaded, inference.read, Extras(), render)

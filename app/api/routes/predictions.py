@@ -12,13 +12,15 @@ from app.api.bodies.rows import parse_rows, receive_rows
 from app.api.dependencies import Loaded, Service
 from app.api.protocols import mlflow
 from app.api.schemas.models import Ref
+from app.api.schemas.monitors import PredictionKey
 from app.api.schemas.predictions import (
     ROWS_BODY,
     Invocation,
     InvocationResult,
-    Predictions,
+    PredictionReply,
     PredictQuery,
 )
+from app.services.serving.predictions import recording
 from ptarl_core.model import Extras
 from ptarl_core.tables import FileOptions
 
@@ -29,12 +31,16 @@ _CSV: dict[str, Any] = {"text/csv": {"schema": {"type": "string"}}}
 
 @router.post(
     "/{ref}/predict",
-    response_model=Predictions,
+    response_model=PredictionReply,
     responses={200: {"content": _CSV}},
     openapi_extra=files.documented(ROWS_BODY),
 )
 async def predict(
-    ref: Ref, request: Request, query: Annotated[PredictQuery, Query()], services: Service
+    ref: Ref,
+    request: Request,
+    query: Annotated[PredictQuery, Query()],
+    services: Service,
+    idempotency_key: PredictionKey = None,
 ) -> Response:
     """Send JSON rows, or a file of any format that an upload takes. `Accept: text/csv` gives CSV.
 
@@ -44,7 +50,8 @@ async def predict(
     prefers_csv = accepted.get("text/csv", 0) > accepted.get("application/json", 0)
     async with receive_rows(request, services, services.lanes.bulk) as body:
         options, loaded = body.upload.options(query), await services.model_cache.get(ref)
-        render = partial(answers.as_csv if prefers_csv else answers.as_json, loaded.id)
+        form = answers.as_csv if prefers_csv else answers.as_json
+        render = recording(partial(form, loaded.id), idempotency_key)
         if body.is_json():
             return await body.predict(
                 loaded, partial(parse_rows, services.settings), options, render, options.given()
@@ -59,11 +66,13 @@ async def predict(
         {"application/json": {"schema": Invocation.model_json_schema()}, **_CSV}
     ),
 )
-async def invoke(ref: Ref, request: Request, services: Service) -> Response:
+async def invoke(
+    ref: Ref, request: Request, services: Service, idempotency_key: PredictionKey = None
+) -> Response:
     """Takes what MLflow's scoring server takes, and answers as it does."""
     async with receive_rows(request, services, services.lanes.bulk) as body:
         loaded = await services.model_cache.get(ref)
-        render = partial(mlflow.render, loaded.id)
+        render = recording(partial(mlflow.render, loaded.id), idempotency_key)
         if not body.is_json(mlflow.START):
             return await body.predict_file(loaded, FileOptions(), Extras(), render)
         parse = partial(mlflow.parse, services.settings, loaded.model.predictor)

@@ -2,7 +2,7 @@ import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import Path
+from fastapi import Header, Path
 from pydantic import ConfigDict, Field, field_validator
 
 from app.api.bodies import files
@@ -15,6 +15,10 @@ from ptarl_core.base import Record
 
 MonitorName = Annotated[
     Name, Path(description="A model's name.", openapi_examples={"name": {"value": "iris"}})
+]
+PredictionKey = Annotated[
+    str | None,
+    Header(description="A monitor logs a request once, however often it is repeated in a day."),
 ]
 LABELS_BODY: dict[str, Any] = {
     "application/json": {
@@ -69,12 +73,8 @@ class LoggedRowsQuery(PageQuery):
 
 
 class EraseQuery(Record):
-    id: str = Field(min_length=1)
-
-
-class Erased(Record):
-    n_rows: int
-    n_labels: int
+    id: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=1000)
+    """Repeat the field to erase several ids."""
 
 
 class LabelledDatasetRequest(Record):

@@ -38,7 +38,7 @@ class Prediction(Record):
     """Only with `keep`."""
 
 
-class Predictions(Record):
+class PredictionReply(Record):
     model_id: str
     predictions: list[Prediction]
     warnings: list[str]

@@ -4,241 +4,221 @@ A request only adds to a bounded buffer, so no state of the database can fail or
 """
 
 import logging
-import random
 import secrets
 import sys
 import threading
 import time
-import zlib
 from collections import Counter, defaultdict, deque
 from contextlib import suppress
-from typing import Any, NamedTuple
-
-import numpy as np
-from pydantic_core import to_json
+from itertools import islice
+from typing import Any
 
 from app.errors import DatabaseUnavailableError
 from app.periodic import Periodic
 from app.services.monitoring.config import MonitorConfig
+from app.services.monitoring.entries import Entry, WatchedName, batch_of, rows_in_a_batch
 from app.services.serving.model_cache import LoadedModel
 from app.services.telemetry import Telemetry
-from app.store import logged_rows, monitors
+from app.store import log_writers, logged_rows, monitors
 from app.store.database import Database
-from app.store.logged_rows import AT_ONCE, Batch, key_of
 from ptarl_core.model import Predictions
-from ptarl_core.monitoring import cells_of, facts_of, id_text
-from ptarl_core.tables import Table, join_tables, match_names, plain_table
+from ptarl_core.monitoring import id_text
+from ptarl_core.tables import Table
 
 log = logging.getLogger(__name__)
 
+STOP_S = 20.0
+"""How long a stop may write. The buffer takes no more rows than that."""
+
 _INTERVAL_S = 0.5
-_CELLS_AT_ONCE = 250_000
+_RENEWAL_S = 2.0
+_STALL_S = 5.0
 _ENTRY_BYTES = 1200
 _CELL_BYTES = 100  # an object, and its place in a dict
-_STALL_S = 5.0
-
-
-class Watching(NamedTuple):
-    id: str
-    name: str
-    config: MonitorConfig
-
-    def takes(self, row_id: str | None) -> bool:
-        """By its id where it has one, so that every version logs the same rows."""
-        if (rate := self.config.sample_rate) == 1:
-            return True
-        draw = random.random() if row_id is None else zlib.crc32(row_id.encode()) / 2**32
-        return draw < rate
-
-
-class _Entry(NamedTuple):
-    monitor: Watching
-    loaded: LoadedModel
-    at: float
-    ids: list[str | None]
-    rows: list[dict[str, Any]] | Table
-    predictions: Predictions
-    n_bytes: int
 
 
 class MonitorLog(Periodic):
     def __init__(self, database: Database, max_bytes: int, telemetry: Telemetry) -> None:
         super().__init__("monitor log", _INTERVAL_S, self._work)
         self._database, self._max_bytes, self._telemetry = database, max_bytes, telemetry
-        self.watching: dict[str | None, Watching] = {}
+        self.watching: dict[str | None, WatchedName] = {}
         """By the model's name."""
-        self._entries: deque[_Entry] = deque()
-        self._unwritten: deque[tuple[str, list[_Entry]]] = deque()
+        self._entries: deque[Entry] = deque()
+        self._unwritten: deque[tuple[str, list[Entry]]] = deque()
         self._dropped: Counter[str] = Counter()
+        self._untold: deque[tuple[str, str, int]] = deque()
+        """Counts on their way to the database: a monitor's id, a batch's id, and the rows."""
         self._n_bytes = self._n_added = self._n_taken = self._n_done = 0
+        self._n_batches, self._seconds_a_batch = 0.0, 0.15
+        self._writer_id, self._renewed_at = log_writers.new_id(), 0.0
         self._changed, self._refreshing = threading.Condition(), threading.Lock()
 
     def refresh(self) -> None:
         with self._refreshing:  # else an older reading could replace a newer
             self.watching = {
-                own.name: Watching(own.id, own.name, MonitorConfig(**own.config))
-                for own in monitors.everything(self._database)
-                if own.name is not None
+                row.name: WatchedName(row.id, row.name, MonitorConfig(**row.config))
+                for row in monitors.everything(self._database)
+                if row.name is not None
             }
+        for monitor in self.watching.values():  # an alert needs a sample before the first rise
+            self._telemetry.count_dropped(monitor.name, 0)
+        if self.watching and not self._stopped and time.monotonic() > self._renewed_at + _RENEWAL_S:
+            with suppress(DatabaseUnavailableError):  # a full disk must not stop a start
+                self._renew()
 
-    def add_rows(
+    def add(
         self,
-        monitor: Watching,
+        monitor: WatchedName,
         loaded: LoadedModel,
-        sent: list[dict[str, Any]],
-        rows: list[dict[str, Any]],
+        key: str | None,
+        sent_ids: list[Any],
+        rows: list[dict[str, Any]] | Table,
         found: Predictions,
     ) -> None:
-        """A few JSON rows, as they were `sent` and as they were understood."""
-        ids = [_id_of(row, monitor.config.id_column) for row in sent]
-        if monitor.config.sample_rate < 1:
-            taken = [place for place, row_id in enumerate(ids) if monitor.takes(row_id)]
-            ids, rows = [ids[i] for i in taken], [rows[i] for i in taken]
-            found = found[np.array(taken, np.int64)]
-        features = loaded.model.predictor.features
-        n_characters = sum([len(c) for row in rows for c in row.values() if isinstance(c, str)])
-        size = _CELL_BYTES * len(rows) * (2 + len(features)) + 4 * n_characters
-        self._add(monitor, loaded, ids, rows, found, size)
+        """`rows` are as predict understood them. A repeat of a request has the same `key`."""
+        ids, now = list(map(id_text, sent_ids)), time.time()
 
-    def add_table(
-        self,
-        monitor: Watching,
-        loaded: LoadedModel,
-        table: Table,
-        sent_ids: list[Any] | None,
-        found: Predictions,
-    ) -> None:
-        ids = list(map(id_text, sent_ids)) if sent_ids else [None] * table.n_rows
-        taken = np.flatnonzero(list(map(monitor.takes, ids)))
-        size = _rows_at_once(loaded)
-        for start in range(0, len(taken), size):
-            part = table.take(rows := taken[start : start + size]).compact()
-            self._add(
-                monitor, loaded, [ids[i] for i in rows.tolist()], part, found[rows], part.n_bytes
+        def put(part: int, ids: list[str | None], rows: Any, found: Predictions) -> None:
+            size = (
+                _n_bytes(rows)
+                + len(ids) * 8 * (1 + loaded.n_outputs)
+                + sum(map(sys.getsizeof, ids))
             )
+            request = (key, part) if key else None
+            self._put(Entry(monitor, loaded, now, request, ids, rows, found, size))
+
+        if isinstance(rows, list) and monitor.config.sample_rate == 1:
+            return put(0, ids, rows, found)
+        taken, size = monitor.sample(ids, key), rows_in_a_batch(loaded)
+        for start in range(0, len(taken), size):
+            places = (some := taken[start : start + size]).tolist()
+            part = (
+                [rows[i] for i in places] if isinstance(rows, list) else rows.take(some).compact()
+            )
+            put(start, [ids[i] for i in places], part, found[some])
+
+    def drop(self, monitor: WatchedName, n_rows: int) -> None:
+        with self._changed:
+            self._dropped[monitor.monitor_id] += n_rows
+        self._telemetry.count_dropped(monitor.name, n_rows)
 
     def n_dropped(self, monitor_id: str) -> int:
         """Those that the database has not yet been told of."""
-        return self._dropped[monitor_id]
+        with self._changed:
+            untold = sum(n_rows for of, _, n_rows in self._untold if of == monitor_id)
+            return self._dropped[monitor_id] + untold
 
-    def drain(self, most_s: float) -> bool:
+    def drain(self, most_s: float, stall_s: float = _STALL_S) -> bool:
         """Waits until what has been added so far is written, unless the writing stalls."""
         deadline, goal = time.monotonic() + most_s, self._n_added
         with self._changed:
             while self._n_done < goal:
                 self.wake()
-                if not self._changed.wait(min(_STALL_S, deadline - time.monotonic())):
+                if not self._changed.wait(min(stall_s, deadline - time.monotonic())):
                     return False
         return True
 
     def stop(self) -> None:
-        if not self._stopped and self._thread.is_alive() and not self.drain(3600):
-            log.warning(
-                "%d rows that monitors had not yet written are lost", self._n_added - self._n_done
-            )
+        """Writes for as long as it may, and counts the rest. If it cannot, it leaves a gap."""
+        if self._stopped or not self._thread.is_alive():
+            return
+        self.drain(STOP_S, STOP_S / 2)
         super().stop()
+        with self._changed:
+            # By their batches' ids, since the last write may yet succeed.
+            for batch_id, entries in self._unwritten:
+                self._untold.append((entries[0].monitor.monitor_id, batch_id, _n_rows(entries)))
+            for entry in self._entries:
+                self._dropped[entry.monitor.monitor_id] += len(entry.ids)
+            self._entries.clear()
+            if n_rows := self._n_added - self._n_done:
+                log.warning("Stopping before monitors have written their last %d rows", n_rows)
         with suppress(DatabaseUnavailableError):
             self._tell_dropped()
+            if self._renewed_at:
+                log_writers.leave(self._database, self._writer_id)
 
-    def _add(
-        self,
-        monitor: Watching,
-        loaded: LoadedModel,
-        ids: list[str | None],
-        rows: list[dict[str, Any]] | Table,
-        found: Predictions,
-        size: int,
-    ) -> None:
-        if not ids:
-            return
-        size += _ENTRY_BYTES + len(ids) * 8 * (1 + loaded.n_outputs) + sum(map(sys.getsizeof, ids))
+    def _put(self, entry: Entry) -> None:
         with self._changed:
-            if has_room := self._n_bytes + size <= self._max_bytes:
-                self._n_bytes += size
-                self._n_added += len(ids)
-                self._entries.append(_Entry(monitor, loaded, time.time(), ids, rows, found, size))
-        if not has_room:
-            self.drop(monitor, len(ids))
-
-    def drop(self, monitor: Watching, n_rows: int) -> None:
-        with self._changed:
-            self._dropped[monitor.id] += n_rows
-        self._telemetry.count_dropped(monitor.name, n_rows)
+            n_bytes, n_batches = self._n_bytes + entry.n_bytes, self._n_batches + entry.share
+            if n_bytes <= self._max_bytes and n_batches * self._seconds_a_batch <= STOP_S:
+                self._n_bytes, self._n_batches = n_bytes, n_batches
+                self._n_added += len(entry.ids)
+                return self._entries.append(entry)
+        self.drop(entry.monitor, len(entry.ids))
 
     def _work(self) -> None:
         self.refresh()
         self._tell_dropped()
         goal, deadline = self._n_added, time.monotonic() + 2 * _INTERVAL_S
-        while self._n_done < goal:
+        while self._n_done < goal and not self._stopped:
             if time.monotonic() > deadline:
                 return self.wake()
             self._write_some()
 
+    def _renew(self) -> None:
+        if not self._renewed_at:
+            log_writers.expire_ended(self._database)
+        with self._changed:
+            oldest = [entries[0] for _, entries in self._unwritten] + [*islice(self._entries, 1)]
+            written_to = min((entry.at for entry in oldest), default=time.time())
+        log_writers.renew(self._database, self._writer_id, written_to)
+        self._renewed_at = time.monotonic()
+
     def _tell_dropped(self) -> None:
-        for monitor_id, n_rows in list(self._dropped.items()):
-            monitors.count_dropped(self._database, monitor_id, n_rows)
-            with self._changed:
-                self._dropped -= Counter({monitor_id: n_rows})
+        with self._changed:
+            self._untold += [(of, secrets.token_hex(8), n) for of, n in self._dropped.items()]
+            self._dropped.clear()
+            counts = list(self._untold)
+        for count in counts:
+            monitors.count_dropped(self._database, *count)
+            with self._changed, suppress(ValueError):  # a stop may have told it too
+                self._untold.remove(count)
 
     def _write_some(self) -> None:
         """A batch that the database did not take is kept as it is, for the next call."""
-        if not self._unwritten:
-            self._unwritten.extend((secrets.token_hex(8), own) for own in self._take())
-        batch_id, entries = self._unwritten[0]
+        with self._changed:
+            if not (self._unwritten or self._take()):
+                return
+            batch_id, entries = self._unwritten[0]
+        started = time.monotonic()
         try:
-            logged_rows.append(self._database, _batch(batch_id, entries))
+            logged_rows.append(self._database, batch_of(batch_id, entries))
         except DatabaseUnavailableError:
             raise
         except Exception:
             log.exception("A monitor's rows could not be written")
-            self.drop(entries[0].monitor, sum(len(entry.ids) for entry in entries))
-        self._unwritten.popleft()
+            self.drop(entries[0].monitor, _n_rows(entries))
+        share = _n_rows(entries) / rows_in_a_batch(entries[0].loaded)
+        if share >= 0.5:  # a small batch's time is mostly that of its transaction
+            seconds = min((time.monotonic() - started) / share, _STALL_S)
+            self._seconds_a_batch += (seconds - self._seconds_a_batch) / 5
         with self._changed:
+            self._unwritten.popleft()
             self._n_bytes -= sum(entry.n_bytes for entry in entries)
+            self._n_batches -= share
             if not self._unwritten:  # which were not in the order in which they came
                 self._n_done = self._n_taken
             self._changed.notify_all()
 
-    def _take(self) -> list[list[_Entry]]:
-        """The oldest entries, by monitor and version."""
-        groups, n_rows = defaultdict(list), 0
-        while self._entries and n_rows < _rows_at_once(self._entries[0].loaded):
+    def _take(self) -> bool:
+        """Makes batches of the oldest entries, by monitor and version. False if there are none."""
+        groups, share = defaultdict(list), 0.0
+        while self._entries and share < 1:
             entry = self._entries.popleft()
-            groups[entry.monitor.id, entry.loaded.id].append(entry)
-            n_rows += len(entry.ids)
-        self._n_taken += n_rows
-        return list(groups.values())
+            groups[entry.monitor.monitor_id, entry.loaded.id].append(entry)
+            share += entry.share
+            self._n_taken += len(entry.ids)
+        self._unwritten += [(secrets.token_hex(8), entries) for entries in groups.values()]
+        return bool(groups)
 
 
-def _rows_at_once(loaded: LoadedModel) -> int:
-    width = len(loaded.model.predictor.features) + loaded.n_outputs
-    return min(AT_ONCE, max(1, _CELLS_AT_ONCE // width))
+def _n_rows(entries: list[Entry]) -> int:
+    return sum(len(entry.ids) for entry in entries)
 
 
-def _id_of(row: dict[str, Any], name: str | None) -> str | None:
-    if name is None:
-        return None
-    return id_text(row[name] if name in row else row.get(match_names([name], row).get(name, name)))
-
-
-def _batch(batch_id: str, entries: list[_Entry]) -> Batch:
-    loaded = entries[0].loaded
-    predictor, baseline = loaded.model.predictor, loaded.baseline
-    entries = sorted(entries, key=lambda entry: isinstance(entry.rows, list))
-    tables = [entry.rows for entry in entries if isinstance(entry.rows, Table)]
-    if rows := [row for entry in entries if isinstance(entry.rows, list) for row in entry.rows]:
-        tables.append(plain_table(rows, predictor.features))
-    table, ids = join_tables(tables), [row_id for entry in entries for row_id in entry.ids]
-    found = Predictions.joined([entry.predictions for entry in entries])
-    cells = zip(ids, *cells_of(baseline, table), strict=True)
-    return Batch(
-        id=batch_id,
-        monitor_id=entries[0].monitor.id,
-        model_id=loaded.id,
-        version=loaded.version or 0,
-        baseline=baseline,
-        times=np.array([entry.at for entry in entries for _ in entry.ids]),
-        keys=[None if row_id is None else key_of(row_id) for row_id in ids],
-        cells=[to_json(row).decode() for row in cells],
-        facts=facts_of(baseline, predictor, table, found, [own is not None for own in ids]),
-    )
+def _n_bytes(rows: list[dict[str, Any]] | Table) -> int:
+    if isinstance(rows, Table):
+        return _ENTRY_BYTES + rows.n_bytes
+    n_characters = sum([len(cell) for row in rows for cell in row.values() if type(cell) is str])
+    return _ENTRY_BYTES + _CELL_BYTES * len(rows) * (2 + len(rows[0])) + 4 * n_characters

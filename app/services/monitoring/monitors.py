@@ -3,29 +3,45 @@
 import json
 import time
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
-from app.errors import ConflictError, DatabaseUnavailableError, InvalidRequestError
+from app.errors import (
+    ConflictError,
+    DatabaseUnavailableError,
+    InvalidRequestError,
+    TooLargeError,
+)
 from app.periodic import Periodic
 from app.services.datasets import Datasets
 from app.services.monitoring.config import MonitorConfig
+from app.services.monitoring.datasets import DatasetName, datasets_holding, labelled_dataset
 from app.services.monitoring.log import MonitorLog
 from app.services.runtime.control import WorkControl
 from app.services.serving.model_cache import LoadedModel
 from app.services.serving.rows import Reader, bounded
 from app.settings import Settings
-from app.store import logged_rows, monitors, retention, tallies
+from app.store import log_writers, logged_rows, monitors, retention, tables, tallies
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.logged_rows import AT_ONCE, key_of
 from app.store.lookup import RowPage
+from app.store.monitors import Versions
 from app.store.tables import DatasetRow, Document, MonitorRow
 from ptarl_core.base import Record
-from ptarl_core.errors import RowsError, listing, quote
-from ptarl_core.monitoring import Baseline, answers_of, id_text, read_facts, read_labels
+from ptarl_core.monitoring import (
+    Labels,
+    answers_of,
+    id_spellings,
+    id_text,
+    label_for,
+    read_facts,
+    read_labels,
+)
 from ptarl_core.preprocessing import Label
-from ptarl_core.tables import Cell, Column, RowSpec, Table, match_names, rows_from_json
+from ptarl_core.tables import Cell, match_names
 
 _SWEEP_S = 2.0
 _DRAIN_S = 60.0
@@ -41,7 +57,15 @@ class LabelCounts(Record):
     warnings: list[str]
 
 
-class LoggedRow(Record):
+class Erased(Record):
+    n_rows: int
+    n_labels: int
+    datasets: list[DatasetName]
+    """Those made from this monitor, or from such a dataset, that still hold one of the ids."""
+    warnings: list[str]
+
+
+class LoggedPrediction(Record):
     id: str | None
     logged_at: datetime
     model_id: str
@@ -60,21 +84,18 @@ class Monitors(Periodic):
         self, database: Database, settings: Settings, log: MonitorLog, datasets: Datasets
     ) -> None:
         super().__init__("retention", _SWEEP_S, self._sweep)
-        self._database, self._settings, self._log, self._datasets = (
-            database,
-            settings,
-            log,
-            datasets,
-        )
+        self._database, self._settings = database, settings
+        self._log, self._datasets = log, datasets
 
-    def put(self, name: str, changes: dict[str, Any], newest: LoadedModel) -> MonitorRow:
-        def changed(config: Document) -> Document:
+    def put(self, name: str, changes: dict[str, Any], newest: LoadedModel | None) -> MonitorRow:
+        def changed(config: Document, versions: Versions) -> Document:
             found = MonitorConfig(**config | changes)
-            if found.id_column and match_names([found.id_column], [newest.model.card.target]):
+            targets = [baseline.target.name for baseline in versions.baselines.values()]
+            if changes.get("id_column") and match_names([changes["id_column"]], targets):
                 raise InvalidRequestError("`id_column` cannot be the model's target.")
             return found.model_dump()
 
-        version = newest.id, newest.version or 0, newest.baseline
+        version = (newest.id, newest.version or 0, newest.baseline) if newest else None
         monitor = monitors.put(self._database, name, changed, version)
         self._log.refresh()
         self.wake()
@@ -91,6 +112,8 @@ class Monitors(Periodic):
         self._log.refresh()
         while retention.purge(self._database, monitor):
             pass
+        with suppress(DatabaseUnavailableError):  # it is deleted, so this could not be repeated
+            self._database.scrub()
 
     def label(self, name: str, read: Reader, control: WorkControl) -> LabelCounts:
         """All are checked before any is stored."""
@@ -98,15 +121,12 @@ class Monitors(Periodic):
         monitor, versions = monitors.with_versions(self._database, name)
         if (id_column := monitor.config["id_column"]) is None:
             raise ConflictError("This monitor has no `id_column` to match labels by. Set one.")
-        baselines = list(versions.baselines.values())
-        target = baselines[0].label_column
-        columns = [Column(name=id_column, type="identifier"), target]
-        expected = RowSpec(columns, [target], target=target.name, may_keep=id_column)
-        rows = read(bounded(expected, self._settings))
-        if id_column not in rows.kept:
-            raise RowsError(f"The rows lack {quote(id_column)}, the monitor's `id_column`.")
-        labels, warnings = read_labels(rows, id_column, baselines)
-        keyed, n_matched = {key_of(own): label for own, label in labels.items()}, 0
+        labels, warnings = read_labels(
+            lambda expected: read(bounded(expected, self._settings)),
+            id_column,
+            list(versions.baselines.values()),
+        )
+        keyed, n_matched = {key_of(row_id): label for row_id, label in labels.items()}, 0
         keys = sorted(keyed)
         times: dict[bytes, float] = {}
         for some in _batches(keys, control):
@@ -122,77 +142,63 @@ class Monitors(Periodic):
 
     def rows(
         self, name: str, row_id: str | None, limit: int, cursor: int | None
-    ) -> tuple[list[LoggedRow], RowPage[Any]]:
+    ) -> tuple[list[LoggedPrediction], RowPage[Any]]:
+        """A page ends early at `max_page_bytes`."""
         self._log.drain(1)
-        key = None if row_id is None else _key(row_id)
-        found, labels = logged_rows.page(self._database, self.get(name), key, limit, cursor)
-        versions, shown = monitors.with_versions(self._database, name)[1], []
-        for row in found.rows:
-            baseline, (own_id, *cells) = versions.baselines[row.model_id], json.loads(row.cells)
-            shown.append(
-                LoggedRow(
-                    id=own_id,
-                    logged_at=datetime.fromtimestamp(row.logged_at, UTC),
-                    model_id=row.model_id,
-                    version=versions.numbers[row.model_id],
-                    row=_named(baseline, cells),
-                    label=_typed(baseline, labels[row.key][1]) if row.key in labels else None,
-                    **answers_of(baseline, read_facts(baseline, [row.facts])[0]),
-                )
-            )
-        return shown, found
+        key = None if row_id is None else key_of(id_text(row_id) or "")
+        monitor, versions = monitors.with_versions(self._database, name)
+        shown, room = list[LoggedPrediction](), self._settings.max_page_bytes
+        with closing(logged_rows.newest(self._database, monitor, key, limit + 1, cursor)) as rows:
+            for row, labels in rows:
+                if row.model_id not in versions.baselines:  # its first rows have just come
+                    versions = monitors.with_versions(self._database, name)[1]
+                item = _shown(row, labels, versions)
+                room -= len(item.model_dump_json().encode()) + 1
+                if room < 0 and not shown:
+                    raise TooLargeError(
+                        f"One logged row is over the limit of {self._settings.max_page_bytes} "
+                        "bytes (max_page_bytes). Raise the limit."
+                    )
+                if room < 0 or len(shown) == limit:
+                    return shown, RowPage([], row.position)
+                shown.append(item)
+        return shown, RowPage([], None)
 
-    def erase(self, name: str, row_id: str) -> tuple[int, int]:
-        if not self._log.drain(_DRAIN_S):
-            raise DatabaseUnavailableError(
-                "Rows of that id may still wait to be written. Try again."
+    def erase(self, name: str, row_ids: list[str]) -> Erased:
+        if self.get(name).config["id_column"] is None:
+            raise ConflictError(
+                "This monitor has no `id_column`, so it cannot tell whose rows it logs. Delete "
+                "the monitor to erase them all; or if it had one, set it again."
             )
-        return logged_rows.erase(self._database, name, _key(row_id))
+        self._log.drain(_DRAIN_S)  # so that the reply counts this process's newest rows
+        ids = set().union(*map(id_spellings, row_ids))
+        n_rows, n_labels = logged_rows.erase(self._database, name, set(map(key_of, ids)))
+        warnings = []
+        if not self._database.scrub():
+            warnings.append(
+                "The SQLite file is too large to rewrite now, so a stray copy of a row may, "
+                "rarely, be left in an unused part. To be sure, stop the server and run VACUUM."
+            )
+        if datasets := datasets_holding(self._database, name, ids):
+            warnings.append(
+                f"{len(datasets)} datasets made from this monitor still hold such a row. Delete "
+                "them, and make them again."
+            )
+        return Erased(n_rows=n_rows, n_labels=n_labels, datasets=datasets, warnings=warnings)
 
     def make_dataset(self, name: str, dataset_name: str | None, key: str | None) -> DatasetRow:
         once = Once.of(key, "labelled", name, dataset_name)
-        return make_once(
-            self._database, once, DatasetRow, lambda: self._dataset(name, dataset_name, once)
-        )
 
-    def _dataset(self, name: str, dataset_name: str | None, once: Once | None) -> DatasetRow:
-        """With the columns of the newest version that has labelled rows."""
-        self._log.drain(_DRAIN_S)
-        model_ids = logged_rows.labelled_models(self._database, self.get(name))
-        monitor, versions = monitors.with_versions(self._database, name)
-        if not (baselines := [own for key, own in versions.baselines.items() if key in model_ids]):
-            raise ConflictError("None of this monitor's rows has a label yet. Send some first.")
-        newest, id_column = baselines[0], monitor.config["id_column"] or "id"
-        columns = [*newest.features, target := newest.label_column]
-        if not match_names([id_column], (column.name for column in columns)):
-            columns.insert(0, Column(name=id_column, type="identifier"))
-        logged = set.intersection(*({column.name for column in own.features} for own in baselines))
-        warnings = []
-        if lacking := [column.name for column in newest.features if column.name not in logged]:
-            warnings.append(
-                f"The rows of earlier versions have no {listing(lacking)}: those cells are empty."
-            )
+        def make() -> DatasetRow:
+            self._log.drain(_DRAIN_S)
+            title = dataset_name or f"{name} (labelled)"
+            return labelled_dataset(self._database, self._datasets, name, title, once)
 
-        def tables() -> Iterator[Table]:
-            blank = dict.fromkeys(column.name for column in columns)
-            for part in logged_rows.labelled(self._database, monitor):
-                rows = [
-                    blank
-                    | {id_column: row_id}
-                    | _named(versions.baselines[model_id], cells)
-                    | {target.name: value if of == target.name else None}
-                    for model_id, (row_id, *cells), (of, value) in part
-                    if model_id in model_ids
-                ]
-                if rows:
-                    yield rows_from_json(rows, RowSpec(columns, columns)).table
-
-        own_name = dataset_name or f"{name} (labelled)"
-        return self._datasets.derive(own_name, columns, tables(), warnings, once)
+        return make_once(self._database, once, DatasetRow, make)
 
     def _sweep(self) -> None:
         """A step for each monitor in turn, so that none waits for another's backlog."""
-        has_more = False
+        has_more, earliest = False, time.time()
         for monitor in monitors.everything(self._database):
             if monitor.name is None:
                 has_more |= retention.purge(self._database, monitor)
@@ -200,6 +206,8 @@ class Monitors(Periodic):
             before = time.time() - monitor.config["retention_days"] * tallies.DAY
             has_more |= retention.expire(self._database, monitor, before)
             tallies.sweep_minutes(self._database, monitor)
+            earliest = min(earliest, before)
+        log_writers.sweep(self._database, earliest)
         if has_more:
             self.wake()
 
@@ -210,14 +218,17 @@ def _batches(keys: list[bytes], control: WorkControl) -> Iterator[list[bytes]]:
         yield keys[start : start + AT_ONCE]
 
 
-def _key(row_id: str) -> bytes:
-    return key_of(id_text(row_id) or "")
-
-
-def _named(baseline: Baseline, cells: list[Cell]) -> dict[str, Cell]:
-    return dict(zip((column.name for column in baseline.features), cells, strict=True))
-
-
-def _typed(baseline: Baseline, value: str | float) -> Label:
-    index = baseline.target.class_index(str(value))
-    return value if index is None else (baseline.target.classes or [])[index]
+def _shown(row: tables.LoggedRow, labels: Labels, versions: Versions) -> LoggedPrediction:
+    baseline, (row_id, *cells) = versions.baselines[row.model_id], json.loads(row.cells)
+    alike = filter(baseline.shares_labels, versions.baselines.values())
+    label = label_for(chain([baseline], alike), labels) if labels else None
+    index = None if label is None else baseline.target.class_index(str(label))
+    return LoggedPrediction(
+        id=row_id,
+        logged_at=datetime.fromtimestamp(row.logged_at, UTC),
+        model_id=row.model_id,
+        version=versions.numbers[row.model_id],
+        row=baseline.named(cells),
+        label=label if index is None else (baseline.target.classes or [])[index],
+        **answers_of(baseline, read_facts(baseline, [row.facts])[0]),
+    )

@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from app.errors import NotFoundError
 from app.services.monitoring.log import MonitorLog
 from app.services.telemetry import MAX_MODEL_LABELS
-from app.store import monitors, tallies
+from app.store import log_writers, monitors, tallies
 from app.store.database import Database
 from app.store.tallies import DAY, HOUR, TallyReading
 from ptarl_core.base import Record
@@ -38,11 +38,18 @@ class Version(Section):
     version: int
 
 
+class Gap(Record):
+    start: datetime
+    end: datetime
+
+
 class Report(Record):
     name: str
     window_s: int
     n_dropped: int
-    """Rows that were not logged since the monitor was made, because the buffer was full."""
+    """Rows that were not logged since the monitor was made, for want of room or of time."""
+    gaps: list[Gap]
+    """Times in which an API process that was killed, or is cut off, may have lost rows."""
     total: Section
     windows: list[Window]
     """Those with rows, the oldest first."""
@@ -66,12 +73,20 @@ class Reports:
 
         total = section(everything)
         warnings = list(_warnings(reading, total, list(everything)))
+        kept_since = time.time() - monitor.config["retention_days"] * DAY
+        found = log_writers.gaps(self._database, max(kept_since, monitor.created_at.timestamp()))
+        if gaps := [Gap(start=_moment(start), end=_moment(end)) for start, end in found]:
+            warnings.append(
+                "The log may have a gap: an API process was killed, or lost the database, and "
+                "`n_dropped` does not count the rows that it held. `gaps` says when."
+            )
         if not is_drained:
             warnings.append("The newest rows are still being written, and are not counted yet.")
         return Report(
             name=name,
             window_s=window_s,
             n_dropped=monitor.n_dropped + self._log.n_dropped(monitor.id),
+            gaps=gaps,
             total=total,
             windows=[
                 Window(start=_moment(start), end=_moment(start + window_s), **dict(section(sums)))
@@ -94,7 +109,7 @@ class Reports:
             )
             for name, text in _GAUGES.items()
         }
-        names = [own.name for own in monitors.everything(self._database) if own.name]
+        names = [row.name for row in monitors.everything(self._database) if row.name]
         for name in names[:MAX_MODEL_LABELS]:
             with suppress(NotFoundError), tallies.reading(self._database, name) as reading:
                 found = make_section(
@@ -126,5 +141,5 @@ def _warnings(reading: TallyReading, total: Section, model_ids: list[str]) -> It
         yield "`class_weight` skews the probabilities, so `expected_metrics` do not hold."
 
 
-def _moment(seconds: int) -> datetime:
+def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)

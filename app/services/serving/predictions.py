@@ -1,6 +1,6 @@
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from app.services.monitoring.log import MonitorLog
 from app.services.serving.model_cache import LoadedModel
@@ -9,7 +9,10 @@ from app.services.telemetry import Telemetry
 from app.settings import Settings
 from ptarl_core import model as core
 from ptarl_core.model import Answer, Extras, expected_of, with_extras
-from ptarl_core.tables import ParsedRows, RowSpec
+from ptarl_core.tables import ParsedRows, RowSpec, match_names
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 _MOST_FAST_CELLS = 2_048
 _MOST_FAST_OUTPUTS = 16_384  # their JSON is written on the event loop
@@ -22,6 +25,19 @@ class Answers(NamedTuple):
     warnings: list[str]
     parts: Iterable[Answer]
     """To go through once."""
+    record: Callable[[str | None], None]
+    """Counts and logs the rows. It takes the request's Idempotency-Key."""
+
+
+def recording(render: Callable[[Answers, T], R], key: str | None) -> Callable[[Answers, T], R]:
+    """Rows count once their reply is made: until then it may be refused, or start over."""
+
+    def render_and_record(answers: Answers, reply: T) -> R:
+        response = render(answers, reply)
+        answers.record(key)
+        return response
+
+    return render_and_record
 
 
 class PredictionService:
@@ -42,6 +58,14 @@ class PredictionService:
         )
         if not is_few or (read := predictor.encoder.read(rows, predictor.features)) is None:
             return None
+        longest = self._settings.max_cell_length
+        if [
+            cell
+            for row in rows
+            for cell in row.values()
+            if type(cell) is str and len(cell) > longest
+        ]:
+            return None
         kept = {}
         if extras.keep:
             names = expected_of(predictor, extras).keep
@@ -53,10 +77,14 @@ class PredictionService:
                 return None
         warnings = read.warnings
         answer = with_extras(predictor, await batcher.predict(read), extras, kept, warnings)
-        self._telemetry.count_rows(loaded.name, loaded.version, n_rows, len(warnings))
-        if monitor := self._log.watching.get(loaded.name):
-            self._log.add_rows(monitor, loaded, rows, read.values, answer.predictions)
-        return Answers(n_rows, answer.warnings, (answer,))
+
+        def record(key: str | None) -> None:
+            self._telemetry.count_rows(loaded.name, loaded.version, n_rows, len(warnings))
+            if monitor := self._log.watching.get(loaded.name):
+                ids = [_id_cell(row, monitor.config.id_column) for row in rows]
+                self._log.add(monitor, loaded, key, ids, read.values, answer.predictions)
+
+        return Answers(n_rows, warnings, (answer,), record)
 
     def answer(
         self, loaded: LoadedModel, read: Reader, extras: Extras, *, only_if_small: bool = False
@@ -72,24 +100,30 @@ class PredictionService:
         table = sent.table
         rows = ParsedRows(table, {name: sent.kept[name] for name in expected.keep})
         warnings = [*table.warnings, *predictor.encoder.warnings(table)]
+        fits = table.n_rows * 8 * loaded.n_outputs <= self._settings.monitor_buffer_bytes
+        found: list[core.Predictions] = []
 
         def parts() -> Iterator[Answer]:
-            # Rows count once every answer is taken: a reply may be refused, or start over.
-            found, fits = (
-                [],
-                table.n_rows * 8 * loaded.n_outputs <= self._settings.monitor_buffer_bytes,
-            )
             for answer in Answer.in_parts(predictor, rows, extras):
-                found += [answer.predictions] if monitor and fits else []
+                if monitor and fits:
+                    found.append(answer.predictions)
                 yield answer
+
+        def record(key: str | None) -> None:
             self._telemetry.count_rows(loaded.name, loaded.version, table.n_rows, len(warnings))
             if monitor and fits:
-                ids = sent.kept.get(id_column or "")
-                self._log.add_table(monitor, loaded, table, ids, core.Predictions.joined(found))
+                ids = sent.kept.get(id_column or "") or [None] * table.n_rows
+                self._log.add(monitor, loaded, key, ids, table, core.Predictions.joined(found))
             elif monitor:
                 self._log.drop(monitor, round(table.n_rows * monitor.config.sample_rate))
 
-        return Answers(table.n_rows, warnings, parts())
+        return Answers(table.n_rows, warnings, parts(), record)
+
+
+def _id_cell(row: dict[str, Any], name: str | None) -> Any:
+    if name is None:
+        return None
+    return row[name] if name in row else row.get(match_names([name], row).get(name, name))
 
 
 def _small(expected: RowSpec, loaded: LoadedModel) -> RowSpec:
