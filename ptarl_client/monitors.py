@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Unpack
 
 from ptarl_client import replies
@@ -52,11 +52,16 @@ class Monitors(Datasets, SendsRows):
         """The newest first. With `id`, only its rows."""
         return self._service.items(route("/v1/monitors/{}/rows", name), limit, id=id)
 
-    def erase(self, name: str, id: str | int) -> replies.Erased:
-        """Deletes the rows and labels of one id."""
+    def erase(self, name: str, id: str | int | Iterable[str | int]) -> replies.Erased:
+        """Deletes the rows and labels of one id or several. `datasets` still hold some of them."""
+        if isinstance(id, bytes):  # each byte would pass for an id
+            raise TypeError("An id is text or a number, not bytes.")
+        ids = list(id) if isinstance(id, Iterable) and not isinstance(id, str) else [id]
         path = route("/v1/monitors/{}/rows", name)
         # A second try would report that there was nothing to erase.
-        return self._service.call("DELETE", path, query={"id": id}, retry="if_not_begun")
+        erased = self._service.call("DELETE", path, query={"id": ids}, retry="if_not_begun")
+        warn(erased["warnings"])
+        return erased
 
     def labelled_dataset(self, name: str, dataset_name: str | None = None) -> replies.Dataset:
         """A new dataset of the logged rows that have a label."""

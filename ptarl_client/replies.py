@@ -299,6 +299,8 @@ class LoggedRow(TypedDict):
 class Erased(TypedDict):
     n_rows: int
     n_labels: int
+    datasets: list[Fields]
+    warnings: list[str]
 
 
 class Section(TypedDict):
@@ -327,6 +329,7 @@ class Report(TypedDict):
     name: str
     window_s: int
     n_dropped: int
+    gaps: list[Fields]
     total: Section
     windows: list[WindowSection]
     versions: list[VersionSection]

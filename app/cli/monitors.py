@@ -93,11 +93,13 @@ def list_rows(
 def erase(
     client: Client,
     name: Name,
-    row_id: Annotated[str, typer.Argument(metavar="ID", help="A value of the id column.")],
+    ids: Annotated[list[str], typer.Argument(help="Values of the id column.")],
 ) -> Output:
-    """Erase one id's rows and label."""
-    found = client.erase(name, row_id)
-    return Output(found, [f"Erased rows: {found['n_rows']}, labels: {found['n_labels']}."])
+    """Erase the rows and labels of these ids, and list the datasets that still hold any."""
+    found = client.erase(name, ids)
+    counts = f"Erased rows: {found['n_rows']}, labels: {found['n_labels']}."
+    holders = section(["still in dataset", "name"], pick(found["datasets"], "id", "name"))
+    return Output(found, [counts, *holders])
 
 
 @cli.command()
@@ -137,6 +139,7 @@ def _report_lines(report: Report) -> Lines:
             "rows": total["n_rows"],
             "labelled": total["n_labelled"],
             "dropped": report["n_dropped"] or None,
+            "gaps": [f"{moment(gap['start'])} to {moment(gap['end'])}" for gap in report["gaps"]],
             "drifted": total["drifted"],
             "predicted": {label: percent(share) for label, share in shares.items()},
             "mean": spread["mean"] if spread.get("of") == "value" else None,

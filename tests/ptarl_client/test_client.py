@@ -50,12 +50,16 @@ def test_from_a_first_model_to_a_promoted_challenger(client):
     assert client.send_labels("loop", later[["id", "y"]])["n_matched"] == 300
     assert client.send_labels("loop", client.upload(later))["n_matched"] == 300
     assert client.logged_rows("loop", id="10007")[0]["label"] == later.y[7]
-    assert client.erase("loop", "10007") == {"n_rows": 1, "n_labels": 1}
+    erased = client.erase("loop", "10007")
+    assert (erased["n_rows"], erased["n_labels"], erased["datasets"]) == (1, 1, [])
     report = client.report("loop", window="1h")
     assert (report["window_s"], report["total"]["n_labelled"]) == (3600, 299)
 
     both = client.join_datasets([first, client.labelled_dataset("loop")], columns="shared")
     assert both["n_rows"] == 399
+    with pytest.warns(ServiceWarning, match="dataset"):
+        erased = client.erase("loop", later.id[:3])
+    assert erased["n_rows"] == 3 and both["id"] in [found["id"] for found in erased["datasets"]]
     challenger = client.train(both, name="loop", settings_from=champion, params={"max_depth": 6})
     assert (challenger["version"], challenger["algorithm"]) == (2, "cart")
     found = client.evaluate(challenger, toy_frame(600, 2), against="loop@live")["comparison"]
@@ -178,6 +182,17 @@ def test_lost_replies_make_nothing_twice(service, client):
         unlucky.delete_model("once")
     assert counts() == tuple(count + 1 for count in before)
     assert client.get_model("once")["id"] == model["id"]
+
+
+def test_a_prediction_whose_reply_was_lost_is_logged_once(service, client, network):
+    client.register_model(network, "logged")
+    client.set_monitor("logged", id_column="id")
+    row = {"a": 1.0, "b": 0.5, "noise": 0.0, "colour": "red"}
+    with Client(service.url, "", transport=LosesReplies()) as unlucky:
+        for _ in range(2):
+            unlucky.predict("logged", [row | {"id": "twice"}])
+        unlucky.predict("logged", toy_frame(5, 4))
+    assert len(client.logged_rows("logged")) == 7
 
 
 def test_other_protocols_and_status(client, network):

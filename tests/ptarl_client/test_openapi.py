@@ -211,8 +211,9 @@ def faults(source, calls):
             yield from keyword_faults(document, method, request)
             yield from required_faults(document, method, request)
             taken = {parameter["name"].lower() for parameter in operation.get("parameters", [])}
-            if "idempotency-key" in taken and "idempotency-key" not in request.headers:
-                yield f"{method.__name__} sends no idempotency key"
+            is_taken = "idempotency-key" in taken or request.url.path.endswith("/infer")
+            if is_taken != ("idempotency-key" in request.headers):
+                yield f"{method.__name__} and its route differ on the idempotency key"
     for operation in document.operations.values():
         name, fields = operation["operationId"], document.fields(operation).keys()
         if name not in sent:
@@ -222,7 +223,8 @@ def faults(source, calls):
 
 
 def test_its_methods_match_the_routes(calls):
-    assert {*faults(openapi_document(), calls)} == set()
+    found = sorted({*faults(openapi_document(), calls)})
+    assert not found, "\n".join(found)
 
 
 def test_its_reply_types_are_current():

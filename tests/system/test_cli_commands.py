@@ -16,6 +16,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
+from app.cli.monitors import _report_lines
 from app.cli.terminal import table
 from tests.system.processes import PTARL, environment
 from tests.toys import toy_csv
@@ -180,12 +181,14 @@ def test_from_a_first_model_to_a_promoted_challenger(ptarl):
     assert ptarl("monitors labels cli-loop toy.csv") == "Labels: 200, with a logged row: 150."
     ptarl("monitors labels cli-loop new.csv")
     assert ptarl.rows("monitors rows cli-loop --id r3")[1][2:4] == ["r3", "1"]
-    assert ptarl.json("monitors erase cli-loop r3") == {"n_rows": 1, "n_labels": 1}
+    assert ptarl("monitors erase cli-loop r3") == "Erased rows: 1, labels: 1."
     accuracy = ptarl.json("monitors report cli-loop")["total"]["metrics"]["accuracy"]
     shown = ptarl.rows("monitors report cli-loop --window 1h")
     assert ["1", "149", "149", "accuracy", f"{accuracy:.4g}"] in [row[:5] for row in shown]
 
     both = ptarl(f"datasets join toy.csv {ptarl('monitors dataset cli-loop')} --columns shared")
+    erased = ptarl("monitors erase cli-loop r4 r5")
+    assert erased.startswith("Erased rows: 2, labels: 2.") and both in erased
     ptarl(f"train {both} --settings-from cli-loop --name cli-loop --algorithm linear")
     verdict = ptarl("evaluate cli-loop new.csv --against cli-loop@live").splitlines()[-1]
     assert verdict == "Better than cli-loop@live, by log_loss."
@@ -290,6 +293,14 @@ def test_users_text_stays_text(ptarl, embedded, tmp_path):
     assert "two\\nlines" in shown[2]
     assert f"yes{ESCAPES}" in ptarl(f"predict {model} odd.csv")  # a pipe gets the data as it is
     assert ptarl(f"models show {model} --json").isascii()
+
+
+def test_a_report_shows_its_gaps(ptarl, trained):
+    ptarl(f"models register {trained('binary')['id']} cli-gap")
+    ptarl("monitors set cli-gap")
+    gap = {"start": "2024-01-02T03:04:05Z", "end": "2024-01-02T03:06:00Z"}
+    lines = _report_lines(ptarl.json("monitors report cli-gap") | {"gaps": [gap]})
+    assert any(line.endswith("2024-01-02 03:04Z to 2024-01-02 03:06Z") for line in lines)
 
 
 def test_columns_line_up_under_wide_letters():
