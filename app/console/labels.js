@@ -15,6 +15,7 @@ export const LABELS = {
   date_order: "Date order",
   century_start: "Earliest two-digit year",
   missing_values: "Missing markers",
+  detect_missing_values: "? and NULL among categories",
 
   target: "Column to predict",
   task: "Kind of answer",

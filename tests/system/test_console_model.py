@@ -144,6 +144,17 @@ def test_a_row_gets_choices_an_interval_what_if_and_neighbours(api, page, traine
     expect(page.get_by_role("img", name="What if")).to_contain_text("red (this row)")
 
 
+def test_a_rare_category_is_not_offered_but_may_be_typed(api, page):
+    content = toy_csv("binary").replace(",red,", ",mauve,", 4)
+    model = api.train(content, algorithm="linear", params={}, max_epochs=None)
+    visit(page, f"models/{model['id']}/try")
+    hints = page.locator("datalist option")
+    expect(hints).to_have_count(3)
+    assert hints.evaluate_all("all => all.map((x) => x.value)") == ["blue", "green", "red"]
+    control(page, "colour").fill("mauve")
+    expect(part(page, "The answer")).to_contain_text("mauve")
+
+
 def test_an_answer_is_never_shown_for_another_row(page, trained):
     visit(page, f"models/{trained('binary')['id']}/try")
     answer, held = part(page, "The answer"), []

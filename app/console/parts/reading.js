@@ -5,10 +5,11 @@ import { h } from "../dom.js";
 import { LABELS, optionsOf } from "../labels.js";
 
 const DETECT = ["", "Detect"];
+const FLAGS = ["has_header", "detect_missing_values"];
 const DELIMITERS = [[",", "Comma"], [";", "Semicolon"], ["\t", "Tab"], ["|", "Bar"], [" ", "Space"], [":", "Colon"], ["~", "Tilde"], ["^", "Caret"]];
 const FORMATS = [["csv", "CSV or text"], ["xlsx", "Excel"], ["xls", "Excel 97"], ["parquet", "Parquet"], ["json", "JSON"], ["jsonl", "JSON Lines"], ["arff", "ARFF"]];
 
-/** `now` fills the form. Rows to predict take their names and missing markers from the model. */
+/** `now` fills the form. Rows to predict take their names from the model. */
 export function readingOptions(now = {}, { toPredict = false } = {}) {
   const pick = (name, options) => choice(name, [DETECT, ...options], String(now[name] ?? ""));
   const lines = (name, hint) => field(LABELS[name], h("textarea", { name, rows: 2, placeholder: "Detect" }, now[name]?.join("\n")), hint);
@@ -24,7 +25,8 @@ export function readingOptions(now = {}, { toPredict = false } = {}) {
       !toPredict && lines("column_names", "One on each line, in place of the header's."),
     ),
     group("What its cells mean",
-      !toPredict && lines("missing_values", "One on each line, such as -999."),
+      lines("missing_values", "One on each line, such as -999. They add to the usual ones."),
+      pick("detect_missing_values", [["false", "Keep them as labels"]]),
       pick("decimal", [[".", "Point: 1.5"], [",", "Comma: 1,5"]]),
       pick("date_order", optionsOf("date_order")),
       amount("century_start", typed("century_start", { min: 1000, max: 9900, step: 1 }), "With 1930, 29 is 2029 and 30 is 1930."),
@@ -44,7 +46,7 @@ export function readingOptions(now = {}, { toPredict = false } = {}) {
     function valueOf({ name, type, value }) {
       if (value === "") return null;
       if (type === "textarea") return value.split("\n").filter(Boolean);
-      return type === "number" ? Number(value) : name === "has_header" ? value === "true" : value;
+      return type === "number" ? Number(value) : FLAGS.includes(name) ? value === "true" : value;
     }
     return Object.fromEntries(controls.filter(({ value }, i) => value !== atFirst[i]).map((control) => [control.name, valueOf(control)]));
   }

@@ -14,6 +14,7 @@ export async function datasetPage({ id }) {
   const [status, draft, { reading }] = [h(".status"), draftOf(dataset), dataset];
   const how = [
     count(dataset.n_rows, "row"),
+    dataset.n_duplicate_rows > 0 && count(dataset.n_duplicate_rows, "duplicate"),
     count(dataset.columns.length, "column"),
     reading.sheet && `sheet ${reading.sheet}`,
     !reading.has_header && "no header",
