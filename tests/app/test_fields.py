@@ -123,6 +123,7 @@ def test_a_form_repeats_only_a_list(api):
     ("path", "body"),
     [
         ("predict?treshold=0.1", {"rows": [ROW]}),
+        ("predict?threshold=0.1&threshold=0.9", {"rows": [ROW]}),
         ("predict", {"rows": [ROW], "threshold": 0.1}),
         ("invocations?threshold=0.1", {"dataframe_records": [ROW]}),
     ],

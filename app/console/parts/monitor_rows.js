@@ -49,8 +49,8 @@ export function loggedRowsCard(name, changed) {
     const { items } = await get(`monitors/${name}/rows`, { id, limit: N_ROWS });
     if (!items.length) return empty(id ? "No row has this id." : "No rows yet.");
     const names = Object.keys(items[0].row).slice(0, MOST_COLUMNS);
-    const rows = items.map((own) =>
-      [shownCell(own.id), moment(own.logged_at), own.version, shortCell(own.prediction), own.label == null ? "–" : shortCell(own.label), ...names.map((column) => shownCell(own.row[column]))]);
+    const rows = items.map((item) =>
+      [shownCell(item.id), moment(item.logged_at), item.version, shortCell(item.prediction), item.label == null ? "–" : shortCell(item.label), ...names.map((column) => shownCell(item.row[column]))]);
     return table("logged rows", ["Id", "When", "Version", "Predicted", "True", ...names], rows, { grid: true });
   }
   const refresh = () => place.show(list);
@@ -58,9 +58,10 @@ export function loggedRowsCard(name, changed) {
     const id = idOf();
     if (!id) throw new Error(`${LABELS.row_id}: give the one whose rows to erase.`);
     if (!(await ask(`Erase the rows of ${id}?`, h("p", {}, "Its true answer goes too, and the report forgets them. This cannot be undone."), "Erase"))) return;
-    const { n_rows, n_labels } = await call("DELETE", `monitors/${name}/rows`, { query: { id } });
+    const { n_rows, n_labels, ...left } = await call("DELETE", `monitors/${name}/rows`, { query: { id } });
     await Promise.all([refresh(), changed()]);
-    return success(`Erased ${count(n_rows, "row")} and ${count(n_labels, "answer")}.`);
+    const holders = left.datasets.map((dataset) => h("li", {}, link("datasets", dataset.id, dataset.name)));
+    return [success(`Erased ${count(n_rows, "row")} and ${count(n_labels, "answer")}.`), warnings(left.warnings), holders.length > 0 && h("ul", {}, holders)];
   }
   refresh();
   const form = h("form.inline", { onsubmit: (event) => (event.preventDefault(), refresh()) },
