@@ -17,7 +17,7 @@ TYPES = """
     VersionSection Report Health Worker
 """
 RENAMED = {  # the client's name, and the document's
-    "Candidate": "Entry",
+    "Candidate": "LeaderboardRow",
     "Comparison": "ModelComparison",
     "Drift": "DriftReport",
     "Epoch": "EpochRecord",

@@ -79,9 +79,14 @@ def breaking_changes(old, new):
 def parameters(operation):
     listed = operation.get("parameters", [])
     return {
-        "properties": {item["name"]: item["schema"] for item in listed},
+        "properties": {item["name"]: or_one_item(item["schema"]) for item in listed},
         "required": [item["name"] for item in listed if item.get("required")],
     }
+
+
+def or_one_item(schema):
+    """In a query, a list of one is written as its item is."""
+    return {"anyOf": [schema, schema["items"]]} if "items" in schema else schema
 
 
 def allowed(schema):

@@ -96,7 +96,7 @@ class Trials(Record):
     items: list[Trial]
 
 
-class Entry(Record):
+class LeaderboardRow(Record):
     rank: int | None
     """From 1. Null, like the figures, until the candidate has succeeded."""
     algorithm: ModelAlgorithm
@@ -122,7 +122,7 @@ class Entry(Record):
 class Leaderboard(Record):
     metric: Metric
     higher_is_better: bool
-    items: list[Entry]
+    items: list[LeaderboardRow]
 
     @classmethod
     def of(cls, comparison: tables.JobRow, ranked: list[RankedCandidate]) -> "Leaderboard":
@@ -140,5 +140,7 @@ class Leaderboard(Record):
                 **{name: getattr(job, name) for name in ("status", "model_id", "error")},
                 **{name: result.get(name) for name in measured},
             }
-            items.append(Entry(**entry, job_deleted=job_deleted, model_deleted=model_deleted))
+            items.append(
+                LeaderboardRow(**entry, job_deleted=job_deleted, model_deleted=model_deleted)
+            )
         return cls(metric=metric, higher_is_better=metric in HIGHER_IS_BETTER, items=items)
