@@ -6,18 +6,21 @@ import json
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from sqlalchemy import func, select
+from alembic import command
+from sqlalchemy import MetaData, func, select
 
 from app.errors import DatabaseUnavailableError
 from app.services.monitoring import log as monitor_log
-from app.store import log_writers, logged_rows, sqlite, tables, tallies
+from app.store import log_writers, logged_rows, monitors, sqlite, tables, tallies
+from app.store.database import Database
+from app.store.migrate import alembic_config, migrate
 from tests.app.in_process import serving
 from tests.servers import wait_for
 from tests.toys import TASKS, as_csv, json_rows, mixed_csv, toy_csv
@@ -735,3 +738,36 @@ def test_a_number_that_is_empty_in_every_row_still_gives_a_dataset(server, files
     watched.label(rows)
     made = server.ok("POST", f"{watched.path}/datasets", 201)
     assert server.ok("GET", f"/v1/datasets/{made['id']}/rows")["rows"] == rows
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres"])
+def test_datasets_derived_before_origins_were_kept_are_searched(tmp_path, engine, request):
+    url = f"sqlite:///{tmp_path}/old.sqlite"
+    if engine == "postgres":
+        url = request.getfixturevalue("postgres").new_database()
+    derived, now = {"total_rows": "keep", "missing_values": []}, tables.utc_now()
+    with closing(Database(url)) as database:
+        with database.write() as session:
+            config, old = alembic_config(), MetaData()
+            config.attributes["connection"] = session.connection()
+            command.upgrade(config, "0004")
+            old.reflect(session.connection())
+
+            def insert(table, **values):
+                session.execute(old.tables[table].insert(), values)
+
+            insert("blobs", id="b", size=0, chunk_size=1, sealed=True, touched_at=0)
+            monitor = {"config": {"id_column": "who"}, "n_dropped": 0, "batch_ids": []}
+            insert("monitors", id="mon", created_at=now, name="m", **monitor)
+            for name, file, options in [
+                ("made", "1", derived),
+                ("reread", "1", {}),
+                ("up", "2", {}),
+            ]:
+                rest = {"created_at": now, "blob_id": "b", "n_bytes": 0, "info": {}}
+                insert("datasets", id=name, name=name, sha256=file, options=options, **rest)
+        migrate(database)
+        found = [
+            (dataset.name, column) for dataset, column in monitors.derived_datasets(database, "m")
+        ]
+        assert found == [("made", "who"), ("reread", "who")]

@@ -28,7 +28,7 @@ class WatchedName(NamedTuple):
         """The rows to log. By id, so that every version logs the same; or as a repeat would."""
         if (rate := self.config.sample_rate) == 1:
             return np.arange(len(ids))
-        draw = random.random if key is None else random.Random(key).random
+        draw = random.Random(key).random if key else random.random
         draws = [
             draw() if row_id is None else zlib.crc32(row_id.encode()) / 2**32 for row_id in ids
         ]
