@@ -15,7 +15,6 @@ from benchmarks import runs
 from benchmarks.planted import KINDS, planted_table
 from benchmarks.runs import Result, Run, markdown_table
 from ptarl_core.classical.rules import Condition
-from ptarl_core.config.folds import Folds
 from ptarl_core.model import Model
 from ptarl_core.preprocessing import Plan, make_plan
 from ptarl_core.preprocessing.encoder import OTHER, part_of
@@ -60,7 +59,7 @@ def measure(model: Model, table: Table, plan: Plan, part: str) -> Result:
     idle = [card.kind == "extreme" for card in cards if card.index not in leads]
     loss = "log_loss" if plan.target.classes else "rmse"
     ours, phase1 = (dict(x)[part][loss] for x in (model.card.metrics, model.card.phase1_metrics))
-    trained = plan.y[Folds.of(table, plan, model.card.config).rows]
+    trained = plan.y[np.concatenate([plan.rows["train"], plan.rows["validation"]])]
     return {
         "task": plan.target.task,
         "n_prototypes": len(cards),

@@ -10,6 +10,9 @@ from ptarl_core.preprocessing.loading import load_for_training
 from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.reader import inspect_table, read_page
+from ptarl_core.training.checkpoint import Budget
+from ptarl_core.training.data import TrainingData
+from ptarl_core.training.targets import Targets
 
 TASKS = ["binary", "multiclass", "regression"]
 NARROW = {"d_block": 32, "n_blocks": 2}
@@ -50,6 +53,16 @@ def prepare(content, target="y", **options):
 def plan_of(content, **options):
     table, config = prepare(content, **options)
     return make_plan(table, config, config.seed)
+
+
+def data_of(content, **options):
+    table, config = prepare(content, **options)
+    plan, budget = make_plan(table, config, config.seed), Budget.start(np.inf, None, None)
+    return TrainingData.of(table, plan, config, budget, "cpu")
+
+
+def targets_of(y, task):
+    return Targets(data_of(toy_csv(task, 30)).spec, np.asarray(y))
 
 
 def has_learned(model):

@@ -20,7 +20,7 @@ from ptarl_core.config import SearchConfig, TrainConfig
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
 from ptarl_core.preprocessing import load_for_training
 from ptarl_core.tables import ReadOptions, Table, TableInfo, stored_batches
-from ptarl_core.training import blend_models, describe, fit, leaderboard_entry, run_search
+from ptarl_core.training import blend_models, leaderboard_entry, run_search, train
 from worker.heartbeat import Heartbeat
 from worker.retry import with_retry
 
@@ -69,34 +69,29 @@ class JobContext:
         return partial(self.attempt.succeed, data, model.card.model_dump(mode="json"), more)
 
 
-def train(context: JobContext) -> Store:
+def train_one(context: JobContext) -> Store:
     started, job = time.monotonic(), context.attempt.job
     budget_s = math.inf if job.budget_s is None else job.budget_s
-
-    def seconds_left() -> float:
-        context.heartbeat.poll()
-        return budget_s - (time.monotonic() - started)
 
     if job.config["algorithm"] == "blend":
         candidates = _candidates(context)
         table = context.table(candidates[0].card.config)
-        fitted = blend_models(table, candidates, seconds_left)
+        model = blend_models(table, candidates, context.heartbeat.poll)
     else:
-        config = TrainConfig(**job.config)
-        fitted = fit(
-            context.table(config),
+        table = context.table(config := TrainConfig(**job.config))
+        model = train(
+            table,
             config,
             device=context.device,
             callback=context.heartbeat,
             checkpoint=context.checkpoint(),
-            budget_s=seconds_left(),
+            budget_s=budget_s - (time.monotonic() - started),
         )
-    model = describe(fitted)
     if (parent := context.attempt.parent) is None:
         return context.storing(model, {})
     metric = parent.config["metric"]
     return context.storing(
-        model, {"metric": metric, **dict(leaderboard_entry(fitted, model, metric))}
+        model, {"metric": metric, **dict(leaderboard_entry(model, table, metric))}
     )
 
 
@@ -155,4 +150,4 @@ def score(context: JobContext) -> Store:
     return partial(context.attempt.succeed_with_output, output, n_done, list(warnings.values()))
 
 
-KINDS: dict[str, Callable[[JobContext], Store]] = {"train": train, "tune": tune, "score": score}
+KINDS: dict[str, Callable[[JobContext], Store]] = {"train": train_one, "tune": tune, "score": score}

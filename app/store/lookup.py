@@ -35,7 +35,7 @@ def find(session: Session, table: type[R], row_id: str, *, lock: bool = False) -
 
 
 def not_found(table: type[Listed], ref: str) -> NotFoundError:
-    what = table.__name__.lower()
+    what = table.__name__.removesuffix("Row").lower()
     return NotFoundError(f"There is no {what} {quote(ref)}. GET /v1/{what}s lists them.")
 
 

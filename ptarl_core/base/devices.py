@@ -1,5 +1,7 @@
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ptarl_core.errors import DeviceError, quote
@@ -61,3 +63,21 @@ def has_bfloat16() -> bool:
     import torch
 
     return torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def isolated_torch(device: "torch.device") -> Iterator[None]:
+    """Leaves the caller's random generators and precision as they were."""
+    import torch
+
+    if device.type == "cpu":
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+        return
+    matmul = torch.backends.cuda.matmul
+    precision, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        with torch.cuda.device(device), torch.random.fork_rng([device]), torch.enable_grad():
+            yield
+    finally:
+        matmul.fp32_precision = precision

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import Count, Depth, FitData, Fitted
+from ptarl_core.classical.base import Count, Depth, FitData, MethodFit
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Aggregation, Forest, ForestMethod, Tree
@@ -36,7 +36,7 @@ class AdaBoost(ForestMethod):
         "max_depth": Range(1, 14),
     }
 
-    def fit(self, data: FitData, params: AdaBoostParams) -> Fitted:
+    def fit(self, data: FitData, params: AdaBoostParams) -> MethodFit:
         design = Design.for_thresholds(data)
 
         def matrix_of(rows: Encoded) -> np.ndarray:
@@ -58,7 +58,7 @@ class AdaBoost(ForestMethod):
         data.goes_on(len(model.estimators_), params.n_estimators)
         model.estimators_ = model.estimators_[:n_kept]
         model.estimator_weights_ = model.estimator_weights_[:n_kept]
-        return Fitted(
+        return MethodFit(
             _as_forest(model, design, data.n_outputs),
             lambda rows: sklearn_answers(model, matrix_of(rows)),
             {"n_estimators": n_kept},

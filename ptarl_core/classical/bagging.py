@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import FOR_MEANS, Count, Depth, FitData, Fitted, LeafSize, Share
+from ptarl_core.classical.base import FOR_MEANS, Count, Depth, FitData, LeafSize, MethodFit, Share
 from ptarl_core.classical.cart import criterion, sklearn_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, ForestMethod, Tree
@@ -42,7 +42,7 @@ class Bagging(ForestMethod):
         "max_samples": Range(0.2, 1.0),
     }
 
-    def fit(self, data: FitData, params: BaggingParams) -> Fitted:
+    def fit(self, data: FitData, params: BaggingParams) -> MethodFit:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         design, train = Design.for_thresholds(data), data.train
@@ -93,7 +93,7 @@ class Bagging(ForestMethod):
         forest, most = new_forest(leaf_size), params.n_estimators
         n_trees = grow(forest, most, lambda n_trees: data.goes_on(n_trees, most))
         trees = [Tree.of_sklearn(tree) for tree in forest.estimators_]
-        return Fitted(
+        return MethodFit(
             Forest.of(trees, design, weights=1 / n_trees),
             lambda rows: sklearn_answers(forest, design.matrix(rows)),
             {"n_estimators": n_trees, "min_samples_leaf": leaf_size},

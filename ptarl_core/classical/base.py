@@ -14,7 +14,7 @@ from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.scaling import Scaling
-from ptarl_core.tables.table import Floats
+from ptarl_core.tables.table import Floats, Indices
 
 Count = Annotated[int, Field(ge=1, le=20_000)]
 Depth = Annotated[int, Field(ge=1, le=64)]
@@ -40,6 +40,11 @@ class Labelled:
     x: Encoded
     y: np.ndarray
     weights: Floats | None = None
+
+    def __getitem__(self, rows: Indices) -> "Labelled":
+        return Labelled(
+            self.x[rows], self.y[rows], None if self.weights is None else self.weights[rows]
+        )
 
     def loss(self, answers: Floats) -> float:
         """Log-loss or RMSE."""
@@ -101,7 +106,7 @@ class FitData:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class MethodFit:
     estimator: Estimator
     original: Callable[[Encoded], Floats]
     """The answers of the object that was fitted, which `estimator` must match."""
@@ -122,7 +127,7 @@ class Method:
     time_weight: ClassVar[float] = 2.0
     """Its claim on a comparison's time limit. A network's is 6."""
 
-    def fit(self, data: FitData, params: Any) -> Fitted:
+    def fit(self, data: FitData, params: Any) -> MethodFit:
         raise NotImplementedError
 
     def load(self, arrays: Arrays) -> Estimator:

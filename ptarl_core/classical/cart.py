@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from ptarl_core.classical.base import FOR_MEANS, FitData, Fitted, as_answers
+from ptarl_core.classical.base import FOR_MEANS, FitData, MethodFit, as_answers
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, Tree
 from ptarl_core.classical.single_tree import (
@@ -20,14 +20,14 @@ class CART(SingleTree):
     Params = TreeParams
     losses = FOR_MEANS
 
-    def fit(self, data: FitData, params: TreeParams) -> Fitted:
+    def fit(self, data: FitData, params: TreeParams) -> MethodFit:
         from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         design = Design.for_thresholds(data)
         matrix = design.matrix(data.train.x)
         kind = DecisionTreeClassifier if data.has_classes else DecisionTreeRegressor
 
-        def grow(size: int) -> Fitted:
+        def grow(size: int) -> MethodFit:
             tree = kind(
                 max_depth=params.max_depth,
                 min_samples_leaf=size,
@@ -35,7 +35,7 @@ class CART(SingleTree):
                 criterion=criterion(data),
             )
             round_thresholds(tree.fit(matrix, data.train.y, data.train.weights), matrix)
-            return Fitted(
+            return MethodFit(
                 Forest.of([Tree.of_sklearn(tree)], design),
                 lambda rows: sklearn_answers(tree, design.matrix(rows)),
             )

@@ -13,8 +13,8 @@ from ptarl_core.classical.base import (
     Count,
     Estimator,
     FitData,
-    Fitted,
     Method,
+    MethodFit,
     as_answers,
 )
 from ptarl_core.preprocessing.encoder import Encoded
@@ -65,7 +65,7 @@ class CatBoost(Method):
         "l2": Range(0.3, 30.0, log=True),
     }
 
-    def fit(self, data: FitData, params: CatBoostParams) -> Fitted:
+    def fit(self, data: FitData, params: CatBoostParams) -> MethodFit:
         import catboost
 
         train, held, raised = data.train, data.validation, []
@@ -106,7 +106,7 @@ class CatBoost(Method):
         with TemporaryDirectory() as folder:
             model.save_model(path := str(Path(folder) / "model"))
             stored = np.fromfile(path, np.uint8)
-        return Fitted(
+        return MethodFit(
             self.load(arrays | {"catboost": stored}),
             lambda rows: _answers(model, rows, arrays),
             {"n_estimators": model.tree_count_, "learning_rate": model.learning_rate_},

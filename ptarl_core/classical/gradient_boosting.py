@@ -9,8 +9,8 @@ from ptarl_core.classical.base import (
     BOOSTING_SPACE,
     BoostingParams,
     FitData,
-    Fitted,
     LeafSize,
+    MethodFit,
 )
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.classical.design import Design
@@ -40,7 +40,7 @@ class GradientBoosting(ForestMethod):
     takes_monotone = True
     search_space: ClassVar[SearchSpace] = LEAFWISE_SPACE
 
-    def fit(self, data: FitData, params: LeafwiseParams) -> Fitted:
+    def fit(self, data: FitData, params: LeafwiseParams) -> MethodFit:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
         design, train, held = Design.for_thresholds(data), data.train, data.validation
@@ -79,7 +79,7 @@ class GradientBoosting(ForestMethod):
                 break
         if held:
             del model._predictors[max(1, int(model.validation_score_.argmax())) :]
-        return Fitted(
+        return MethodFit(
             _as_forest(model, design, data.n_outputs),
             lambda rows: sklearn_answers(model, design.matrix(rows)),
             {"n_estimators": model.n_iter_},

@@ -1,5 +1,6 @@
 import ctypes
 import zlib
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,8 +14,9 @@ from ptarl_core.classical.base import (
     ALL_LOSSES,
     Estimator,
     FitData,
-    Fitted,
+    Labelled,
     Method,
+    MethodFit,
     Share,
     as_answers,
 )
@@ -76,28 +78,67 @@ def common_settings(data: FitData) -> dict[str, Any]:
     }
 
 
+def new_booster(
+    data: FitData,
+    settings: dict[str, Any],
+    as_matrix: Callable[[Encoded], np.ndarray],
+    start: Floats | None = None,
+    categorical: Sequence[int] = (),
+) -> Any:
+    """`start` is the raw score that every row starts from."""
+    import lightgbm
+
+    def dataset(rows: Labelled, **options: Any) -> Any:
+        scores = (
+            None
+            if start is None
+            else np.tile(start, (len(rows.y), 1)).squeeze(axis=1 if len(start) == 1 else ())
+        )
+        return lightgbm.Dataset(
+            as_matrix(rows.x),
+            rows.y,
+            weight=rows.weights,
+            init_score=scores,
+            categorical_feature=list(categorical),
+            params=settings,
+            **options,
+        )
+
+    booster = lightgbm.Booster(settings, train := dataset(data.train))
+    if data.validation:
+        booster.add_valid(dataset(data.validation, reference=train), "held")
+    return booster
+
+
+def boost(
+    boosters: list[Any], most: int, patience: int, goes_on: Callable[[int, int, float | None], bool]
+) -> tuple[int, bool]:
+    """All take each round together, and stop by their validation rows together.
+
+    Gives the rounds to keep, and whether `goes_on` stopped them.
+    """
+    best, least = 1, np.inf
+    for n_rounds in range(1, most + 1):
+        for booster in boosters:
+            booster.update()
+        losses = [found[0][2] for booster in boosters if (found := booster.eval_valid())]
+        loss = float(np.mean(losses)) if losses else None
+        if loss is None or loss < least:
+            best, least = n_rounds, loss or 0.0
+        is_done = n_rounds == most or n_rounds - best >= patience
+        if not goes_on(n_rounds, most, loss) or is_done:
+            break
+    return best, not is_done
+
+
 class LightGBM(Method):
     Params = LightGBMParams
     losses = ALL_LOSSES
     takes_monotone = True
     search_space: ClassVar[SearchSpace] = LEAFWISE_SPACE | {"max_samples": Range(0.5, 1.0)}
 
-    def fit(self, data: FitData, params: LightGBMParams) -> Fitted:
-        import lightgbm
-
-        train, held, losses = data.train, data.validation, list[float]()
-        n_threads = openmp_threads(data.n_threads)
-
-        def pace(state: Any) -> None:
-            losses.extend(result[2] for result in state.evaluation_result_list or [])
-            best = int(np.argmin(losses)) if losses else state.iteration
-            n_done = state.iteration + 1
-            goes_on = data.goes_on(n_done, params.n_estimators, losses[-1] if losses else None)
-            is_last = n_done == params.n_estimators or state.iteration - best >= params.patience
-            if is_last or not goes_on:
-                raise lightgbm.EarlyStopException(best, [])
-
-        matrix = train.x.joined()
+    def fit(self, data: FitData, params: LightGBMParams) -> MethodFit:
+        n_numbers, n_columns = data.train.x.numbers.shape[1], data.train.x[:1].joined().shape[1]
         settings = common_settings(data) | {
             "learning_rate": params.learning_rate,
             "num_leaves": params.max_leaves,
@@ -105,30 +146,27 @@ class LightGBM(Method):
             "min_data_in_bin": min(3, params.leaf_size(data)),
             "lambda_l2": params.l2,
             "feature_fraction_bynode": params.max_features,
-            "bagging_fraction": max(params.max_samples, min(1, 2 / len(train.y))),
+            "bagging_fraction": max(params.max_samples, min(1, 2 / len(data.train.y))),
             "bagging_freq": 1,
         }
         if data.monotone:
-            settings["monotone_constraints"] = data.directions(matrix.shape[1])
-        categorical = list(range(train.x.numbers.shape[1], matrix.shape[1]))
-        dataset = lightgbm.Dataset(
-            matrix, train.y, weight=train.weights, categorical_feature=categorical
+            settings["monotone_constraints"] = data.directions(n_columns)
+        booster = new_booster(
+            data, settings, Encoded.joined, categorical=range(n_numbers, n_columns)
         )
-        checks = [dataset.create_valid(held.x.joined(), held.y, held.weights)] if held else None
-        booster = lightgbm.train(settings, dataset, params.n_estimators, checks, callbacks=[pace])
+        n_rounds, _ = boost([booster], params.n_estimators, params.patience, data.goes_on)
+        text = booster.model_to_string(n_rounds).encode()
         arrays = {
-            "lightgbm": np.frombuffer(
-                zlib.compress(booster.model_to_string().encode(), 1), np.uint8
-            ),
+            "lightgbm": np.frombuffer(zlib.compress(text, 1), np.uint8),
             "has_classes": np.array([data.has_classes]),
         }
-        return Fitted(
-            self.load(arrays),
-            lambda rows: as_answers(
-                booster.predict(rows.joined(), num_threads=n_threads), data.has_classes
-            ),
-            {"n_estimators": booster.best_iteration},
-        )
+
+        def original(rows: Encoded) -> Floats:
+            return as_answers(
+                booster.predict(rows.joined(), 0, n_rounds, num_threads=1), data.has_classes
+            )
+
+        return MethodFit(self.load(arrays), original, {"n_estimators": n_rounds})
 
     def load(self, arrays: Arrays) -> Estimator:
         return LightGBMEstimator(arrays)

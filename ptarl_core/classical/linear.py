@@ -9,7 +9,7 @@ from scipy.special import softmax
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.classical.base import FOR_MEANS, Estimator, FitData, Fitted, Method
+from ptarl_core.classical.base import FOR_MEANS, Estimator, FitData, Method, MethodFit
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Floats
@@ -49,7 +49,7 @@ class Linear(Method):
     time_weight = 0.5
     search_space: ClassVar[SearchSpace] = {"l2": Range(1e-3, 1e4, log=True)}
 
-    def fit(self, data: FitData, params: LinearParams) -> Fitted:
+    def fit(self, data: FitData, params: LinearParams) -> MethodFit:
         starts = np.cumsum([0, *data.cardinalities])
         matrix, held = _one_hot(data.train.x, starts), data.validation
         penalties = _PENALTIES if held and not params.l2 else (params.l2 or 1.0,)
@@ -65,7 +65,7 @@ class Linear(Method):
     def load(self, arrays: Arrays) -> Estimator:
         return LinearEstimator(arrays)
 
-    def _fit(self, data: FitData, matrix: Any, starts: np.ndarray, penalty: float) -> Fitted:
+    def _fit(self, data: FitData, matrix: Any, starts: np.ndarray, penalty: float) -> MethodFit:
         from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
         model = (
@@ -81,7 +81,7 @@ class Linear(Method):
         weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
         first = (data.n_outputs - len(bias), 0)  # of two classes, only the second has weights
         arrays = {"weights": np.pad(weights, ((0, 0), first)), "bias": np.pad(bias, first)}
-        return Fitted(
+        return MethodFit(
             self.load(arrays | flags | {"starts": starts}),
             lambda rows: sklearn_answers(model, _one_hot(rows, starts)),
             {"l2": penalty},

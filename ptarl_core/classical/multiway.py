@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import betaincinv, xlogy
 
-from ptarl_core.classical.base import FitData, Fitted
+from ptarl_core.classical.base import FitData, MethodFit
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.forest import Forest, Tree
 from ptarl_core.classical.single_tree import (
@@ -66,15 +66,15 @@ class _Multiway(SingleTree):
     def choose(self, splits: list[Branching]) -> Branching:
         return max(splits, key=lambda split: split.gain)
 
-    def fit(self, data: FitData, params: MultiwayParams) -> Fitted:
+    def fit(self, data: FitData, params: MultiwayParams) -> MethodFit:
         design = Design.for_branches(data)
         splitter = _Splitter(data, design)
 
-        def grow(min_leaf: int) -> Fitted:
+        def grow(min_leaf: int) -> MethodFit:
             root = self._grow(splitter, data, params.max_depth, min_leaf)
             if params.prune:
                 _prune(root)
-            return Fitted(
+            return MethodFit(
                 Forest.of([_flatten(root)], design),
                 lambda rows: np.array([root.answer(row) for row in design.matrix(rows)]),
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.classical.base import Depth, FitData, Fitted, LeafSize
+from ptarl_core.classical.base import Depth, FitData, LeafSize, MethodFit
 from ptarl_core.classical.forest import ForestMethod
 
 _MOST_LEAVES = 8_000
@@ -28,7 +28,9 @@ class SingleTree(ForestMethod):
     }
 
 
-def with_best_leaf_size(data: FitData, given: int | None, grow: Callable[[int], Fitted]) -> Fitted:
+def with_best_leaf_size(
+    data: FitData, given: int | None, grow: Callable[[int], MethodFit]
+) -> MethodFit:
     """Halves the size until the validation loss has twice failed to improve."""
     if given or data.validation is None:
         return grow(given or 1)
@@ -41,7 +43,7 @@ def with_best_leaf_size(data: FitData, given: int | None, grow: Callable[[int], 
         fitted = grow(size)
         loss = data.validation.loss(fitted.estimator.answer(data.validation.x))
         if best is None or loss < best_loss:
-            best = Fitted(fitted.estimator, fitted.original, {"min_samples_leaf": size})
+            best = MethodFit(fitted.estimator, fitted.original, {"min_samples_leaf": size})
             best_loss, best_round = loss, number
         if not data.goes_on(number, len(sizes)) or number - best_round >= 2:
             break

@@ -12,9 +12,9 @@ from ptarl_core.classical.base import (
     BoostingParams,
     Estimator,
     FitData,
-    Fitted,
     Labelled,
     Method,
+    MethodFit,
     Share,
     as_answers,
 )
@@ -67,7 +67,7 @@ class XGBoost(Method):
         "max_samples": Range(0.5, 1.0),
     }
 
-    def fit(self, data: FitData, params: XGBoostParams) -> Fitted:
+    def fit(self, data: FitData, params: XGBoostParams) -> MethodFit:
         import xgboost
 
         class Pace(xgboost.callback.TrainingCallback):
@@ -117,7 +117,7 @@ class XGBoost(Method):
             "xgboost": np.frombuffer(booster.save_raw("ubj"), np.uint8),
             "has_classes": np.array([data.has_classes]),
         }
-        return Fitted(
+        return MethodFit(
             self.load(arrays),
             lambda rows: as_answers(booster.predict(_matrix(rows, n_threads)), data.has_classes),
             {"n_estimators": booster.num_boosted_rounds()},

@@ -48,10 +48,6 @@ class CompareConfig(ProblemConfig):
 
         With them, a warning for each algorithm that is left out.
         """
-        if self.blend and self.refit:
-            raise ConfigError(
-                "`blend` needs rows that no candidate learned, and `refit` leaves none."
-            )
         self.check_problem(plan, columns)
         able = [
             name

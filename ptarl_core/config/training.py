@@ -13,9 +13,7 @@ from ptarl_core.config.problem import ProblemConfig
 from ptarl_core.errors import ConfigError, explain, quote, suggestion
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.embedding import Inputs
-from ptarl_core.networks.ensemble import Ensemble
 from ptarl_core.networks.params import PSpaceParams, TrainingParams
-from ptarl_core.networks.segments import Segment
 from ptarl_core.networks.spec import CUSTOM_BACKBONE, NetworkSpec
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.schema import Column
@@ -136,21 +134,11 @@ class TrainConfig(ProblemConfig):
         except ValidationError as error:
             raise ConfigError(explain(error, "params")) from None
 
-    def network(
-        self,
-        inputs: Inputs,
-        n_outputs: int,
-        *,
-        phase: int,
-        segments: list[Segment] | None = None,
-        ensemble: Ensemble | None = None,
-    ) -> NetworkSpec:
+    def network(self, inputs: Inputs, n_outputs: int, *, phase: int) -> NetworkSpec:
         """Of a resolved config."""
         params = self.sort_params({})
         pspace = params.pspace if phase == 2 else None
-        return NetworkSpec(
-            self.backbone_name, params.architecture, inputs, n_outputs, pspace, segments, ensemble
-        )
+        return NetworkSpec(self.backbone_name, params.architecture, inputs, n_outputs, pspace)
 
     def _checked(self, group: type[R], values: dict[str, Any]) -> R:
         return group(**values)

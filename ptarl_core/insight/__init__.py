@@ -6,12 +6,12 @@ from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
 from ptarl_core.insight.evaluation import (
     Answered,
     Evaluation,
+    answer_held_out,
     answer_labelled,
     evaluate,
     evaluation_of,
 )
 from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
-from ptarl_core.insight.held_out import HeldOut, reopen
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
@@ -26,10 +26,10 @@ __all__ = [
     "Drift",
     "Evaluation",
     "Explanation",
-    "HeldOut",
     "Interval",
     "Rule",
     "Sweep",
+    "answer_held_out",
     "answer_labelled",
     "comparable_metric",
     "compare",
@@ -42,7 +42,6 @@ __all__ = [
     "public_card",
     "public_prototypes",
     "read_rules",
-    "reopen",
     "sweep_column",
     "verify",
     "with_public_names",

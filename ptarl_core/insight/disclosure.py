@@ -109,7 +109,7 @@ class _PublicView:
     def _output(self, card: PrototypeCard) -> list[float]:
         """An extreme may stand at the least or the greatest target."""
         spec = self._model.predictor.spec
-        if card.kind != "extreme" or not spec.target_bounds:
+        if card.kind != "extreme" or not spec.target_bounds or not spec.has_exact_bounds:
             return card.output
         low, high = from_link(np.array(spec.target_bounds), spec.link)
         output = rounded(from_link(np.array(card.output), spec.link), high - low)

@@ -78,7 +78,7 @@ def measure_drift(
         encoded = predictor.encoder.encode(table, rows)
         tested = before, (after := _coordinates(predictor, encoded, progress))
         if reference.network_coordinates is not None:
-            network = predictor.of_fold(0, with_trees=False)
+            network = predictor.first_network()
             tested = (
                 np.array(reference.network_coordinates),
                 _coordinates(network, encoded, progress),

@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import RowsError, listing, quote
+from ptarl_core.errors import RowsError, quote
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.insight.thresholds import ThresholdScores, score_thresholds
 from ptarl_core.model.answers import Progress, predict_in_parts
+from ptarl_core.model.held_out import HeldOutPart, covered
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.profile import Outcome
 from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.encoder import Encoded
-from ptarl_core.preprocessing.target import Label, Target
+from ptarl_core.preprocessing.target import Label, targets_of
 from ptarl_core.preprocessing.weights import read_weights
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
+from ptarl_core.tables.table import Floats, Indices, Table, is_missing
 
 _MAX_MATRIX_CLASSES = 1000
 _RESIDUAL_LEVELS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
@@ -93,14 +94,14 @@ def _predict(
     predictor: Predictor, encoded: Encoded, y: np.ndarray, progress: Progress | None
 ) -> tuple[Scored, Indices | None]:
     """With each row's leading prototype."""
-    target, values, covered, leads = predictor.spec.target, [], [], []
+    target, values, coverage, leads = predictor.spec.target, [], [], []
     probabilities = np.empty((len(y), len(target.classes))) if target.classes else None
     for rows, part in predict_in_parts(predictor, encoded, progress):
         values.append(part.values)
         if probabilities is not None:
             probabilities[rows] = part.probabilities
-        if (is_covered := Scored.of(predictor, y[rows], part, None).is_covered) is not None:
-            covered.append(is_covered)
+        if (is_covered := covered(predictor, part, y[rows])) is not None:
+            coverage.append(is_covered)
         if part.coordinates is not None:
             leads.append(part.leads())
     scored = Scored(
@@ -108,7 +109,7 @@ def _predict(
         y,
         np.concatenate(values),
         probabilities,
-        np.concatenate(covered) if covered else None,
+        np.concatenate(coverage) if coverage else None,
     )
     return scored, np.concatenate(leads) if leads else None
 
@@ -139,9 +140,7 @@ def answer_labelled(
     warnings = [*table.warnings, *predictor.encoder.warnings(table)]
     if n_unlabelled := table.n_rows - len(rows):
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
-    y: np.ndarray = (
-        class_indices(target, values[rows]) if target.classes else np.asarray(values[rows])
-    )
+    y = targets_of(target, values[rows])
     scored, leads = _predict(predictor, predictor.encoder.encode(table, rows), y, progress)
     if (name := weight_column or spec.config.weight_column) is not None and name in table.values:
         scored = replace(scored, weights=read_weights(table, name, rows)[rows])
@@ -149,6 +148,15 @@ def answer_labelled(
         warnings.append(f"The rows have no weight column {quote(name)}, so each counts once.")
     warnings += _learned_rows(predictor, reference, table, y, rows)
     return Answered(predictor, scored, leads, warnings)
+
+
+def answer_held_out(predictor: Predictor, table: Table, part: HeldOutPart) -> Answered:
+    """`table` is the one that the model was trained on."""
+    spec, rows, weights = predictor.spec, part.rows, None
+    if spec.config.weight_column is not None:
+        weights = read_weights(table, spec.config.weight_column, rows)[rows]
+    y = targets_of(spec.target, table.values[spec.target.name][rows])
+    return Answered(predictor, Scored.of(predictor, part, y, weights), part.leads, [])
 
 
 def evaluation_of(answered: Answered) -> Evaluation:
@@ -216,23 +224,6 @@ def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list
             }
         found.append(PrototypeScores(index=index, name=name, n_rows=len(rows), **figures))
     return found
-
-
-def class_indices(target: Target, values: Values) -> Indices:
-    assert target.spellings
-    if isinstance(values, Categories):
-        used, codes = np.unique(values.codes, return_inverse=True)
-        labels = [values.labels[code] for code in used]
-    else:
-        distinct, codes = np.unique(values, return_inverse=True)
-        labels = [str(value) for value in distinct.tolist()]
-    found = [target.class_index(label) for label in labels]
-    if unknown := [label for label, index in zip(labels, found, strict=True) if index is None]:
-        raise RowsError(
-            f"The target {quote(target.name)} has {listing(unknown)}, and the model knows only "
-            f"{listing(target.spellings)}. Correct those rows or leave them out, or train again."
-        )
-    return np.array(found)[codes]
 
 
 def _residuals(y: Floats, predicted: Floats) -> Residuals:

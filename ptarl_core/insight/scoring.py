@@ -9,13 +9,12 @@ import numpy as np
 from ptarl_core.base.ranking import METRIC_OF_LOSS
 from ptarl_core.insight import metrics
 from ptarl_core.insight.metrics import Metrics, Ranking
-from ptarl_core.model.intervals import highest_level
+from ptarl_core.model.held_out import HeldOutPart
 from ptarl_core.model.links import Link, from_link, to_link
 from ptarl_core.model.manifest import Spec
-from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.model.predictor import Predictor
 from ptarl_core.tables.table import Floats, Indices
 
-REPORTED_LEVEL = 0.9
 _DRAWS = range(100, 401)
 _BOOTSTRAP_CELLS = 4_000_000
 _MOST_RANKED_CELLS = 200_000  # of more than two classes, in each draw
@@ -34,14 +33,10 @@ class Scored:
 
     @classmethod
     def of(
-        cls, predictor: Predictor, y: np.ndarray, predictions: Predictions, weights: Floats | None
+        cls, predictor: Predictor, part: HeldOutPart, y: np.ndarray, weights: Floats | None
     ) -> "Scored":
-        is_covered, intervals = None, predictor.spec.intervals
-        if intervals and highest_level(intervals) >= REPORTED_LEVEL:
-            low, high = predictor.intervals(predictions, REPORTED_LEVEL).T
-            is_covered = (low <= y) & (y <= high)
-        parts = predictions.values, predictions.probabilities, is_covered, weights
-        return cls(predictor.spec, y, *parts)
+        found = part.predictions(predictor)
+        return cls(predictor.spec, y, found.values, found.probabilities, part.is_covered, weights)
 
     def __getitem__(self, rows: Indices) -> "Scored":
         optional = self.probabilities, self.is_covered, self.weights

@@ -39,11 +39,6 @@ def verify(model: Model) -> None:
             if (values := column.to_numpy()).dtype.kind == "f" and not np.isfinite(values).all():
                 raise ValueError("it gives no finite answer")
         predictor.encoder.read(cells[:1], predictor.features)
-    with _trying("describing it"):
-        if has_pspace:
-            public_prototypes(with_public_names(model))
-        if spec.config.method and spec.config.method.is_one_tree:
-            read_rules(predictor)
     if reference := model.reference:
         with _trying("using its summary of the training rows"):
             if [c.name for c in reference.columns] != [c.name for c in predictor.features]:
@@ -60,6 +55,11 @@ def verify(model: Model) -> None:
                     sweep_column(predictor, reference, rows[:1], column.name, Extras(), 2).curves[0]
             if len(predictor.features) <= _MOST_EXPLAINED_FEATURES:
                 explain_rows(predictor, reference, rows[:1], Extras())
+    with _trying("describing it"):
+        if has_pspace:
+            public_prototypes(with_public_names(model))
+        if spec.config.method and spec.config.method.is_one_tree:
+            read_rules(predictor)
 
 
 def _check_card(model: Model) -> None:

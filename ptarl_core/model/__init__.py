@@ -15,6 +15,7 @@ from ptarl_core.model.answers import (
 from ptarl_core.model.compatibility import Change, differences
 from ptarl_core.model.export.standalone import to_onnx
 from ptarl_core.model.file import Model, PrototypeCard
+from ptarl_core.model.held_out import HeldOutPart
 from ptarl_core.model.manifest import Figures, ModelCard, Scores
 from ptarl_core.model.predictor import Predictions, Predictor
 
@@ -23,6 +24,7 @@ __all__ = [
     "Change",
     "Extras",
     "Figures",
+    "HeldOutPart",
     "Model",
     "ModelCard",
     "Predictions",

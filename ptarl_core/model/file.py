@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ptarl_core.base import tensor_file
 from ptarl_core.errors import ModelFileError, NotSupportedError
+from ptarl_core.model import upgrade
+from ptarl_core.model.held_out import HeldOut
 from ptarl_core.model.loading import load_predictor
 from ptarl_core.model.manifest import Figures, Manifest, ModelCard
 from ptarl_core.model.predictor import Predictor, Prototype
 from ptarl_core.model.profile import Profile, is_used
 from ptarl_core.model.reference import Reference
-
-if TYPE_CHECKING:
-    from ptarl_core.networks.modules.custom import ModuleSource
+from ptarl_core.tables.table import Table
 
 FORMAT = "ptarl-model"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 
 class PrototypeCard(Profile, Prototype):
@@ -32,21 +32,27 @@ class Model:
     figures: Figures | None = None
     profiles: list[Profile] | None = None
     reference: Reference | None = None
+    held_out: HeldOut | None = None
 
     def to_bytes(self) -> bytes:
-        parts = {name: value for name, value in vars(self).items() if name != "predictor"}
+        parts = {name: getattr(self, name) for name in Manifest.model_fields if name != "spec"}
         manifest = Manifest(spec=self.predictor.spec, **parts)
-        tensors = self.predictor.tensors()
+        tensors = self.predictor.tensors() | (self.held_out.tensors() if self.held_out else {})
         return tensor_file.pack(FORMAT, FORMAT_VERSION, manifest.model_dump(mode="json"), tensors)
 
     @classmethod
-    def from_bytes(cls, data: bytes, *, backbone: "ModuleSource | None" = None) -> "Model":
+    def from_bytes(cls, data: bytes, *, backbone: Any = None) -> "Model":
         """The model has answered once when this returns, so it is ready and known to work."""
         content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
         with blaming_the_file():
+            tensors = upgrade.upgrade(content["spec"], tensors)
             parts = dict(Manifest.model_validate(content))
             predictor = load_predictor(parts.pop("spec"), tensors, backbone)
-        return cls(predictor, **parts)
+            return cls(predictor, **parts, held_out=HeldOut.load(tensors))
+
+    def held_out_of(self, table: Table) -> HeldOut:
+        """`table` is the one that it was trained on."""
+        return self.held_out or upgrade.held_out_of(self.predictor, table)
 
     def prototype_cards(self) -> list[PrototypeCard]:
         plain = self.predictor.prototypes()

@@ -9,6 +9,8 @@ from ptarl_core.model.links import Link, from_link, to_link
 from ptarl_core.model.manifest import Intervals
 from ptarl_core.tables.table import Floats
 
+REPORTED_LEVEL = 0.9
+
 
 def highest_level(intervals: Intervals) -> float:
     return len(intervals.scores) / (len(intervals.scores) + 1)
@@ -50,8 +52,7 @@ def _scaled(
     score: float, intervals: Intervals, centres: Floats, coordinates: Floats | None
 ) -> Floats:
     radius = score * usual_error(np.array(intervals.scales), coordinates)
-    by_prediction = intervals.by_prediction
-    return radius * np.interp(centres, *by_prediction) if by_prediction else radius
+    return radius * np.interp(centres, *intervals.by_prediction)
 
 
 def usual_error(scales: Floats, coordinates: Floats | None) -> Floats:

@@ -1,11 +1,10 @@
 """A spec and its tensors -> a predictor that is known to work. They may be from anyone's file."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from ptarl_core.base import tensor_file
-from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.base.tensor_file import Arrays, under
 from ptarl_core.config.sizing import network_size
 from ptarl_core.errors import ModelFileError
 from ptarl_core.model.manifest import Spec
@@ -13,30 +12,34 @@ from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.model.scorers.blend import BlendScorer
 from ptarl_core.model.scorers.classical import ClassicalScorer
-from ptarl_core.model.scorers.network import NetworkScorer
-from ptarl_core.networks.spec import CUSTOM_BACKBONE, NetworkSpec
+from ptarl_core.model.scorers.graph import GraphScorer
+from ptarl_core.networks.spec import CUSTOM_BACKBONE
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.preprocessing.scaling import Knots
 from ptarl_core.preprocessing.text import TextModel, Vocabulary
 
-if TYPE_CHECKING:
-    from ptarl_core.networks.modules.custom import ModuleSource
 
-
-def load_predictor(spec: Spec, tensors: Arrays, backbone: "ModuleSource | None") -> Predictor:
+def load_predictor(spec: Spec, tensors: Arrays, module: Any = None) -> Predictor:
+    """`module` is the source of a custom backbone."""
     if spec.members:
-        members = [
-            load_predictor(member, tensor_file.under(f"members/{index}", tensors), None)
-            for index, member in enumerate(spec.members)
-        ]
-        blend = BlendScorer(members, tensors["weights"])
+        members = zip(spec.members, spec.ensemble.weights, strict=True)
+        loaded = [load_predictor(member, under(f"{name}/0", tensors)) for member, name in members]
+        blend = BlendScorer(spec.ensemble, loaded)
         predictor = Predictor(spec, blend.encoder(), blend)
     else:
-        predictor = Predictor(
-            spec, _load_encoder(spec, tensors), _load_scorer(spec, tensors, backbone)
-        )
+        others = ("knots/", "texts/", "held_out/")
+        arrays = {name: x for name, x in tensors.items() if not name.startswith(others)}
+        if not spec.config.method and spec.config.backbone != CUSTOM_BACKBONE:
+            _check_size(spec, arrays)
+        predictor = Predictor(spec, _load_encoder(spec, tensors), scorer_of(spec, arrays, module))
     _try_out(predictor)
     return predictor
+
+
+def scorer_of(spec: Spec, arrays: Arrays, module: Any = None) -> Scorer:
+    return (
+        ClassicalScorer(spec, arrays) if spec.config.method else GraphScorer(spec, arrays, module)
+    )
 
 
 def _load_encoder(spec: Spec, tensors: Arrays) -> Encoder:
@@ -50,38 +53,6 @@ def _load_encoder(spec: Spec, tensors: Arrays) -> Encoder:
             raise ValueError("a text's terms and their weights differ in number")
     is_scaled = not spec.config.method or spec.config.method.scaling is not None
     return Encoder(spec.numbers, knots, spec.categories, is_scaled=is_scaled, texts=texts)
-
-
-def _load_scorer(spec: Spec, tensors: Arrays, backbone: "ModuleSource | None") -> Scorer:
-    config, n_outputs = spec.config, spec.target.n_outputs
-    if config.method:
-        if not config.method.is_installed:
-            raise ModelFileError(
-                f"This model needs an extra: pip install 'ptarl[{config.method.optional_package}]'"
-            )
-        return ClassicalScorer.load(config.method, tensors)
-    assert spec.inputs is not None
-    network = config.network(
-        spec.inputs, n_outputs, phase=2, segments=spec.segments, ensemble=spec.ensemble
-    )
-    arrays = tensor_file.under("network", tensors)
-    if config.backbone == CUSTOM_BACKBONE:
-        return _load_custom(network, arrays, backbone)
-    _check_size(spec, tensors)
-    return NetworkScorer(network, arrays)
-
-
-def _load_custom(network: NetworkSpec, arrays: Arrays, backbone: "ModuleSource | None") -> Scorer:
-    if backbone is None:
-        raise ModelFileError(
-            "This model has a custom backbone, whose code is not in the file. It loads "
-            "only in ptarl_core, with that module passed as `backbone`."
-        )
-    # These load torch, which whoever passes a module has done already.
-    from ptarl_core.model.scorers.in_torch import TorchScorer
-    from ptarl_core.networks.modules.building import restore_network
-
-    return TorchScorer(restore_network(network, arrays, backbone))
 
 
 def _check_size(spec: Spec, tensors: Arrays) -> None:

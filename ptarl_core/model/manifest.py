@@ -5,11 +5,11 @@ from typing import Literal
 from ptarl_core.base.record import Record
 from ptarl_core.config.resolved import StoredConfig
 from ptarl_core.config.training import ModelAlgorithm
+from ptarl_core.model.ensemble import Ensemble
 from ptarl_core.model.links import Link
 from ptarl_core.model.profile import Profile
 from ptarl_core.model.reference import Reference
 from ptarl_core.networks.backbones.embedding import Inputs
-from ptarl_core.networks.ensemble import Ensemble
 from ptarl_core.networks.segments import Segment
 from ptarl_core.preprocessing.encoder import CategoryFeature, NumberFeature
 from ptarl_core.preprocessing.plan import IgnoredColumn
@@ -97,7 +97,7 @@ class Intervals(Record):
     """The usual error near each prototype. A row's is their mix by its coordinates."""
     scores: list[float]
     """Errors over their usual error, in rising order."""
-    by_prediction: tuple[list[float], list[float]] | None = None
+    by_prediction: tuple[list[float], list[float]]
     """Rising predictions, and a factor on the usual error at each."""
     in_logs: bool = False
     """Whether predictions and errors are those of the link."""
@@ -143,10 +143,13 @@ class Spec(Record):
     categories: list[CategoryFeature]
     inputs: Inputs | None
     """Of a network."""
+    ensemble: Ensemble
     target_mean: float = 0.0
     target_scale: float = 1.0
     target_bounds: tuple[float, float] | None = None
     """The training targets' range, to which a network is held unless its P-Space is learned."""
+    has_exact_bounds: bool = False
+    """Whether they are two rows' own targets, and not round numbers near those."""
     link: Link = "identity"
     """The mean, scale and bounds are of this function of the target."""
     threshold: float | None = None
@@ -158,11 +161,10 @@ class Spec(Record):
     segments: list[Segment] | None = None
     """The first prototypes, after which come the extremes. Null for a learned P-Space."""
     prototype_names: list[str] | None = None
-    ensemble: Ensemble | None = None
     vocabularies: list[list[str]] = []
     """The terms of each text model."""
     members: list["Spec"] = []
-    """Of a blend."""
+    """Of a blend, whose members are whole models."""
 
     @property
     def label_column(self) -> Column:

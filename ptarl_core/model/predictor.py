@@ -12,7 +12,7 @@ from ptarl_core.model.intervals import interval_bounds
 from ptarl_core.model.links import from_link
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.scorers.base import Scorer
-from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.preprocessing.encoder import Encoded, Encoder
 from ptarl_core.tables.table import Floats, Indices, Table
 
@@ -45,7 +45,7 @@ class Predictions:
     @classmethod
     def joined(cls, parts: list["Predictions"]) -> "Predictions":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        values, *more = (None if own[0] is None else np.concatenate(own) for own in columns)
+        values, *more = (None if x[0] is None else np.concatenate(x) for x in columns)
         assert values is not None
         return cls(values, *more)
 
@@ -77,19 +77,19 @@ class Predictor:
         """The same with other fields in its spec."""
         return Predictor(self.spec.model_copy(update=changes), self.encoder, self.scorer)
 
-    def of_fold(self, fold: int, *, with_trees: bool = True) -> "Predictor":
-        """Fold 0 has not learned the validation rows."""
-        scorer = self.scorer.of_fold(fold, with_trees=with_trees)
-        return self if scorer is self.scorer else Predictor(self.spec, self.encoder, scorer)
+    def first_network(self) -> "Predictor":
+        """The same with only its first network answering."""
+        assert isinstance(self.scorer, GraphScorer)
+        return Predictor(self.spec, self.encoder, self.scorer.first_network)
 
     def tensors(self) -> Arrays:
         """All that a file needs, beside the spec."""
-        tensors = self.scorer.tensors()
+        tensors = dict(self.scorer.arrays)
         if not self.spec.members:  # a blend's encoder is made of theirs
             tensors |= {f"knots/{i}": np.stack(knots) for i, knots in enumerate(self.encoder.knots)}
             for i, text in enumerate(self.encoder.texts):
-                own = {"rarities": text.vocabulary.rarities, "weights": text.weights}
-                tensors |= prefixed(f"texts/{i}", own)
+                arrays = {"rarities": text.vocabulary.rarities, "weights": text.weights}
+                tensors |= prefixed(f"texts/{i}", arrays)
         return tensors
 
     def predict(self, table: Table, rows: Indices | slice = slice(None)) -> Predictions:
@@ -98,16 +98,27 @@ class Predictor:
     def predict_encoded(self, encoded: Encoded) -> Predictions:
         return self.interpret(self.scorer.score(encoded))
 
+    def account(self, encoded: Encoded, outputs: Floats) -> Predictions:
+        """The predictions, had the ensemble given these outputs."""
+        if self.prototype_outputs is None:
+            return self.interpret(outputs)
+        assert isinstance(self.scorer, GraphScorer)
+        coordinates = self.scorer.coordinates_for(encoded, outputs)
+        if self.spec.segments is not None:
+            return self.interpret(coordinates)
+        return self._predictions(self._in_units(outputs), coordinates / coordinates.sum(1)[:, None])
+
     def interpret(self, scores: Floats) -> Predictions:
         if self.prototype_outputs is None:
-            coordinates, outputs = None, self._in_units(scores)
-            if self.spec.target_bounds:
-                outputs = outputs.clip(*self.spec.target_bounds)
-        else:
-            # The promise, taken literally: the answer comes from the very numbers that we return.
-            coordinates = scores / scores.sum(axis=1, keepdims=True)
-            # Unlike BLAS, einsum adds a row up in one order whatever rows come with it.
-            outputs = np.einsum("nk,kc->nc", coordinates, self.prototype_outputs)
+            outputs, bounds = self._in_units(scores), self.spec.target_bounds
+            return self._predictions(outputs.clip(*bounds) if bounds else outputs, None)
+        # The promise, taken literally: the answer comes from the very numbers that we return.
+        coordinates = scores / scores.sum(axis=1, keepdims=True)
+        # Unlike BLAS, einsum adds a row up in one order whatever rows come with it.
+        outputs = np.einsum("nk,kc->nc", coordinates, self.prototype_outputs)
+        return self._predictions(outputs, coordinates)
+
+    def _predictions(self, outputs: Floats, coordinates: Floats | None) -> Predictions:
         if not self.spec.target.classes:
             return Predictions(from_link(outputs[:, 0], self.spec.link), None, coordinates)
         probabilities = np.exp(outputs - outputs.max(axis=1, keepdims=True))
@@ -141,8 +152,8 @@ class Predictor:
 
     def prototypes(self) -> list[Prototype]:
         outputs = self.require_pspace()
-        assert isinstance(self.scorer, NetworkScorer) and self.spec.shares is not None
-        vectors = self.scorer.arrays["prototypes"]
+        assert isinstance(self.scorer, GraphScorer) and self.spec.shares is not None
+        vectors = self.scorer.prototypes
         parts = self.prototype_names, vectors.tolist(), outputs.tolist(), self.spec.shares
         return [
             Prototype(index=index, name=name, vector=vector, output=output, share=share)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ptarl_core.insight.scoring import REPORTED_LEVEL
-from ptarl_core.model.intervals import expected_errors, highest_level
+from ptarl_core.model.intervals import REPORTED_LEVEL, expected_errors, highest_level
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.monitoring.baseline import Baseline
 from ptarl_core.tables.cells.conversion import shown_cells

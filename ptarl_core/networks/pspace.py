@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.networks.modules.base import BackboneModule
-from ptarl_core.networks.modules.ensemble import EnsembleModule
 from ptarl_core.networks.spec import NetworkSpec
 
 
@@ -53,18 +52,9 @@ class PlainNetwork(nn.Module):
         """(batch, n_outputs)"""
         return self(numbers, categories).mean(1)
 
-    def prototype_outputs(self) -> Tensor | None:
-        """(K, n_outputs), if the network has a P-Space."""
-        return None
-
-    def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        """What is served, (batch, width): coordinates if there is a P-Space, else outputs."""
-        return self.outputs_of(numbers, categories)
-
     def arrays(self) -> Arrays:
         """A copy of the weights."""
-        own = {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
-        return own | self.backbone.arrays if isinstance(self.backbone, EnsembleModule) else own
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
 
 class PSpaceNetwork(PlainNetwork):
@@ -72,12 +62,12 @@ class PSpaceNetwork(PlainNetwork):
 
     def __init__(self, spec: NetworkSpec, backbone: BackboneModule) -> None:
         super().__init__(spec, backbone)
-        assert spec.pspace
-        self.prototypes = nn.Parameter(torch.randn(spec.n_prototypes, backbone.d_out))
+        assert spec.pspace and spec.pspace.n_prototypes
+        self.prototypes = nn.Parameter(torch.randn(spec.pspace.n_prototypes, backbone.d_out))
         self.estimator = CoordinateEstimator(
             d_in=backbone.d_out,
             d_hidden=spec.pspace.d_estimator,
-            n_prototypes=spec.n_prototypes,
+            n_prototypes=spec.pspace.n_prototypes,
             warm_start=spec.pspace.warm_start,
         )
 
@@ -86,18 +76,7 @@ class PSpaceNetwork(PlainNetwork):
         return self.estimator(self.backbone(numbers, categories))
 
     def mix(self, coordinates: Tensor) -> Tensor:
-        return coordinates @ self.prototype_outputs()
+        return coordinates @ self.head(self.prototypes)
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         return self.mix(self.coordinates(numbers, categories))
-
-    def prototype_outputs(self) -> Tensor:
-        return self.head(self.prototypes)
-
-    def scores(self, numbers: Tensor, categories: Tensor) -> Tensor:
-        return self.coordinates(numbers, categories).mean(1)
-
-
-def networks_in(module: nn.Module) -> list[PlainNetwork]:
-    """Itself, or each fold's."""
-    return [part for part in module.modules() if isinstance(part, PlainNetwork)]

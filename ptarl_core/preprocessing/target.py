@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError, listing, quote
+from ptarl_core.errors import ConfigError, RowsError, listing, quote
 from ptarl_core.preprocessing.encoder import meaning
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Values
@@ -82,6 +82,25 @@ def read_target(
         )
     task = task or ("binary" if len(classes) == 2 else "multiclass")
     return Target(name=column.name, task=task, classes=classes, spellings=spellings), y, warnings
+
+
+def targets_of(target: Target, values: Values) -> np.ndarray:
+    """Each row's number or class index, for a target that is known. `values` has none missing."""
+    if not target.spellings:
+        return np.asarray(values)
+    if isinstance(values, Categories):
+        used, codes = np.unique(values.codes, return_inverse=True)
+        labels = [values.labels[code] for code in used]
+    else:
+        distinct, codes = np.unique(values, return_inverse=True)
+        labels = [str(value) for value in distinct.tolist()]
+    found = [target.class_index(label) for label in labels]
+    if unknown := [label for label, index in zip(labels, found, strict=True) if index is None]:
+        raise RowsError(
+            f"The target {quote(target.name)} has {listing(unknown)}, and the model knows only "
+            f"{listing(target.spellings)}. Correct those rows or leave them out, or train again."
+        )
+    return np.array(found)[codes]
 
 
 def _text_classes(column: Column, values: Categories) -> tuple[list[Label], list[str], Indices]:

@@ -1,91 +1,117 @@
-"""Corrections of a model's answers, fitted on validation rows and then folded into it."""
+"""The stage that fits a model's threshold or intervals to its out-of-fold answers."""
+
+import warnings
+from typing import Any
 
 import numpy as np
-import torch
-from scipy.optimize import minimize
-from scipy.special import log_softmax
-from torch import Tensor
+from scipy.special import ndtri
+from sklearn.linear_model import GammaRegressor
 
-from ptarl_core.base.record import Record
-from ptarl_core.classical.base import Estimator, Labelled
-from ptarl_core.networks.losses import TaskLoss
-from ptarl_core.tables.table import Floats
-from ptarl_core.training.data import TensorRows
+from ptarl_core.model.intervals import usual_error
+from ptarl_core.model.links import Link, to_link
+from ptarl_core.model.manifest import Intervals, Spec
+from ptarl_core.model.predictor import Predictions
+from ptarl_core.preprocessing.plan import Plan
+from ptarl_core.tables.table import Floats, Indices
+from ptarl_core.training.trained import Trained
 
-_OF_SHARES = 0.2  # like the other priors' widths, a standard deviation
-_MAX_CELLS = 500_000
-
-
-class Blend(Record):
-    """answers = sum of weight * outputs, plus the shift. The first weight is the network's."""
-
-    weights: list[float] = [1.0]
-    shift: list[float] = [0.0]
-
-    def __call__(self, outputs: list[Tensor]) -> Tensor:
-        weighted = (weight * own for weight, own in zip(self.weights, outputs, strict=True))
-        return sum(weighted, outputs[0].new_tensor(self.shift))
+_MAX_SCORES = 10_000
+_PRIOR_ROWS = 30
+_ROWS_FOR_DEGREE = (50, 200, 1_000, 5_000)  # of the errors' curve
+_N_KNOTS = 41
 
 
-def fit_blend(outputs: list[Tensor], rows: TensorRows, task_loss: TaskLoss) -> Blend:
-    """The blend with the least loss; for one network alone, its temperature or its line.
+def calibrate(trained: Trained) -> Trained:
+    data, places = trained.data, trained.data.folds.choosing
+    spec, rows = trained.predictor.spec, data.folds.rows[places]
+    return trained.amended(**fit_decisions(spec, data.plan, rows, trained.answer(places)))
 
-    Dropout shrinks a network's answers when it is switched off, and overfitting stretches them.
-    Where the rows are few, priors keep the weights' sum near 1, and half of it for the network.
+
+def fit_decisions(spec: Spec, plan: Plan, rows: Indices, found: Predictions) -> dict[str, Any]:
+    """As fields of the spec."""
+    config, y, weights = spec.config, plan.y[rows], plan.weights_of(rows)
+    if not spec.target.classes:
+        link = spec.link if config.loss == "log" else "identity"
+        return {"intervals": fit_intervals(y, found.values, found.coordinates, weights, link)}
+    if config.tune_threshold:
+        probability = found.answers[:, spec.positive]
+        return {"threshold": fit_threshold(y == spec.positive, probability, weights)}
+    if costs := config.costs:
+        alarm, miss = costs.false_positive, costs.false_negative
+        if config.class_weight:  # which has multiplied the odds
+            train = plan.rows["train"]
+            sizes = np.bincount(plan.y[train], plan.weights_of(train), 2)
+            alarm *= sizes[1 - spec.positive] / sizes[spec.positive]
+        return {"threshold": alarm / (alarm + miss)}
+    return {"threshold": config.threshold}
+
+
+def fit_threshold(is_positive: np.ndarray, probability: Floats, weights: Floats | None) -> float:
+    """The threshold on the positive class's probability with the best macro F1."""
+    distinct, position = np.unique(probability, return_inverse=True)
+    if len(distinct) < 2:
+        return 0.5
+    weights = np.ones(len(position)) if weights is None else weights
+    false_negatives = np.cumsum(np.bincount(position, weights * is_positive))[:-1]
+    true_negatives = np.cumsum(np.bincount(position, weights * ~is_positive))[:-1]
+    true_positives = weights @ is_positive - false_negatives
+    wrong = weights.sum() - true_positives - true_negatives
+    f1 = sum(
+        2 * right / np.maximum(2 * right + wrong, 1e-9)
+        for right in (true_positives, true_negatives)
+    )
+    best = int(np.argmax(f1))
+    return float(distinct[best : best + 2].mean())
+
+
+def fit_intervals(
+    y: Floats, predicted: Floats, coordinates: Floats | None, weights: Floats | None, link: Link
+) -> Intervals:
+    """Split conformal prediction, wider for the predictions and prototypes whose rows err more.
+
+    `link` is the scale on which errors are measured.
     """
-    n_parts, (n_rows, n_outputs) = len(outputs), outputs[0].shape
-    kept = slice(None, None, -(-n_rows // max(500, _MAX_CELLS // n_outputs)))
-    stacked, y = torch.stack([own[kept] for own in outputs]).double().cpu(), rows.y[kept].cpu()
-    y = y.double() if n_outputs == 1 else y
-    weights, worth = None, float(len(y))
-    if rows.weights is not None:
-        weights = rows.weights[kept].double().cpu() / rows.weights[kept].mean().item()
-        worth /= weights.square().mean().item()  # in rows of equal weight
-    usual = torch.tensor([1.0] if n_parts == 1 else [0.5] + [0.5 / (n_parts - 1)] * (n_parts - 1))
-    is_squared = n_outputs == 1 and task_loss.kind in (None, "squared_error", "log")
-    of_sum, of_shift = (0.05, 0.02) if is_squared else (0.1, 0.2) if n_outputs == 1 else (0.25, 0.3)
-
-    @torch.enable_grad()
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        found = torch.tensor(flat, requires_grad=True)
-        shares, shift = found[:n_parts], found[n_parts:]
-        fit = task_loss((torch.tensordot(shares, stacked, 1) + shift)[:, None], y, weights)
-        prior = (shares.sum().log() / of_sum) ** 2 + (shift / of_shift).square().sum()
-        prior += ((shares - shares.sum() * usual) / _OF_SHARES).square().sum()
-        value = (fit if n_outputs > 1 else (fit + 1e-12).log() / 2) + prior / (2 * worth)
-        return value.item(), torch.autograd.grad(value, found)[0].numpy()
-
-    bounds = [(0.02, 8.0)] + [(0.0, 8.0)] * (n_parts - 1) + [(-20.0, 20.0)] * n_outputs
-    start, options = np.append(usual, np.zeros(n_outputs)), {"maxfun": 12 * n_parts + 8}
-    found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-7, options=options).x
-    if not np.isfinite(found).all():
-        found = start
-    return Blend(weights=found[:n_parts].tolist(), shift=found[n_parts:].tolist())
+    rng, is_never_negative = np.random.default_rng(0), bool(y.min() >= 0)
+    predicted = to_link(predicted, link)
+    sizes = np.abs(to_link(y, link) - predicted)
+    by_prediction = _error_by_prediction(predicted, sizes)
+    sizes /= np.interp(predicted, *by_prediction)
+    usual = float(sizes.mean()) or 1.0
+    scales = np.array([usual])
+    if coordinates is not None:
+        scales = (sizes @ coordinates + _PRIOR_ROWS * usual) / (coordinates.sum(0) + _PRIOR_ROWS)
+    scores = sizes / usual_error(scales, coordinates)
+    if weights is not None:  # as many even steps through the rows' weight as they are worth
+        order, n_steps = np.argsort(scores), round(weights.sum() ** 2 / (weights @ weights))
+        steps = (np.arange(n_steps) + 0.5) / n_steps * weights.sum()
+        scores = scores[order][np.searchsorted(weights[order].cumsum(), steps)]
+    if len(scores) > _MAX_SCORES:
+        scores = rng.choice(scores, _MAX_SCORES, replace=False)
+    return Intervals(
+        scales=scales.tolist(),
+        scores=np.sort(scores).tolist(),
+        by_prediction=by_prediction,
+        in_logs=link != "identity",
+        is_never_negative=is_never_negative,
+    )
 
 
-def fit_calibration(estimator: Estimator, held: Labelled | None, n_outputs: int) -> Floats:
-    """The sharpness and smoothing of a `ClassicalScorer`."""
-    usual = np.log([1.0, 1e-3 / n_outputs])
-    if held is None or n_outputs == 1:
-        return np.exp(usual)
-    rows = np.random.default_rng(0).permutation(len(held.y))[: max(500, _MAX_CELLS // n_outputs)]
-    answers, y = estimator.answer(held.x[rows]), held.y[rows]
-    weights = None if held.weights is None else held.weights[rows]
+def _error_by_prediction(predicted: Floats, sizes: Floats) -> tuple[list[float], list[float]]:
+    """The errors' mean size, as a smooth curve in the predictions' ranks."""
+    degree = int(np.searchsorted(_ROWS_FOR_DEGREE, len(sizes), "right"))
+    if not degree or not sizes.any():
+        return [0.0], [1.0]
+    ordered = np.sort(predicted)
 
-    def loss(logs: Floats) -> float:
-        sharpness, smoothing = np.exp(logs)
-        of_truth = log_softmax(sharpness * np.log(answers + smoothing), axis=1)[
-            np.arange(len(y)), y
-        ]
-        # A few rows, all right, do not prove certainty.
-        prior = np.square(logs - usual) @ [0.5, 0.05] / len(y)
-        return float(prior - np.average(of_truth, weights=weights))
+    def basis(values: Floats) -> Floats:
+        ranks = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
+        # Normal scores give the ends, where errors change fastest, more of the curve.
+        places = ndtri(ranks / (2 * len(ordered))).clip(-2, 2) / 2
+        return np.polynomial.legendre.legvander(places, degree)[:, 1:]
 
-    found = minimize(loss, usual, method="L-BFGS-B", bounds=[(-3, 10), (-16, 0)], tol=1e-6)
-    return np.exp(found.x)
-
-
-def fit_quantile_shift(estimator: Estimator, held: Labelled, level: float) -> float:
-    """Trees hug their training rows, so that too few new ones fall on the far side of them."""
-    errors = held.y - estimator.answer(held.x)[:, 0]
-    return float(np.quantile(errors, level, weights=held.weights, method="inverted_cdf"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the conformal scores make up for a rough curve
+        curve = GammaRegressor(alpha=1 / len(sizes))
+        curve.fit(basis(predicted), (sizes / sizes.mean()).clip(1e-3))
+    knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, _N_KNOTS).astype(np.int64)])
+    return knots.tolist(), (sizes.mean() * curve.predict(basis(knots))).tolist()

@@ -1,104 +1,116 @@
-"""All that a run has done so far. Packed, it is the checkpoint."""
+"""What a run has done so far, and the time that it has left."""
 
 import time
 from collections.abc import Callable
-from typing import Any
-
-import torch
-from pydantic import BaseModel
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from ptarl_core.base import tensor_file
 from ptarl_core.base.callback import Callback
-from ptarl_core.base.tensor_file import prefixed, under
+from ptarl_core.base.tensor_file import Arrays, prefixed, under
 from ptarl_core.errors import ModelFileError
-from ptarl_core.model.manifest import StopReason
-from ptarl_core.networks.ensemble import Ensemble
-from ptarl_core.networks.segments import Segment
-from ptarl_core.training.calibration import Blend
-
-Tensors = dict[str, torch.Tensor]
 
 _FORMAT = "ptarl-checkpoint"
-# Raise it when a recipe or a network changes. Runs and searches then start over.
-_FORMAT_VERSION = 3
+# Raise it when a recipe, a member or a stage changes. Runs and searches then start over.
+_FORMAT_VERSION = 4
+_GRACE_S = 2  # past the time limit, for what describes the model
 
 
-def pack_state(kind: str, content: dict[str, Any], tensors: Tensors) -> bytes:
-    arrays = {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
-    return tensor_file.pack(kind, _FORMAT_VERSION, content, arrays)
+class Output(NamedTuple):
+    """What a stage leaves in the checkpoint."""
 
-
-def unpack_state(
-    kind: str, data: bytes | None, callback: Callback
-) -> tuple[dict[str, Any], Tensors] | None:
-    """None if there is nothing that this release can go on from."""
-    if not data:
-        return None
-    try:
-        content, arrays = tensor_file.unpack(kind, _FORMAT_VERSION, data, _FORMAT_VERSION)
-    except ModelFileError:
-        callback.started_over()
-        return None
-    return content, {name: torch.from_numpy(array) for name, array in arrays.items()}
-
-
-class Phase1Outcome(BaseModel):
-    refits_head: bool = False
-    ensemble: Ensemble | None = None
-    n_rounds: int = 0
-    """Of boosting."""
-    is_cut_short: bool = False
-    """Whether the time limit stopped the trees."""
-    warnings: list[str] = []
-
-
-class Stage(BaseModel):
-    """One phase of the run, or of its refit."""
-
-    phase: int
-    refit: bool
-    epoch: int = 0
-    n_steps: int = 0
-    best_epoch: int = 0
-    best_loss: float | None = None
-    best_metrics: dict[str, float] | None = None
-    blend: Blend = Blend()
-    stopped_by: StopReason | None = None
-    outcome: Phase1Outcome | None = None
-    """Once it is set, the stage's best weights are those of the finished network."""
-    segments: list[Segment] | None = None
-
-    @property
-    def is_cut_short(self) -> bool:
-        return self.stopped_by == "time_limit" or bool(self.outcome and self.outcome.is_cut_short)
+    facts: dict[str, Any]
+    """As JSON."""
+    arrays: Arrays
 
 
 class Checkpoint:
     def __init__(self, data: bytes | None, callback: Callback) -> None:
-        self.stages: list[Stage] = []
-        self.best: list[Tensors] = []
-        """The best weights of each stage."""
-        self.learner_state: Tensors = {}
-        """Of the last stage, if the checkpoint was taken inside it."""
+        self.outputs: dict[str, Output] = {}
+        """By the stage's name."""
         self._started = time.monotonic()
-        if saved := unpack_state(_FORMAT, data, callback):
-            content, tensors = saved
-            self._started -= content["elapsed_s"]
-            self.stages = [Stage(**stage) for stage in content["stages"]]
-            self.best = [under(f"best{index}", tensors) for index in range(len(self.stages))]
-            self.learner_state = under("learner", tensors)
+        if not data:
+            return
+        try:
+            content, arrays = tensor_file.unpack(_FORMAT, _FORMAT_VERSION, data, _FORMAT_VERSION)
+        except ModelFileError:  # it is of another release
+            callback.started_over()
+            return
+        self._started -= content["elapsed_s"]
+        for number, (name, facts) in enumerate(content["stages"].items()):
+            self.outputs[name] = Output(facts, under(str(number), arrays))
 
     @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self._started
 
-    def packer(self, learner_state: Callable[[], Tensors]) -> Callable[[], bytes]:
-        def pack() -> bytes:
-            tensors = prefixed("learner", learner_state())
-            for index, weights in enumerate(self.best):
-                tensors |= prefixed(f"best{index}", weights)
-            stages = [stage.model_dump() for stage in self.stages]
-            content = {"elapsed_s": self.elapsed_s, "stages": stages}
-            return pack_state(_FORMAT, content, tensors)
+    def pack(self, unfinished: dict[str, Output] | None = None) -> bytes:
+        outputs, arrays = self.outputs | (unfinished or {}), Arrays()
+        for number, output in enumerate(outputs.values()):
+            arrays |= prefixed(str(number), output.arrays)
+        stages = {name: output.facts for name, output in outputs.items()}
+        content = {"elapsed_s": self.elapsed_s, "stages": stages}
+        return tensor_file.pack(_FORMAT, _FORMAT_VERSION, content, arrays)
 
-        return pack
+
+@dataclass(frozen=True)
+class Budget:
+    """A stage's part of a run: its time, its place in the checkpoint, and who follows it."""
+
+    checkpoint: Checkpoint
+    callback: Callback
+    limit_s: float
+    """Of the whole run. Like the deadline, it is on the checkpoint's clock."""
+    deadline_s: float
+    name: str = ""
+
+    @classmethod
+    def start(cls, limit_s: float, callback: Callback | None, checkpoint: bytes | None) -> "Budget":
+        callback, limit_s = callback or Callback(), max(limit_s, 0.0)
+        deadline_s = max(0.7 * limit_s, 0.95 * limit_s - 3)  # the rest is for the report
+        return cls(Checkpoint(checkpoint, callback), callback, limit_s, deadline_s)
+
+    def part(self, name: str, share: float = 1.0) -> "Budget":
+        """For a step of this stage, with a share of the time that is left."""
+        now = min(self.checkpoint.elapsed_s, self.deadline_s)
+        deadline_s = now + share * (self.deadline_s - now)
+        return replace(self, deadline_s=deadline_s, name=f"{self.name}/{name}")
+
+    def for_report(self) -> "Budget":
+        return replace(self, deadline_s=self.limit_s + _GRACE_S)
+
+    def seconds_left(self) -> float:
+        """Call it often: it also raises if the run is cancelled."""
+        self.callback.poll()
+        return self.deadline_s - self.checkpoint.elapsed_s
+
+    def has_time(self) -> bool:
+        return self.seconds_left() > 0
+
+    @property
+    def is_spent(self) -> bool:
+        return self.checkpoint.elapsed_s >= self.deadline_s
+
+    @property
+    def saved(self) -> Output | None:
+        return self.checkpoint.outputs.get(self.name)
+
+    def offer(self, unfinished: Callable[[], Output]) -> None:
+        """From within the stage. Its state is only gathered if the caller wants a checkpoint."""
+        self.callback.offer_checkpoint(
+            lambda: self.checkpoint.pack({self.name: unfinished()}), phase_ended=False
+        )
+
+    def save(self, output: Output, *, phase_ended: bool = False) -> None:
+        """The stage's output takes the place of its steps'."""
+        outputs = self.checkpoint.outputs
+        for name in [name for name in outputs if name.startswith(f"{self.name}/")]:
+            del outputs[name]
+        outputs[self.name] = output
+        self.callback.offer_checkpoint(self.checkpoint.pack, phase_ended=phase_ended)
+
+    def once(self, compute: Callable[[], Output]) -> Output:
+        """A resumed run takes the output that it has."""
+        if self.saved is None:
+            self.save(compute())
+        return self.checkpoint.outputs[self.name]

@@ -1,63 +1,193 @@
-"""Encoded rows as tensors that stay on the device."""
+"""What every member of a run learns from: the folds, and the table's rows as arrays."""
 
-from collections.abc import Iterable
+import math
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from ptarl_core.base.devices import resolve_device
+from ptarl_core.classical.base import FitData, Labelled
+from ptarl_core.config.recipes import Shape, resolve
+from ptarl_core.config.training import TrainConfig
+from ptarl_core.insight.metrics import mean
+from ptarl_core.model.ensemble import Ensemble
+from ptarl_core.model.links import Link, to_link
+from ptarl_core.model.manifest import Spec
+from ptarl_core.model.reference import SEVERAL_ROWS
 from ptarl_core.networks.backbones.embedding import Inputs
-from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.networks.modules.custom import ModuleSource
+from ptarl_core.preprocessing.encoder import Encoded, Encoder
+from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.preprocessing.scaling import cut_points
+from ptarl_core.preprocessing.text_fitting import with_scored_texts
+from ptarl_core.tables.polling import polled_by
+from ptarl_core.tables.table import Floats, Indices, Table
+from ptarl_core.training.checkpoint import Budget
+from ptarl_core.training.folds import Fold, Folds, learned_by
+from ptarl_core.training.targets import Targets
 
+_FARTHEST_TARGET = 1e6  # standard deviations; keeps a wild validation row within float32
+_LOWEST_RATE = 1e-3  # of the mean
 _BIN_SAMPLE = 200_000
 _NARROWEST_BIN = 1e-5
 
 
 @dataclass(frozen=True)
-class TensorRows:
-    numbers: Tensor
-    categories: Tensor
-    y: Tensor
-    """Class indices, or the standardised target."""
-    weights: Tensor | None = None
+class TrainingData:
+    table: Table
+    plan: Plan
+    requested: TrainConfig
+    folds: Folds
+    spec: Spec
+    """With the resolved config, and no member yet."""
+    encoder: Encoder
+    encoded: Encoded
+    """Like `y` and `weights`, for every row of the table."""
+    y: np.ndarray
+    """Class indices; rates with a mean of 1; or else standardised numbers."""
+    weights: Floats | None
+    """The rows' own, times their classes' if those are to be balanced."""
+    device: torch.device
+    module: ModuleSource | None
 
     @classmethod
     def of(
-        cls, encoded: Encoded, y: np.ndarray, weights: np.ndarray | None, device: torch.device
-    ) -> "TensorRows":
-        arrays = [encoded.numbers, encoded.categories, y]
-        arrays += [] if weights is None else [weights.astype(np.float32)]
-        return cls(*(torch.from_numpy(array).to(device) for array in arrays))
+        cls,
+        table: Table,
+        plan: Plan,
+        config: TrainConfig,
+        budget: Budget,
+        device: str,
+        module: ModuleSource | None = None,
+    ) -> "TrainingData":
+        config.check_plan(plan, table.columns)
+        requested = config.model_copy(update={"task": plan.target.task})
+        config = resolve(requested, Shape.of(plan))
+        place = resolve_device("cpu" if config.method else device)
+        folds, method = Folds.of(table, plan, config), config.method
+        rows = learned_by(folds.validating + folds.refit)
+        with polled_by(budget.callback.poll):
+            table = with_scored_texts(table, plan, config, rows)
+        scaling = method.scaling if method else config.params["scaling"]
+        encoder = Encoder.fit(table, plan.features, rows, scaling)
+        encoded = encoder.encode(table)
+        spec = Spec(
+            config=config,
+            target=plan.target,
+            columns=table.columns,
+            numbers=encoder.numbers,
+            categories=encoder.categories,
+            vocabularies=[text.vocabulary.terms for text in encoder.texts],
+            inputs=None if method else _inputs(encoder, encoded, rows, config.params["n_bins"]),
+            ensemble=Ensemble(weights={}),
+            positive=config.positive_index(plan.target),
+            **target_scaling(plan, config, rows),
+        )
+        y, weights = scaled_targets(plan.y, spec), loss_weights(plan, config, rows)
+        return cls(table, plan, requested, folds, spec, encoder, encoded, y, weights, place, module)
 
-    def __len__(self) -> int:
-        return len(self.y)
+    @property
+    def config(self) -> TrainConfig:
+        return self.spec.config
 
-    def __getitem__(self, rows: Tensor | slice) -> "TensorRows":
-        parts = (part for part in vars(self).values() if part is not None)
-        return TensorRows(
-            *(
-                part[rows] if isinstance(rows, slice) else part.index_select(0, rows)
-                for part in parts
-            )
+    @property
+    def pspace(self) -> str | None:
+        return self.config.params.get("pspace")
+
+    @property
+    def phase1_share(self) -> float:
+        """Of the time. From a warm start phase 2 has little to learn; from a cold one, as much."""
+        if self.pspace == "learned":
+            return 0.7 if self.config.params["warm_start"] else 0.4
+        return 0.9 if self.pspace else 1.0
+
+    def labelled(self, rows: Indices) -> Labelled:
+        weights = None if self.weights is None else self.weights[rows]
+        return Labelled(self.encoded[rows], self.y[rows], weights)
+
+    def targets(self, rows: Indices) -> Targets:
+        return Targets(
+            self.spec, self.y[rows], None if self.weights is None else self.weights[rows]
         )
 
-    def split(self, sizes: Iterable[int]) -> list["TensorRows"]:
-        return [self[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+    def of_fold(self, fold: Fold, number: int = 0, most: int | None = None) -> FitData:
+        """With `most`, the rows to learn are so many at most, in random order."""
+        rows = fold.learned
+        if most:
+            rows = rows[np.random.default_rng(0).permutation(len(rows))[:most]]
+        return FitData(
+            train=self.labelled(rows),
+            validation=self.labelled(fold.choosing) if len(fold.choosing) else None,
+            n_outputs=self.spec.target.n_outputs,
+            cardinalities=self.encoder.cardinalities,
+            seed=(self.config.seed + number) % 2**32,
+            loss=self.config.loss,
+            quantile=self.config.quantile_level,
+        )
 
-    def encoded(self) -> Encoded:
-        return Encoded(self.numbers.numpy(force=True), self.categories.numpy(force=True))
+
+def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, Any]:
+    """As fields of the spec."""
+    if plan.target.classes:
+        return {}
+    y, weights = plan.y[rows], plan.weights_of(rows)
+    ends = np.array([-_rounded_greatest(-y) + 0.0, _rounded_greatest(y)])
+    link: Link = "identity"
+    if config.loss == "poisson":
+        rate = mean(y / y.max(), weights) * y.max()
+        if config.method:  # the libraries answer with the rate itself
+            return {"target_scale": rate}
+        bounds = np.log(ends.clip(_LOWEST_RATE * rate)).tolist()
+        return {"link": "log", "target_mean": np.log(rate), "target_bounds": tuple(bounds)}
+    if config.loss == "log":
+        link = "log" if plan.y[plan.labelled_rows()].min() > 0 else "log1p"
+    y = to_link(y, link)
+    size = float(np.abs(y).max())
+    middle = mean(y / size, weights)
+    return {
+        "link": link,
+        "target_mean": middle * size,
+        "target_scale": mean((y / size - middle) ** 2, weights) ** 0.5 * size,
+        "target_bounds": None if config.method else tuple(to_link(ends, link).tolist()),
+    }
 
 
-def describe_inputs(encoded: Encoded, cardinalities: list[int], n_bins: int) -> Inputs:
-    n_rows, n_numbers = encoded.numbers.shape
-    bins = None
-    if n_bins and n_numbers:
-        sample = encoded.numbers[:: -(-n_rows // _BIN_SAMPLE)]
+def _rounded_greatest(y: Floats) -> float:
+    """Any caller can read a bound, so it must not be one row's cell. It stays nearest to that."""
+    end = y.max()
+    if np.count_nonzero(y == end) >= SEVERAL_ROWS or not (others := y[y < end]).size:
+        return float(end)
+    least, exact = end / 2 + others.max() / 2, Decimal(repr(float(end)))
+    steps = (Decimal(10) ** (exact.adjusted() - n_digits) for n_digits in range(-1, 18))
+    return next(x for step in steps if (x := float(math.floor(exact / step) * step)) >= least)
+
+
+def scaled_targets(y: np.ndarray, spec: Spec) -> np.ndarray:
+    if spec.target.classes:
+        return y
+    if spec.config.loss == "poisson":
+        y = y / (np.exp(spec.target_mean) * spec.target_scale)
+    else:
+        y = to_link(y, spec.link) / spec.target_scale - spec.target_mean / spec.target_scale
+    return y.clip(-_FARTHEST_TARGET, _FARTHEST_TARGET).astype(np.float32)
+
+
+def loss_weights(plan: Plan, config: TrainConfig, rows: Indices) -> Floats | None:
+    if not config.class_weight:
+        return plan.weights
+    sizes = np.bincount(plan.y[rows], plan.weights_of(rows), plan.target.n_outputs)
+    of_class = sizes.sum() / (np.count_nonzero(sizes) * np.where(sizes > 0, sizes, 1))
+    return of_class[plan.y] * (1 if plan.weights is None else plan.weights)
+
+
+def _inputs(encoder: Encoder, encoded: Encoded, rows: Indices, n_bins: int) -> Inputs:
+    sample, bins = encoded.numbers[rows[:: -(-len(rows) // _BIN_SAMPLE)]], None
+    if n_bins and encoder.numbers:
         bins = [_edges(column.astype(np.float64), n_bins) for column in sample.T]
-    return Inputs(n_numbers=n_numbers, cardinalities=cardinalities, bins=bins)
+    return Inputs(n_numbers=len(encoder.numbers), cardinalities=encoder.cardinalities, bins=bins)
 
 
 def _edges(values: np.ndarray, n_bins: int) -> list[float]:

@@ -1,172 +1,155 @@
-"""What stands behind Algorithm 1: the rows as tensors, checkpoints, deadlines and refits."""
+"""What stands behind Algorithm 1: the rows as tensors, and the folds' networks stepping together.
 
+No network's step depends on another's. They share a batch and an optimiser because that is quicker,
+and because their answers, pooled, say when all should stop.
+"""
+
+import copy
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ptarl_core.base.devices import has_bfloat16
-from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.scorers.in_torch import require_faithful_graph, scorer_of
+from ptarl_core.model.ensemble import NETWORK, Ensemble, member_tensors
+from ptarl_core.model.manifest import PhaseSummary
+from ptarl_core.model.scorers.graph import GraphScorer
+from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.losses import TaskLoss
 from ptarl_core.networks.modules.building import build_network
-from ptarl_core.networks.params import TrainingParams
-from ptarl_core.networks.pspace import PlainNetwork, networks_in
-from ptarl_core.preprocessing.encoder import Encoder
-from ptarl_core.tables.table import Indices
-from ptarl_core.training.calibration import Blend
-from ptarl_core.training.checkpoint import Stage
-from ptarl_core.training.context import HELD_OUT_SHARE, Run
-from ptarl_core.training.data import TensorRows, describe_inputs
-from ptarl_core.training.learner import Objective
-from ptarl_core.training.loop import PhaseSettings, reseed, run_epochs
-from ptarl_core.training.validation import Validation, Validator
+from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.networks.spec import NetworkSpec
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.training.checkpoint import Budget
+from ptarl_core.training.data import TrainingData
+from ptarl_core.training.ensemble import fit_weights
+from ptarl_core.training.folds import Fold
+from ptarl_core.training.loop.epochs import Epochs, reseed, run_epochs
+from ptarl_core.training.loop.learner import Losses, Tensors
+from ptarl_core.training.loop.rows import TensorRows
+from ptarl_core.training.targets import bounded, progress_metrics
 
-_TREES_SHARE = 0.2  # of phase 1's time
+N = TypeVar("N", bound=PlainNetwork)
 
 
 class Trainer:
-    """`deadline_s` is on the checkpoint's clock."""
-
-    def __init__(self, run: Run, deadline_s: float) -> None:
-        self.run, self._deadline_s = run, deadline_s
-        self._phase = 1
-        self.params = run.config.sort_params({})
-        training, rows = self.params.training, run.folds.rows
-        self.task_loss = TaskLoss(run.config.loss, run.config.quantile_level)
-        self._uses_bfloat16 = training.bfloat16 and run.device.type == "cpu" and has_bfloat16()
-
-        self._encoder = encoder = Encoder.fit(run.table, run.plan.features, rows, training.scaling)
-        encoded = encoder.encode(run.table, rows)
-        self.inputs = describe_inputs(encoded, encoder.cardinalities, training.n_bins)
-        self._spec = spec = run.spec(encoder, self.inputs)
-        weights = run.loss_weights(rows)
-        self.rows = TensorRows.of(encoded, run.targets(rows, spec), weights, run.device)
-        learned = map(run.folds.learned, range(len(run.folds.held)))
-        self.pools = [torch.from_numpy(own).to(run.device) for own in learned]
+    def __init__(
+        self,
+        data: TrainingData,
+        folds: list[Fold],
+        budget: Budget,
+        phase: int,
+        earlier: PhaseSummary | None,
+    ) -> None:
+        """Folds that have no rows to choose by train for the epochs that were best `earlier`."""
+        self._data, self._phase, self._earlier, self.budget = data, phase, earlier, budget
+        config, device = data.config, data.device
+        params = config.sort_params({})
+        ratio = params.pspace.phase2_learning_rate_ratio if params.pspace and phase == 2 else 1
+        self._uses_bfloat16 = params.training.bfloat16 and device.type == "cpu" and has_bfloat16()
+        rate = params.training.learning_rate * ratio
+        changes = {"learning_rate": rate, "bfloat16": self._uses_bfloat16}
+        self.params = params.training.model_copy(update=changes)
+        self.task_loss = TaskLoss(config.loss, config.quantile_level)
+        self.rows = TensorRows.of(data.encoded, data.y, data.weights, device)
+        self.pools = [torch.from_numpy(fold.learned).to(device) for fold in folds]
         """For each fold, which of `rows` it learns from."""
-        self.validation = None if run.is_refit else self._validation(run.folds.validating())
+        self._choosing = np.concatenate([fold.choosing for fold in folds])
+        self._held = [self.rows[torch.from_numpy(fold.choosing).to(device)] for fold in folds]
+        self._seed = config.seed, phase + 2 * bool(earlier)
 
-    def new_networks(self) -> nn.ModuleList:
-        """Phase 1's, one for each fold."""
-        reseed(self.run.config.seed, self._stage_index + 1, 0)
-        spec = self.run.config.network(self.inputs, self.run.plan.target.n_outputs, phase=1)
-        networks = [build_network(spec, self.run.module) for _ in self.pools]
-        if self.run.module is None:
-            require_faithful_graph(
-                networks[0]
-            )  # what could not be served fails before its training
+    def spec(self, phase: int) -> NetworkSpec:
+        spec = self._data.spec
+        assert spec.inputs
+        return spec.config.network(spec.inputs, spec.target.n_outputs, phase=phase)
+
+    def new_networks(self, kind: type[N]) -> list[N]:
+        """One for each fold."""
+        reseed(*self._seed, 0)
+        networks = [build_network(self.spec(self._phase), self._data.module) for _ in self.pools]
+        if self._data.module is None and self._phase == 1:
+            self._require_faithful_graph(networks[0])
             for network, pool in zip(networks, self.pools, strict=True):
                 network.backbone.embedding.silence_absent(self.rows.categories[pool].cpu())
-        return nn.ModuleList(networks).to(self.run.device)
-
-    def new_pspace_network(self) -> PlainNetwork:
-        """Begins phase 2."""
-        self._begin_phase2()
-        spec = self.run.config.network(self.inputs, self.run.plan.target.n_outputs, phase=2)
-        return build_network(spec, self.run.module).to(self.run.device)
+        return [network.to(self._data.device) for network in networks if isinstance(network, kind)]
 
     def in_16_bits(self) -> AbstractContextManager[object]:
         """Where that was asked for, and is quicker."""
         return torch.autocast("cpu", torch.bfloat16, enabled=self._uses_bfloat16)
 
-    def minimise(self, module: nn.Module, objective: Objective) -> None:
-        """Leaves `module` with its best weights. A resumed run skips what is done."""
-        if self.stage().outcome is None:
-            self._descend(module, self._settings(module, objective))
-        if self._phase == 2:
-            calibrate(networks_in(module)[0], self.validated_stage().blend)
+    def minimise(
+        self,
+        networks: list[N],
+        objective: Callable[[N, TensorRows], Losses],
+        *,
+        is_warm: bool = False,
+    ) -> None:
+        """Leaves the networks with their best weights."""
+        config, judged = self._data.config, copy.deepcopy(networks)
+        assert config.max_epochs
 
-    def has_time(self) -> bool:
-        """Also raises if the run is cancelled."""
-        self.run.callback.poll()
-        return not self._out_of_time()
+        def of_all(batch: TensorRows) -> Losses:
+            if len(networks) == 1:
+                return objective(networks[0], batch)
+            each = list(map(objective, networks, batch.split(len(networks))))
+            return {name: torch.stack([x[name] for x in each]).mean() for name in each[0]}
 
-    def predictor(self, network: PlainNetwork) -> Predictor:
-        spec = self._spec.model_copy(update={"ensemble": network.spec.ensemble})
-        return Predictor(spec, self._encoder, scorer_of(network))
+        def validate(weights: Tensors) -> tuple[float, dict[str, float]]:
+            nn.ModuleList(judged).load_state_dict(weights)
+            return self.validate(judged)
 
-    def stage(self) -> Stage:
-        checkpoint = self.run.checkpoint
-        if self._stage_index == len(checkpoint.stages):
-            checkpoint.stages.append(Stage(phase=self._phase, refit=self.run.is_refit))
-            checkpoint.best.append({})
-        return checkpoint.stages[self._stage_index]
-
-    def validated_stage(self) -> Stage:
-        """A refit has no validation rows, and goes by the same phase before it."""
-        return self.run.checkpoint.stages[self._phase - 1]
-
-    @property
-    def best(self) -> dict[str, Tensor]:
-        """The stage's weights in the checkpoint."""
-        return self.run.checkpoint.best[self._stage_index]
-
-    def _begin_phase2(self) -> None:
-        self._phase = 2
-        reseed(self.run.config.seed, self._stage_index + 1, 0)
-
-    def _validation(self, held: dict[int, Indices]) -> Validation:
-        run, rows = self.run, np.concatenate(list(held.values()))
-        encoded, y = self._encoder.encode(run.table, rows), run.targets(rows, self._spec)
-        return Validation(
-            rows=TensorRows.of(encoded, y, run.loss_weights(rows), run.device),
-            sizes={fold: len(own) for fold, own in held.items()},
-            y=run.plan.y[rows],
-            weights=run.plan.weights_of(rows),
-            spec=self._spec,
-            task_loss=self.task_loss,
-            calibrate=self.params.training.calibrate,
-        )
-
-    def _descend(self, module: nn.Module, settings: PhaseSettings) -> None:
-        if not self.stage().stopped_by:
-            run_epochs(module, settings, self.run.checkpoint, self.run.callback)
-        module.load_state_dict(self.best)
-        module.zero_grad()
-
-    def _training_params(self) -> TrainingParams:
-        params, pspace = self.params.training, self.params.pspace
-        ratio = pspace.phase2_learning_rate_ratio if pspace and self._phase == 2 else 1
-        changes = {"learning_rate": params.learning_rate * ratio, "bfloat16": self._uses_bfloat16}
-        return params.model_copy(update=changes)
-
-    @property
-    def _stage_index(self) -> int:
-        return self.run.is_refit * (2 if self.params.pspace else 1) + self._phase - 1
-
-    def _out_of_time(self, reserved: float = 0.0) -> bool:
-        """`reserved` is a share of the phase's time."""
-        share = self._phase1_share() if self._phase == 1 and self.params.pspace else 1.0
-        share *= 1 - reserved
-        if self.run.is_refit:
-            share = HELD_OUT_SHARE + (1 - HELD_OUT_SHARE) * share
-        return self.run.checkpoint.elapsed_s >= share * self._deadline_s
-
-    def _phase1_share(self) -> float:
-        """Of the time. From a warm start phase 2 has little to learn; from a cold one, as much."""
-        return 0.7 if self.params.pspace and self.params.pspace.warm_start else 0.4
-
-    def _settings(self, module: nn.Module, objective: Objective) -> PhaseSettings:
-        run, pspace = self.run, self.params.pspace if self._phase == 2 else None
-        assert run.config.max_epochs is not None
-        return PhaseSettings(
+        epochs = Epochs(
+            phase=self._phase,
+            is_refit=bool(self._earlier),
             rows=self.rows,
-            validate=Validator(module, self.validation) if self.validation else None,
-            objective=objective,
-            params=self._training_params(),
-            max_epochs=self.validated_stage().best_epoch if run.is_refit else run.config.max_epochs,
-            out_of_time=lambda: self._out_of_time(_TREES_SHARE * self.params.training.trees),
-            seed=run.config.seed,
-            use_graphs=run.module is None,  # a user's module may branch on its data
-            is_warm=bool(pspace and pspace.warm_start),
             pools=self.pools,
+            objective=of_all,
+            validate=validate if len(self._choosing) else None,
+            params=self.params,
+            max_epochs=self._earlier.best_epoch if self._earlier else config.max_epochs,
+            seed=self._seed,
+            use_graphs=self._data.module is None,  # a user's module may branch on its data
+            is_warm=is_warm,
         )
+        self._summary = run_epochs(nn.ModuleList(networks), epochs, self.budget.part("epochs"))
 
+    def summary(self) -> PhaseSummary:
+        return self._summary
 
-@torch.no_grad()
-def calibrate(network: PlainNetwork, blend: Blend) -> None:
-    (factor,) = blend.weights
-    network.head.weight.mul_(factor)
-    network.head.bias.mul_(factor).add_(network.head.bias.new_tensor(blend.shift))
+    def validate(self, networks: Sequence[PlainNetwork]) -> tuple[float, dict[str, float]]:
+        """The loss and the metrics of the rows that they hold out."""
+        data, rows = self._data, self._choosing
+        parts = [
+            map_rows(network.eval().outputs_of, held.numbers, held.categories)
+            for network, held in zip(networks, self._held, strict=True)
+            if len(held)
+        ]
+        outputs, targets = torch.cat(parts).double().numpy(force=True), data.targets(rows)
+        if not np.isfinite(outputs).all():
+            return np.nan, {}
+        if self.params.calibrate:
+            outputs = fit_weights({NETWORK: outputs}, targets).combine([outputs])
+        if self._phase == 1:  # a mix of prototypes is bounded of itself
+            outputs = bounded(outputs, data.spec)
+        loss = targets.loss(torch.from_numpy(outputs)).item()
+        return loss, progress_metrics(outputs, data.spec, data.plan, rows)
+
+    def _require_faithful_graph(self, network: PlainNetwork) -> None:
+        """A backbone's two halves are written apart. What could not be served must fail now."""
+        inputs = network.spec.inputs
+        rows = Encoded(
+            np.random.default_rng(0).normal(size=(8, inputs.n_numbers)).astype(np.float32),
+            np.tile(np.array(inputs.cardinalities, np.int64) - 1, (8, 1)),
+        )
+        spec = self._data.spec.model_copy(update={"ensemble": Ensemble(weights={NETWORK: 1.0})})
+        served = GraphScorer(spec, member_tensors({NETWORK: [network.arrays()]})).score(rows)
+        tensors = torch.from_numpy(rows.numbers), torch.from_numpy(rows.categories)
+        trained = map_rows(network.eval().outputs_of, *tensors).numpy()
+        # The median, since steep attention can magnify the rounding in a row or two.
+        if np.median(np.abs(served - trained).max(axis=1)) > 1e-5 + 1e-3 * np.abs(trained).max():
+            raise ValueError(
+                f"The graph of backbone {network.spec.backbone} differs from its module."
+            )

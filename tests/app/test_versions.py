@@ -98,7 +98,6 @@ def test_a_model_may_have_no_held_out_rows(api):
     def refused(model, *why):
         api.refused("GET", f"/v1/models/{model['id']}/held-out", *why)
 
-    refused(api.train(toy_csv("binary"), **LINEAR, refit=True), 422, "not_supported", "refitted")
     model = api.train(toy_csv("binary"), **LINEAR)
     file = api.get(f"/v1/models/{model['id']}/file").content
     refused(api.ok("POST", "/v1/models", 201, content=file), 422, "not_supported", "imported")
@@ -237,3 +236,12 @@ def test_a_model_takes_a_description_and_tags(api):
     too_many = {"tags": {str(i): "" for i in range(100)}}
     api.refused("PATCH", path, 422, "invalid_request", "100 tags", json=too_many)
     assert api.ok("GET", path) == model | {"description": "For <b>\0", "tags": {"b": "2", "c": ""}}
+
+
+def test_a_refitted_model_keeps_the_answers_behind_its_scores(api):
+    model = api.train(toy_csv("binary"), **LINEAR, refit=True)
+    found = api.ok("GET", f"/v1/models/{model['id']}/held-out/evaluation")
+    assert (model["metrics_of"], found["metrics"]) == (
+        "model_before_refit",
+        model["metrics"]["test"],
+    )

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -10,8 +11,9 @@ from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.sizing import network_size
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import NotSupportedError
+from ptarl_core.model.ensemble import Ensemble, member_tensors
 from ptarl_core.model.export.standalone import to_onnx
-from ptarl_core.model.scorers.in_torch import TorchScorer, scorer_of
+from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.modules.building import build_network
@@ -35,6 +37,18 @@ def resolved(backbone, params=None, **options):
     )
 
 
+def scorer_of(network, config):
+    ensemble, target = Ensemble(weights={"network": 1}), SimpleNamespace(n_outputs=3)
+    parts = {"inputs": network.spec.inputs, "ensemble": ensemble, "target": target}
+    spec = SimpleNamespace(config=config, segments=None, **parts)
+    return GraphScorer(spec, member_tensors({"network": [network.arrays()]}))
+
+
+@torch.no_grad()
+def in_torch(function, rows):
+    return function(torch.from_numpy(rows.numbers), torch.from_numpy(rows.categories)).mean(1)
+
+
 @pytest.mark.parametrize("backbone", BACKBONES)
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize(("recipe", "phase"), [("default", 2), ("paper", 2), ("paper", 1)])
@@ -51,10 +65,13 @@ def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
         rng.normal(size=(150, inputs.n_numbers)).astype(np.float32) * 2,
         rng.integers(4, size=(150, len(inputs.cardinalities))),
     )
-    scorer, in_torch = scorer_of(network), TorchScorer(network)
-    np.testing.assert_allclose(scorer.score(rows), in_torch.score(rows), rtol=1e-3, atol=1e-5)
+    scorer = scorer_of(network.eval(), config)
+    np.testing.assert_allclose(scorer.outputs(rows), in_torch(network, rows), rtol=1e-3, atol=1e-5)
     if phase == 2:
-        np.testing.assert_allclose(scorer.prototype_outputs, in_torch.prototype_outputs, atol=1e-5)
+        expected = in_torch(network.coordinates, rows)
+        np.testing.assert_allclose(scorer.score(rows), expected, rtol=1e-3, atol=1e-5)
+        expected = network.head(network.prototypes).detach()
+        np.testing.assert_allclose(scorer.prototype_outputs, expected, atol=1e-5)
     alone = np.concatenate([scorer.score(rows[i : i + 1]) for i in range(9)])
     np.testing.assert_array_equal(alone, scorer.score(rows)[:9])
 
@@ -69,10 +86,13 @@ def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
 )
 def test_the_graph_follows_a_module_whose_layers_depend_on_its_params(backbone, params):
     torch.manual_seed(0)
-    network = build_network(resolved(backbone, SMALL | params).network(INPUTS["both"], 3, phase=1))
+    config = resolved(backbone, SMALL | params)
+    network = build_network(config.network(INPUTS["both"], 3, phase=1))
     rows = Encoded(torch.randn(20, 3).numpy(), torch.randint(4, (20, 2)).numpy())
-    expected = TorchScorer(network).score(rows)
-    np.testing.assert_allclose(scorer_of(network).score(rows), expected, rtol=1e-3, atol=1e-5)
+    expected = in_torch(network.eval(), rows)
+    np.testing.assert_allclose(
+        scorer_of(network, config).score(rows), expected, rtol=1e-3, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)

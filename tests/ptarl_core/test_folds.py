@@ -5,20 +5,32 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
-from ptarl_core.config.folds import Folds
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, ModelFileError
-from ptarl_core.insight import measure_drift, verify
-from ptarl_core.insight.held_out import reopen
+from ptarl_core.insight import answer_held_out, measure_drift, verify
 from ptarl_core.model import Model, to_onnx
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.scorers.network import NetworkScorer
-from ptarl_core.preprocessing.plan import make_plan
+from ptarl_core.model.scorers.graph import GraphScorer
+from ptarl_core.training.checkpoint import Budget
+from ptarl_core.training.folds import learned_by
+from ptarl_core.training.members import boosted_trees
 from ptarl_core.training.run import fit, train
+from ptarl_core.training.trained import fit_members, weigh
 from tests.onnx_client import run_onnx
-from tests.toys import NARROW, TASKS, Recorder, as_csv, json_rows, mixed_csv, prepare, toy_csv
+from tests.toys import (
+    NARROW,
+    TASKS,
+    Recorder,
+    as_csv,
+    data_of,
+    json_rows,
+    mixed_csv,
+    prepare,
+    toy_csv,
+)
 
 
 @cache
@@ -29,9 +41,8 @@ def trained(task):
 
 
 def folds_of(content, **options):
-    table, config = prepare(content, **options)
-    plan = make_plan(table, config, 0)
-    return Folds.of(table, plan, resolve(config, Shape.of(plan))), plan, table
+    data = data_of(content, **options)
+    return data.folds, data.plan, data.table
 
 
 def with_column(name, cells):
@@ -41,27 +52,30 @@ def with_column(name, cells):
 
 def test_each_row_is_learned_by_four_folds_and_held_out_by_one():
     folds, plan, _ = folds_of(toy_csv("multiclass", 200))
-    assert np.bincount(np.concatenate([folds.learned(k) for k in range(5)])).tolist() == [4] * 200
-    assert folds.held[folds.test_fold].tolist() == plan.rows["test"].tolist()
-    assert not np.isin(np.concatenate(list(folds.validating().values())), plan.rows["test"]).any()
+    learned = [fold.learned for fold in folds.validating]
+    assert np.bincount(np.concatenate(learned)).tolist() == [4] * 200
+    assert sorted(folds.rows) == list(range(200))
+    assert not any(row in learned[k] for row, k in zip(folds.rows, folds.folds, strict=True))
+    assert folds.rows[folds.places("test")].tolist() == plan.rows["test"].tolist()
+    assert not np.isin(folds.rows[folds.choosing], plan.rows["test"]).any()
 
 
 def test_rows_that_a_split_marks_as_test_are_never_learned():
     content = with_column("part", ["train", "train", "validation", "test"] * 50)
     folds, plan, _ = folds_of(content, split_column="part")
-    assert len(folds.held) == 5
-    assert sorted(folds.rows) == sorted({*range(200)} - {*plan.rows["test"]})
+    assert len(folds.validating) == 5
+    assert learned_by(folds.validating).tolist() == sorted({*range(200)} - {*plan.rows["test"]})
 
 
 def test_a_group_is_in_one_fold():
     folds, _, table = folds_of(with_column("g", [i % 23 for i in range(200)]), group_column="g")
-    groups = [set(table.values["g"][rows]) for rows in folds.held]
+    groups = [set(table.values["g"][folds.rows[folds.folds == k]]) for k in set(folds.folds)]
     assert len(groups) == 5 and sum(map(len, groups)) == 23
 
 
 def test_a_time_split_learns_only_from_the_past():
     content = with_column("t", [i + 0.5 for i in range(200)])
-    assert folds_of(content, time_column="t")[0].rows.tolist() == list(range(120))
+    assert folds_of(content, time_column="t")[0].validating[0].learned.tolist() == list(range(120))
     with pytest.raises(ConfigError, match="`refit` learns from the newest"):
         folds_of(content, time_column="t", params={"n_folds": 3})
 
@@ -103,15 +117,32 @@ def test_the_sum_is_exact_in_the_file_and_in_onnx(task):
 
 
 @pytest.mark.parametrize("task", TASKS)
-def test_the_graph_gives_the_held_out_loss_that_chose_its_parts(task):
-    """Which torch, LightGBM and scikit-learn worked out."""
-    model, table, recorder = trained(task)
-    held_out = reopen(model.predictor, table)
-    rows = np.concatenate(list(held_out.folds.validating().values()))
-    metric = "rmse" if task == "regression" else "log_loss"
-    chosen = recorder.epochs[-1].validation[metric]
-    assert held_out.scored(rows).loss() == pytest.approx(chosen, rel=0.01)
-    assert held_out.scored(held_out.plan.rows["test"]).metrics() == model.card.metrics.test
+def test_the_file_keeps_the_rows_and_answers_behind_its_scores(task):
+    model, table, _ = trained(task)
+    loaded = Model.from_bytes(model.to_bytes())
+    assert np.bincount(loaded.held_out.folds).tolist() == [80] * 5
+    for name, part in loaded.held_out.parts.items():
+        assert len(set(loaded.held_out.folds[part.rows])) == 1
+        scored = answer_held_out(loaded.predictor, table, part).scored
+        assert scored.metrics() == dict(model.card.metrics)[name]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_boosted_trees_graph_has_the_loss_that_lightgbm_found(task, monkeypatch):
+    losses, boost = [], boosted_trees.boost
+
+    def follow(boosters, most, patience, _):
+        return boost(boosters, most, patience, lambda *now: losses.append(now[2]) or True)
+
+    monkeypatch.setattr(boosted_trees, "boost", follow)
+    data, budget = (
+        data_of(mixed_csv(task), params={"n_folds": 1, "calibrate": False}),
+        Budget.start(np.inf, None, None),
+    )
+    found = weigh(data, fit_members(data, [boosted_trees.BoostedTrees()], budget), budget)
+    places = data.folds.choosing
+    loss = data.targets(data.folds.rows[places]).loss(torch.tensor(found.out_of_fold[places]))
+    assert loss ** (0.5 if task == "regression" else 1) == pytest.approx(min(losses), rel=1e-4)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -134,6 +165,21 @@ def test_a_table_with_no_signal_shows_none(task):
     card = fit(*prepare(as_csv(columns | {"y": y}), params=params, max_epochs=8)).model.card
     test = card.metrics.test
     assert abs(test["roc_auc"] - 0.5) < 0.11 if task == "binary" else test["r2"] < 0.02
+
+
+def test_a_limit_that_leaves_the_network_no_time_leaves_the_trees_whole(monkeypatch):
+    class Clock(Recorder):
+        """All the time passes in the network's first epoch."""
+
+        def monotonic(self):
+            return 1e6 * bool(self.epochs)
+
+    monkeypatch.setattr("ptarl_core.training.checkpoint.time", clock := Clock())
+    table, config = prepare(toy_csv("regression"), time_limit_s=60, params=NARROW)
+    card = fit(table, config, device="cpu", callback=clock).model.card
+    alone = fit(*prepare(toy_csv("regression"), algorithm="lightgbm")).model.card
+    assert card.training.phases[0].n_epochs == 1
+    assert card.metrics.test["rmse"] < 1.02 * alone.metrics.test["rmse"]
 
 
 def test_trees_answer_where_they_win():
@@ -161,8 +207,8 @@ def test_a_resumed_run_gives_the_same_model(options):
         return {name: array.tobytes() for name, array in model.predictor.tensors().items()}
 
     expected = arrays(None, whole := Recorder())
-    # Amid the epochs, before the trees, and after them.
-    for checkpoint in whole.checkpoints[-6::2] if options else whole.checkpoints[0:5:2]:
+    # After some trees, amid the epochs, and after the weights.
+    for checkpoint in whole.checkpoints[-8::3] if options else whole.checkpoints[0:7:3]:
         assert arrays(checkpoint) == expected
 
 
@@ -179,8 +225,6 @@ def test_trees_that_are_no_trees_are_refused():
     predictor, arrays = model.predictor, dict(model.predictor.scorer.arrays)
     name = next(name for name in arrays if name.endswith("children"))
     arrays[name] = np.where(arrays[name] < 0, 0, arrays[name])  # every leaf leads back
-    broken = Predictor(
-        predictor.spec, predictor.encoder, NetworkScorer(predictor.scorer.spec, arrays)
-    )
+    broken = Predictor(predictor.spec, predictor.encoder, GraphScorer(predictor.spec, arrays))
     with pytest.raises(ModelFileError, match="trees are malformed"):
         Model.from_bytes(Model(broken, model.card).to_bytes())

@@ -8,7 +8,7 @@ import torch
 
 from ptarl_core.base import device_probe, probe_device
 from ptarl_core.errors import DeviceError
-from ptarl_core.training.cuda_graphs import fastest
+from ptarl_core.training.loop.cuda_graphs import fastest
 from ptarl_core.training.run import train
 from tests.toys import SMALL, prepare, toy_csv
 
@@ -81,7 +81,11 @@ def test_a_torch_that_does_not_load_is_no_reason_to_take_the_cpu(fake_torch):
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_every_step_runs_once_whether_or_not_capture_fails(fails, monkeypatch, caplog):
-    ran, captured, state = [], [], {"stream": "default", "is_capturing": False}
+    ran, captured, state = (
+        [],
+        [],
+        {"stream": "default", "is_capturing": False, "generator": "ready"},
+    )
 
     @contextmanager
     def stream(entered):
@@ -94,21 +98,25 @@ def test_every_step_runs_once_whether_or_not_capture_fails(fails, monkeypatch, c
     @contextmanager
     def graph(_, stream):
         before = state["stream"]
-        state.update(stream=stream, is_capturing=True)
+        state.update(stream=stream, is_capturing=True, generator="capturing")
         yield
         state["is_capturing"] = False
         if fails:  # before it leaves its stream, as torch's does
             raise torch.AcceleratorError("CUDA error: operation not permitted\nadvice")
-        state["stream"] = before
+        state.update(stream=before, generator="ready")
 
     def step(rows):
         if state["is_capturing"]:
             captured.append(rows)
         else:
+            assert state["generator"] == "ready"  # or dropout would raise
             ran.append(int(rows))
 
     graphs = Mock(**{"return_value.replay.side_effect": lambda: ran.append(int(captured[0]))})
-    fakes = {"Stream": Mock(), "current_stream": Mock(), "CUDAGraph": graphs}
+    generator = Mock(clone_state=lambda: state["generator"])
+    generator.graphsafe_set_state = lambda saved: state.update(generator=saved)
+    monkeypatch.setattr(torch.cuda, "default_generators", [generator])
+    fakes = {"Stream": lambda: Mock(device_index=0), "current_stream": Mock(), "CUDAGraph": graphs}
     for name, fake in (fakes | {"stream": stream, "graph": graph}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
     run = fastest(step, torch.device("cuda"))

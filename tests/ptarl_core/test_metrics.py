@@ -6,10 +6,9 @@ import torch
 from sklearn import metrics as reference
 
 from ptarl_core.insight.metrics import classification_metrics, regression_metrics
-from ptarl_core.networks.losses import TaskLoss
-from ptarl_core.training.calibration import fit_blend
-from ptarl_core.training.data import TensorRows
-from ptarl_core.training.decisions import fit_threshold
+from ptarl_core.training.calibration import fit_threshold
+from ptarl_core.training.ensemble import fit_weights
+from tests.toys import targets_of
 
 
 def test_regression_metrics():
@@ -38,8 +37,8 @@ def test_the_temperature_undoes_overconfidence():
     torch.manual_seed(0)
     logits = torch.randn(20_000, 3)
     y = torch.multinomial(logits.softmax(1), 1)[:, 0]
-    blend = fit_blend([4 * logits], TensorRows(logits, logits, y), TaskLoss())
-    assert blend.weights == pytest.approx([0.25], rel=0.05)
+    ensemble = fit_weights({"network": 4 * logits.double().numpy()}, targets_of(y, "multiclass"))
+    assert ensemble.weights["network"] == pytest.approx(0.25, rel=0.05)
 
 
 def test_the_threshold_parts_the_classes():

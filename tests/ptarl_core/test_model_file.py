@@ -14,6 +14,8 @@ from ptarl_core.model.file import FORMAT, FORMAT_VERSION, Model
 from ptarl_core.training.run import train
 from tests.toys import SMALL, prepare, toy_csv
 
+MISFIT = {"scales": [1] * 99, "scores": [1], "by_prediction": [[0], [1]]}
+
 
 @pytest.fixture(scope="module")
 def data():
@@ -26,8 +28,8 @@ def test_the_file_is_plain_safetensors_with_a_version(data, tmp_path):
     (tmp_path / "model").write_bytes(data)
     with safetensors.safe_open(tmp_path / "model", "np") as file:
         manifest = json.loads(file.metadata()["ptarl"])
-        assert file.get_tensor("network/prototypes").shape == (manifest["card"]["n_prototypes"], 32)
-    assert (manifest["format"], manifest["format_version"]) == ("ptarl-model", 4)
+        assert file.get_tensor("pspace/prototypes").shape == (manifest["card"]["n_prototypes"], 34)
+    assert (manifest["format"], manifest["format_version"]) == ("ptarl-model", 5)
 
 
 def test_foreign_and_cut_files_are_refused(data):
@@ -51,18 +53,19 @@ def test_a_newer_or_incomplete_file_is_refused(data):
     content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
     with pytest.raises(ModelFileError, match="Upgrade ptarl"):
         Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION + 1, content, tensors))
-    del tensors["network/prototypes"]
+    del tensors["pspace/prototypes"]
     with pytest.raises(ModelFileError, match="does not fit"):
         Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, tensors))
 
 
 def test_each_weight_is_held_to_its_shape_and_a_stranger_is_refused(data):
     content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
-    names = [name for name in tensors if name.startswith("network/") and "mask" not in name]
-    assert "network/head.bias" in names
-    for name in [*names, "network/stranger"]:
+    names = [name for name in tensors if name.startswith(("network/", "pspace/"))]
+    names = [name for name in names if "mask" not in name]
+    assert {"network/0/head.bias", "pspace/outputs"} <= {*names}
+    for name in [*names, "network/0/stranger", "stranger"]:
         wrong = tensors | {name: tensors.get(name, np.zeros(1))[None]}  # it would broadcast
-        with pytest.raises(ModelFileError, match=f"does not fit.*{name.removeprefix('network/')}"):
+        with pytest.raises(ModelFileError, match=f"does not fit.*{name}"):
             Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, wrong))
 
 
@@ -101,7 +104,7 @@ def test_a_stored_config_must_be_borne_out_by_the_weights(data, params):
         (lambda c: c["spec"].update(shares=None), "describing it"),
         (lambda c: c["spec"].update(prototype_names=["one"]), "prediction|describing"),
         (lambda c: c["profiles"].pop(), "describing it"),
-        (lambda c: c["spec"].update(intervals={"scales": [1] * 99, "scores": [1]}), "a prediction"),
+        (lambda c: c["spec"].update(intervals=MISFIT), "a prediction"),
         (lambda c: c["spec"]["categories"][0]["categories"].pop(), "summary"),
         (lambda c: c["reference"]["columns"][0].update(name="gone"), "other columns"),
         (lambda c: c["reference"].update(coordinates=[[1.0]]), "summary"),

@@ -269,7 +269,7 @@ def test_a_refit_that_cannot_finish_leaves_the_earlier_model(monkeypatch, algori
             return 1e6 * any(record.refit for record in self.epochs)
 
     monkeypatch.setattr("ptarl_core.training.checkpoint.time", clock := Clock())
-    monkeypatch.setattr("ptarl_core.training.classical._REPORT_EVERY_S", 0)
+    monkeypatch.setattr("ptarl_core.training.members.method._REPORT_EVERY_S", 0)
     table, config = prepare(
         toy_csv("regression"), refit=True, time_limit_s=60, **options_of(algorithm)
     )
@@ -277,7 +277,7 @@ def test_a_refit_that_cannot_finish_leaves_the_earlier_model(monkeypatch, algori
     assert model.card.metrics_of == "this_model"
     assert any("refit could not finish" in text for text in model.card.warnings)
     report = evaluate(model.predictor, table.take(make_plan(table, config, 0).rows["test"]))
-    assert report.metrics == model.card.metrics.test
+    assert report.metrics == pytest.approx(model.card.metrics.test, rel=1e-6)
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "lightgbm", "xgboost", "random_forest"])

@@ -1,7 +1,7 @@
 import pytest
 
 from ptarl_core.config.search import SearchConfig
-from ptarl_core.training import describe, search
+from ptarl_core.training import run
 from ptarl_core.training.search import SearchCallback, run_search
 from tests.toys import SMALL, prepare, toy_csv
 
@@ -55,7 +55,8 @@ def test_a_time_limit_ends_a_search(options):
 
 def test_only_the_trial_that_is_kept_is_described_even_after_a_resume(monkeypatch):
     described = []
-    monkeypatch.setattr(search, "describe", lambda fit: described.append(1) or describe(fit))
+    describe = run.describe
+    monkeypatch.setattr(run, "describe", lambda fit: described.append(1) or describe(fit))
     table, config = prepare(toy_csv("binary", 60), params=SMALL, max_epochs=1)
     keeper, options = Keeper(), SearchConfig(n_trials=3)
     whole = run_search(table, config, options, device="cpu", callback=keeper).model

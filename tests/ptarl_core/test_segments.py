@@ -1,7 +1,7 @@
 """The default recipe's prototypes: exact, true, and readable."""
 
 import io
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import onnxruntime
@@ -18,15 +18,13 @@ from ptarl_core.insight.rule_search import tree_rules
 from ptarl_core.insight.rule_text import RuleWriter
 from ptarl_core.insight.splitter import Splitter, meets, simplified
 from ptarl_core.model import Model, to_onnx
-from ptarl_core.model.scorers.in_torch import TorchScorer
-from ptarl_core.networks.modules.building import restore_network
 from ptarl_core.networks.onnx.graph import Graph
 from ptarl_core.networks.onnx.tilts import line_tilt
 from ptarl_core.networks.segments import Split
-from ptarl_core.networks.tilts import LineTilt, SimplexTilt
 from ptarl_core.preprocessing import make_plan
 from ptarl_core.preprocessing.encoder import Encoder
 from ptarl_core.training import fit, train
+from ptarl_core.training.pspace.prototypes import tilted
 from tests.onnx_client import run_onnx
 from tests.ptarl_core.test_classical import meets as row_meets
 from tests.toys import SMALL, TASKS, Recorder, json_rows, mixed_csv, prepare, toy_csv
@@ -74,11 +72,20 @@ def splitter_of(content, **options):
     )
 
 
+def on_a_line(outputs, prior, shares, answers):
+    graph, feed = Graph(), {"answers": answers.numpy()}
+    feed |= {} if shares is None else {"shares": shares.numpy()}
+    values = {name: graph.input(name, np.float64, x.shape[1]) for name, x in feed.items()}
+    tilt = line_tilt(outputs.numpy(), np.array(prior), values.get("shares"), values["answers"])
+    graph.output("r", tilt, np.float64, len(outputs))
+    return torch.tensor(onnxruntime.InferenceSession(graph.to_bytes()).run(None, feed)[0])
+
+
 @pytest.mark.parametrize("n_segments", [0, 1, 5])
 def test_a_lines_tilt_reaches_any_answer_and_leaves_a_segments_own_alone(n_segments):
     generator = torch.Generator().manual_seed(0)
     outputs = torch.cat([torch.randn(n_segments, generator=generator), torch.tensor([-4.0, 5.0])])
-    tilt = LineTilt(outputs := outputs.double()[:, None], torch.tensor(1e-3).double())
+    tilt = partial(on_a_line, outputs := outputs.double()[:, None], 1e-3)
     answers = torch.cat([torch.linspace(-6, 6, 200).double()[:, None], outputs])
     logits = 20 * torch.randn(len(answers), n_segments, generator=generator).double()
     r = tilt(logits.softmax(1) if n_segments else None, answers)
@@ -90,13 +97,9 @@ def test_a_lines_tilt_reaches_any_answer_and_leaves_a_segments_own_alone(n_segme
         assert (own.diagonal() / own.sum(1)).min() > 0.99
 
 
-def test_an_answer_that_needs_no_tilt_gets_none_in_the_graph_too():
-    outputs, prior = np.array([[0.0], [-1], [1]]), np.array(0.25)
-    graph, names = Graph(), ("shares", "answers")
-    shares, answers = (graph.input(name, np.float64, 1) for name in names)
-    graph.output("r", line_tilt(outputs, prior, shares, answers), np.float64, 3)
-    feed = {"shares": np.ones((1, 1)), "answers": np.zeros((1, 1))}
-    (r,) = onnxruntime.InferenceSession(graph.to_bytes()).run(None, feed)
+def test_an_answer_that_needs_no_tilt_gets_none():
+    outputs, one = torch.tensor([[0.0], [-1], [1]]).double(), torch.ones(1, 1).double()
+    r = on_a_line(outputs, 0.25, one, 0 * one)
     assert r.tolist() == [[1, 0.25, 0.25]]
 
 
@@ -106,10 +109,10 @@ def test_a_simplexs_tilt_keeps_the_probabilities(n_segments):
     answers, own = (2 * torch.randn(n, 5, generator=generator).double() for n in (200, n_segments))
     outputs = torch.cat([own, 60 * (torch.eye(5) - 1)])
     shares = torch.randn(200, n_segments, generator=generator).double().softmax(1)
-    r = SimplexTilt(outputs, torch.tensor(30.0))(shares if n_segments else None, answers)
+    r = tilted(outputs, 30.0, shares if n_segments else None, answers)
     assert (r >= 0).all()
     torch.testing.assert_close(r.sum(1), torch.ones(200).double())
-    torch.testing.assert_close((r @ outputs).softmax(1), answers.softmax(1))
+    torch.testing.assert_close((r @ outputs).softmax(1), answers.softmax(1), atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])
@@ -137,11 +140,7 @@ def test_cards_are_named_in_the_tables_own_words():
 
 def test_a_prototypes_output_is_the_head_of_its_vector():
     scorer = customers("binary")[0].predictor.scorer
-    network = restore_network(scorer.spec, scorer.arrays)
-    with torch.no_grad():
-        torch.testing.assert_close(
-            network.head(network.prototypes).double(), network.outputs, atol=1e-4, rtol=0
-        )
+    np.testing.assert_allclose(scorer.prototypes[:, -2:], scorer.prototype_outputs, atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -232,7 +231,7 @@ def test_there_are_as_many_prototypes_as_were_asked_for(task, n_prototypes):
     ],
     ids=["ends", "spares", "refit", "unsure classes", "sure classes"],
 )
-def test_every_form_keeps_the_sum_in_torch_the_file_and_onnx(content, options, kinds):
+def test_every_form_keeps_the_sum_in_the_file_and_onnx(content, options, kinds):
     table, config = prepare(content, **options)
     model = Model.from_bytes(train(table, config, device="cpu").to_bytes())
     cards, predictor = model.prototype_cards(), model.predictor
@@ -243,9 +242,8 @@ def test_every_form_keeps_the_sum_in_torch_the_file_and_onnx(content, options, k
 
     encoded = predictor.encoder.encode(table)
     scores, predicted = predictor.scorer.score(encoded), predictor.predict(table)
-    network = restore_network(predictor.scorer.spec, predictor.scorer.arrays)
-    in_torch = predictor.interpret(TorchScorer(network).score(encoded)).coordinates
-    np.testing.assert_allclose(predicted.coordinates, in_torch, atol=1e-4)
+    unchanged = predictor.account(encoded, predictor.scorer.outputs(encoded))
+    np.testing.assert_allclose(unchanged.answers, predicted.answers, rtol=1e-5, atol=1e-5)
     alone = np.concatenate([predictor.scorer.score(encoded[i : i + 1]) for i in range(30)])
     np.testing.assert_array_equal(alone, scores[:30])
     exported = run_onnx(to_onnx(predictor), json_rows(content))

@@ -19,6 +19,8 @@ def breaking_changes(old, new):
             yield from min(tries, key=len)
 
     def branch_breaks(before, after, place, is_request):
+        if " ?." in place and after.get("type") == "array" != before.get("type"):
+            after = after["items"]  # in a query, one value is a list of one
         if "type" in after and before.get("type") != after["type"]:
             yield from [f"{place}: its type changed"] * 100  # the worst match of any
             return

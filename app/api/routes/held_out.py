@@ -32,7 +32,8 @@ async def download_held_out(
 
     def write(reply: Reply, _: WorkControl) -> Response:
         found = services.held_out.open(loaded, query.part)
-        tables = found.tables(rows := found.rows(query.limit))
+        held = found.sample(query.limit)
+        tables, rows = found.tables(held), held.rows
         if query.format == "json":
             batches = (b for table in tables for b in table.to_batches(_JSON_ROWS_AT_ONCE))
             items = reply.json_items((batch.to_pylist() for batch in batches), len(rows))

@@ -13,34 +13,39 @@ from app.settings import Settings
 from app.store import blobs, datasets, models
 from app.store.database import Database
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.insight import Evaluation, HeldOut, evaluation_of, reopen
-from ptarl_core.model import Extras, as_table, rows_at_once, with_extras
-from ptarl_core.tables import TableInfo, as_arrow, load_table
+from ptarl_core.insight import Evaluation, answer_held_out, evaluation_of
+from ptarl_core.model import Extras, HeldOutPart, Predictor, as_table, rows_at_once, with_extras
+from ptarl_core.tables import Table, TableInfo, as_arrow, load_table
 
 Part = Literal["validation", "test"]
 
 
 @dataclass(frozen=True)
-class HeldOutPart:
-    held_out: HeldOut
+class HeldOutTable:
+    predictor: Predictor
+    table: Table
+    held: HeldOutPart
     part: Part
 
     def evaluation(self) -> Evaluation:
-        return evaluation_of(self.held_out.answered(self.held_out.plan.rows[self.part]))
+        return evaluation_of(answer_held_out(self.predictor, self.table, self.held))
 
-    def rows(self, limit: int | None) -> np.ndarray:
-        return np.sort(self.held_out.plan.sample(self.part, limit or self.held_out.table.n_rows))
+    def sample(self, limit: int | None) -> HeldOutPart:
+        return self.held[np.sort(np.random.default_rng(0).permutation(len(self.held.rows))[:limit])]
 
-    def tables(self, rows: np.ndarray) -> Iterator[pa.Table]:
+    def tables(self, held: HeldOutPart) -> Iterator[pa.Table]:
         """Each row's number in the dataset, its cells, and its answer."""
-        predictor, table = self.held_out.predictor, self.held_out.table
-        extras = Extras(segment=predictor.prototype_outputs is not None)
+        predictor, table, rows = self.predictor, self.table, held.rows
         cells = pa.table({c.name: as_arrow(table.values[c.name][rows], c) for c in table.columns})
         size = rows_at_once(predictor)
         for start in range(0, len(rows), size):
-            own = rows[start : start + size]
-            found = as_table(with_extras(predictor, self.held_out.predict(own), extras, {}, []))
-            found = found.add_column(0, "row", pa.array(own + 1))
+            part = held[np.arange(start, min(start + size, len(rows)))]
+            found = as_table(with_extras(predictor, part.predictions(predictor), Extras(), {}, []))
+            if part.leads is not None:
+                names = pa.array(predictor.prototype_names).take(part.leads)
+                found = found.append_column("segment_index", pa.array(part.leads, pa.int64()))
+                found = found.append_column("segment_name", names)
+            found = found.add_column(0, "row", pa.array(part.rows + 1, pa.int64()))
             for place, name in enumerate(cells.column_names, 1):
                 column = cells[name].slice(start, size)
                 while name in found.column_names:
@@ -53,10 +58,8 @@ class HeldOutReader:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._most_cells = database, settings.max_predict_cells
 
-    def open(self, loaded: LoadedModel, part: Part | None) -> HeldOutPart:
+    def open(self, loaded: LoadedModel, part: Part | None) -> HeldOutTable:
         card, predictor = loaded.model.card, loaded.model.predictor
-        if card.metrics_of == "model_before_refit":
-            raise NotSupportedError("This model was refitted on every row, so none is held out.")
         if (dataset_id := models.get(self._database, loaded.id).dataset_id) is None:
             raise NotSupportedError("This model was imported, so it has no dataset of its own.")
         part = part or ("test" if card.metrics.test else "validation")
@@ -72,8 +75,8 @@ class HeldOutReader:
         if info.n_rows * max(len(columns), predictor.spec.target.n_outputs) > self._most_cells:
             raise TooLargeError(
                 f"This model's dataset has over {self._most_cells} cells (max_predict_cells), too "
-                "many to split again here. Raise the limit."
+                "many to read here. Raise the limit."
             )
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             table = load_table(file, info, columns, [column.name for column in columns])
-        return HeldOutPart(reopen(predictor, table), part)
+        return HeldOutTable(predictor, table, loaded.model.held_out_of(table).parts[part], part)

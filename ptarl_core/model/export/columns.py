@@ -1,4 +1,4 @@
-"""The encoder of tables/features.py, as ONNX operators on one tensor for each column."""
+"""The encoder of preprocessing/encoder.py, as ONNX operators on one tensor for each column."""
 
 from functools import cached_property
 

@@ -7,9 +7,8 @@ import numpy as np
 from ptarl_core.errors import NotSupportedError, listing
 from ptarl_core.model.export.columns import NumberColumn, encode_category
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.scorers.network import NetworkScorer
+from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.networks.onnx.graph import Graph, Value
-from ptarl_core.networks.onnx.network import emit_network
 
 _OUTPUTS = ("prediction", "probabilities", "coordinates")
 _MAX_BYTES = 2**31 - 2**27  # protobuf's limit, less room for the rest
@@ -17,7 +16,7 @@ _MAX_BYTES = 2**31 - 2**27  # protobuf's limit, less room for the rest
 
 def to_onnx(predictor: Predictor) -> bytes:
     scorer, spec = predictor.scorer, predictor.spec
-    if not isinstance(scorer, NetworkScorer) or scorer.custom_module is not None:
+    if not isinstance(scorer, GraphScorer) or scorer.custom_module is not None:
         raise NotSupportedError(
             "Only algorithms 'ptarl' and 'backbone', on a built-in backbone, export to ONNX. "
             "Download the model's file instead."
@@ -27,11 +26,11 @@ def to_onnx(predictor: Predictor) -> bytes:
             f"The model reads the words of {listing(texts)}, which ONNX cannot part as we do. "
             "Download the model's file instead, or train without `text_columns`."
         )
-    if sum(tensor.nbytes for tensor in scorer.tensors().values()) > _MAX_BYTES:
+    if sum(tensor.nbytes for tensor in scorer.arrays.values()) > _MAX_BYTES:
         raise NotSupportedError("The model is too large for one ONNX file, which holds 2 GiB.")
     names = _input_names([column.name for column in predictor.features])
     graph = Graph(frozenset(names.values()))
-    scores = emit_network(scorer.spec, scorer.arrays, *_encode(graph, predictor, names))
+    scores = scorer.emit(*_encode(graph, predictor, names))
     if (mixed := predictor.prototype_outputs) is None:
         outputs = scores * spec.target_scale + spec.target_mean
         if spec.target_bounds:

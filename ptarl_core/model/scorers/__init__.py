@@ -1,1 +1,1 @@
-"""Encoded rows -> scores: by a network in ONNX Runtime or in torch, or by another algorithm."""
+"""Encoded rows -> scores: by one ONNX graph, by another algorithm's own code, or by a blend."""

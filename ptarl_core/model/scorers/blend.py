@@ -1,8 +1,8 @@
-"""A weighted mean of whole models' answers."""
+"""A comparison's blend: an ensemble whose members are whole models."""
 
 import numpy as np
 
-from ptarl_core.base.tensor_file import Arrays, prefixed
+from ptarl_core.model.ensemble import Ensemble, member_tensors
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.preprocessing.encoder import Encoded, Encoder
@@ -15,34 +15,31 @@ _LEAST_PROBABILITY = 1e-300
 class BlendScorer(Scorer):
     """Its rows have each member's own inputs, side by side."""
 
-    def __init__(self, members: list[Predictor], weights: Floats) -> None:
-        self.members, self.weights = members, weights
+    def __init__(self, ensemble: Ensemble, members: list[Predictor]) -> None:
+        self.ensemble, self.members = ensemble, members
+        tensors = ([member.tensors()] for member in members)
+        self.arrays = member_tensors(dict(zip(ensemble.weights, tensors, strict=True)))
 
     def encoder(self) -> Encoder:
         numbers, knots, categories, texts = [], [], [], list[TextModel]()
-        for own in (member.encoder for member in self.members):
-            numbers += [x.model_copy(update={"text": x.text + len(texts)}) for x in own.numbers]
-            knots += own.knots
-            categories += own.categories
-            texts += own.texts
+        for part in (member.encoder for member in self.members):
+            numbers += [x.model_copy(update={"text": x.text + len(texts)}) for x in part.numbers]
+            knots += part.knots
+            categories += part.categories
+            texts += part.texts
         return Encoder(numbers, knots, categories, is_scaled=False, texts=texts)
 
     def score(self, rows: Encoded) -> Floats:
         answers, n, c = [], 0, 0
         for member in self.members:
-            own = member.encoder
-            numbers = rows.numbers[:, n : (n := n + len(own.numbers))].copy()
-            categories = rows.categories[:, c : (c := c + len(own.categories))].copy()
-            encoded = Encoded(np.nan_to_num(numbers) if own.is_scaled else numbers, categories)
+            part = member.encoder
+            numbers = rows.numbers[:, n : (n := n + len(part.numbers))].copy()
+            categories = rows.categories[:, c : (c := c + len(part.categories))].copy()
+            encoded = Encoded(np.nan_to_num(numbers) if part.is_scaled else numbers, categories)
             answers.append(member.predict_encoded(encoded).answers)
         return self.combine(answers)
 
     def combine(self, answers: list[Floats]) -> Floats:
-        mean = np.einsum("m,mnc->nc", self.weights, np.stack(answers))
+        """The members' probabilities or numbers -> the blend's outputs."""
+        mean = self.ensemble.combine(answers)
         return mean if mean.shape[1] == 1 else np.log(mean.clip(_LEAST_PROBABILITY))
-
-    def tensors(self) -> Arrays:
-        tensors = {"weights": self.weights}
-        for index, member in enumerate(self.members):
-            tensors |= prefixed(f"members/{index}", member.tensors())
-        return tensors

@@ -1,13 +1,16 @@
 import copy
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ptarl_core.errors import ConfigError
 from ptarl_core.networks.backbones.embedding import Inputs
+from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.modules.base import BackboneModule
+from ptarl_core.preprocessing.encoder import Encoded
 
 ModuleSource = nn.Module | Callable[[int], nn.Module]
 """A module, or a function from the input's width to one."""
@@ -39,3 +42,8 @@ class CustomModule(BackboneModule):
 
     def represent(self, embedded: Tensor) -> Tensor:
         return self.body(embedded)
+
+    def z_of(self, rows: Encoded) -> np.ndarray:
+        """For the graph that does the rest of a prediction."""
+        inputs = torch.from_numpy(rows.numbers), torch.from_numpy(rows.categories)
+        return map_rows(self.mean_z, *inputs).numpy()

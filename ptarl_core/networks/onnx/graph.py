@@ -76,7 +76,7 @@ class Graph:
         self._inputs.append(_describe(name, dtype, row_shape))
         return Value(self, name)
 
-    def output(self, name: str, value: Value, dtype: type, *row_shape: int) -> None:
+    def output(self, name: str, value: Value, dtype: type, *row_shape: int | None) -> None:
         self._nodes.append(helper.make_node("Identity", [value.name], [name]))
         self._outputs.append(_describe(name, dtype, row_shape))
 
@@ -86,7 +86,8 @@ class Graph:
         name = f"{self._prefix}{kind}{len(self._nodes)}"
         outputs = [name, *(f"{name}.{number}" for number in range(1, n_outputs))]
         lists = {k: attributes.pop(k) for k, x in dict(attributes).items() if type(x) is np.ndarray}
-        self._nodes.append(node := helper.make_node(kind, names, outputs, **attributes))
+        # ONNX Runtime 1.21 names a fused node after its parts, and refuses two of one name.
+        self._nodes.append(node := helper.make_node(kind, names, outputs, name, **attributes))
         for key, array in lists.items():  # make_node would look at each of a million entries
             field = {"f": "floats", "i": "ints", "O": "strings"}[array.dtype.kind]
             attribute = node.attribute.add(name=key, type=field.upper())
@@ -117,6 +118,6 @@ class Graph:
         return name
 
 
-def _describe(name: str, dtype: type, row_shape: tuple[int, ...]) -> onnx.ValueInfoProto:
+def _describe(name: str, dtype: type, row_shape: tuple[int | None, ...]) -> onnx.ValueInfoProto:
     element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
     return helper.make_tensor_value_info(name, element, ["n_rows", *row_shape])

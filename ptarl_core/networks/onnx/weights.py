@@ -19,6 +19,14 @@ class Weights:
     def under(self, name: str) -> "Weights":
         return replace(self, prefix=f"{self.prefix}{name}.")
 
+    def at(self, prefix: str) -> "Weights":
+        return replace(self, prefix=prefix)
+
+    def folds(self, member: str) -> list["Weights"]:
+        """Those of each fold of an ensemble's member."""
+        n_folds = len({name.split("/")[1] for name in self.arrays if name.startswith(f"{member}/")})
+        return [self.at(f"{member}/{k}/") for k in range(n_folds)]
+
     def read(self, name: str, *shape: int, dtype: type = np.float32) -> np.ndarray:
         if (array := self.read_any(name)).shape != shape:
             name = self.prefix + name

@@ -1,0 +1,56 @@
+"""What a member of an ensemble must do. docs/development.md shows how to add one."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ptarl_core.base.tensor_file import Arrays, under
+from ptarl_core.model.ensemble import member_tensors
+from ptarl_core.model.manifest import PhaseSummary
+from ptarl_core.training.checkpoint import Budget, Output
+from ptarl_core.training.data import TrainingData
+from ptarl_core.training.folds import Fold
+
+_PHASES = TypeAdapter(list[PhaseSummary])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    arrays: list[Arrays]
+    """Each fold's, as the model file holds them. None at all if the member could not be fitted."""
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """What the folds' answers settled, as JSON. A refit goes by it."""
+    is_cut_short: bool = False
+    phases: list[PhaseSummary] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def output(self) -> Output:
+        facts = vars(self) | {
+            "arrays": len(self.arrays),
+            "phases": _PHASES.dump_python(self.phases),
+        }
+        return Output(facts, member_tensors({"fold": self.arrays}))
+
+    @classmethod
+    def load(cls, output: Output) -> "Fitted":
+        arrays = [under(f"fold/{k}", output.arrays) for k in range(output.facts["arrays"])]
+        phases = _PHASES.validate_python(output.facts["phases"])
+        return replace(cls(**output.facts), arrays=arrays, phases=phases)
+
+
+class Member(ABC):
+    """It fits arrays, from which its emitter in model/ensemble.py gives all its answers."""
+
+    name: str
+    time_share: float = 1.0
+    """The most that it may take of the time that is left."""
+    least_gain: float = 0.0
+    """The share of the out-of-fold loss that it must save to be kept. With 0 it always is."""
+
+    @abstractmethod
+    def fit(
+        self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
+    ) -> Fitted:
+        """If no fold has rows to choose by, `earlier` is its fit to the folds that had."""

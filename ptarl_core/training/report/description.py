@@ -1,0 +1,49 @@
+"""What a model is given once it is to be kept: importance, profiles, figures and a reference."""
+
+from ptarl_core.insight.attribution import permutation_importance
+from ptarl_core.insight.prototypes import describe_prototypes
+from ptarl_core.model.file import Model
+from ptarl_core.model.fingerprints import Fingerprints
+from ptarl_core.model.reference import Reference, describe_columns
+from ptarl_core.training.folds import learned_by
+from ptarl_core.training.report.card import Fit
+from ptarl_core.training.report.figures import make_figures
+
+_MAP_ROWS_A_SECOND = 100
+_IMPORTANCE_ROWS = 1000
+_REFERENCE_ROWS, _REFERENCE_CELLS = 1000, 50_000
+
+
+def describe(fit: Fit) -> Model:
+    """What the time leaves no room for is None."""
+    trained, card, budget = fit.trained, fit.model.card, fit.budget
+    data, plan, predictor = trained.data, trained.data.plan, trained.predictor
+    figures = profiles = None
+    if fit.phase1:
+        names, profiles = describe_prototypes(
+            predictor, data.table, plan, trained.predict, budget.has_time
+        )
+        predictor = predictor.amended(prototype_names=names)
+    rows = plan.sample("validation", _IMPORTANCE_ROWS)
+    importance = permutation_importance(
+        trained.of_fold(0), data.encoded[rows], plan.y[rows], plan.weights_of(rows), budget.has_time
+    )
+    columns, learned = [column.name for column in predictor.features], learned_by(trained.served)
+    reference = Reference(
+        columns=describe_columns(data.table, learned, columns, predictor.encoder),
+        fingerprints=Fingerprints.of(data.table, columns, plan.y[learned], learned),
+    )
+    if fit.phase1:
+        n_rows = _MAP_ROWS_A_SECOND * max(budget.seconds_left(), 0)
+        figures = make_figures(trained, fit.phase1, n_rows)
+        n_rows = min(_REFERENCE_ROWS, _REFERENCE_CELLS // len(predictor.require_pspace()))
+        rows = plan.sample("validation", n_rows)
+        found = {
+            "coordinates": trained.predict(rows).coordinates,
+            "network_coordinates": predictor.first_network().predict(data.table, rows).coordinates,
+        }
+        changes = {name: x.round(6).tolist() for name, x in found.items() if x is not None}
+        reference = reference.model_copy(update=changes)
+    training = card.training.model_copy(update={"seconds": round(budget.checkpoint.elapsed_s, 3)})
+    card = card.model_copy(update={"feature_importance": importance, "training": training})
+    return Model(predictor, card, figures, profiles, reference, fit.model.held_out)
