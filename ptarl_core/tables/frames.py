@@ -14,6 +14,7 @@ from ptarl_core.tables.files.typed import declared_by, is_text, text_array
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, read_raw
+from ptarl_core.tables.row_spec import RowSpec
 from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
 from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Categories, Table, Values
@@ -107,14 +108,17 @@ def rows_from_frame(
     data: Any, inputs: list[Column], features: list[Column], model_name: str
 ) -> Table:
     """By name where `data` has names; else by position among `inputs`."""
-    frame = as_frame(data)
+    frame, spec = as_frame(data), RowSpec(inputs, features)
     if not has_names(data):
-        if len(frame) != len(inputs):
+        names = spec.names_by_position(len(frame))
+        if len(frame) != len(names):
             raise RowsError(
                 f"X has {len(frame)} features, but {model_name} is expecting {len(inputs)} "
                 "features as input."
             )
-        frame = {column.name: array for column, array in zip(inputs, frame.values(), strict=True)}
+        frame = dict(zip(names, frame.values(), strict=True))
+    spec = spec.of_rows_with(frame)
+    features = spec.features
     keys = match_names([column.name for column in inputs], frame)
     if absent := [column.name for column in features if column.name not in keys]:
         raise RowsError(f"X lacks the feature {listing(absent)}.")
@@ -125,7 +129,7 @@ def rows_from_frame(
     values = read_raw(
         raw_cells, features, rules_for_rows(lambda: [raw_cells], features, CellOptions(), warnings)
     )
-    return Table(inputs, values, len(next(iter(frame.values()))), warnings)
+    return spec.table(values, len(next(iter(frame.values()))), warnings)
 
 
 def _raw_of_array(array: pa.Array, column: Column) -> RawCells:

@@ -13,7 +13,7 @@ import numpy as np
 from ptarl_core.tables.cells.dates import parse_date
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.cells.numbers import numbers_among
-from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
+from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text, id_text
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Table, Values
 
@@ -57,7 +57,7 @@ def plain_reader(column: Column) -> Callable[[Any], Value]:
     def read_label(cell: Any) -> str | None:
         if isinstance(cell, list | dict):
             raise ValueError(cell)
-        label = clean_text(as_text(cell) or "")
+        label = (id_text if column.optional else clean_text)(as_text(cell) or "")
         return None if label in markers else label
 
     return {"numeric": read_number, "datetime": read_date}.get(column.type, read_label)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ptarl_core.errors import LimitError, RowsError, listing, quote
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.schema import Column
+from ptarl_core.tables.table import Table, Values, all_missing
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,29 @@ class RowSpec:
     """One to keep, if they have it."""
     max_cell_length: int | None = None
     """For rows that are not in a file, which has its `Limits`."""
+    absent: Sequence[Column] = ()
+    """The optional features that the rows leave out. They are then not among `features`."""
 
     def of_rows_with(self, names: Iterable[str]) -> "RowSpec":
         found, names = self, list(names)
+        if absent := [c for c in self.features if c.optional and not match_names([c.name], names)]:
+            features = [column for column in self.features if column not in absent]
+            found = replace(found, features=features, absent=absent)
         if self.optional is not None and match_names([self.optional.name], names):
-            found = replace(found, features=[*self.features, self.optional], optional=None)
+            found = replace(found, features=[*found.features, self.optional], optional=None)
         if self.may_keep not in (None, *self.keep) and match_names([str(self.may_keep)], names):
             found = replace(found, keep=[*self.keep, str(self.may_keep)], may_keep=None)
         return found
+
+    def names_by_position(self, n_fields: int) -> list[str]:
+        """Of rows with no header: every column's, or if they are fewer, all but the optional."""
+        optional = {c.name for c in (*self.features, *self.absent) if c.optional}
+        names = [column.name for column in self.columns]
+        return names if n_fields >= len(names) else [n for n in names if n not in optional]
+
+    def table(self, values: dict[str, Values], n_rows: int, warnings: list[str]) -> Table:
+        blanks = {column.name: all_missing(column, n_rows) for column in self.absent}
+        return Table(self.columns, values | blanks, n_rows, warnings)
 
 
 def match_fields(
@@ -42,12 +58,12 @@ def match_fields(
 ) -> dict[str, str]:
     if has_names:
         return find_columns(set(fields), spec)
-    names = [column.name for column in spec.columns]
+    names = spec.names_by_position(len(fields))
     if len(fields) != len(names):
         raise RowsError(
             f"The file's first row names none of the model's features "
             f"({listing(column.name for column in spec.features)}). Add a header; or send all "
-            f"{len(names)} columns of the training file in their order, not {len(fields)}."
+            f"{len(spec.columns)} columns of the training file in their order, not {len(fields)}."
         )
     if fields != names:
         warnings.append("The file has no header, so its columns were matched by position.")

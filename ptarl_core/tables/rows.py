@@ -82,7 +82,9 @@ def rows_from_file(
         if spec.target is None:  # each row gets an answer, and none must shift
             source.totals = options.total_rows or "tell_of_sums"
         reading = source.reading
-        names = reading.fields if reading.has_header else [c.name for c in spec.columns]
+        names = (
+            reading.fields if reading.has_header else spec.names_by_position(len(reading.fields))
+        )
         spec = spec.of_rows_with(names)
         fields, cells = _wanted_cells(source, spec)
     raw_cells, n_rows = raw_of_fields(source, cells, fields, spec), len(next(iter(cells.values())))
@@ -132,7 +134,7 @@ def _table(
     warnings: list[str],
 ) -> Table:
     rules = rules_for_rows(lambda: [raw_cells], spec.features, given, warnings)
-    return Table(spec.columns, read_raw(raw_cells, spec.features, rules), n_rows, warnings)
+    return spec.table(read_raw(raw_cells, spec.features, rules), n_rows, warnings)
 
 
 def _wanted_cells(source: Source, spec: RowSpec) -> tuple[dict[str, str], dict[str, pa.Array]]:
@@ -142,7 +144,9 @@ def _wanted_cells(source: Source, spec: RowSpec) -> tuple[dict[str, str], dict[s
         fields = find_columns(set(reading.fields), spec)
         raw = unformatted_fields(source, fields, spec)
     else:
-        places = dict(zip((c.name for c in spec.columns), reading.fields, strict=False))
+        places = dict(
+            zip(spec.names_by_position(len(reading.fields)), reading.fields, strict=False)
+        )
         fields, raw = {}, unformatted_fields(source, defaultdict(str, places), spec)
     parts: dict[str, list[pa.Array]] = defaultdict(list)
     n_rows = 0

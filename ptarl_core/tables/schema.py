@@ -56,6 +56,8 @@ class Column(Record):
     """The first of the hundred years that a year of two digits may mean."""
     reading_version: int = 1
     """The `version` of the reading that gave the column."""
+    optional: bool = False
+    """Rows to predict may leave it out."""
 
     def takes_raw(self, file_format: FileFormat | None, declared: Declared | None = None) -> bool:
         """Whether typed values come to it as they are stored: 0.4 for 40%, a duration's ticks."""

@@ -13,14 +13,13 @@ from ptarl_core.tables.row_spec import RowSpec, match_fields
 from ptarl_core.tables.rows import ParsedRows, kept_cells, raw_of_fields, unformatted_fields
 from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions, Column, TableInfo
 from ptarl_core.tables.spelling import rules_for_rows
-from ptarl_core.tables.table import Table
 
 
 def stored_batches(
     file: IO[bytes], info: TableInfo, spec: RowSpec, given: CellOptions = NO_CELL_OPTIONS
 ) -> Iterator[ParsedRows]:
     """`given` holds over what was given at the upload, and adds to its markers."""
-    spec = spec.of_rows_with(column.name for column in info.columns)
+    spec = _of_dataset(spec, info)
     fields, warnings = match_stored(info, spec)
     markers = [*(info.reading.given.missing_values or []), *(given.missing_values or [])]
     changes = given.model_dump(exclude_defaults=True) | {"missing_values": markers}
@@ -51,12 +50,7 @@ def stored_batches(
         )
         n_done = 0
         for cells, raw_cells, n_rows in batches():
-            table = Table(
-                spec.columns,
-                read_raw(raw_cells, spec.features, rules, n_done),
-                n_rows,
-                warnings,
-            )
+            table = spec.table(read_raw(raw_cells, spec.features, rules, n_done), n_rows, warnings)
             yield ParsedRows(table, kept_cells(cells, fields, spec))
             n_done += n_rows
 
@@ -65,9 +59,8 @@ def match_stored(info: TableInfo, spec: RowSpec) -> tuple[dict[str, str], list[s
     """The dataset's field for each column that is wanted, and warnings."""
     # What the upload made of each column does not hold for a model, which has its own rules.
     warnings = [warning for warning in info.warnings if not warning.startswith("Column ")]
-    names = [column.name for column in info.columns]
-    has_names = info.reading.has_header or any(c.name in names for c in spec.features)
-    fields = match_fields(names, has_names, spec, warnings)
+    spec = _of_dataset(spec, info)
+    fields = match_fields([c.name for c in info.columns], _has_names(info, spec), spec, warnings)
     uploaded = _uploaded(info, fields, spec)
     warnings += [
         f"Column {quote(column.name)} holds {listing(strays)}, read as missing, as at the upload."
@@ -75,6 +68,17 @@ def match_stored(info: TableInfo, spec: RowSpec) -> tuple[dict[str, str], list[s
         if (strays := _strays(column, uploaded[column.name], info))
     ]
     return fields, warnings
+
+
+def _has_names(info: TableInfo, spec: RowSpec) -> bool:
+    names = {column.name for column in info.columns}
+    return info.reading.has_header or any(column.name in names for column in spec.features)
+
+
+def _of_dataset(spec: RowSpec, info: TableInfo) -> RowSpec:
+    if _has_names(info, spec) or not spec.features:
+        return spec.of_rows_with(column.name for column in info.columns)
+    return spec.of_rows_with(spec.names_by_position(len(info.columns)))
 
 
 def _uploaded(info: TableInfo, fields: dict[str, str], spec: RowSpec) -> dict[str, Column]:

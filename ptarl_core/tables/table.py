@@ -42,6 +42,12 @@ def is_missing(values: Values) -> NDArray[np.bool_]:
     return values.codes < 0 if isinstance(values, Categories) else np.isnan(values)
 
 
+def all_missing(column: Column, n_rows: int) -> Values:
+    if column.type in ("numeric", "datetime"):
+        return np.full(n_rows, np.nan)
+    return Categories(np.full(n_rows, -1, np.int32), [])
+
+
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]

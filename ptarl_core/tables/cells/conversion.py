@@ -12,7 +12,7 @@ from ptarl_core.tables.cells.durations import parse_durations
 from ptarl_core.tables.cells.floats import EXACT_INTEGERS
 from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
-from ptarl_core.tables.cells.text import clean_text, trim
+from ptarl_core.tables.cells.text import clean_text, id_text, trim
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import SECONDS, Cell, Column
 from ptarl_core.tables.table import Categories, Floats, Values
@@ -39,7 +39,7 @@ class ColumnBuilder:
 
     def _codes_of(self, texts: list[str]) -> np.ndarray:
         known, missing = self._codes, {"", *self._column.missing_values}
-        labels = map(clean_text, texts)
+        labels = map(id_text if self._column.optional else clean_text, texts)
         codes = [-1 if text in missing else known.setdefault(text, len(known)) for text in labels]
         return np.array(codes, np.int32)
 

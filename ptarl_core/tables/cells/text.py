@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 # Besides spaces: the padding of fixed-width exports, DOS's end mark, and a stray byte-order mark.
 _BLANKS = " \t\r\n\x0b\x0c\x00\x1a\u00a0\u2009\u200b\u202f\u3000\ufeff"
+_WHOLE_FLOAT = re.compile(r"-?[0-9]+\.00?")
 PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 
 
@@ -15,6 +16,12 @@ def clean_text(text: str) -> str:
     """Trimmed, and with accents composed, so that labels that look alike are equal."""
     text = text.strip(_BLANKS)
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def id_text(text: str) -> str:
+    """Cleaned, and 17 for the 17.0 that a gap in its column makes of an id."""
+    text = clean_text(text)
+    return text.partition(".")[0] if _WHOLE_FLOAT.fullmatch(text) else text
 
 
 def trim(cells: pa.Array) -> pa.Array:
