@@ -8,10 +8,10 @@ from app.periodic import Periodic
 from app.settings import Settings
 from app.store import blobs, deliveries, idempotency, workers
 from app.store.database import Database
-from app.store.workers import LiveWorker
+from app.store.workers import Worker
 
 
-def choose_queue(device: str, live: list[LiveWorker]) -> str:
+def choose_queue(device: str, live: list[Worker]) -> str:
     """`device` is the job's: auto, cpu or cuda."""
     on_gpu_queue = [worker for worker in live if "gpu" in worker.queues]
     if device == "auto" and on_gpu_queue:
@@ -20,7 +20,7 @@ def choose_queue(device: str, live: list[LiveWorker]) -> str:
     return "gpu" if device == "cuda" else "cpu"
 
 
-def able_workers(device: str, live: list[LiveWorker]) -> list[LiveWorker]:
+def able_workers(device: str, live: list[Worker]) -> list[Worker]:
     queue = choose_queue(device, live)
     return [w for w in live if queue in w.queues and (w.has_gpu or device != "cuda")]
 
@@ -44,7 +44,7 @@ class Dispatcher(Periodic):
         for job in deliveries.waiting(self._database, stale_after_s=self._settings.lease_s / 3):
             queue = choose_queue(job.device, live)
             # Behind busy workers a message only waits; beside an idle one it must have been lost.
-            if job.was_published and queue not in idle_queues:
+            if job.published_at is not None and queue not in idle_queues:
                 continue
             if deliveries.mark_published(self._database, job) and not self.broker.publish(
                 job.id, queue

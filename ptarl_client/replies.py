@@ -346,5 +346,5 @@ class Worker(TypedDict):
     device: str
     device_name: str
     queues: list[str]
-    job_ids: list[str]
     started_at: str
+    job_ids: list[str]

@@ -16,7 +16,6 @@ from app.api.routes import (
     insights,
     job_results,
     jobs,
-    joins,
     models,
     monitors,
     open_inference,
@@ -74,7 +73,6 @@ def create_app(services: Services) -> FastAPI:
     for router in (
         status.health_router,
         datasets.router,
-        joins.router,
         jobs.router,
         job_results.router,
         models.router,

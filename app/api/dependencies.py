@@ -44,6 +44,15 @@ IdempotencyKey = Annotated[
 ]
 
 
+async def takes_prediction_key(
+    idempotency_key: Annotated[
+        str | None,
+        Header(description="A monitor logs a request once, however often it is repeated in a day."),
+    ] = None,
+) -> None:
+    """Lists the header, which `RowsBody` reads, in a route's OpenAPI entry."""
+
+
 async def _loaded_model(ref: Ref, services: Service) -> LoadedModel:
     return await services.model_cache.get(ref)
 

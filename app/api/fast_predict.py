@@ -24,7 +24,6 @@ from app.api.replies import Reply
 from app.errors import ServiceError
 from app.services.container import Services
 from app.services.serving.model_cache import LoadedModel
-from app.services.serving.predictions import recording
 from app.settings import Settings
 from ptarl_core.errors import PTaRLError
 from ptarl_core.model import Extras
@@ -76,7 +75,8 @@ _ROUTES: dict[str, Callable[[_Call, bytes], _Exchange | None]] = {
 class FastPredict:
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._services = app, services
-        self._max_bytes = min(SMALL_BYTES, services.settings.max_predict_bytes)
+        settings = services.settings
+        self._max_bytes = min(SMALL_BYTES, settings.max_predict_bytes, settings.max_cell_length)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "POST" or not (call := self._admit(scope)):
@@ -125,15 +125,14 @@ class FastPredict:
         try:
             if (exchange := _ROUTES[call.route](call, body)) is None:
                 return None
-            rows, render = (
-                exchange[0],
-                recording(exchange[1], _text(call.headers, b"idempotency-key")),
-            )
+            rows, render = exchange
             predictions = self._services.predictions
             if isinstance(rows, list) and (
                 answers := await predictions.answer_fast(call.loaded, rows, call.extras)
             ):
-                return render(answers, Reply(call.settings))
+                response = render(answers, Reply(call.settings))
+                answers.record(_text(call.headers, b"idempotency-key"))
+                return response
             scope[PARSED] = Parsed(call.loaded, rows, render)
             return None
         except (ServiceError, PTaRLError):

@@ -20,11 +20,13 @@ from starlette.types import Message, Receive, Scope, Send
 from app.errors import TooLargeError
 from app.services.runtime.control import WorkControl
 from app.settings import Settings
+from ptarl_core.base import Record
 
 Piece = bytes | range
 """Bytes, or their place in the file."""
 
 JSON = "application/json"
+TABLE_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
 _IN_MEMORY = 2**20
 _ENOUGH_TO_JUDGE = 2**22
@@ -82,6 +84,16 @@ class Reply:
         headers = {**(headers or {}), "Content-Length": str(sum(map(len, pieces)))}
         return _FromFile(self._file, pieces, headers, media_type, self._settings.body_timeout_s)
 
+    def json(self, record: Record) -> Response:
+        return self.response([self.hold(record.model_dump_json().encode())])
+
+    def json_object(
+        self, before: dict[str, Any], name: str, items: list[Piece], **after: Any
+    ) -> Response:
+        """An object with one long list, `name`, among its fields."""
+        head, tail = to_json(before | {name: []})[:-2], to_json(after, inf_nan_mode="null")[1:]
+        return self.response([head, *items, b"]," + tail if after else b"]}"])
+
     def written_by(self, write: Callable[["Reply"], Response]) -> Response:
         try:
             return write(self)
@@ -89,12 +101,6 @@ class Reply:
             if self._file:
                 self._file.close()
             raise
-
-
-def json_object(before: dict[str, Any], name: str, items: list[Piece], **after: Any) -> list[Piece]:
-    """An object with one long list, `name`, among its fields."""
-    head, tail = to_json(before | {name: []})[:-2], to_json(after, inf_nan_mode="null")[1:]
-    return [head, *items, b"]," + tail if after else b"]}"]
 
 
 class _FromFile(StreamingResponse):

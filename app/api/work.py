@@ -14,6 +14,7 @@ from app.errors import CallerGoneError
 from app.memory import release_memory
 from app.services.runtime.control import WorkControl
 from app.services.runtime.lanes import Lane
+from ptarl_core.base import Record
 from ptarl_core.tables import polled_by
 
 T = TypeVar("T")
@@ -60,3 +61,8 @@ async def long_reply(
         return Reply(settings, control, remedy).written_by(lambda reply: write(reply, control))
 
     return await attended(request, lane, work)
+
+
+async def long_json(request: Request, lane: Lane, make: Callable[[], Record]) -> Response:
+    """Written in the lane too: FastAPI would write it on the event loop."""
+    return await long_reply(request, lane, lambda reply, _: reply.json(make()))

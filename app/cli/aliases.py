@@ -2,13 +2,13 @@ from typing import Annotated
 
 import typer
 
-from app.cli.connection import Output, connected
+from app.cli.connection import Group, Output
 from app.cli.models import versioned
 from app.cli.options import DEFAULT_LIMIT, Limit, Name, Ref, newest
 from app.cli.terminal import moment, table
 from ptarl_client import Client
 
-cli = typer.Typer(name="aliases", help="Point name@alias at a version.", no_args_is_help=True)
+cli = Group("aliases", "Point name@alias at a version.")
 
 Alias = Annotated[str, typer.Argument(help="Such as production.")]
 IfModelId = Annotated[
@@ -16,8 +16,7 @@ IfModelId = Annotated[
 ]
 
 
-@cli.command("list")
-@connected
+@cli.connected("list")
 def list_aliases(
     client: Client,
     name: Annotated[str | None, typer.Argument(help="Only this name's aliases.")] = None,
@@ -32,8 +31,7 @@ def list_aliases(
     return Output(found, table(["alias", "version", "model"], rows))
 
 
-@cli.command("set")
-@connected
+@cli.connected("set")
 def set_alias(
     client: Client,
     model: Ref,
@@ -51,8 +49,7 @@ def set_alias(
     return Output(found, [f"{found['name']}@{alias} points to {versioned(found)}."])
 
 
-@cli.command()
-@connected
+@cli.connected()
 def history(client: Client, name: Name, alias: Alias, limit: Limit = DEFAULT_LIMIT) -> Output:
     """List an alias's moves. To roll back, set it on an earlier version."""
     moves = newest(client.alias_history, limit, name, alias)
@@ -63,8 +60,7 @@ def history(client: Client, name: Name, alias: Alias, limit: Limit = DEFAULT_LIM
     return Output(moves, table(["moved", "from version", "to version", "model"], rows))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def delete(client: Client, name: Name, alias: Alias, if_model_id: IfModelId = None) -> Output:
     """Remove an alias. Its model stays."""
     client.delete_alias(name, alias, if_model_id=if_model_id)

@@ -47,26 +47,27 @@ class Connection(Client):
         super().close()
 
 
-def _shared_options(
-    *,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
-    url: Annotated[str, typer.Option(envvar="PTARL_URL", help="The service.")] = DEFAULT_URL,
+class _ServiceOptions(NamedTuple):
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False
+    url: Annotated[str, typer.Option(envvar="PTARL_URL", help="The service.")] = DEFAULT_URL
     api_key: Annotated[
         str | None, typer.Option(envvar="PTARL_API_KEY", help="Better set in the environment.")
-    ] = None,
-) -> None:
-    """Only its signature is used."""
+    ] = None
 
 
 def connected(function: Callable[..., Output | None]) -> Callable[..., None]:
     """Makes a command of a function that takes a client first, and prints what it returns.
 
     The command gains --json, --url and --api-key. The function gets `as_json` if it names it.
+    A parameter whose type is a NamedTuple stands for that one's fields, which commands share.
     """
     _, *parameters = inspect.signature(function).parameters.values()
     passed = [parameter for parameter in parameters if parameter.name != "as_json"]
+    groups = {p.name: p.annotation for p in passed if hasattr(p.annotation, "_fields")}
 
     def command(url: str, api_key: str | None, as_json: bool, **arguments: Any) -> None:
+        for name, group in groups.items():
+            arguments[name] = group(*map(arguments.pop, group._fields))
         if passed != parameters:
             arguments["as_json"] = as_json
         try:
@@ -84,11 +85,28 @@ def connected(function: Callable[..., Output | None]) -> Callable[..., None]:
         if output is not None:
             _print(output, as_json)
 
-    shown = [*passed, *inspect.signature(_shared_options).parameters.values()]
+    shown = [
+        field for p in passed for field in (_fields(p.annotation) if p.name in groups else [p])
+    ]
+    shown = [p.replace(kind=p.KEYWORD_ONLY) for p in (*shown, *_fields(_ServiceOptions))]
     command.__name__, command.__doc__ = function.__name__, function.__doc__
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     command.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     return command
+
+
+class Group(typer.Typer):
+    """Of commands that each call the service."""
+
+    def __init__(self, name: str, help: str) -> None:
+        super().__init__(name=name, help=help, no_args_is_help=True)
+
+    def connected(self, name: str | None = None) -> Callable[[Callable[..., Any]], Any]:
+        return lambda function: self.command(name)(connected(function))
+
+
+def _fields(group: type) -> Iterable[inspect.Parameter]:
+    return inspect.signature(group).parameters.values()
 
 
 def _print(output: Output, as_json: bool) -> None:

@@ -3,29 +3,20 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.connection import Output, connected
-from app.cli.options import (
-    DEFAULT_LIMIT,
-    File,
-    Limit,
-    Read,
-    newest,
-    pairs,
-    read_options,
-)
+from app.cli.connection import Group, Output, connected
+from app.cli.options import DEFAULT_LIMIT, File, Limit, Read, newest, pairs, read_options
 from app.cli.terminal import Lines, exact, fields, moment, section, table, tell
 from app.examples import ExampleName, example_csv
 from ptarl_client import Client
 from ptarl_client.options import RereadOptions
 from ptarl_client.replies import Dataset
 
-cli = typer.Typer(name="datasets", help="Store tables, and look into them.", no_args_is_help=True)
+cli = Group("datasets", "Store tables, and look into them.")
 
 DatasetRef = Annotated[str, typer.Argument(help="An id; or a name, for the newest that has it.")]
 
 
-@cli.command()
-@connected
+@cli.connected()
 def upload(
     client: Client,
     file: File,
@@ -36,8 +27,7 @@ def upload(
     return made(client.upload(file, name, **read_options(read, "name")))
 
 
-@cli.command("list")
-@connected
+@cli.connected("list")
 def list_datasets(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
     """List the datasets."""
     found = newest(client.list_datasets, limit)
@@ -47,16 +37,14 @@ def list_datasets(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
     return Output(found, table(["id", "rows", "columns", "created", "name"], rows))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def show(client: Client, dataset: DatasetRef) -> Output:
     """Show how a dataset was read, and its columns."""
     found = client.get_dataset(dataset)
     return Output(found, _dataset_lines(found))
 
 
-@cli.command("rows")
-@connected
+@cli.connected("rows")
 def show_rows(
     client: Client,
     dataset: DatasetRef,
@@ -70,7 +58,6 @@ def show_rows(
     return Output(rows, table(names, ([exact(row[name]) for name in names] for row in rows)))
 
 
-@cli.command()
 @connected
 def reread(
     client: Client,
@@ -91,8 +78,10 @@ def reread(
     return Output(found, [found["id"]])
 
 
-@cli.command()
-@connected
+cli.command()(reread)  # and `ptarl reread`
+
+
+@cli.connected()
 def join(
     client: Client,
     datasets: Annotated[list[str], typer.Argument(help="Two or more ids or names.")],
@@ -105,8 +94,7 @@ def join(
     return made(client.join_datasets(datasets, name, columns=columns))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def delete(client: Client, dataset: DatasetRef) -> Output:
     """Delete a dataset. Its models stay."""
     client.delete_dataset(found := client.get_dataset(dataset))

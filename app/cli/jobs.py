@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.connection import Output, connected
+from app.cli.connection import Group, Output
 from app.cli.downloads import csv_destination
 from app.cli.job_results import leaderboard_lines, score_lines, trial_lines
 from app.cli.options import DEFAULT_LIMIT, Destination, Limit, newest
@@ -10,13 +10,12 @@ from app.cli.terminal import Lines, fields, moment, table
 from ptarl_client import Client
 from ptarl_client.replies import Job, JobStatus
 
-cli = typer.Typer(name="jobs", help="Follow jobs, and fetch what they leave.", no_args_is_help=True)
+cli = Group("jobs", "Follow jobs, and fetch what they leave.")
 
 JobId = Annotated[str, typer.Argument(help="A job's id.")]
 
 
-@cli.command("list")
-@connected
+@cli.connected("list")
 def list_jobs(
     client: Client,
     status: JobStatus | None = None,
@@ -32,16 +31,14 @@ def list_jobs(
     return Output(found, table(["id", "kind", "status", "created", "model", "name"], rows))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def show(client: Client, job: JobId) -> Output:
     """Show a job, with its scores if it has ended."""
     found = client.get_job(job)
     return Output(found, _job_lines(found))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def wait(
     client: Client,
     job: JobId,
@@ -52,24 +49,21 @@ def wait(
     return Output(found, _job_lines(found, with_warnings=False))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def leaderboard(client: Client, job: JobId) -> Output:
     """Show a comparison's candidates."""
     board = client.leaderboard(job)
     return Output(board, leaderboard_lines(board))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def trials(client: Client, job: JobId) -> Output:
     """Show a search's trials."""
     found = client.trials(job)
     return Output(found, trial_lines(found))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def result(client: Client, job: JobId, output: Destination = None, as_json: bool = False) -> None:
     """Write a scoring job's rows as CSV, or as Parquet with -o NAME.parquet."""
     if as_json:
@@ -78,8 +72,7 @@ def result(client: Client, job: JobId, output: Destination = None, as_json: bool
         client.download_result(job, destination)
 
 
-@cli.command()
-@connected
+@cli.connected()
 def cancel(client: Client, job: JobId) -> Output:
     """Cancel a job. A running one ends within seconds."""
     found = client.cancel_job(job)
@@ -87,16 +80,14 @@ def cancel(client: Client, job: JobId) -> Output:
     return Output(found, [f"{found['id']}: {state}"])
 
 
-@cli.command()
-@connected
+@cli.connected()
 def delete(client: Client, job: JobId) -> Output:
     """Delete a job that has ended. Its model stays."""
     client.delete_job(job)
     return Output({"id": job}, [f"Deleted {job}."])
 
 
-@cli.command()
-@connected
+@cli.connected()
 def workers(client: Client) -> Output:
     """List the live workers, with their jobs."""
     found = client.list_workers()

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from app.cli.connection import Output, connected
+from app.cli.connection import Group, Output
 from app.cli.downloads import csv_destination
 from app.cli.job_results import score_lines
 from app.cli.options import DEFAULT_LIMIT, Destination, File, Limit, Name, Ref, newest, pairs
@@ -11,7 +11,7 @@ from app.cli.terminal import Lines, cell, exact, fields, moment, pick, section, 
 from ptarl_client import Client
 from ptarl_client.replies import Model
 
-cli = typer.Typer(name="models", help="List, describe and move models.", no_args_is_help=True)
+cli = Group("models", "List, describe and move models.")
 
 Part = Annotated[
     Literal["test", "validation"] | None,
@@ -19,8 +19,7 @@ Part = Annotated[
 ]
 
 
-@cli.command("list")
-@connected
+@cli.connected("list")
 def list_models(
     client: Client,
     name: Annotated[str | None, typer.Argument(help="Only this name's versions.")] = None,
@@ -35,16 +34,14 @@ def list_models(
     return Output(found, table(["id", "name", "aliases", "algorithm", "score", "created"], rows))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def show(client: Client, model: Ref) -> Output:
     """Show a model, its scores and its features."""
     found = client.get_model(model)
     return Output(found, _model_lines(found))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def update(
     client: Client,
     model: Ref,
@@ -63,15 +60,13 @@ def update(
     return Output(found, fields(_about(found)))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def register(client: Client, model: Ref, name: Name) -> Output:
     """Copy MODEL as the next version of NAME, and print the copy's id."""
     return _made(client.register_model(model, name))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def download(
     client: Client,
     model: Ref,
@@ -87,8 +82,7 @@ def download(
     return Output({"id": found["id"], "path": str(path)}, [str(path)])
 
 
-@cli.command("import")
-@connected
+@cli.connected("import")
 def import_model(
     client: Client,
     file: File,
@@ -98,8 +92,7 @@ def import_model(
     return _made(client.import_model(file, name))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def held_out(
     client: Client, model: Ref, part: Part = None, output: Destination = None, as_json: bool = False
 ) -> Output | None:
@@ -113,16 +106,14 @@ def held_out(
     return None
 
 
-@cli.command()
-@connected
+@cli.connected()
 def rules(client: Client, model: Ref) -> Output:
     """Show a single tree as rules."""
     found = client.rules(model)
     return Output(found, (f"{rule['text']} ({rule['n_rows']} rows)" for rule in found))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def delete(client: Client, model: Ref) -> Output:
     """Delete one version: of a bare name, the newest."""
     client.delete_model(found := client.get_model(model))

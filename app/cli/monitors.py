@@ -2,20 +2,17 @@ from typing import Annotated, Any
 
 import typer
 
-from app.cli.connection import Output, connected
+from app.cli.connection import Group, Output
 from app.cli.datasets import made
 from app.cli.options import DEFAULT_LIMIT, Limit, Name, Read, Table, newest, read_options
 from app.cli.terminal import Lines, exact, fields, moment, percent, pick, section, signed, table
 from ptarl_client import Client
 from ptarl_client.replies import Monitor, Report, Section
 
-cli = typer.Typer(
-    name="monitors", help="Log a model's predictions, and score them later.", no_args_is_help=True
-)
+cli = Group("monitors", "Log a model's predictions, and score them later.")
 
 
-@cli.command("set")
-@connected
+@cli.connected("set")
 def set_monitor(
     client: Client,
     name: Name,
@@ -34,32 +31,28 @@ def set_monitor(
     return Output(found, _monitor_lines([found]))
 
 
-@cli.command("list")
-@connected
+@cli.connected("list")
 def list_monitors(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
     """List the monitors."""
     found = newest(client.list_monitors, limit)
     return Output(found, _monitor_lines(found))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def show(client: Client, name: Name) -> Output:
     """Show a monitor's settings."""
     found = client.get_monitor(name)
     return Output(found, _monitor_lines([found]))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def labels(client: Client, name: Name, file: Table, read: Read = None) -> Output:
     """Send true outcomes: FILE has the id column and the target. It is safe to repeat."""
     found = client.send_labels(name, file, **read_options(read, "name"))
     return Output(found, [f"Labels: {found['n_labels']}, with a logged row: {found['n_matched']}."])
 
 
-@cli.command()
-@connected
+@cli.connected()
 def report(
     client: Client,
     name: Name,
@@ -71,8 +64,7 @@ def report(
     return Output(found, _report_lines(found))
 
 
-@cli.command("rows")
-@connected
+@cli.connected("rows")
 def list_rows(
     client: Client,
     name: Name,
@@ -88,8 +80,7 @@ def list_rows(
     return Output(found, table(["logged", "id", "version", "prediction", "label"], rows))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def erase(
     client: Client,
     name: Name,
@@ -102,8 +93,7 @@ def erase(
     return Output(found, [counts, *holders])
 
 
-@cli.command()
-@connected
+@cli.connected()
 def dataset(
     client: Client,
     name: Name,
@@ -113,8 +103,7 @@ def dataset(
     return made(client.labelled_dataset(name, dataset_name))
 
 
-@cli.command()
-@connected
+@cli.connected()
 def delete(client: Client, name: Name) -> Output:
     """Delete a monitor, with its rows and labels."""
     client.delete_monitor(name)

@@ -1,5 +1,5 @@
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -9,15 +9,21 @@ from app.cli.options import Destination, File, NoWait, Read, Ref, Table, read_op
 from app.cli.training import submit
 from ptarl_client import Client
 
-Coordinates = Annotated[bool, typer.Option("--coordinates", help="Add P-Space coordinates.")]
-Segment = Annotated[
-    bool, typer.Option("--segment", help="Add the prototype that leads on each row.")
-]
-Interval = Annotated[float | None, typer.Option(help="Add regression intervals, such as 0.9.")]
-Threshold = Annotated[
-    float | None, typer.Option(help="Predict the positive class from this probability on.")
-]
-Keep = Annotated[list[str] | None, typer.Option(help="Columns to pass through: id,date")]
+
+class AnswerOptions(NamedTuple):
+    coordinates: Annotated[bool, typer.Option("--coordinates", help="Add P-Space coordinates.")] = (
+        False
+    )
+    segment: Annotated[
+        bool, typer.Option("--segment", help="Add the prototype that leads on each row.")
+    ] = False
+    interval: Annotated[
+        float | None, typer.Option(help="Add regression intervals, such as 0.9.")
+    ] = None
+    threshold: Annotated[
+        float | None, typer.Option(help="Predict the positive class from this probability on.")
+    ] = None
+    keep: Annotated[list[str] | None, typer.Option(help="Columns to pass through: id,date")] = None
 
 
 @connected
@@ -25,18 +31,13 @@ def predict(
     client: Client,
     model: Ref,
     file: File,
-    coordinates: Coordinates = False,
-    segment: Segment = False,
-    interval: Interval = None,
-    threshold: Threshold = None,
-    keep: Keep = None,
+    extras: AnswerOptions,
     output: Destination = None,
     read: Read = None,
     as_json: bool = False,
 ) -> Output | None:
     """Predict the rows of FILE, and write CSV."""
-    wanted = {"coordinates": coordinates, "segment": segment, "interval": interval, "keep": keep}
-    options: Any = {**wanted, "threshold": threshold, **read_options(read, "threshold", *wanted)}
+    options: Any = extras._asdict() | read_options(read, *extras._fields)
     if not as_json:
         with csv_destination(output) as destination:
             client.download_predictions(model, file, destination, **options)
@@ -52,11 +53,7 @@ def score(
     client: Client,
     model: Ref,
     file: Table,
-    coordinates: Coordinates = False,
-    segment: Segment = False,
-    interval: Interval = None,
-    threshold: Threshold = None,
-    keep: Keep = None,
+    extras: AnswerOptions,
     output: Destination = None,
     read: Read = None,
     no_wait: NoWait = False,
@@ -70,15 +67,7 @@ def score(
         raise typer.BadParameter("With --no-wait, fetch the rows later: `ptarl jobs result`.")
     if output and not output.parent.is_dir():  # before the job, which may take hours
         raise typer.BadParameter(f"There is no folder {str(output.parent)!r} to write to.")
-    request = {
-        "kind": "score",
-        "model_id": model,
-        "coordinates": coordinates,
-        "segment": segment,
-        "interval": interval,
-        "threshold": threshold,
-        "keep": keep or None,
-    }
+    request = {"kind": "score", "model_id": model, **extras._asdict(), "keep": extras.keep or None}
     job = submit(client, file, with_fields(request, None), read)
     if no_wait:
         return Output(job, [job["id"]])

@@ -1,6 +1,6 @@
 """The commands that make models."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -11,61 +11,69 @@ from app.cli.terminal import fields, tell
 from ptarl_client import Client
 from ptarl_client.replies import Job
 
-Target = Annotated[
-    str | None, typer.Option(help="The column to predict.  [required, but with --settings-from]")
-]
-Task = Annotated[str | None, typer.Option(help="binary, multiclass or regression.")]
 Algorithm = Annotated[str | None, typer.Option(help="Such as xgboost.  [default: ptarl]")]
 Metric = Annotated[str | None, typer.Option(help="[default: log_loss or rmse]")]
 BestName = Annotated[str | None, typer.Option(help="Make the best model this name's next version.")]
 TotalTime = Annotated[float | None, typer.Option(help="For all of them together.")]
-SettingsFrom = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="Start from this model's settings.")
-]
-Fields = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="FIELD=JSON", help="Any field of a job, such as refit=true or params.l2=4."
-    ),
-]
+
+
+class JobOptions(NamedTuple):
+    """Of every job that trains."""
+
+    target: Annotated[
+        str | None,
+        typer.Option(help="The column to predict.  [required, but with --settings-from]"),
+    ] = None
+    task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None
+    split_column: str | None = None
+    seed: int | None = None
+    max_epochs: int | None = None
+    settings_from: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Start from this model's settings.")
+    ] = None
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="FIELD=JSON",
+            help="Any field of a job, such as refit=true or params.l2=4.",
+        ),
+    ] = None
+    read: Read = None
+
+    def submit(self, client: Client, file: str, **fields: Any) -> Job:
+        fields |= self._asdict()
+        del fields["changes"], fields["read"]
+        request = with_fields(fields, self.changes)
+        if not {"target", "settings_from"} & request.keys():
+            raise typer.BadParameter("Name the column to predict.", param_hint="'--target'")
+        return submit(client, file, request, self.read)
 
 
 @connected
 def train(
     client: Client,
     file: Table,
-    target: Target = None,
+    options: JobOptions,
     name: Annotated[
         str | None, typer.Option(help="Make the model this name's next version.")
     ] = None,
-    task: Task = None,
     algorithm: Algorithm = None,
     recipe: Annotated[str | None, typer.Option(help="default or paper.")] = None,
     backbone: str | None = None,
-    split_column: str | None = None,
-    seed: int | None = None,
-    max_epochs: int | None = None,
     time_limit_s: float | None = None,
-    settings_from: SettingsFrom = None,
-    changes: Fields = None,
-    read: Read = None,
     no_wait: NoWait = False,
 ) -> Output:
     """Upload FILE, train on it, and print the model's id. Ctrl-C cancels the job."""
-    request = {
-        "target": target,
-        "name": name,
-        "task": task,
-        "algorithm": algorithm,
-        "recipe": recipe,
-        "backbone": backbone,
-        "split_column": split_column,
-        "seed": seed,
-        "max_epochs": max_epochs,
-        "time_limit_s": time_limit_s,
-        "settings_from": settings_from,
-    }
-    job = _submit(client, file, with_fields(request, changes), read)
+    job = options.submit(
+        client,
+        file,
+        name=name,
+        algorithm=algorithm,
+        recipe=recipe,
+        backbone=backbone,
+        time_limit_s=time_limit_s,
+    )
     return Output(job, [job["id"]]) if no_wait else _model_of(client, job)
 
 
@@ -73,37 +81,25 @@ def train(
 def tune(
     client: Client,
     file: Table,
-    target: Target = None,
+    options: JobOptions,
     algorithm: Algorithm = None,
     n_trials: int | None = None,
     metric: Metric = None,
     name: BestName = None,
-    task: Task = None,
-    split_column: str | None = None,
-    seed: int | None = None,
-    max_epochs: int | None = None,
     time_limit_s: TotalTime = None,
-    settings_from: SettingsFrom = None,
-    changes: Fields = None,
-    read: Read = None,
     no_wait: NoWait = False,
 ) -> Output:
     """Upload FILE, search one algorithm's parameters, and print the best model's id."""
-    request = {
-        "kind": "tune",
-        "target": target,
-        "algorithm": algorithm,
-        "n_trials": n_trials,
-        "metric": metric,
-        "name": name,
-        "task": task,
-        "split_column": split_column,
-        "seed": seed,
-        "max_epochs": max_epochs,
-        "time_limit_s": time_limit_s,
-        "settings_from": settings_from,
-    }
-    job = _submit(client, file, with_fields(request, changes), read)
+    job = options.submit(
+        client,
+        file,
+        kind="tune",
+        algorithm=algorithm,
+        n_trials=n_trials,
+        metric=metric,
+        name=name,
+        time_limit_s=time_limit_s,
+    )
     return Output(job, [job["id"]]) if no_wait else _model_of(client, job)
 
 
@@ -111,39 +107,27 @@ def tune(
 def compare(
     client: Client,
     file: Table,
-    target: Target = None,
+    options: JobOptions,
     algorithms: Annotated[
         str | None, typer.Option(help="Such as ptarl,xgboost.  [default: all that suit the task]")
     ] = None,
     metric: Metric = None,
     name: BestName = None,
-    task: Task = None,
-    split_column: str | None = None,
-    seed: int | None = None,
-    max_epochs: int | None = None,
     time_limit_s: TotalTime = None,
     blend: Annotated[bool, typer.Option("--blend", help="End with a blend of them.")] = False,
-    settings_from: SettingsFrom = None,
-    changes: Fields = None,
-    read: Read = None,
     no_wait: NoWait = False,
 ) -> Output:
     """Upload FILE, train several algorithms on one split, and print the leaderboard."""
-    request = {
-        "kind": "compare",
-        "target": target,
-        "algorithms": algorithms and [part.strip() for part in algorithms.split(",")],
-        "metric": metric,
-        "blend": blend or None,
-        "name": name,
-        "task": task,
-        "split_column": split_column,
-        "seed": seed,
-        "max_epochs": max_epochs,
-        "time_limit_s": time_limit_s,
-        "settings_from": settings_from,
-    }
-    job = _submit(client, file, with_fields(request, changes), read)
+    job = options.submit(
+        client,
+        file,
+        kind="compare",
+        algorithms=algorithms and [part.strip() for part in algorithms.split(",")],
+        metric=metric,
+        blend=blend or None,
+        name=name,
+        time_limit_s=time_limit_s,
+    )
     if no_wait:
         return Output(job, [job["id"]])
     board = client.leaderboard(client.wait(job, cancel_on_interrupt=True))
@@ -159,12 +143,6 @@ def submit(client: Client, file: str, request: dict[str, Any], read: list[str] |
         client.cancel_job(job)
         raise
     return job
-
-
-def _submit(client: Client, file: str, request: dict[str, Any], read: list[str] | None) -> Job:
-    if not {"target", "settings_from"} & request.keys():
-        raise typer.BadParameter("Name the column to predict.", param_hint="'--target'")
-    return submit(client, file, request, read)
 
 
 def _model_of(client: Client, job: Job) -> Output:

@@ -94,7 +94,7 @@ class Access(Periodic):
 
     def _check_keyless(self, host: str, origin: str | None) -> None:
         """With no key, any page open in the user's browser could otherwise drive the service."""
-        if not _is_own_site(host, origin, self._settings.allow_keyless):
+        if not _is_same_site(host, origin, self._settings.allow_keyless):
             raise ForbiddenError(
                 "With no API key the service answers only to a loopback Host, and to no other "
                 "site's Origin. Use 127.0.0.1, or run `ptarl keys create`."
@@ -102,7 +102,7 @@ class Access(Periodic):
 
 
 @lru_cache(maxsize=64)
-def _is_own_site(host: str, origin: str | None, any_host: bool) -> bool:
+def _is_same_site(host: str, origin: str | None, any_host: bool) -> bool:
     try:
         is_local = any_host or is_loopback(urlsplit(f"//{host}").hostname)
         return is_local and (origin is None or urlsplit(origin).netloc == host)

@@ -7,12 +7,8 @@ from app.services.monitoring.log import MonitorLog
 from app.services.monitoring.monitors import Monitors
 from app.services.monitoring.reports import Reports
 from app.services.runtime.lanes import Lanes
-from app.services.serving.held_out import HeldOutReader
-from app.services.serving.insights import Insights
 from app.services.serving.model_cache import ModelCache
-from app.services.serving.neighbours import NeighbourSearch
 from app.services.serving.predictions import PredictionService
-from app.services.serving.rows import DatasetReader
 from app.services.status import Status
 from app.services.submissions import Submissions
 from app.services.telemetry import Telemetry
@@ -35,14 +31,10 @@ class Services:
         self.submissions = Submissions(database, settings, self.dispatcher)
         self.jobs = Jobs(database, self.model_cache)
         self.models = Models(database, self.model_cache)
-        self.stored_rows = DatasetReader(database)
         self.monitor_log = MonitorLog(database, settings.monitor_buffer_bytes, self.telemetry)
         self.monitors = Monitors(database, settings, self.monitor_log, self.datasets)
         self.reports = Reports(database, self.monitor_log)
         self.predictions = PredictionService(settings, self.telemetry, self.monitor_log)
-        self.insights = Insights(settings)
-        self.neighbours = NeighbourSearch(database, settings)
-        self.held_out = HeldOutReader(database, settings)
         self.status = Status(database, self.model_cache)
         self._threads = (
             self.monitor_log,

@@ -7,7 +7,6 @@ from app.settings import Settings
 from app.store import blobs, datasets
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
-from app.store.lookup import RowPage
 from app.store.tables import DatasetRow
 from ptarl_core.tables import (
     Cell,
@@ -120,19 +119,10 @@ class Datasets:
         name = _printable(name) or "dataset"
         return datasets.create(self._database, name, file, options, info, once, origins)
 
-    def get(self, dataset_id: str) -> DatasetRow:
-        return datasets.get(self._database, dataset_id)
-
-    def page(self, limit: int, cursor: int | None) -> RowPage[DatasetRow]:
-        return datasets.page(self._database, limit, cursor)
-
     def rows(self, dataset_id: str, offset: int, limit: int) -> list[dict[str, Cell]]:
-        dataset = self.get(dataset_id)
+        dataset = datasets.get(self._database, dataset_id)
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             return read_page(file, TableInfo(**dataset.info), offset, limit, self._max_page_bytes)
-
-    def remove(self, dataset_id: str) -> None:
-        datasets.remove(self._database, dataset_id)
 
 
 def _printable(name: str | None) -> str:

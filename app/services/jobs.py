@@ -11,8 +11,7 @@ from app.errors import ConflictError, NotFoundError
 from app.services.serving.model_cache import ModelCache
 from app.store import blobs, datasets, jobs, models, transitions, workers
 from app.store.database import Database
-from app.store.lookup import RowPage
-from app.store.tables import COMPARE, Epoch, JobRow, Kind
+from app.store.tables import COMPARE, JobRow, Kind
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.model import spell_labels
 from ptarl_core.tables import csv_header, csv_rows
@@ -53,12 +52,6 @@ class Jobs:
             )
         return job
 
-    def page(self, limit: int, cursor: int | None, **equal: str | None) -> RowPage[JobRow]:
-        return jobs.page(self._database, limit, cursor, **equal)
-
-    def epochs(self, job_id: str, start: int = 0) -> list[Epoch]:
-        return jobs.epochs(self._database, job_id, start)
-
     def leaderboard(self, job_id: str) -> tuple[JobRow, list[RankedCandidate]]:
         """What has been deleted keeps its place."""
         present = jobs.children(self._database, self.of_kind(job_id, COMPARE, "a leaderboard").id)
@@ -94,12 +87,6 @@ class Jobs:
         if format == "parquet":
             return blobs.chunks(self._database, job.output_blob_id)
         return self._as_csv(job.output_blob_id)
-
-    def cancel(self, job_id: str) -> JobRow:
-        return jobs.cancel(self._database, job_id)
-
-    def remove(self, job_id: str) -> None:
-        jobs.remove(self._database, job_id)
 
     def _as_csv(self, blob_id: str) -> Iterator[bytes]:
         with blobs.open_blob(self._database, blob_id) as file:

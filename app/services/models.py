@@ -1,14 +1,13 @@
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from app.errors import DamagedBlobError, IncompatibleModelError, InvalidRequestError, NotFoundError
 from app.services.serving.model_cache import ModelCache
-from app.store import aliases, blobs, models
+from app.store import aliases, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
-from app.store.lookup import RowPage
-from app.store.tables import AliasMoveRow, Document, ModelRow
+from app.store.tables import Document, ModelRow
 from ptarl_core.errors import ModelFileError
 from ptarl_core.insight import verify
 from ptarl_core.model import Change, Model, differences
@@ -19,19 +18,6 @@ MAX_TAGS = 100
 class Models:
     def __init__(self, database: Database, model_cache: ModelCache) -> None:
         self._database, self._model_cache = database, model_cache
-
-    def get(self, ref: str) -> ModelRow:
-        return models.get(self._database, ref)
-
-    def page(self, limit: int, cursor: int | None, name: str | None) -> RowPage[ModelRow]:
-        return models.page(self._database, limit, cursor, name)
-
-    def aliases(self, rows: list[ModelRow]) -> dict[str, list[str]]:
-        return models.aliases(self._database, [row.id for row in rows])
-
-    def download(self, ref: str) -> tuple[ModelRow, Iterator[bytes]]:
-        row = self.get(ref)
-        return row, blobs.chunks(self._database, row.blob_id)
 
     def import_file(self, data: bytes, name: str | None, key: str | None) -> ModelRow:
         once = Once.of(key, "import", name, hashlib.sha256(data).hexdigest())
@@ -44,7 +30,7 @@ class Models:
         return self._add(once, lambda: models.copy(self._database, ref, name, once))
 
     def remove(self, ref: str) -> None:
-        row = self.get(ref)
+        row = models.get(self._database, ref)
         models.remove(self._database, row.id)
         self._model_cache.drop(row.id)
 
@@ -62,7 +48,7 @@ class Models:
         self, ref: str, alias: str, if_model_id: str | None, *, force: bool, strict: bool
     ) -> tuple[ModelRow, list[str]]:
         """With what the alias's callers will meet. Models are too slow to load in a transaction."""
-        new = self.get(ref)
+        new = models.get(self._database, ref)
         while True:
             old = aliases.holder(self._database, new, alias, if_model_id)
             found = self._differences(old, new) if old and old.id != new.id else []
@@ -74,18 +60,13 @@ class Models:
                 return new, [difference.text for difference in found]
 
     def remove_alias(self, ref: str, alias: str, if_model_id: str | None) -> None:
-        name = self.get(ref).name
+        name = models.get(self._database, ref).name
         aliases.remove(self._database, ref, alias, if_model_id)
         self._model_cache.drop_ref(f"{name}@{alias}")
 
-    def alias_history(
-        self, ref: str, alias: str, limit: int, cursor: int | None
-    ) -> RowPage[AliasMoveRow]:
-        return aliases.history(self._database, ref, alias, limit, cursor)
-
     def settings_of(self, ref: str) -> Document:
         """As its job was given them, so that the recipe chooses the rest anew; else as resolved."""
-        row = self.get(ref)
+        row = models.get(self._database, ref)
         if row.card["algorithm"] == "blend":
             raise InvalidRequestError("`settings_from`: a blend has none. Name one of its members.")
         if (job := models.maker(self._database, row)) is None:

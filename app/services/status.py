@@ -6,7 +6,6 @@ from typing import Literal
 from app.errors import DatabaseUnavailableError
 from app.services.runtime.single_flight import SingleFlight
 from app.services.serving.model_cache import ModelCache
-from app.store import workers
 from app.store.database import Database
 
 _PATIENCE_S = 1.0  # probes commonly give up after two
@@ -39,6 +38,3 @@ class Status:
         except (DatabaseUnavailableError, TimeoutError):
             return False
         return True
-
-    def workers(self) -> list[workers.LiveWorker]:
-        return workers.live(self._database)

@@ -76,11 +76,11 @@ class Submissions:
             replace(self._training(unnamed, c.config, survey), time_weight=c.time_weight)
             for c in candidates
         ]
-        settled = {
+        chosen = {
             "metric": config.ranking_metric(config.metric, task),
             "algorithms": [candidate.config.algorithm for candidate in candidates],
         }
-        stored = config.model_dump(mode="json") | settled
+        stored = config.model_dump(mode="json") | chosen
         warnings = [*survey.plan.warnings, *config.problem_warnings(survey.plan), *left_out]
         return Draft(
             COMPARE, survey.dataset_id, order.device, stored, task, warnings, order.name

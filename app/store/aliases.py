@@ -23,14 +23,14 @@ def holder(
     return previous
 
 
-def move(database: Database, model_id: str, alias: str, expected: ModelRow | None) -> bool:
-    """False if the alias is no longer where it was `expected`."""
+def move(database: Database, model_id: str, alias: str, seen_on: ModelRow | None) -> bool:
+    """False if the alias is no longer on the version that it was `seen_on`."""
     with database.write() as session:
         model = models.locked(session, model_id)
         assert model.name
         models.lock_name(session, model.name)  # since the alias may not be there yet
         previous = _holder(session, model.name, alias)
-        if (previous and previous.id) != (expected and expected.id):
+        if (previous and previous.id) != (seen_on and seen_on.id):
             return False
         if previous is not model:
             session.merge(Alias(name=model.name, alias=alias, model_id=model.id))

@@ -18,10 +18,6 @@ class Waiting(NamedTuple):
     device: str
     published_at: float | None
 
-    @property
-    def was_published(self) -> bool:
-        return self.published_at is not None
-
 
 def waiting(database: Database, *, stale_after_s: float) -> list[Waiting]:
     """Queued jobs with no message, or an old one; the oldest first."""

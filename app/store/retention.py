@@ -13,11 +13,13 @@ def expire(database: Database, monitor: MonitorRow, before: float) -> bool:
     # An erasure is needed until any row that it would keep out has expired.
     is_spent = Erasure.erased_at < before - tallies.DAY
     database.sweep(Erasure, (Erasure.monitor == monitor.position) & is_spent)
-    is_own = LoggedRow.monitor == monitor.position
+    of_monitor = LoggedRow.monitor == monitor.position
     oldest = (
-        select(LoggedRow.position, LoggedRow.logged_at).where(is_own).order_by(LoggedRow.position)
+        select(LoggedRow.position, LoggedRow.logged_at)
+        .where(of_monitor)
+        .order_by(LoggedRow.position)
     )
-    has_row = select(LoggedRow.position).where(is_own, LoggedRow.key == Label.key).exists()
+    has_row = select(LoggedRow.position).where(of_monitor, LoggedRow.key == Label.key).exists()
     is_idle = (Label.monitor == monitor.position) & (Label.labelled_at < before) & ~has_row
     with database.read() as session:
         # Several processes write, so the order of the rows is only nearly that of their times.
@@ -44,9 +46,13 @@ def purge(database: Database, monitor: MonitorRow) -> bool:
         ):
             return False  # and its position may be another's by now
         for table, key in ((LoggedRow, LoggedRow.position), (Label, Label.key)):
-            is_own = table.monitor == monitor.position
-            some = select(key).where(is_own).limit(4 * AT_ONCE)
-            if session.connection().execute(delete(table).where(is_own, key.in_(some))).rowcount:
+            of_monitor = table.monitor == monitor.position
+            some = select(key).where(of_monitor).limit(4 * AT_ONCE)
+            if (
+                session.connection()
+                .execute(delete(table).where(of_monitor, key.in_(some)))
+                .rowcount
+            ):
                 return True
         allow_slow(session, DELETE_S)
         session.execute(delete(MonitorRow).where(MonitorRow.id == monitor.id))

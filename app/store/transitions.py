@@ -74,7 +74,7 @@ def end(session: Session, job: JobRow, status: Status, error: Document | None = 
     job.lease_ends_at = job.checkpoint_blob_id = job.checkpoint = None
     blobs.remove(session, checkpoint)
     if job.parent_id:
-        _settle(session, lookup.find(session, JobRow, job.parent_id))
+        _advance_comparison(session, lookup.find(session, JobRow, job.parent_id))
 
 
 def succeed(session: Session, job: JobRow, model: ModelRow, more: Document) -> None:
@@ -93,7 +93,7 @@ def requeue(session: Session, job: JobRow) -> None:
         job.worker_id = job.lease_ends_at = job.published_at = None
 
 
-def _settle(session: Session, parent: JobRow) -> None:
+def _advance_comparison(session: Session, parent: JobRow) -> None:
     metric = parent.config["metric"]
     candidates = ranked(children(session, parent.id), metric)
     n_ended = sum(job.status not in ACTIVE for job in candidates)

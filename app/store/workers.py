@@ -1,18 +1,17 @@
 """Which workers are alive."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import delete, select
 
 from app.store.database import Database, Now
 from app.store.tables import JobRow, WorkerRow
+from ptarl_core.base import Record
 
 _FORGOTTEN_AFTER_S = 3600
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Record):
     id: str
     hostname: str
     device: str
@@ -21,8 +20,7 @@ class Identity:
     started_at: datetime
 
 
-@dataclass(frozen=True)
-class LiveWorker(Identity):
+class Worker(Identity):
     job_ids: list[str]
 
     @property
@@ -32,7 +30,7 @@ class LiveWorker(Identity):
 
 def announce(database: Database, identity: Identity, lease_s: float, *, draining: bool) -> None:
     with database.write() as session:
-        session.merge(WorkerRow(**vars(identity), draining=draining, expires_at=Now() + lease_s))
+        session.merge(WorkerRow(**dict(identity), draining=draining, expires_at=Now() + lease_s))
 
 
 def leave(database: Database, worker_id: str) -> None:
@@ -40,15 +38,15 @@ def leave(database: Database, worker_id: str) -> None:
         session.execute(delete(WorkerRow).where(WorkerRow.id == worker_id))
 
 
-def live(database: Database) -> list[LiveWorker]:
+def live(database: Database) -> list[Worker]:
     query = select(WorkerRow).where(WorkerRow.expires_at > Now(), ~WorkerRow.draining)
     with database.read() as session:
         running = session.execute(
             select(JobRow.worker_id, JobRow.id).where(JobRow.status == "running")
         ).all()
         return [
-            LiveWorker(
-                **{name: getattr(worker, name) for name in Identity.__dataclass_fields__},
+            Worker(
+                **{name: getattr(worker, name) for name in Identity.model_fields},
                 job_ids=[job_id for worker_id, job_id in running if worker_id == worker.id],
             )
             for worker in session.scalars(query.order_by(WorkerRow.started_at))

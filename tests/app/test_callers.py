@@ -130,7 +130,7 @@ def test_a_name_that_came_to_mix_targets_goes_on_with_each(api, monkeypatch):
 
 def test_an_alias_may_leave_a_model_that_no_longer_loads(api, monkeypatch):
     path, read = move(api, {}, {}), blobs.read_blob
-    damaged = api.services.models.get(path.split("/")[3].replace(":2", ":1")).blob_id
+    damaged = models.get(api.services.database, path.split("/")[3].replace(":2", ":1")).blob_id
     monkeypatch.setattr(
         blobs, "read_blob", lambda db, key: b"" if key == damaged else read(db, key)
     )

@@ -2,11 +2,19 @@ import pytest
 
 from app.dispatch import able_workers, choose_queue
 from app.store.tables import utc_now
-from app.store.workers import LiveWorker
+from app.store.workers import Worker
 
 
 def worker(device, *queues):
-    return LiveWorker("id", "host", device, device, list(queues), utc_now(), [])
+    return Worker(
+        id="id",
+        hostname="host",
+        device=device,
+        device_name=device,
+        queues=queues,
+        started_at=utc_now(),
+        job_ids=[],
+    )
 
 
 CPU, GPU, GPU_ONLY = worker("cpu", "cpu"), worker("cuda:0", "gpu", "cpu"), worker("cuda:0", "gpu")

@@ -18,7 +18,10 @@ def stored(tmp_path):
     model = train(*prepare(toy_csv("regression"), algorithm="linear"))
     with closing(Database(f"sqlite:///{tmp_path}/db")) as database:
         migrate(database)
-        rows = [models.create(database, model.to_bytes(), {}, name) for name in "abc"]
+        rows = [
+            models.create(database, model.to_bytes(), model.card.model_dump(mode="json"), name)
+            for name in "abc"
+        ]
         telemetry = Telemetry(database)
         yield ModelCache(database, 12 * rows[0].n_bytes, telemetry), telemetry
 

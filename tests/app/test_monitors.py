@@ -359,7 +359,7 @@ def test_what_is_erased_or_expires_leaves_the_report(server, files, monkeypatch)
     same_scores(own.report()["total"]["metrics"], own.evaluate(rows[31:])["metrics"])
     assert len(server.items(f"{own.path}/rows")) == 69
 
-    position = server.services.monitors.get(own.name).position
+    position = monitors.get(server.services.database, own.name).position
 
     def left(*kinds):
         with server.services.database.read() as session:

@@ -81,7 +81,14 @@ def test_of_many_claims_one_wins(database, job_id):
 
 def test_a_worker_that_is_leaving_hands_back_and_claims_no_more(database, job_id):
     attempt = attempts.claim(database, job_id, "w", 60)
-    identity = workers.Identity("w", "host", "cpu", "cpu", ["cpu"], utc_now())
+    identity = workers.Identity(
+        id="w",
+        hostname="host",
+        device="cpu",
+        device_name="cpu",
+        queues=["cpu"],
+        started_at=utc_now(),
+    )
     workers.announce(database, identity, 60, draining=True)
     assert attempt.beat({}).hand_back
     attempt.give_up()

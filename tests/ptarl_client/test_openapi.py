@@ -211,8 +211,7 @@ def faults(source, calls):
             yield from keyword_faults(document, method, request)
             yield from required_faults(document, method, request)
             taken = {parameter["name"].lower() for parameter in operation.get("parameters", [])}
-            is_taken = "idempotency-key" in taken or request.url.path.endswith("/infer")
-            if is_taken != ("idempotency-key" in request.headers):
+            if ("idempotency-key" in taken) != ("idempotency-key" in request.headers):
                 yield f"{method.__name__} and its route differ on the idempotency key"
     for operation in document.operations.values():
         name, fields = operation["operationId"], document.fields(operation).keys()

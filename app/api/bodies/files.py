@@ -13,12 +13,14 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
 from app.api.fields import check_names, is_list
+from app.api.replies import TABLE_TYPES
 from app.errors import InvalidRequestError, TooLargeError
 
 M = TypeVar("M", bound=BaseModel)
 
 BINARY = {"type": "string", "format": "binary"}
 FORM = {"schema": {"type": "object", "required": ["file"], "properties": {"file": BINARY}}}
+TABLE_FILES: dict[str, Any] = {kind: {"schema": BINARY} for kind in TABLE_TYPES.values()}
 
 _IN_MEMORY = 2**20
 

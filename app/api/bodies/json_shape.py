@@ -28,8 +28,8 @@ def shapes(body: bytes) -> Iterator[JsonShape]:
         lists = n_lists + np.cumsum(is_opening.view(np.int8) - (codes == ord("]")))
         opens = is_opening & (lists == 1)
         owners, list_depths = np.cumsum(opens), np.append(list_depth, depths[opens])
-        is_own_comma = (steps == 0) & (lists == 1) & (depths == list_depths[owners])
-        counts = np.bincount(owners[is_own_comma], minlength=len(list_depths))
+        is_item_comma = (steps == 0) & (lists == 1) & (depths == list_depths[owners])
+        counts = np.bincount(owners[is_item_comma], minlength=len(list_depths))
         counts[0] += n_commas
         depth, n_lists, list_depth, n_commas = depths[-1], lists[-1], list_depths[-1], counts[-1]
         deepest, n_rows = max(deepest, depths.max()), max(n_rows, counts.max() + 1)

@@ -22,7 +22,8 @@ from app.errors import InvalidRequestError
 from app.services.container import Services
 from app.services.runtime.lanes import Lane
 from app.services.serving.model_cache import LoadedModel
-from app.services.serving.rows import SCORING_JOB, Reader
+from app.services.serving.predictions import Answers
+from app.services.serving.rows import SCORING_JOB, Reader, stored_rows
 from app.settings import Settings
 from ptarl_core.errors import LimitError, quote
 from ptarl_core.model import Extras
@@ -80,17 +81,17 @@ class RowsBody:
     def reader(self, options: FileOptions, *, may_be_dataset: bool = False) -> Reader:
         settings, given = self.services.settings, options.given()
 
-        def read(expected: RowSpec) -> ParsedRows:
+        def read(spec: RowSpec) -> ParsedRows:
             if not self.is_json():
-                return rows_from_file(self._file(), expected, options, settings.predict_limits)
-            document = document_of(settings, self._bytes(), partial(check_count, expected=expected))
+                return rows_from_file(self._file(), spec, options, settings.predict_limits)
+            document = document_of(settings, self._bytes(), lambda n: check_count(n, spec))
             if may_be_dataset and isinstance(document, dict) and "dataset_id" in document:
                 if len(document) > 1 or not isinstance(document["dataset_id"], str):
                     raise InvalidRequestError(
                         'Send {"dataset_id": "..."} alone, or {"rows": [...]}.'
                     )
-                return self.services.stored_rows.read(document["dataset_id"], expected, given)
-            return rows_from_json(rows_of(document), expected, given)
+                return stored_rows(self.services.database, document["dataset_id"], spec, given)
+            return rows_from_json(rows_of(document), spec, given)
 
         return read
 
@@ -112,15 +113,15 @@ class RowsBody:
             if (
                 isinstance(rows, list)
                 and given == NO_CELL_OPTIONS
+                and len(self.start) <= self.services.settings.max_cell_length
                 and (answers := await self.services.predictions.answer_fast(loaded, rows, extras))
             ):
-                return render(answers, Reply(self.services.settings, None, SCORING_JOB))
+                reply = Reply(self.services.settings, None, SCORING_JOB)
+                return self._reply(render, answers, reply)
 
-        def read(expected: RowSpec) -> ParsedRows:
-            check_rows = partial(check_count, expected=expected)
-            return rows_from_json(
-                parse(self._bytes(), check_rows) if rows is None else rows, expected, given
-            )
+        def read(spec: RowSpec) -> ParsedRows:
+            found = parse(self._bytes(), lambda n: check_count(n, spec)) if rows is None else rows
+            return rows_from_json(found, spec, given)
 
         return await self._predict(loaded, read, read, extras, render)
 
@@ -132,8 +133,8 @@ class RowsBody:
         small = replace(limits, max_unpacked_bytes=most)
         return await self._predict(
             loaded,
-            lambda expected: rows_from_file(self._file(), expected, options, small),
-            lambda expected: rows_from_file(self._file(), expected, options, limits),
+            lambda spec: rows_from_file(self._file(), spec, options, small),
+            lambda spec: rows_from_file(self._file(), spec, options, limits),
             extras,
             render,
         )
@@ -148,14 +149,21 @@ class RowsBody:
             with suppress(LimitError):
                 return await services.lanes.predictions.run(
                     Reply(services.settings, None, SCORING_JOB).written_by,
-                    lambda reply: render(answer(read_small, only_if_small=True), reply),
+                    lambda reply: self._reply(
+                        render, answer(read_small, only_if_small=True), reply
+                    ),
                 )
         return await long_reply(
             self.request,
             services.lanes.bulk,
-            lambda reply, _: render(answer(read), reply),
+            lambda reply, _: self._reply(render, answer(read), reply),
             SCORING_JOB,
         )
+
+    def _reply(self, render: Render, answers: Answers, reply: Reply) -> Response:
+        response = render(answers, reply)
+        answers.record(self.request.headers.get("idempotency-key"))
+        return response
 
     def _bytes(self) -> bytes:
         if self.is_small:

@@ -5,12 +5,20 @@ from fastapi import Query, Request, Response
 from app.api.auth import guarded_router
 from app.api.bodies import files
 from app.api.dependencies import IdempotencyKey, Service, Stored
-from app.api.replies import Reply, json_object
+from app.api.replies import Reply
 from app.api.schemas.common import Page, PageQuery, next_page
-from app.api.schemas.datasets import Dataset, RereadRequest, Rows, RowsQuery, UploadQuery
+from app.api.schemas.datasets import (
+    Dataset,
+    JoinRequest,
+    RereadRequest,
+    Rows,
+    RowsQuery,
+    UploadQuery,
+)
 from app.api.work import attended, long_reply
 from app.examples import example_csv
 from app.services.runtime.control import WorkControl
+from app.store import datasets
 from ptarl_core.tables import ReadOptions, peek
 
 router = guarded_router("/v1/datasets", "Datasets", "admin")
@@ -73,17 +81,34 @@ async def reread_dataset(
     return await attended(request, services.lanes.uploads, store)
 
 
+@router.post("/join", status_code=201)
+async def join_datasets(
+    body: JoinRequest, request: Request, services: Service, idempotency_key: IdempotencyKey = None
+) -> Dataset:
+    """Puts datasets end to end, as a new one. Columns go by name, and keep their values."""
+
+    def store(_: WorkControl) -> Dataset:
+        only_shared = body.columns == "shared"
+        return Dataset.of(
+            services.datasets.join(
+                body.dataset_ids, body.name, idempotency_key, only_shared=only_shared
+            )
+        )
+
+    return await attended(request, services.lanes.uploads, store)
+
+
 @router.get("")
 def list_datasets(
     request: Request, query: Annotated[PageQuery, Query()], services: Stored
 ) -> Page[Dataset]:
-    page = services.datasets.page(query.limit, query.cursor)
+    page = datasets.page(services.database, query.limit, query.cursor)
     return Page(items=[Dataset.of(row) for row in page.rows], next=next_page(request, page))
 
 
 @router.get("/{dataset_id}")
 def get_dataset(dataset_id: str, services: Stored) -> Dataset:
-    return Dataset.of(services.datasets.get(dataset_id))
+    return Dataset.of(datasets.get(services.database, dataset_id))
 
 
 @router.get("/{dataset_id}/rows", response_model=Rows)
@@ -95,7 +120,7 @@ async def get_rows(
     def write(reply: Reply, _: WorkControl) -> Response:
         rows = services.datasets.rows(dataset_id, query.offset, query.limit)
         items = reply.json_items(([row] for row in rows), len(rows))
-        return reply.response(json_object({}, "rows", items))
+        return reply.json_object({}, "rows", items)
 
     return await long_reply(request, services.lanes.reads, write, "Lower `limit`.")
 
@@ -103,4 +128,4 @@ async def get_rows(
 @router.delete("/{dataset_id}", status_code=204)
 def delete_dataset(dataset_id: str, services: Stored) -> None:
     """Its models stay. 409 while a job is using it."""
-    services.datasets.remove(dataset_id)
+    datasets.remove(services.database, dataset_id)

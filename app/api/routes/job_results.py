@@ -1,6 +1,5 @@
 """What comparisons, searches and scoring jobs leave."""
 
-from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request
@@ -8,15 +7,13 @@ from fastapi.responses import StreamingResponse
 
 from app.api.answers import qualities
 from app.api.auth import guarded_router
-from app.api.bodies.files import BINARY
+from app.api.bodies.files import TABLE_FILES
 from app.api.dependencies import Service, Stored
+from app.api.replies import TABLE_TYPES
 from app.api.schemas.jobs import Leaderboard, Trials
 from app.services.jobs import ResultFormat
 
 router = guarded_router("/v1/jobs", "Jobs", "admin")
-
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
-_FILES: dict[str, Any] = {media_type: {"schema": BINARY} for media_type in _MEDIA_TYPES.values()}
 
 
 @router.get("/{job_id}/leaderboard")
@@ -33,7 +30,7 @@ def get_trials(job_id: str, services: Stored) -> Trials:
 
 
 @router.get(
-    "/{job_id}/result", response_class=StreamingResponse, responses={200: {"content": _FILES}}
+    "/{job_id}/result", response_class=StreamingResponse, responses={200: {"content": TABLE_FILES}}
 )
 async def download_result(
     job_id: str, request: Request, services: Service, format: ResultFormat | None = None
@@ -41,7 +38,7 @@ async def download_result(
     """A scoring job's predictions, a row for each of the dataset's. CSV by default."""
     if format is None:
         accepted = qualities(request.headers.get("accept", ""))
-        is_parquet = accepted.get(_MEDIA_TYPES["parquet"], 0) > accepted.get("text/csv", 0)
+        is_parquet = accepted.get(TABLE_TYPES["parquet"], 0) > accepted.get("text/csv", 0)
         format = "parquet" if is_parquet else "csv"
     chunks = await services.lanes.reads.run(services.jobs.result, job_id, format)
     name = await services.lanes.database.run(services.jobs.result_name, job_id, format)
@@ -49,5 +46,5 @@ async def download_result(
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
     headers = {"Content-Disposition": disposition}
     return StreamingResponse(
-        services.lanes.reads.iterate(chunks), 200, headers, _MEDIA_TYPES[format]
+        services.lanes.reads.iterate(chunks), 200, headers, TABLE_TYPES[format]
     )

@@ -21,7 +21,7 @@ from app.api.schemas.job_requests import (
 )
 from app.api.schemas.jobs import History, Job, JobQuery, JobsQuery
 from app.services.container import Services
-from app.store import tables
+from app.store import jobs, tables
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE
 from ptarl_core.base import EpochRecord
@@ -75,7 +75,7 @@ async def submit_job(
 def list_jobs(
     request: Request, query: Annotated[JobsQuery, Query()], services: Stored
 ) -> Page[Job]:
-    page = services.jobs.page(**dict(query))
+    page = jobs.page(services.database, **dict(query))
     return Page(items=[_shown(row, services) for row in page.rows], next=next_page(request, page))
 
 
@@ -111,7 +111,8 @@ async def follow_job(
     while not services.is_closing:
         if told is not None and 0 < told[1] < job.attempt:
             start = 0  # a new attempt repeats the epochs after its checkpoint
-        for epoch in await services.lanes.database.run(services.jobs.epochs, job.id, start):
+        epochs = await services.lanes.database.run(jobs.epochs, services.database, job.id, start)
+        for epoch in epochs:
             yield ServerSentEvent(event="epoch", id=str(epoch.number), data=epoch.record)
             start = epoch.number + 1
         if told != (job.status, job.attempt):
@@ -126,7 +127,8 @@ async def follow_job(
 @router.get("/{job_id}/metrics")
 def get_history(job_id: str, services: Stored) -> History:
     """The losses and validation metrics of each epoch so far."""
-    return History(items=[EpochRecord(**epoch.record) for epoch in services.jobs.epochs(job_id)])
+    epochs = jobs.epochs(services.database, job_id)
+    return History(items=[EpochRecord(**epoch.record) for epoch in epochs])
 
 
 @router.post("/{job_id}/cancel")
@@ -135,10 +137,10 @@ def cancel_job(job_id: str, services: Stored) -> Job:
 
     A comparison takes its candidates with it.
     """
-    return _shown(services.jobs.cancel(job_id), services)
+    return _shown(jobs.cancel(services.database, job_id), services)
 
 
 @router.delete("/{job_id}", status_code=204)
 def delete_job(job_id: str, services: Stored) -> None:
     """Its model stays; a comparison's candidates go with it. 409 until the job has ended."""
-    services.jobs.remove(job_id)
+    jobs.remove(services.database, job_id)

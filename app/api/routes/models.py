@@ -24,7 +24,7 @@ from app.api.schemas.models import (
 from app.api.work import attended, long_reply
 from app.services.container import Services
 from app.services.runtime.control import WorkControl
-from app.store import tables
+from app.store import aliases, blobs, models, tables
 from ptarl_core.insight import public_card
 from ptarl_core.model import to_onnx
 
@@ -35,8 +35,8 @@ _FILE = {"application/octet-stream": {"schema": files.BINARY}}
 
 
 def _shown(rows: list[tables.ModelRow], services: Services) -> list[StoredModel]:
-    aliases = services.models.aliases(rows)
-    return [StoredModel.of(row, aliases[row.id]) for row in rows]
+    names = models.aliases(services.database, [row.id for row in rows])
+    return [StoredModel.of(row, names[row.id]) for row in rows]
 
 
 def _attachment(reply: Reply, chunks: Iterable[bytes], name: str) -> Response:
@@ -48,13 +48,13 @@ def _attachment(reply: Reply, chunks: Iterable[bytes], name: str) -> Response:
 def list_models(
     request: Request, query: Annotated[ModelsQuery, Query()], services: Stored
 ) -> Page[StoredModel]:
-    page = services.models.page(query.limit, query.cursor, query.name)
+    page = models.page(services.database, query.limit, query.cursor, query.name)
     return Page(items=_shown(page.rows, services), next=next_page(request, page))
 
 
 @caller_router.get("/{ref}")
 def get_model(ref: Ref, services: Stored, is_admin: IsAdmin) -> StoredModel:
-    model = _shown([services.models.get(ref)], services)[0]
+    model = _shown([models.get(services.database, ref)], services)[0]
     return model if is_admin else public_card(model)
 
 
@@ -63,8 +63,8 @@ async def download_model(ref: Ref, request: Request, services: Service) -> Respo
     """One file, for `ptarl_core.load_model` or for another instance."""
 
     def write(reply: Reply, _: WorkControl) -> Response:
-        row, chunks = services.models.download(ref)
-        return _attachment(reply, chunks, f"{row.id}.ptarl")
+        row = models.get(services.database, ref)
+        return _attachment(reply, blobs.chunks(services.database, row.blob_id), f"{row.id}.ptarl")
 
     return await long_reply(request, services.lanes.reads, write)
 
@@ -149,8 +149,9 @@ def get_alias_history(
     services: Stored,
 ) -> Page[AliasMove]:
     """Its moves among the versions of this model's name. To roll back, set it on an earlier one."""
-    page = services.models.alias_history(ref, alias, query.limit, query.cursor)
-    return Page(items=list(map(AliasMove.of, page.rows)), next=next_page(request, page))
+    page = aliases.history(services.database, ref, alias, query.limit, query.cursor)
+    moves = [AliasMove.model_validate(row, from_attributes=True) for row in page.rows]
+    return Page(items=moves, next=next_page(request, page))
 
 
 @router.delete("/{ref}", status_code=204)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -6,7 +7,6 @@ from app.api.auth import guarded_router
 from app.api.bodies import files
 from app.api.bodies.rows import receive_rows
 from app.api.dependencies import IdempotencyKey, Service, Stored
-from app.api.replies import Reply
 from app.api.schemas.common import Page, PageQuery, next_page
 from app.api.schemas.datasets import Dataset
 from app.api.schemas.monitors import (
@@ -19,11 +19,12 @@ from app.api.schemas.monitors import (
     MonitorRequest,
     ReportQuery,
 )
-from app.api.work import attended, long_reply
+from app.api.work import attended, long_json
 from app.errors import NotFoundError
 from app.services.monitoring.monitors import Erased, LabelCounts, LoggedPrediction
 from app.services.monitoring.reports import Report
 from app.services.runtime.control import WorkControl
+from app.store import monitors
 from ptarl_core.tables import FileOptions
 
 router = guarded_router("/v1/monitors", "Monitors", "admin")
@@ -33,7 +34,7 @@ router = guarded_router("/v1/monitors", "Monitors", "admin")
 def list_monitors(
     request: Request, query: Annotated[PageQuery, Query()], services: Stored
 ) -> Page[Monitor]:
-    page = services.monitors.page(query.limit, query.cursor)
+    page = monitors.page(services.database, query.limit, query.cursor)
     return Page(items=list(map(Monitor.of, page.rows)), next=next_page(request, page))
 
 
@@ -48,7 +49,7 @@ async def set_monitor(
     except NotFoundError as error:  # a monitor outlives its model, and can still be changed
         newest = None
         try:
-            await services.lanes.database.run(services.monitors.get, name)
+            await services.lanes.database.run(monitors.get, services.database, name)
         except NotFoundError:
             raise error from None
     return Monitor.of(
@@ -58,7 +59,7 @@ async def set_monitor(
 
 @router.get("/{name}")
 def get_monitor(name: MonitorName, services: Stored) -> Monitor:
-    return Monitor.of(services.monitors.get(name))
+    return Monitor.of(monitors.get(services.database, name))
 
 
 @router.delete("/{name}", status_code=204)
@@ -85,12 +86,8 @@ async def get_report(
     name: MonitorName, request: Request, query: Annotated[ReportQuery, Query()], services: Service
 ) -> Response:
     """Rows, predictions, drift and scores: in total, by window of time and by version."""
-
-    def write(reply: Reply, _: WorkControl) -> Response:
-        report = services.reports.report(name, query.window_s, query.n_windows)
-        return reply.response([reply.hold(report.model_dump_json().encode())])
-
-    return await long_reply(request, services.lanes.insight, write)
+    report = partial(services.reports.report, name, query.window_s, query.n_windows)
+    return await long_json(request, services.lanes.insight, report)
 
 
 @router.get("/{name}/rows", response_model=Page[LoggedPrediction])
@@ -100,12 +97,11 @@ async def list_logged_rows(
     query: Annotated[LoggedRowsQuery, Query()],
     services: Service,
 ) -> Response:
-    def write(reply: Reply, _: WorkControl) -> Response:
+    def read() -> Page[LoggedPrediction]:
         rows, page = services.monitors.rows(name, query.id, query.limit, query.cursor)
-        found = Page[LoggedPrediction](items=rows, next=next_page(request, page))
-        return reply.response([reply.hold(found.model_dump_json().encode())])
+        return Page[LoggedPrediction](items=rows, next=next_page(request, page))
 
-    return await long_reply(request, services.lanes.reads, write)
+    return await long_json(request, services.lanes.reads, read)
 
 
 @router.delete("/{name}/rows")

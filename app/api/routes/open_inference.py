@@ -10,14 +10,12 @@ from app.api import problems
 from app.api.auth import guarded_router
 from app.api.bodies import files
 from app.api.bodies.rows import receive_rows
-from app.api.dependencies import Loaded, Service
+from app.api.dependencies import Loaded, Service, takes_prediction_key
 from app.api.protocols import tensors
 from app.api.protocols.open_inference import Inference, output_tensors
 from app.api.protocols.output_tensors import datatype_of
 from app.api.schemas.models import Ref
-from app.services.container import Services
 from app.services.serving.model_cache import LoadedModel
-from app.services.serving.predictions import recording
 from ptarl_core.model import Extras
 
 _TAG = "Open Inference Protocol"
@@ -25,14 +23,16 @@ router = guarded_router("/v2", _TAG, "predict", responses=problems.V2_RESPONSES)
 health_router = APIRouter(prefix="/v2/health", tags=[_TAG], responses=problems.V2_RESPONSES)
 
 _MODEL, _VERSION = "/models/{ref}", "/models/{ref}/versions/{version}"
-_BODY = files.documented(
-    {
-        "application/json": {"schema": files.inlined_schema(tensors.InferRequest)},
-        "application/octet-stream": {"schema": files.BINARY},
-    }
-)
-_INFERRED: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"application/json": {}, "application/octet-stream": {}}}
+_INFER: dict[str, Any] = {
+    "openapi_extra": files.documented(
+        {
+            "application/json": {"schema": files.inlined_schema(tensors.InferRequest)},
+            "application/octet-stream": {"schema": files.BINARY},
+        }
+    ),
+    "responses": {200: {"content": {"application/json": {}, "application/octet-stream": {}}}},
+    "response_class": Response,
+    "dependencies": [Depends(takes_prediction_key)],
 }
 
 
@@ -119,25 +119,20 @@ async def v2_version_ready(ref: Ref, _: Versioned) -> dict[str, Any]:
     return {"name": ref, "ready": True}
 
 
-@router.post(f"{_MODEL}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
+@router.post(f"{_MODEL}/infer", **_INFER)
 async def v2_infer(ref: Ref, loaded: Loaded, request: Request, services: Service) -> Response:
     """Gives `prediction`, `probabilities` and `coordinates`.
 
     Send a tensor for each column, or a lone one of shape `[n, d]` in the order of the features.
     """
-    return await _infer(ref, loaded, request, services)
+    header_length = request.headers.get(tensors.HEADER_LENGTH)
+    inference = Inference(ref, loaded, services.settings, header_length)
+    async with receive_rows(request, services, services.lanes.bulk) as body:
+        return await body.predict(loaded, inference.read, Extras(), inference.render)
 
 
-@router.post(f"{_VERSION}/infer", openapi_extra=_BODY, responses=_INFERRED, response_class=Response)
+@router.post(f"{_VERSION}/infer", **_INFER)
 async def v2_infer_version(
     ref: Ref, loaded: Versioned, request: Request, services: Service
 ) -> Response:
-    return await _infer(ref, loaded, request, services)
-
-
-async def _infer(ref: str, loaded: LoadedModel, request: Request, services: Services) -> Response:
-    header_length = request.headers.get(tensors.HEADER_LENGTH)
-    inference = Inference(ref, loaded, services.settings, header_length)
-    render = recording(inference.render, request.headers.get("idempotency-key"))
-    async with receive_rows(request, services, services.lanes.bulk) as body:
-        return await body.predict(loaded, inference.read, Extras(), render)
+    return await v2_infer(ref, loaded, request, services)

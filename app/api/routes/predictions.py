@@ -2,17 +2,16 @@ from functools import partial
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from app.api import answers
 from app.api.auth import guarded_router
 from app.api.bodies import files
 from app.api.bodies.rows import parse_rows, receive_rows
-from app.api.dependencies import Loaded, Service
+from app.api.dependencies import Loaded, Service, takes_prediction_key
 from app.api.protocols import mlflow
 from app.api.schemas.models import Ref
-from app.api.schemas.monitors import PredictionKey
 from app.api.schemas.predictions import (
     ROWS_BODY,
     Invocation,
@@ -20,7 +19,6 @@ from app.api.schemas.predictions import (
     PredictionReply,
     PredictQuery,
 )
-from app.services.serving.predictions import recording
 from ptarl_core.model import Extras
 from ptarl_core.tables import FileOptions
 
@@ -33,14 +31,11 @@ _CSV: dict[str, Any] = {"text/csv": {"schema": {"type": "string"}}}
     "/{ref}/predict",
     response_model=PredictionReply,
     responses={200: {"content": _CSV}},
+    dependencies=[Depends(takes_prediction_key)],
     openapi_extra=files.documented(ROWS_BODY),
 )
 async def predict(
-    ref: Ref,
-    request: Request,
-    query: Annotated[PredictQuery, Query()],
-    services: Service,
-    idempotency_key: PredictionKey = None,
+    ref: Ref, request: Request, query: Annotated[PredictQuery, Query()], services: Service
 ) -> Response:
     """Send JSON rows, or a file of any format that an upload takes. `Accept: text/csv` gives CSV.
 
@@ -50,8 +45,7 @@ async def predict(
     prefers_csv = accepted.get("text/csv", 0) > accepted.get("application/json", 0)
     async with receive_rows(request, services, services.lanes.bulk) as body:
         options, loaded = body.upload.options(query), await services.model_cache.get(ref)
-        form = answers.as_csv if prefers_csv else answers.as_json
-        render = recording(partial(form, loaded.id), idempotency_key)
+        render = partial(answers.as_csv if prefers_csv else answers.as_json, loaded.id)
         if body.is_json():
             return await body.predict(
                 loaded, partial(parse_rows, services.settings), options, render, options.given()
@@ -62,32 +56,26 @@ async def predict(
 @router.post(
     "/{ref}/invocations",
     response_model=InvocationResult,
+    dependencies=[Depends(takes_prediction_key)],
     openapi_extra=files.documented(
         {"application/json": {"schema": Invocation.model_json_schema()}, **_CSV}
     ),
 )
-async def invoke(
-    ref: Ref, request: Request, services: Service, idempotency_key: PredictionKey = None
-) -> Response:
+async def invoke(ref: Ref, request: Request, services: Service) -> Response:
     """Takes what MLflow's scoring server takes, and answers as it does."""
     async with receive_rows(request, services, services.lanes.bulk) as body:
         loaded = await services.model_cache.get(ref)
-        render = recording(partial(mlflow.render, loaded.id), idempotency_key)
+        render = partial(mlflow.render, loaded.id)
         if not body.is_json(mlflow.START):
             return await body.predict_file(loaded, FileOptions(), Extras(), render)
         parse = partial(mlflow.parse, services.settings, loaded.model.predictor)
         return await body.predict(loaded, parse, Extras(), render)
 
 
+@router.get("/{ref}/health", response_class=PlainTextResponse, name="mlflow_health")
 @router.get("/{ref}/ping", response_class=PlainTextResponse)
 async def mlflow_ping(_: Loaded) -> str:
     """As MLflow's scoring server: a blank line, once the model is loaded."""
-    return "\n"
-
-
-@router.get("/{ref}/health", response_class=PlainTextResponse)
-async def mlflow_health(_: Loaded) -> str:
-    """The same as `ping`."""
     return "\n"
 
 

@@ -1,3 +1,5 @@
+from typing import Literal
+
 from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
@@ -5,17 +7,23 @@ from fastapi.responses import PlainTextResponse
 from app.api.auth import guarded_router
 from app.api.dependencies import Service, Stored
 from app.api.schemas.common import Page
-from app.api.schemas.status import Health, Worker
+from app.store import workers
+from ptarl_core.base import Record
 
 router = guarded_router("/v1/workers", "Status", "admin")
 metrics_router = guarded_router("/metrics", "Status", "predict")
 health_router = APIRouter(prefix="/health", tags=["Status"])
 
 
+class Health(Record):
+    status: Literal["ok", "degraded"]
+    """`degraded`: the database is away, and only loaded models answer."""
+
+
 @router.get("")
-def list_workers(services: Stored) -> Page[Worker]:
+def list_workers(services: Stored) -> Page[workers.Worker]:
     """The live workers, with their devices and jobs."""
-    return Page(items=[Worker(**vars(worker)) for worker in services.status.workers()], next=None)
+    return Page(items=workers.live(services.database), next=None)
 
 
 @metrics_router.get("", response_class=PlainTextResponse)

@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import Literal
 
 from pydantic import ConfigDict, Field
 
@@ -22,6 +23,16 @@ class RereadRequest(ReadOptions):
     """The default is the dataset's."""
     column_types: dict[str, ColumnType] | None = None
     """Types to use in place of the guessed ones."""
+
+
+class JoinRequest(Record):
+    model_config = ConfigDict(json_schema_extra={"example": {"dataset_ids": ["iris.csv"] * 2}})
+
+    dataset_ids: list[str] = Field(min_length=2, max_length=100)
+    """Ids; or names, for the newest that has each."""
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH)
+    columns: Literal["same", "shared"] = "same"
+    """`same` refuses datasets whose columns differ, and `shared` keeps those that all have."""
 
 
 class Dataset(TableInfo):

@@ -96,7 +96,3 @@ class AliasMove(Record):
     version: int | None
     previous_model_id: str | None
     previous_version: int | None
-
-    @classmethod
-    def of(cls, row: tables.AliasMoveRow) -> "AliasMove":
-        return cls(**{name: getattr(row, name) for name in cls.model_fields})

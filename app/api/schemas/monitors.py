@@ -2,7 +2,7 @@ import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import Header, Path
+from fastapi import Path
 from pydantic import ConfigDict, Field, field_validator
 
 from app.api.bodies import files
@@ -15,10 +15,6 @@ from ptarl_core.base import Record
 
 MonitorName = Annotated[
     Name, Path(description="A model's name.", openapi_examples={"name": {"value": "iris"}})
-]
-PredictionKey = Annotated[
-    str | None,
-    Header(description="A monitor logs a request once, however often it is repeated in a day."),
 ]
 LABELS_BODY: dict[str, Any] = {
     "application/json": {

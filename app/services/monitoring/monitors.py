@@ -101,12 +101,6 @@ class Monitors(Periodic):
         self.wake()
         return monitor
 
-    def get(self, name: str) -> MonitorRow:
-        return monitors.get(self._database, name)
-
-    def page(self, limit: int, cursor: int | None) -> RowPage[MonitorRow]:
-        return monitors.page(self._database, limit, cursor)
-
     def remove(self, name: str) -> None:
         monitor = monitors.close(self._database, name)
         self._log.refresh()
@@ -122,7 +116,7 @@ class Monitors(Periodic):
         if (id_column := monitor.config["id_column"]) is None:
             raise ConflictError("This monitor has no `id_column` to match labels by. Set one.")
         labels, warnings = read_labels(
-            lambda expected: read(bounded(expected, self._settings)),
+            lambda spec: read(bounded(spec, self._settings)),
             id_column,
             list(versions.baselines.values()),
         )
@@ -165,7 +159,7 @@ class Monitors(Periodic):
         return shown, RowPage([], None)
 
     def erase(self, name: str, row_ids: list[str]) -> Erased:
-        if self.get(name).config["id_column"] is None:
+        if monitors.get(self._database, name).config["id_column"] is None:
             raise ConflictError(
                 "This monitor has no `id_column`, so it cannot tell whose rows it logs. Delete "
                 "the monitor to erase them all; or if it had one, set it again."

@@ -54,29 +54,26 @@ class HeldOutTable:
             yield found
 
 
-class HeldOutReader:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._most_cells = database, settings.max_predict_cells
-
-    def open(self, loaded: LoadedModel, part: Part | None) -> HeldOutTable:
-        card, predictor = loaded.model.card, loaded.model.predictor
-        if (dataset_id := models.get(self._database, loaded.id).dataset_id) is None:
-            raise NotSupportedError("This model was imported, so it has no dataset of its own.")
-        part = part or ("test" if card.metrics.test else "validation")
-        if not card.training.n_rows[part]:
-            raise NotSupportedError("This model has no test rows. Ask for `part=validation`.")
-        try:
-            dataset = datasets.get(self._database, dataset_id)
-        except NotFoundError:
-            raise NotFoundError(
-                "This model's dataset, with its held-out rows, was deleted."
-            ) from None
-        info, columns = TableInfo(**dataset.info), predictor.spec.columns
-        if info.n_rows * max(len(columns), predictor.spec.target.n_outputs) > self._most_cells:
-            raise TooLargeError(
-                f"This model's dataset has over {self._most_cells} cells (max_predict_cells), too "
-                "many to read here. Raise the limit."
-            )
-        with blobs.open_blob(self._database, dataset.blob_id) as file:
-            table = load_table(file, info, columns, [column.name for column in columns])
-        return HeldOutTable(predictor, table, loaded.model.held_out_of(table).parts[part], part)
+def open_held_out(
+    database: Database, settings: Settings, loaded: LoadedModel, part: Part | None
+) -> HeldOutTable:
+    card, predictor = loaded.model.card, loaded.model.predictor
+    if (dataset_id := models.get(database, loaded.id).dataset_id) is None:
+        raise NotSupportedError("This model was imported, so it has no dataset of its own.")
+    part = part or ("test" if card.metrics.test else "validation")
+    if not card.training.n_rows[part]:
+        raise NotSupportedError("This model has no test rows. Ask for `part=validation`.")
+    try:
+        dataset = datasets.get(database, dataset_id)
+    except NotFoundError:
+        raise NotFoundError("This model's dataset, with its held-out rows, was deleted.") from None
+    info, columns = TableInfo(**dataset.info), predictor.spec.columns
+    most_cells = settings.max_predict_cells
+    if info.n_rows * max(len(columns), predictor.spec.target.n_outputs) > most_cells:
+        raise TooLargeError(
+            f"This model's dataset has over {most_cells} cells (max_predict_cells), too "
+            "many to read here. Raise the limit."
+        )
+    with blobs.open_blob(database, dataset.blob_id) as file:
+        table = load_table(file, info, columns, [column.name for column in columns])
+    return HeldOutTable(predictor, table, loaded.model.held_out_of(table).parts[part], part)

@@ -26,8 +26,6 @@ from ptarl_core.tables import (
     stored_batches,
 )
 
-FEWER_NEIGHBOURS = "Send fewer rows at a time, or lower `k`."
-
 
 class Neighbour(Record):
     index: int
@@ -60,56 +58,47 @@ class FoundNeighbours(NamedTuple):
     warnings: list[str]
 
 
-class NeighbourSearch:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
-
-    def find(
-        self,
-        loaded: LoadedModel,
-        read: Reader,
-        extras: Extras,
-        dataset_ref: str | None,
-        k: int,
-        control: WorkControl,
-    ) -> FoundNeighbours:
-        predictor, settings = loaded.model.predictor, self._settings
-        dataset = datasets.get_by_id_or_name(self._database, dataset_ref or self._own(loaded))
-        info = TableInfo(**dataset.info)
-        of_dataset = expected_of(predictor, Extras(), settings.max_predict_rows)
-        check_count(info.n_rows, replace(of_dataset, remedy="Search a smaller dataset."))
-        rows = read(bounded(expected_of(predictor, extras), settings, few=True))
-        control.limit_cost(settings.max_insight_s, "Send fewer rows, or search a smaller dataset.")
-        with blobs.open_blob(self._database, dataset.blob_id) as file:
-            batches = (batch.table for batch in stored_batches(file, info, of_dataset))
-            nearest = find_neighbours(
-                loaded.model, rows.table, batches, k, lambda n_done: control(n_done / info.n_rows)
-            )
-            control.lift_limit()
-            wanted = np.unique(nearest.positions)
-            cells = read_rows(file, info, wanted, settings.max_page_bytes)
-        stored = dict(zip(wanted.tolist(), cells, strict=True))
-        target = predictor.spec.target.name
-        field = match_names([target], [column.name for column in info.columns]).get(target, "")
-        found = (
-            Neighbourhood(
-                neighbours=[
-                    Neighbour(
-                        index=i, distance=distance, target=stored[i].get(field), row=stored[i]
-                    )
-                    for i, distance in zip(positions, nearest.distances[row], strict=True)
-                ],
-                keep={name: cells[row] for name, cells in rows.kept.items()} or None,
-            )
-            for row, positions in enumerate(nearest.positions.tolist())
+def search_dataset(
+    database: Database,
+    settings: Settings,
+    loaded: LoadedModel,
+    read: Reader,
+    extras: Extras,
+    dataset_ref: str | None,
+    k: int,
+    control: WorkControl,
+) -> FoundNeighbours:
+    if not (dataset_ref := dataset_ref or models.get(database, loaded.id).dataset_id):
+        raise InvalidRequestError(
+            "This model was imported, so it has no dataset of its own. Give `dataset_id`."
         )
-        warnings = [*rows.table.warnings, *predictor.encoder.warnings(rows.table)]
-        warnings += match_stored(info, of_dataset)[1]
-        return FoundNeighbours(dataset.id, rows.table.n_rows, found, warnings)
-
-    def _own(self, loaded: LoadedModel) -> str:
-        if (dataset_id := models.get(self._database, loaded.id).dataset_id) is None:
-            raise InvalidRequestError(
-                "This model was imported, so it has no dataset of its own. Give `dataset_id`."
-            )
-        return dataset_id
+    predictor, dataset = loaded.model.predictor, datasets.get_by_id_or_name(database, dataset_ref)
+    info = TableInfo(**dataset.info)
+    of_dataset = expected_of(predictor, Extras(), settings.max_predict_rows)
+    check_count(info.n_rows, replace(of_dataset, remedy="Search a smaller dataset."))
+    rows = read(bounded(expected_of(predictor, extras), settings, few=True))
+    control.limit_cost(settings.max_insight_s, "Send fewer rows, or search a smaller dataset.")
+    with blobs.open_blob(database, dataset.blob_id) as file:
+        batches = (batch.table for batch in stored_batches(file, info, of_dataset))
+        nearest = find_neighbours(
+            loaded.model, rows.table, batches, k, lambda n_done: control(n_done / info.n_rows)
+        )
+        control.lift_limit()
+        wanted = np.unique(nearest.positions)
+        cells = read_rows(file, info, wanted, settings.max_page_bytes)
+    stored = dict(zip(wanted.tolist(), cells, strict=True))
+    target = predictor.spec.target.name
+    field = match_names([target], [column.name for column in info.columns]).get(target, "")
+    found = (
+        Neighbourhood(
+            neighbours=[
+                Neighbour(index=i, distance=distance, target=stored[i].get(field), row=stored[i])
+                for i, distance in zip(positions, nearest.distances[row], strict=True)
+            ],
+            keep={name: cells[row] for name, cells in rows.kept.items()} or None,
+        )
+        for row, positions in enumerate(nearest.positions.tolist())
+    )
+    warnings = [*rows.table.warnings, *predictor.encoder.warnings(rows.table)]
+    warnings += match_stored(info, of_dataset)[1]
+    return FoundNeighbours(dataset.id, rows.table.n_rows, found, warnings)

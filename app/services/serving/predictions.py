@@ -1,18 +1,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from app.services.monitoring.log import MonitorLog
 from app.services.serving.model_cache import LoadedModel
 from app.services.serving.rows import SCORING_JOB, Reader, bounded
 from app.services.telemetry import Telemetry
 from app.settings import Settings
-from ptarl_core import model as core
-from ptarl_core.model import Answer, Extras, expected_of, with_extras
+from ptarl_core.model import Answer, Extras, Predictions, expected_of, with_extras
 from ptarl_core.tables import ParsedRows, RowSpec, match_names
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_FAST_CELLS = 2_048
 _MOST_FAST_OUTPUTS = 16_384  # their JSON is written on the event loop
@@ -26,18 +22,8 @@ class Answers(NamedTuple):
     parts: Iterable[Answer]
     """To go through once."""
     record: Callable[[str | None], None]
-    """Counts and logs the rows. It takes the request's Idempotency-Key."""
-
-
-def recording(render: Callable[[Answers, T], R], key: str | None) -> Callable[[Answers, T], R]:
-    """Rows count once their reply is made: until then it may be refused, or start over."""
-
-    def render_and_record(answers: Answers, reply: T) -> R:
-        response = render(answers, reply)
-        answers.record(key)
-        return response
-
-    return render_and_record
+    """Counts and logs the rows, by the request's Idempotency-Key. Call it once their reply is
+    made: until then it may be refused, or start over."""
 
 
 class PredictionService:
@@ -49,7 +35,10 @@ class PredictionService:
     async def answer_fast(
         self, loaded: LoadedModel, rows: list[dict[str, Any]], extras: Extras
     ) -> Answers | None:
-        """None unless the rows are few, and each cell clear by itself; then `answer` is the way."""
+        """None unless the rows are few, and each cell clear by itself; then `answer` is the way.
+
+        Their body is no longer than `max_cell_length`, so no cell needs measuring.
+        """
         predictor, batcher, n_rows = loaded.model.predictor, loaded.batcher, len(rows)
         is_few = n_rows == 1 or (
             0 < n_rows <= self._max_rows
@@ -57,14 +46,6 @@ class PredictionService:
             and n_rows * loaded.n_outputs <= _MOST_FAST_OUTPUTS
         )
         if not is_few or (read := predictor.encoder.read(rows, predictor.features)) is None:
-            return None
-        longest = self._settings.max_cell_length
-        if [
-            cell
-            for row in rows
-            for cell in row.values()
-            if type(cell) is str and len(cell) > longest
-        ]:
             return None
         kept = {}
         if extras.keep:
@@ -91,17 +72,16 @@ class PredictionService:
     ) -> Answers:
         """With `only_if_small`, rows that would take more than a moment are a LimitError."""
         predictor = loaded.model.predictor
-        expected = replace(expected_of(predictor, extras), remedy=SCORING_JOB)
-        expected = bounded(expected, self._settings)
         monitor = self._log.watching.get(loaded.name)
         id_column = monitor.config.id_column if monitor else None
-        expected = replace(expected, may_keep=id_column)
-        sent = read(_small(expected, loaded) if only_if_small else expected)
-        table = sent.table
-        rows = ParsedRows(table, {name: sent.kept[name] for name in expected.keep})
+        spec = replace(expected_of(predictor, extras), remedy=SCORING_JOB, may_keep=id_column)
+        spec = bounded(spec, self._settings)
+        parsed = read(_small(spec, loaded) if only_if_small else spec)
+        table = parsed.table
+        rows = ParsedRows(table, {name: parsed.kept[name] for name in spec.keep})
         warnings = [*table.warnings, *predictor.encoder.warnings(table)]
         fits = table.n_rows * 8 * loaded.n_outputs <= self._settings.monitor_buffer_bytes
-        found: list[core.Predictions] = []
+        found: list[Predictions] = []
 
         def parts() -> Iterator[Answer]:
             for answer in Answer.in_parts(predictor, rows, extras):
@@ -112,8 +92,8 @@ class PredictionService:
         def record(key: str | None) -> None:
             self._telemetry.count_rows(loaded.name, loaded.version, table.n_rows, len(warnings))
             if monitor and fits:
-                ids = sent.kept.get(id_column or "") or [None] * table.n_rows
-                self._log.add(monitor, loaded, key, ids, table, core.Predictions.joined(found))
+                ids = parsed.kept.get(id_column or "") or [None] * table.n_rows
+                self._log.add(monitor, loaded, key, ids, table, Predictions.joined(found))
             elif monitor:
                 self._log.drop(monitor, round(table.n_rows * monitor.config.sample_rate))
 
@@ -126,8 +106,8 @@ def _id_cell(row: dict[str, Any], name: str | None) -> Any:
     return row[name] if name in row else row.get(match_names([name], row).get(name, name))
 
 
-def _small(expected: RowSpec, loaded: LoadedModel) -> RowSpec:
-    assert expected.max_rows is not None
-    by_size = _MOST_SMALL_CELLS // (len(expected.features) + loaded.n_outputs)
+def _small(spec: RowSpec, loaded: LoadedModel) -> RowSpec:
+    assert spec.max_rows is not None
+    by_size = _MOST_SMALL_CELLS // (len(spec.features) + loaded.n_outputs)
     by_time = int(_LONGEST_SMALL_S / loaded.batcher.seconds_a_row)
-    return replace(expected, max_rows=min(expected.max_rows, max(1, min(by_size, by_time))))
+    return replace(spec, max_rows=min(spec.max_rows, max(1, min(by_size, by_time))))

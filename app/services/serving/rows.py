@@ -34,17 +34,11 @@ def bounded(spec: RowSpec, settings: Settings, *, few: bool = False, n_outputs: 
     return replace(spec, max_rows=most, limit_name=name, max_cell_length=settings.max_cell_length)
 
 
-class DatasetReader:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def read(self, ref: str, spec: RowSpec, given: CellOptions) -> ParsedRows:
-        dataset = datasets.get_by_id_or_name(self._database, ref)
-        info = TableInfo(**dataset.info)
-        check_count(info.n_rows, replace(spec, remedy="Use a smaller dataset."))
-        with blobs.open_blob(self._database, dataset.blob_id) as file:
-            parts = list(stored_batches(file, info, spec, given))
-        kept = {
-            name: [cell for part in parts for cell in part.kept[name]] for name in parts[0].kept
-        }
-        return ParsedRows(join_tables([part.table for part in parts]), kept)
+def stored_rows(database: Database, ref: str, spec: RowSpec, given: CellOptions) -> ParsedRows:
+    dataset = datasets.get_by_id_or_name(database, ref)
+    info = TableInfo(**dataset.info)
+    check_count(info.n_rows, replace(spec, remedy="Use a smaller dataset."))
+    with blobs.open_blob(database, dataset.blob_id) as file:
+        parts = list(stored_batches(file, info, spec, given))
+    kept = {name: [cell for part in parts for cell in part.kept[name]] for name in parts[0].kept}
+    return ParsedRows(join_tables([part.table for part in parts]), kept)
