@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import contest, runs
-from benchmarks.runs import Result, Run, markdown_table
+from benchmarks.runs import Groups, Result, Run, markdown_table
 
 
 def train(run: Run, arguments: argparse.Namespace) -> Result:
@@ -15,38 +15,31 @@ def train(run: Run, arguments: argparse.Namespace) -> Result:
     return (contest.ours if run.label == "ptarl" else contest.theirs)(run, arguments)
 
 
-def _found(
-    planned: list[Run], results: dict[str, Result], dataset: str, label: str
-) -> list[Result]:
-    matching = (run for run in planned if (run.dataset, run.label) == (dataset, label))
-    return [results[run.key] for run in matching if run.key in results]
-
-
 def _loss(scores: list[Result]) -> float:
-    return float(np.mean([own["rmse" if "rmse" in own else "log_loss"] for own in scores]))
+    return float(np.mean([each["rmse" if "rmse" in each else "log_loss"] for each in scores]))
 
 
-def report(planned: list[Run], results: dict[str, Result]) -> str:
+def report(groups: Groups) -> str:
     rows, ratios = [], []
-    for dataset in dict.fromkeys(run.dataset for run in planned):
-        sides = [_found(planned, results, dataset, label) for label in ("ptarl", "autogluon")]
+    for dataset in dict.fromkeys(dataset for dataset, _ in groups):
+        sides = [groups.get((dataset, label), []) for label in ("ptarl", "autogluon")]
         if all(sides):
-            own, theirs = (_loss([result["metrics"] for result in side]) for side in sides)
+            ours, theirs = (_loss([result["metrics"] for result in side]) for side in sides)
             seconds = (np.mean([result["fit_s"] for result in side]) for side in sides)
-            ratios.append(own / theirs)
-            figures = f"{own:.4g}", f"{theirs:.4g}", f"{own / theirs:.3f}"
+            ratios.append(ours / theirs)
+            figures = f"{ours:.4g}", f"{theirs:.4g}", f"{ours / theirs:.3f}"
             rows.append([dataset, *figures, ", ".join(f"{s:.0f}" for s in seconds)])
     if ratios:
         rows.append(["geometric mean", "", "", f"**{np.exp(np.log(ratios).mean()):.3f}**", ""])
     return markdown_table(["table", "ours", "AutoGluon", "ratio", "seconds"], rows)
 
 
-def report_splits(planned: list[Run], results: dict[str, Result], part: str) -> str:
+def report_splits(groups: Groups, part: str) -> str:
     rows = []
-    for dataset in dict.fromkeys(run.dataset for run in planned):
-        if found := _found(planned, results, dataset, "split"):
+    for (dataset, label), found in groups.items():
+        if label == "split":
             scores = [result["metrics"][part] for result in found]
-            accuracy = [own["accuracy"] for own in scores if "accuracy" in own]
+            accuracy = [each["accuracy"] for each in scores if "accuracy" in each]
             shown = f"{np.mean(accuracy):.4f}" if accuracy else ""
             rows.append([dataset, str(len(found)), f"{_loss(scores):.4g}", shown])
     return markdown_table(["with its own split", "seeds", "log-loss or RMSE", "accuracy"], rows)
@@ -71,10 +64,10 @@ def main() -> None:
     # Without its environment, AutoGluon's results are those that the file has already.
     runnable = [run for run in planned if arguments.autogluon or run.label != "autogluon"]
     runs.run_all(runnable, train, arguments)
-    results = runs.read_results(arguments.results)
-    print(report(planned, results))
+    groups = runs.grouped(planned, arguments.results)
+    print(report(groups))
     if arguments.split:
-        print(f"\n{report_splits(planned, results, arguments.part)}")
+        print(f"\n{report_splits(groups, arguments.part)}")
 
 
 if __name__ == "__main__":

@@ -6,14 +6,14 @@ Every epoch includes its pass over the validation rows. Needs ptarl_core alone.
 import argparse
 import statistics
 import time
+from itertools import chain
 from pathlib import Path
 
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-from benchmarks.runs import load, markdown_table
-from ptarl_core.base.callback import Callback, EpochRecord
+from benchmarks.runs import Stopwatch, load, print_table
 from ptarl_core.base.devices import resolve_device
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.preprocessing.encoder import Encoder
@@ -33,15 +33,6 @@ _TABLE_6 = {
 _DATASETS = ("california_housing", "adult")
 
 
-class _Stopwatch(Callback):
-    def __init__(self) -> None:
-        self.seconds: dict[int | None, list[float]] = {1: [], 2: []}
-
-    def epoch_ended(self, record: EpochRecord) -> None:
-        if record.epoch > 1:  # the first warms up
-            self.seconds[record.phase].append(record.seconds)
-
-
 def bare_epochs(table: Table, data: DataConfig, device: torch.device, n_epochs: int) -> list[float]:
     """The paper's MLP on a regression table of numbers, with nothing of ours in the loop."""
     plan = make_plan(table, data, 0)
@@ -52,9 +43,7 @@ def bare_epochs(table: Table, data: DataConfig, device: torch.device, n_epochs: 
     )
     y = torch.from_numpy(plan.y[plan.rows["train"]]).float().to(device)
     blocks = ((nn.Linear(d, 256), nn.ReLU(), nn.Dropout(0.1)) for d in (x.shape[1], 256, 256))
-    network = nn.Sequential(*(layer for block in blocks for layer in block), nn.Linear(256, 1)).to(
-        device
-    )
+    network = nn.Sequential(*chain(*blocks), nn.Linear(256, 1)).to(device)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-3, fused=True)
     seconds = []
     for _ in range(n_epochs):
@@ -85,40 +74,28 @@ def main() -> None:
             config = TrainConfig(
                 **dict(data), recipe="paper", backbone=backbone, max_epochs=arguments.epochs
             )
-            stopwatch, bare = _Stopwatch(), []
+            stopwatch, bare = Stopwatch(), []
             for _ in range(arguments.rounds):
                 train(table, config, device=arguments.device, callback=stopwatch)
                 if (position, backbone) == (0, "mlp"):
                     bare += bare_epochs(table, data, device, arguments.epochs)
-            first, second = (statistics.median(stopwatch.seconds[phase]) for phase in (1, 2))
-            ratios = [second / first, second / _TABLE_6[backbone][position]]
-            over_bare = f"{first / statistics.median(bare):.2f}" if bare else ""
-            rows.append(
-                [
-                    dataset,
-                    backbone,
-                    f"{first:.3f}",
-                    f"{second:.3f}",
-                    over_bare,
-                    *(f"{r:.2f}" for r in ratios),
-                ]
-            )
-    name = (
-        torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else f"CPU, {torch.get_num_threads()} threads"
-    )
+            # The first epoch warms up.
+            first, second = (statistics.median(stopwatch.seconds(phase, 2)) for phase in (1, 2))
+            row = {
+                "data set": dataset,
+                "backbone": backbone,
+                "phase 1, s": f"{first:.3f}",
+                "phase 2, s": f"{second:.3f}",
+                "1 over bare": f"{first / statistics.median(bare):.2f}" if bare else "",
+                "2 over 1": f"{second / first:.2f}",
+                "2 over Table 6": f"{second / _TABLE_6[backbone][position]:.2f}",
+            }
+            rows.append(row)
+    name = f"CPU, {torch.get_num_threads()} threads"
+    if device.type == "cuda":
+        name = torch.cuda.get_device_name(device)
     print(f"{name}, torch {torch.__version__}")
-    header = [
-        "data set",
-        "backbone",
-        "phase 1, s",
-        "phase 2, s",
-        "1 over bare",
-        "2 over 1",
-        "2 over Table 6",
-    ]
-    print(markdown_table(header, rows))
+    print_table(rows)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,19 @@ class Target:
         if n_errors:
             raise RuntimeError(f"Requests to {self.path} failed:\n{output}")
         return int(n), n / microseconds * 1e6, median / 1e3
+
+    def during(self, action: Callable[[], Any], pause_s: float) -> tuple[float, list[float]]:
+        """The seconds that `action` takes, and the ms of each request meanwhile."""
+        latencies = []
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(timed, action)
+            while not running.done():
+                latencies.append(1e3 * timed(self.ask))
+                time.sleep(pause_s)
+        return running.result(), latencies
+
+    def ask(self) -> None:
+        self.client.post(self.path, json=self.body).raise_for_status()
 
 
 def timed(action: Callable[[], Any]) -> float:

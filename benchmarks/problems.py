@@ -13,9 +13,7 @@ from sklearn.pipeline import make_pipeline
 from benchmarks import runs
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.insight.metrics import poisson_deviance, regression_metrics
-from ptarl_core.preprocessing.loading import load_for_training
 from ptarl_core.preprocessing.plan import make_plan
-from ptarl_core.tables import ReadOptions, inspect_table
 from ptarl_core.tables.table import Categories
 from ptarl_core.training.run import fit
 
@@ -25,8 +23,8 @@ def regression(folder: Path, dataset: str, loss: Any, algorithms: list[Any]) -> 
     plan, rows = make_plan(table, data, 0), []
     y = plan.y[tested := plan.rows["test"]]
     for algorithm in algorithms:
-        for own in (None, loss):
-            config = TrainConfig(**dict(data), algorithm=algorithm, loss=own)
+        for trained_by in (None, loss):
+            config = TrainConfig(**dict(data), algorithm=algorithm, loss=trained_by)
             predictor = fit(table, config).model.predictor
             found = predictor.predict(table, tested)
             low, high = predictor.intervals(found, 0.9).T
@@ -35,18 +33,15 @@ def regression(folder: Path, dataset: str, loss: Any, algorithms: list[Any]) -> 
             scores = [regression_metrics(y, found.values)[name] for name in ("rmse", "mae")]
             scores.append(poisson_deviance(y, found.values, None))
             figures = (f"{score:.5g}" for score in scores)
-            rows.append([f"{dataset} ({len(y)})", algorithm, own or "", *figures, fifths])
+            rows.append([f"{dataset} ({len(y)})", algorithm, trained_by or "", *figures, fifths])
     return rows
 
 
 def text(folder: Path, dataset: str, column: str) -> str:
     """Both learn from the training and validation rows."""
-    with (folder / f"{dataset}.csv.gz").open("rb") as file:
-        info = inspect_table(file)
-        config = TrainConfig(
-            target=info.columns[-1].name, split_column="split", text_columns=[column]
-        )
-        table = load_for_training(file, info, ReadOptions(), config, features=True)
+    target = runs.load(folder, dataset)[1].target
+    config = TrainConfig(target=target, split_column="split", text_columns=[column])
+    table = runs.read_table(folder / f"{dataset}.csv.gz", config)
     plan, texts = make_plan(table, config, 0), table.values[column]
     assert isinstance(texts, Categories)
     cells, tested = np.array([*texts.labels, ""], object)[texts.codes], plan.rows["test"]

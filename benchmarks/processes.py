@@ -16,6 +16,8 @@ from typing import Any
 
 import httpx
 
+from ptarl_client import Client
+
 PTARL = str(Path(sys.executable).with_name("ptarl"))
 
 
@@ -56,12 +58,17 @@ def serving(
 
 @contextmanager
 def ptarl_service(
-    folder: Path, *flags: Any, **variables: Any
+    folder: Path, program: Path | str = PTARL, **variables: Any
 ) -> Iterator[tuple[httpx.Client, int]]:
     port = free_port()
-    command = [PTARL, "serve", "--port", port, *flags]
+    command = [program, "serve", "--port", port]
     with serving(command, port, "/health/ready", folder, **variables) as server:
         yield server
+
+
+def train_on(client: httpx.Client, csv: str, **fields: Any) -> None:
+    with Client(str(client.base_url), progress=False, trust_env=False) as service:
+        service.train(csv.encode(), **fields)
 
 
 @contextmanager

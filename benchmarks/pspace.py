@@ -33,6 +33,7 @@ _COLUMNS = {
     "n_idle": "idle: segments, extremes",
     "seeds": "adjusted Rand: seeds",
     "over_phase1": "over phase 1",
+    "planted": "adjusted Rand: planted",
 }
 
 
@@ -114,53 +115,35 @@ def train(run: Run, arguments: argparse.Namespace) -> Result:
 
 def report(by_dataset: dict[str, list[Result]]) -> str:
     """Each table's mean over its seeds; of idle prototypes, the most."""
-    groups: dict[str, list[dict[str, Any]]] = {
-        "binary, regression": [],
-        "more classes": [],
-        "planted": [],
-    }
+    titles = "binary, regression", "more classes", "planted"
+    groups: dict[str, list[dict[str, Any]]] = {title: [] for title in titles}
     for dataset, found in by_dataset.items():
         pairs = [adjusted_rand_score(a["leads"], b["leads"]) for a, b in combinations(found, 2)]
-        row = {
-            key: np.mean([r.get(key, np.nan) for r in found], axis=0)
-            for key in (*_COLUMNS, "planted")
-        }
-        row |= {
-            "seeds": np.mean(pairs or np.nan),
-            "n_idle": np.max([r["n_idle"] for r in found], axis=0),
-        }
+        row = {key: np.mean([r.get(key, np.nan) for r in found], axis=0) for key in _COLUMNS}
+        row["seeds"] = np.mean(pairs or np.nan)
+        row["n_idle"] = np.max([r["n_idle"] for r in found], axis=0)
         outside = "" if all(r["in_range"] for r in found) else ", outputs out of range"
         sizes = " or ".join(map(str, sorted({r["n_prototypes"] for r in found})))
         task = found[0]["task"]
         row |= {"name": f"{dataset} ({sizes}{outside})", "task": task}
-        groups[
-            "planted"
-            if dataset in _PLANTED
-            else "more classes"
-            if task == "multiclass"
-            else "binary, regression"
-        ].append(row)
+        title = "more classes" if task == "multiclass" else "binary, regression"
+        groups["planted" if dataset in _PLANTED else title].append(row)
     lines = []
     for title, rows in groups.items():
         if not rows:
             continue
-        mean = {key: np.mean([row[key] for row in rows], axis=0) for key in (*_COLUMNS, "planted")}
+        mean = {key: np.mean([row[key] for row in rows], axis=0) for key in _COLUMNS}
         mean["n_idle"] = np.max([row["n_idle"] for row in rows], axis=0)
         lines += [*map(_line, rows), _line(mean | {"name": f"**mean: {title}**"}, rows)]
-    return markdown_table(
-        ["table (prototypes)", *_COLUMNS.values(), "adjusted Rand: planted"], lines
-    )
+    return markdown_table(["table (prototypes)", *_COLUMNS.values()], lines)
 
 
 def _line(row: dict[str, Any], members: list[dict[str, Any]] | None = None) -> list[str]:
     cells = {
-        key: "" if np.isnan(row[key]).any() else f"{np.mean(row[key]):.2f}"
-        for key in (*_COLUMNS, "planted")
+        key: "" if np.isnan(row[key]).any() else f"{np.mean(row[key]):.2f}" for key in _COLUMNS
     }
-    cells["n_idle"], cells["over_phase1"] = (
-        ", ".join(map(str, row["n_idle"])),
-        f"{row['over_phase1']:.3f}",
-    )
+    cells["n_idle"] = ", ".join(map(str, row["n_idle"]))
+    cells["over_phase1"] = f"{row['over_phase1']:.3f}"
     # Probabilities and standard deviations are averaged apart.
     gaps = {
         unit: [r["gap"] for r in members or [row] if (r["task"] == "regression") == bool(unit)]
@@ -187,11 +170,8 @@ def main() -> None:
     names = [path.name.removesuffix(".csv.gz") for path in files]
     planned = [Run(name, "ptarl", seed) for name in names for seed in range(arguments.seeds)]
     runs.run_all(planned, train, arguments)
-    results, by_dataset = runs.read_results(arguments.results), dict[str, list[Result]]()
-    for run in planned:
-        if run.key in results:
-            by_dataset.setdefault(run.dataset, []).append(results[run.key][arguments.part])
-    print(report(by_dataset))
+    groups = runs.grouped(planned, arguments.results).items()
+    print(report({name: [r[arguments.part] for r in found] for (name, _), found in groups}))
 
 
 if __name__ == "__main__":

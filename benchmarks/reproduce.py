@@ -5,16 +5,14 @@ hyper-parameters and seed, stopped early on the same rows.
 """
 
 import argparse
-from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import wilcoxon
 
 from benchmarks import paper, runs
-from benchmarks.runs import Result, Run, markdown_table
-
-Groups = dict[tuple[str, str], list[Result]]
+from benchmarks.runs import Groups, Result, Run, markdown_table
 
 _FEWEST_PAIRS = 6  # with fewer, no outcome of the test is significant at 0.05
 
@@ -69,14 +67,8 @@ def report(groups: Groups) -> str:
     for backbone in paper.BACKBONES:
         if paired := [gains(groups[key]) for key in main if key[1] == backbone]:
             gain = np.concatenate(paired)
-            tests.append(
-                [
-                    backbone,
-                    f"{(gain > 0).sum()} of {len(gain)}",
-                    f"{gain.mean():+.1f}%",
-                    _p_value(gain),
-                ]
-            )
+            wins = f"{(gain > 0).sum()} of {len(gain)}"
+            tests.append([backbone, wins, f"{gain.mean():+.1f}%", _p_value(gain)])
     ablations = [
         [label, *_cells(groups[paper.CALIFORNIA, label]), note]
         for label, (_, note) in paper.ABLATIONS.items()
@@ -101,12 +93,7 @@ def main() -> None:
     caps = {name: int(epochs) for name, _, epochs in (cap.partition("=") for cap in arguments.cap)}
     planned = paper.experiments(arguments.seeds, arguments.max_epochs, caps)
     runs.run_all(planned, train, arguments)
-
-    results = runs.read_results(arguments.results)
-    groups: Groups = defaultdict(list)
-    for run in planned:
-        if run.key in results:
-            groups[run.dataset, run.label].append(results[run.key])
+    groups = runs.grouped(planned, arguments.results)
     tables = report(groups)
     arguments.results.with_suffix(".md").write_text(tables + "\n")
     print(tables)
@@ -116,7 +103,7 @@ def main() -> None:
         arguments.plots.mkdir(parents=True, exist_ok=True)
         measured = {key: gains(found) for key, found in groups.items() if key[1] in paper.BACKBONES}
         plots.draw_gains(measured, arguments.plots / "gains.png")
-        for result in results.values():
+        for result in chain(*groups.values()):
             if "figures" in result:
                 plots.draw_figures(result["figures"], arguments.plots / "pspace.png")
 

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from ptarl_core.base.callback import Callback
+from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.file import Model
 from ptarl_core.networks.params import PSpaceParams
@@ -27,6 +27,8 @@ from ptarl_core.tables.table import Table
 from ptarl_core.training.run import train
 
 Result = dict[str, Any]
+Groups = dict[tuple[str, str], list[Result]]
+"""By dataset and label."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,23 @@ def load(folder: Path, dataset: str) -> tuple[Table, DataConfig]:
         return load_for_training(file, info, ReadOptions(), config, features=True), config
 
 
+def read_table(path: Path, config: DataConfig) -> Table:
+    with path.open("rb") as file:
+        return load_for_training(file, inspect_table(file), ReadOptions(), config, features=True)
+
+
 def read_results(path: Path) -> dict[str, Result]:
     lines = path.read_text().splitlines() if path.exists() else []
     return {result["key"]: result for result in map(json.loads, lines)}
+
+
+def grouped(runs: list[Run], path: Path) -> Groups:
+    """The results that there are, in the order of their runs."""
+    results, groups = read_results(path), Groups()
+    for run in runs:
+        if run.key in results:
+            groups.setdefault((run.dataset, run.label), []).append(results[run.key])
+    return groups
 
 
 def run_all(
@@ -87,15 +103,13 @@ def run_all(
         }
         for future in as_completed(futures):
             run = futures[future]
+            title = f"{run.dataset}/{run.label}, seed {run.seed}"
             if error := future.exception():
-                print(f"{run.dataset}/{run.label}, seed {run.seed} failed: {error!r}", flush=True)
+                print(f"{title} failed: {error!r}", flush=True)
             elif result := future.result():
                 with arguments.results.open("a") as file:
                     print(json.dumps({"key": run.key, **result}), file=file)
-                print(
-                    f"{run.dataset}/{run.label}, seed {run.seed}: {result['seconds']:.0f} s",
-                    flush=True,
-                )
+                print(f"{title}: {result['seconds']:.0f} s", flush=True)
 
 
 def _timed(
@@ -109,6 +123,17 @@ def _timed(
     torch.set_num_threads(arguments.threads)
     started = time.perf_counter()
     return function(run, arguments) | {"seconds": time.perf_counter() - started}
+
+
+class Stopwatch(Callback):
+    def __init__(self) -> None:
+        self.epochs: list[EpochRecord] = []
+
+    def epoch_ended(self, record: EpochRecord) -> None:
+        self.epochs.append(record)
+
+    def seconds(self, phase: int, first_epoch: int = 1) -> list[float]:
+        return [e.seconds for e in self.epochs if e.phase == phase and e.epoch >= first_epoch]
 
 
 class _Phase1Keeper(Callback):
@@ -151,3 +176,8 @@ def describe(model: Model) -> Result:
 
 def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def print_table(rows: list[dict[str, str]]) -> None:
+    """Each row has its cells by their headings."""
+    print(markdown_table(list(rows[0]), [list(row.values()) for row in rows]))

@@ -5,12 +5,12 @@ numbers, with the target last, after `split`. Linux only.
 """
 
 import argparse
+import io
 import json
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import date, timedelta
 from pathlib import Path
@@ -24,7 +24,7 @@ import xgboost
 
 from benchmarks import runs
 from benchmarks.load import Target, timed
-from benchmarks.processes import PTARL, free_port, memory_mb, ptarl_service, serving
+from benchmarks.processes import PTARL, free_port, memory_mb, ptarl_service, serving, train_on
 from benchmarks.runs import markdown_table
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.file import Model
@@ -84,9 +84,7 @@ def everyday_rows(client: httpx.Client, seconds: int) -> None:
         plan, day, calls, spend = rng.integers([3, 700, 40, 500]).tolist()
         joined = date(2023, 1, 1) + timedelta(day)
         lines.append(f"c{number},plan {plan},{joined:%d/%m/%Y},{calls},{spend},{day + spend}")
-    dataset = client.post("/v1/datasets", content="\n".join(lines)).json()
-    request = {"dataset_id": dataset["id"], "target": "y", "name": "mixed", "max_epochs": 1}
-    client.get(f"/v1/jobs/{client.post('/v1/jobs', json=request).json()['id']}?wait=300")
+    train_on(client, "\n".join(lines), target="y", name="mixed", max_epochs=1)
     row = {"id": "c1", "plan": "plan 1", "joined": "2024-03-02", "calls": 7, "spend": 120.5}
     kinds: dict[str, tuple[str, dict[str, Any]]] = {
         "plain": ("", {}),
@@ -109,17 +107,9 @@ def everyday_rows(client: httpx.Client, seconds: int) -> None:
 
 
 def meanwhile(what: str, action: Callable[[], Any], small: Target) -> None:
-    def ask() -> None:
-        small.client.post(small.path, json=small.body).raise_for_status()
-
-    latencies = []
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(timed, action)
-        while not running.done():
-            latencies.append(1e3 * timed(ask))
-            time.sleep(0.005)
+    seconds, latencies = small.during(action, 0.005)
     print(
-        f"During {what} ({running.result():.2f} s), one row took "
+        f"During {what} ({seconds:.2f} s), one row took "
         f"{statistics.median(latencies):.1f} ms, and at worst {max(latencies):.0f} ms"
     )
 
@@ -127,12 +117,8 @@ def meanwhile(what: str, action: Callable[[], Any], small: Target) -> None:
 def bulk(model: Model, rows: pa.Table, small: Target, data: argparse.Namespace) -> None:
     picked = np.resize(np.arange(len(rows)), _BULK_ROWS)
     encoded = model.predictor.encoder.encode(runs.load(data.data, data.dataset)[0], picked)
-    sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(rows.take(picked), sink)
-    as_csv, as_json = (
-        sink.getvalue().to_pybytes(),
-        json.dumps({"rows": rows.take(picked).to_pylist()}),
-    )
+    pyarrow.csv.write_csv(rows.take(picked), sink := io.BytesIO())
+    as_csv, as_json = sink.getvalue(), json.dumps({"rows": rows.take(picked).to_pylist()})
 
     def send(content: bytes | str, accept: str, path: str = _PREDICT) -> None:
         small.client.post(path, content=content, headers={"Accept": accept}).raise_for_status()
@@ -160,9 +146,7 @@ def memory(folder: Path, file: bytes, program: Path) -> None:
     """An import tries all that a model can do, and so loads code that predictions never need."""
     folder.mkdir()
     for when in ("an import", "a restart"):
-        port = free_port()
-        command = [program.absolute(), "serve", "--port", port]
-        with serving(command, port, "/health/ready", folder) as (client, pid):
+        with ptarl_service(folder, program.absolute()) as (client, pid):
             if when == "an import":
                 client.post("/v1/models?name=m", content=file).raise_for_status()
             client.get("/v2/models/m/ready").raise_for_status()

@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,7 +17,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import httpx
+from ptarl_client import Client, JobFailedError, ServiceWarning
+from ptarl_client.replies import Dataset, Job
 
 # The tests' helpers have no types.
 servers, processes, toys = map(
@@ -36,39 +38,17 @@ _KINDS: list[dict[str, Any]] = [
 _AHEAD = 12  # jobs are submitted as others end, so that kills meet submissions too
 
 
-def persist(api: httpx.Client, method: str, path: str, **options: Any) -> Any:
-    """As a careful client does: again, with the same Idempotency-Key, until it hears back."""
-    while True:
+def run_jobs(client: Client, dataset: Dataset, n_jobs: int) -> list[Job]:
+    """The client sends a request again, with the same Idempotency-Key, until it hears back."""
+
+    def run(number: int) -> Job:
+        fields = _KINDS[number % len(_KINDS)]
         try:
-            return api.request(method, path, **options).raise_for_status().json()
-        except httpx.TransportError:
-            time.sleep(0.2)
-
-
-def run_jobs(api: httpx.Client, n_jobs: int) -> list[dict[str, Any]]:
-    dataset = persist(
-        api,
-        "POST",
-        "/v1/datasets",
-        content=toys.toy_csv("binary", 200),
-        headers={"Idempotency-Key": "data"},
-    )
-
-    def run(number: int) -> dict[str, Any]:
-        request = {
-            "dataset_id": dataset["id"],
-            "target": "y",
-            "name": f"job-{number}",
-            "seed": number,
-        }
-        request |= _KINDS[number % len(_KINDS)]
-        job = persist(
-            api, "POST", "/v1/jobs", json=request, headers={"Idempotency-Key": str(number)}
-        )
-        while job["status"] in ("queued", "running"):
-            time.sleep(1)
-            job = persist(api, "GET", f"/v1/jobs/{job['id']}")
-        return job
+            return client.wait(
+                client.submit(dataset, "y", name=f"job-{number}", seed=number, **fields)
+            )
+        except JobFailedError as error:
+            return error.job
 
     with ThreadPoolExecutor(_AHEAD) as pool:
         return list(pool.map(run, range(n_jobs)))
@@ -80,13 +60,12 @@ def main() -> None:
     parser.add_argument("--mean-gap", type=float, default=8, help="seconds between kills")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ServiceWarning)
     chance, kills, started = random.Random(arguments.seed), Counter[str](), time.monotonic()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        postgres, redis = (
-            stack.enter_context(servers.Postgres()),
-            stack.enter_context(servers.Redis()),
-        )
+        postgres = stack.enter_context(servers.Postgres())
+        redis = stack.enter_context(servers.Redis())
         settings = {
             "database_url": postgres.new_database(),
             "broker_url": redis.url,
@@ -100,9 +79,10 @@ def main() -> None:
             stack.enter_context(processes.Process([processes.PTARL, "worker"], folder, variables))
             for _ in range(3)
         ]
-        running = stack.enter_context(ThreadPoolExecutor(1)).submit(
-            run_jobs, service.api, arguments.jobs
-        )
+        client = stack.enter_context(Client(service.url, progress=False, trust_env=False))
+        dataset = client.upload(toys.toy_csv("binary", 200))
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        running = pool.submit(run_jobs, client, dataset, arguments.jobs)
         while True:
             time.sleep(chance.uniform(0, 2 * arguments.mean_gap))
             if running.done():
@@ -113,8 +93,7 @@ def main() -> None:
             victim.process.wait()
             victim.start()
             kills[what] += 1
-        jobs, stored = running.result(), service.api.items("/v1/jobs")
-        models = service.api.items("/v1/models")
+        jobs, stored, models = running.result(), client.list_jobs(), client.list_models()
 
     n_lost = sum(job["status"] != "succeeded" for job in jobs)
     n_doubled = len(stored) - len(jobs) + len(models) - len({model["name"] for model in models})

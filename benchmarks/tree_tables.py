@@ -14,7 +14,7 @@ def thresholds(rng: np.random.Generator, n_rows: int) -> tuple[Columns, np.ndarr
     x = rng.lognormal(size=(12, n_rows)).round(3)
     signal = 3.0 * ((x[0] > 1.5) & (x[1] < 0.8)) - 2.5 * ((x[2] > 0.6) ^ (x[3] > 1.2))
     signal += 2 * ((x[0] < 0.5) & (x[4] > 1) & (x[5] < 2))
-    return {f"x{i}": own for i, own in enumerate(x)}, signal
+    return {f"x{i}": values for i, values in enumerate(x)}, signal
 
 
 def categories(rng: np.random.Generator, n_rows: int) -> tuple[Columns, np.ndarray]:

@@ -8,12 +8,9 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
-import httpx
 import pyarrow.csv
 
 from app.examples import example_csv
@@ -21,19 +18,11 @@ from app.store import blobs
 from app.store.database import Database
 from app.store.migrate import migrate
 from benchmarks.generated import write_table
-from benchmarks.processes import memory_mb, ptarl_service
-from benchmarks.runs import markdown_table
+from benchmarks.load import Target
+from benchmarks.processes import memory_mb, ptarl_service, train_on
+from benchmarks.runs import print_table
 
 _ROW = {"sepal_length": 5.1, "sepal_width": 3.5, "petal_length": 1.4, "petal_width": 0.2}
-
-
-@contextmanager
-def service(folder: Path) -> Iterator[tuple[httpx.Client, int]]:
-    with ptarl_service(folder) as (client, pid):
-        client.post("/v1/datasets?name=iris", content=example_csv("iris")).raise_for_status()
-        request = {"dataset_id": "iris", "target": "species", "name": "iris", "max_epochs": 3}
-        client.get(f"/v1/jobs/{client.post('/v1/jobs', json=request).json()['id']}?wait=300")
-        yield client, pid
 
 
 def bare_seconds(path: Path, folder: Path) -> tuple[float, float]:
@@ -50,59 +39,36 @@ def bare_seconds(path: Path, folder: Path) -> tuple[float, float]:
             return read, time.perf_counter() - started
 
 
-def measure(path: Path, client: httpx.Client, pid: int) -> tuple[float, float, list[float]]:
-    def upload() -> float:
-        started = time.perf_counter()
+def measure(folder: Path, megabytes: int, one_row: Target, pid: int) -> dict[str, str]:
+    def upload() -> None:
         with path.open("rb") as file:
             chunks = iter(lambda: file.read(2**20), b"")
-            client.post("/v1/datasets", content=chunks).raise_for_status()
-        return time.perf_counter() - started
+            one_row.client.post("/v1/datasets", content=chunks).raise_for_status()
 
-    def predict() -> float:
-        started = time.perf_counter()
-        client.post("/v1/models/iris/predict", json={"rows": [_ROW]}).raise_for_status()
-        return time.perf_counter() - started
-
-    predict()
-    latencies = []
-    with ThreadPoolExecutor(1) as pool:
-        uploading = pool.submit(upload)
-        while not uploading.done():
-            latencies.append(predict())
-            time.sleep(0.1)
-    return uploading.result(), memory_mb(pid, "VmHWM"), latencies
+    path = folder / "table.csv"
+    write_table(path, 20, 2, lambda _: path.stat().st_size >= megabytes * 10**6)
+    read, write = bare_seconds(path, folder)
+    one_row.ask()
+    seconds, latencies = one_row.during(upload, 0.1)
+    waits = f"{statistics.median(latencies):.0f}, {max(latencies):.0f}"
+    return {
+        "MB": str(megabytes),
+        "upload, s": f"{seconds:.1f}",
+        "bare read + write, s": f"{read:.1f} + {write:.1f}",
+        "ratio": f"{seconds / (read + write):.1f}",
+        "API's peak MB": f"{memory_mb(pid, 'VmHWM'):.0f}",
+        "a prediction meanwhile, ms: median, slowest": waits,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, nargs="+", default=[100, 1000])
-    rows = []
-    with tempfile.TemporaryDirectory() as name, service(Path(name)) as (client, pid):
-        path = Path(name) / "table.csv"
-        for megabytes in parser.parse_args().megabytes:
-            size = megabytes * 10**6
-            write_table(path, 20, 2, lambda _, size=size: path.stat().st_size >= size)  # type: ignore[misc]
-            read, write = bare_seconds(path, Path(name))
-            seconds, peak, latencies = measure(path, client, pid)
-            rows.append(
-                [
-                    str(megabytes),
-                    f"{seconds:.1f}",
-                    f"{read:.1f} + {write:.1f}",
-                    f"{seconds / (read + write):.1f}",
-                    f"{peak:.0f}",
-                    f"{statistics.median(latencies) * 1e3:.0f}, {max(latencies) * 1e3:.0f}",
-                ]
-            )
-    header = [
-        "MB",
-        "upload, s",
-        "bare read + write, s",
-        "ratio",
-        "API's peak MB",
-        "a prediction meanwhile, ms: median, slowest",
-    ]
-    print(markdown_table(header, rows))
+    sizes = parser.parse_args().megabytes
+    with tempfile.TemporaryDirectory() as name, ptarl_service(Path(name)) as (client, pid):
+        train_on(client, example_csv("iris"), target="species", name="iris", max_epochs=3)
+        one_row = Target(client, "/v1/models/iris/predict", {"rows": [_ROW]})
+        print_table([measure(Path(name), megabytes, one_row, pid) for megabytes in sizes])
 
 
 if __name__ == "__main__":

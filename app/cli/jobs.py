@@ -3,10 +3,9 @@ from typing import Annotated, Literal
 import typer
 
 from app.cli.connection import Group, Output
-from app.cli.downloads import csv_destination
 from app.cli.job_results import leaderboard_lines, score_lines, trial_lines
 from app.cli.options import DEFAULT_LIMIT, Destination, Limit, newest
-from app.cli.terminal import Lines, fields, moment, table
+from app.cli.terminal import Lines, csv_destination, fields, moment, table
 from ptarl_client import Client
 from ptarl_client.replies import Job, JobStatus
 

@@ -4,10 +4,20 @@ from typing import Annotated, Any, Literal
 import typer
 
 from app.cli.connection import Group, Output
-from app.cli.downloads import csv_destination
 from app.cli.job_results import score_lines
 from app.cli.options import DEFAULT_LIMIT, Destination, File, Limit, Name, Ref, newest, pairs
-from app.cli.terminal import Lines, cell, exact, fields, moment, pick, section, table, tell
+from app.cli.terminal import (
+    Lines,
+    cell,
+    csv_destination,
+    exact,
+    fields,
+    moment,
+    pick,
+    section,
+    table,
+    tell,
+)
 from ptarl_client import Client
 from ptarl_client.replies import Model
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from app.cli.connection import Output, connected
-from app.cli.downloads import csv_destination
 from app.cli.options import Destination, File, NoWait, Read, Ref, Table, read_options, with_fields
+from app.cli.terminal import csv_destination
 from app.cli.training import submit
 from ptarl_client import Client
 

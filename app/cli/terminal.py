@@ -1,10 +1,15 @@
 """Text for people. Names and cells are users' own, so no control character is passed on."""
 
+import io
 import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import typer
 
 # With the line separators, the marks that reorder text, and halves of surrogate pairs.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -22,6 +27,17 @@ def tell(message: str) -> None:
     from tqdm import tqdm
 
     tqdm.write(escape(message), file=sys.stderr)
+
+
+@contextmanager
+def csv_destination(output: Path | None) -> Iterator[Path | IO[bytes]]:
+    """A file or a pipe gets the bytes as they are, and a terminal gets them as text."""
+    if output or not sys.stdout.isatty():
+        yield output or sys.stdout.buffer
+        return
+    yield (held := io.BytesIO())
+    for line in held.getvalue().splitlines():
+        typer.echo(escape(line.decode(errors="replace")))
 
 
 def cell(value: Any) -> str:

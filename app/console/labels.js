@@ -61,7 +61,7 @@ export const LABELS = {
   window: "Period",
 };
 
-export const VALUES = {
+const VALUES = {
   task: { binary: "One of two classes", multiclass: "One of several classes", regression: "A number" },
   loss: { squared_error: "Squared error", log: "Relative error (log)", poisson: "Counts (Poisson)", quantile: "A quantile" },
   column_types: { numeric: "Number", categorical: "Category", datetime: "Date or time", text: "Free text", identifier: "Identifier" },

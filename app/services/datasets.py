@@ -1,7 +1,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from app.settings import Settings
 from app.store import blobs, datasets
@@ -22,8 +22,6 @@ from ptarl_core.tables import (
     write_derived,
 )
 
-MAX_NAME_LENGTH = 200
-
 
 class Datasets:
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -38,11 +36,11 @@ class Datasets:
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             asked = options.model_dump(exclude_defaults=True)
-            once = Once.of(key, "upload", _printable(name), asked, digest)
+            once = Once.of(key, "upload", datasets.printable(name), asked, digest)
 
         def make() -> DatasetRow:
             info = inspect_table(file, options, self._limits)
-            return self._store(name, file, options, info, once)
+            return datasets.create(self._database, name, file, options, info, once)
 
         return make_once(self._database, once, DatasetRow, make)
 
@@ -67,13 +65,16 @@ class Datasets:
                     info = reread_derived(file, info, options, types)
                 else:
                     info = inspect_table(file, options, self._limits, types)
-                return self._store(name or old.name, file, options, info, once, old.origins)
+                return datasets.create(
+                    self._database, name or old.name, file, options, info, once, old.origins
+                )
 
         return make_once(self._database, once, DatasetRow, make)
 
     def join(
-        self, refs: list[str], name: str | None, key: str | None, *, only_shared: bool
+        self, refs: list[str], name: str | None, keep: Literal["same", "shared"], key: str | None
     ) -> DatasetRow:
+        only_shared = keep == "shared"
         once = Once.of(key, "join", refs, name, only_shared)
 
         def make() -> DatasetRow:
@@ -105,25 +106,9 @@ class Datasets:
         """A dataset of rows that have been read before."""
         with TemporaryFile() as file:
             info = write_derived(file, columns, tables, warnings, self._limits)
-            return self._store(name, file, ReadOptions(), info, once, origins)
-
-    def _store(
-        self,
-        name: str | None,
-        file: IO[bytes],
-        options: ReadOptions,
-        info: TableInfo,
-        once: Once | None,
-        origins: list[list[str]] | None = None,
-    ) -> DatasetRow:
-        name = _printable(name) or "dataset"
-        return datasets.create(self._database, name, file, options, info, once, origins)
+            return datasets.create(self._database, name, file, ReadOptions(), info, once, origins)
 
     def rows(self, dataset_id: str, offset: int, limit: int) -> list[dict[str, Cell]]:
         dataset = datasets.get(self._database, dataset_id)
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             return read_page(file, TableInfo(**dataset.info), offset, limit, self._max_page_bytes)
-
-
-def _printable(name: str | None) -> str:
-    return "".join(filter(str.isprintable, name or "")).strip()[:MAX_NAME_LENGTH]

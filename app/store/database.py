@@ -175,3 +175,11 @@ def upsert(session: Session, table: type[Any]) -> PostgresInsert | SQLiteInsert:
     """An insert that can say what to do on a conflict."""
     is_sqlite = session.get_bind().dialect.name == "sqlite"
     return SQLiteInsert(table) if is_sqlite else PostgresInsert(table)
+
+
+def put_rows(session: Session, table: type[Any], rows: list[dict[str, Any]], **common: Any) -> None:
+    """In place of those that have the same primary key."""
+    row, key = upsert(session, table), table.__table__.primary_key.columns.keys()
+    renewed = {name: row.excluded[name] for name in rows[0] | common if name not in key}
+    statement = row.on_conflict_do_update(index_elements=key, set_=renewed)
+    session.connection().execute(statement, [values | common for values in rows])

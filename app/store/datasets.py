@@ -9,10 +9,16 @@ from app.store.idempotency import Once
 from app.store.tables import ACTIVE, ID_PATTERN, DatasetRow, JobRow, new_id
 from ptarl_core.tables import ReadOptions, TableInfo
 
+MAX_NAME_LENGTH = 200
+
+
+def printable(name: str | None) -> str:
+    return "".join(filter(str.isprintable, name or "")).strip()[:MAX_NAME_LENGTH]
+
 
 def create(
     database: Database,
-    name: str,
+    name: str | None,
     file: IO[bytes],
     options: ReadOptions,
     info: TableInfo,
@@ -23,7 +29,7 @@ def create(
         blob.seal(session)
         dataset = DatasetRow(
             id=new_id("ds"),
-            name=name,
+            name=printable(name) or "dataset",
             blob_id=blob.id,
             n_bytes=blob.size,
             sha256=blob.sha256,

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Row, Select, delete, select
 from sqlalchemy.orm import Session, aliased
 
 from app.store import monitors, tallies
-from app.store.database import Database, allow_slow, clock_error, insert_many, upsert
+from app.store.database import Database, allow_slow, clock_error, insert_many, put_rows
 from app.store.monitors import Versions
 from app.store.tables import Erasure, IdempotencyKey, Label, LoggedRow, MonitorRow
 from ptarl_core.monitoring import Baseline, Labels, read_facts, relabeller, tally_of, truths_of
@@ -59,13 +59,9 @@ def append(database: Database, batch: Batch) -> None:
             return
         baseline = monitors.admit(session, monitor, batch.model_id, batch.version, batch.baseline)
         wanted = _are_new(session, batch) & ~_are_erased(session, monitor, batch)
-        keys, times, facts = (
-            list(compress(batch.keys, wanted)),
-            batch.times[wanted],
-            batch.facts[wanted],
-        )
-        if not keys:
+        if not (keys := list(compress(batch.keys, wanted))):
             return
+        times, facts = batch.times[wanted], batch.facts[wanted]
         data, size = facts.tobytes(), facts.itemsize
         columns: dict[str, Sequence[Any]] = {
             "monitor": [monitor.position] * len(keys),
@@ -136,7 +132,7 @@ def label(database: Database, name: str, labels: dict[bytes, Labels]) -> int:
                 {"key": key, "label": json.dumps([*chain(*new)]), "labelled_at": now}
                 for key, new in changed.items()
             ]
-            _put(session, monitor, Label, stored)
+            put_rows(session, Label, stored, monitor=monitor.position)
             _retally(session, monitor, [row for row in rows if row.key in changed], earlier, later)
     return len({row.key for row in rows})
 
@@ -149,25 +145,9 @@ def erase(database: Database, name: str, keys: set[bytes]) -> tuple[int, int]:
         labels = delete(Label).where(Label.monitor == monitor.position, Label.key.in_(keys))
         n_labels = session.connection().execute(labels).rowcount
         now = time.time() - clock_error(session)
-        _put(
-            session,
-            monitor,
-            Erasure,
-            [{"digest": _digest(monitor, key), "erased_at": now} for key in keys],
-        )
+        erasures = [{"digest": _digest(monitor, key)} for key in keys]
+        put_rows(session, Erasure, erasures, monitor=monitor.position, erased_at=now)
     return n_rows, n_labels
-
-
-def _put(
-    session: Session, monitor: MonitorRow, table: type[Any], rows: list[dict[str, Any]]
-) -> None:
-    """In place of those that have the same primary key."""
-    row, key = upsert(session, table), table.__table__.primary_key.columns.keys()
-    renewed = {name: row.excluded[name] for name in rows[0] if name not in key}
-    session.connection().execute(
-        row.on_conflict_do_update(index_elements=key, set_=renewed),
-        [values | {"monitor": monitor.position} for values in rows],
-    )
 
 
 def forget(session: Session, monitor: MonitorRow, which: ColumnElement[bool]) -> int:

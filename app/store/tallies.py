@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from app.store import monitors
-from app.store.database import Database, upsert
+from app.store.database import Database, put_rows
 from app.store.monitors import Versions
 from app.store.tables import MonitorRow, Tally
 from ptarl_core.monitoring import add_packed, empty_tally, pack
@@ -46,12 +46,7 @@ def add(
             if earlier := session.scalar(select(Tally.data).filter_by(**key)):
                 add_packed(tally, earlier)
             if data := pack(tally):
-                row = upsert(session, Tally).values(**key, data=data)
-                session.execute(
-                    row.on_conflict_do_update(
-                        index_elements=list(key), set_={"data": row.excluded.data}
-                    )
-                )
+                put_rows(session, Tally, [{"data": data}], **key)
             else:
                 session.execute(delete(Tally).filter_by(**key))
 

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import IO, Annotated
 
 from fastapi import Query, Request, Response
@@ -73,12 +74,9 @@ async def reread_dataset(
 
     A name in place of the id stands for the newest dataset that has it.
     """
-
-    def store(_: WorkControl) -> Dataset:
-        changes = body.model_dump(exclude_unset=True, exclude={"name"})
-        return Dataset.of(services.datasets.reread(dataset_id, body.name, changes, idempotency_key))
-
-    return await attended(request, services.lanes.uploads, store)
+    changes = body.model_dump(exclude_unset=True, exclude={"name"})
+    make = partial(services.datasets.reread, dataset_id, body.name, changes, idempotency_key)
+    return Dataset.of(await attended(request, services.lanes.uploads, lambda _: make()))
 
 
 @router.post("/join", status_code=201)
@@ -86,16 +84,10 @@ async def join_datasets(
     body: JoinRequest, request: Request, services: Service, idempotency_key: IdempotencyKey = None
 ) -> Dataset:
     """Puts datasets end to end, as a new one. Columns go by name, and keep their values."""
-
-    def store(_: WorkControl) -> Dataset:
-        only_shared = body.columns == "shared"
-        return Dataset.of(
-            services.datasets.join(
-                body.dataset_ids, body.name, idempotency_key, only_shared=only_shared
-            )
-        )
-
-    return await attended(request, services.lanes.uploads, store)
+    make = partial(
+        services.datasets.join, body.dataset_ids, body.name, body.columns, idempotency_key
+    )
+    return Dataset.of(await attended(request, services.lanes.uploads, lambda _: make()))
 
 
 @router.get("")

@@ -23,7 +23,6 @@ from app.api.work import attended, long_json
 from app.errors import NotFoundError
 from app.services.monitoring.monitors import Erased, LabelCounts, LoggedPrediction
 from app.services.monitoring.reports import Report
-from app.services.runtime.control import WorkControl
 from app.store import monitors
 from ptarl_core.tables import FileOptions
 
@@ -121,10 +120,7 @@ async def make_labelled_dataset(
     idempotency_key: IdempotencyKey = None,
 ) -> Dataset:
     """A dataset of each labelled id's latest row: its id, the features and the target."""
-
-    def store(_: WorkControl) -> Dataset:
-        return Dataset.of(
-            services.monitors.make_dataset(name, body.name if body else None, idempotency_key)
-        )
-
-    return await attended(request, services.lanes.uploads, store)
+    make = partial(
+        services.monitors.make_dataset, name, body.name if body else None, idempotency_key
+    )
+    return Dataset.of(await attended(request, services.lanes.uploads, lambda _: make()))

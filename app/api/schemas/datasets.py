@@ -3,8 +3,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from app.services.datasets import MAX_NAME_LENGTH
 from app.store import tables
+from app.store.datasets import MAX_NAME_LENGTH
 from ptarl_core.base import Record
 from ptarl_core.tables import Cell, ColumnType, ReadOptions, TableInfo
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
+    AfterValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -86,14 +87,9 @@ class _Training(_OnDataset):
 class _OneAlgorithm(_Training, TrainConfig):
     algorithm: Algorithm = "ptarl"
     """`backbone` is phase 1 alone. Only `ptarl` has coordinates."""
-    params: Annotated[dict[str, Any], WithJsonSchema(_params_schema())] = Field(
-        default_factory=dict
-    )
-
-    @field_validator("params")
-    @classmethod
-    def _of_their_types(cls, params: dict[str, Any]) -> dict[str, Any]:
-        return _with_checked_types(params)
+    params: Annotated[
+        dict[str, Any], AfterValidator(_with_checked_types), WithJsonSchema(_params_schema())
+    ] = Field(default_factory=dict)
 
 
 class TrainRequest(_OneAlgorithm):

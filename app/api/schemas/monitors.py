@@ -8,9 +8,9 @@ from pydantic import ConfigDict, Field, field_validator
 from app.api.bodies import files
 from app.api.schemas.common import Name, PageQuery
 from app.api.schemas.predictions import PredictRequest
-from app.services.datasets import MAX_NAME_LENGTH
 from app.services.monitoring.config import MonitorConfig
 from app.store import tables
+from app.store.datasets import MAX_NAME_LENGTH
 from ptarl_core.base import Record
 
 MonitorName = Annotated[

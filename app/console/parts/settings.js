@@ -2,7 +2,7 @@ import { cell, number } from "../format.js";
 import { LABELS, said } from "../labels.js";
 import { card, facts } from "../widgets.js";
 
-export function splitOf({ time_column, group_column, split_column }) {
+function splitOf({ time_column, group_column, split_column }) {
   if (time_column) return `By time, on ${time_column}`;
   if (group_column) return `By group, on ${group_column}`;
   return split_column ? `As ${split_column} says` : "At random";

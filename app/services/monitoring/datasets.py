@@ -33,11 +33,8 @@ def labelled_dataset(
 ) -> DatasetRow:
     """For the target that has the most labels, with the columns of its newest labelled version."""
     with tallies.reading(database, name) as reading:
-        sums, monitor, every = (
-            reading.since(0, tallies.DAY),
-            reading.monitor,
-            reading.versions.baselines,
-        )
+        sums = reading.since(0, tallies.DAY)
+    monitor, every = reading.monitor, reading.versions.baselines
     counts = {key: make_section({key: sums[key]}, every).n_labelled for key in every if key in sums}
     leader = every[max(counts or every, key=lambda key: counts.get(key, 0))]
     alike = {key: baseline for key, baseline in every.items() if baseline.shares_labels(leader)}

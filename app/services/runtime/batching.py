@@ -33,11 +33,9 @@ class Batcher:
 
     def _start(self) -> None:
         batch, self._waiting = self._waiting, []
+        n_rows = sum([len(item.rows.values) for item in batch])
         # Handing over to a thread costs more than a quick model does.
-        if (
-            sum(len(item.rows.values) for item in batch) * self.seconds_a_row
-            <= _LONGEST_ON_THE_LOOP_S
-        ):
+        if n_rows * self.seconds_a_row <= _LONGEST_ON_THE_LOOP_S:
             _deliver(batch, self._run(batch))
             return
 
