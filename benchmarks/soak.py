@@ -80,7 +80,7 @@ def main() -> None:
             for _ in range(3)
         ]
         client = stack.enter_context(Client(service.url, progress=False, trust_env=False))
-        dataset = client.upload(toys.toy_csv("binary", 200))
+        dataset = client.upload(toys.toy_csv("binary", 200).encode())
         pool = stack.enter_context(ThreadPoolExecutor(1))
         running = pool.submit(run_jobs, client, dataset, arguments.jobs)
         while True:
