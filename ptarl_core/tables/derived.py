@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from ptarl_core.errors import listing, quote
 from ptarl_core.tables.cells.conversion import fitted_to, shown_cells
+from ptarl_core.tables.cells.infinities import with_infinities
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits, ReadOptions
 from ptarl_core.tables.profiling.summary import summarise
@@ -29,9 +30,10 @@ def as_arrow(values: Values, column: Column) -> pa.Array:
         return pa.array(values.labels, pa.string()).take(
             pa.array(values.codes, mask=values.codes < 0)
         )
-    column, array = fitted_to(column, values), pa.array(values, from_pandas=True)
+    column = fitted_to(column, values)
     if column.type == "numeric":
-        return array.cast(pa.int64()) if column.integer else array
+        array = _stored(values, column)
+        return array.cast(pa.int64()) if column.integer and not np.isinf(array).any() else array
     distinct, places = np.unique(values, return_inverse=True)
     return pa.array(shown_cells(distinct, column), pa.string()).take(places)
 
@@ -100,8 +102,9 @@ def reread_derived(
 
 
 def _stored(values: Values, column: Column) -> pa.Array:
-    is_number = column.type == "numeric"
-    return pa.array(values, from_pandas=True) if is_number else as_arrow(values, column)
+    if isinstance(values, Categories) or column.type != "numeric":
+        return as_arrow(values, column)
+    return pa.array(with_infinities(values, column), from_pandas=True)
 
 
 def _gathered(tables: Iterable[Table]) -> Iterator[Table]:

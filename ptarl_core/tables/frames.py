@@ -1,23 +1,26 @@
 """DataFrames and arrays as tables. Their cells go by the same rules as a file's."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import issparse
 
-from ptarl_core.errors import RowsError, TableError, listing
+from ptarl_core.errors import RowsError, TableError, listing, quote
 from ptarl_core.tables.cells.conversion import build_values
+from ptarl_core.tables.cells.infinities import beyond
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import match_names, unique_names
 from ptarl_core.tables.files.typed import declared_by, is_text, text_array
-from ptarl_core.tables.profiling.identifiers import Place
+from ptarl_core.tables.profiling.far_values import Extremes, shared_by, spelled, told
+from ptarl_core.tables.profiling.identifiers import Place, is_named_as_code, numbers_identify
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, read_raw
 from ptarl_core.tables.row_spec import RowSpec
 from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
 from ptarl_core.tables.spelling import rules_for_rows
-from ptarl_core.tables.table import Categories, Table, Values
+from ptarl_core.tables.table import Categories, Floats, Table, Values
 
 Frame = dict[str, pa.Array]
 
@@ -77,17 +80,19 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
     types = {**dict.fromkeys(labelled, "categorical"), **types}
     columns: dict[str, Column] = {}
     values: dict[str, Values] = {}
-    texts = {}
+    texts, numbers = {}, {}
     for name, array in frame.items():
         is_plain = pa.types.is_floating(array.type) or (
             pa.types.is_integer(array.type) and not named
         )
         if is_plain and types.get(name, "numeric") == "numeric":
-            columns[name] = Column(name=name, type="numeric", reading_version=READING_VERSION)
-            values[name] = as_floats(array)
-        else:
+            numbers[name] = _floats(array)
+        if name not in numbers or (name not in types and _are_ids(name, numbers[name])):
             texts[name] = text_array(name, array)
     warnings: list[str] = []
+    for column in _numeric_columns({k: v for k, v in numbers.items() if k not in texts}, warnings):
+        columns[column.name] = column
+        values |= read_raw({column.name: RawCells(None, numbers[column.name])}, [column], [column])
     if texts:
         places: dict[str, Place] = dict.fromkeys(texts, "other")
         batches = [pa.table(texts)]
@@ -95,13 +100,45 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
             n: "text" for n in texts if named and is_text(frame[n].type)
         }
         given = CellOptions.model_construct(column_types=types)
-        profiles, _, warnings = profile_columns(
+        profiles, _, more = profile_columns(
             batches, places, given, delimiter=None, declared=declared
         )
+        warnings += more
         columns |= {profile.name: profile.rules() for profile in profiles}
         values |= build_values(batches, [columns[name] for name in texts])
     n_rows = len(next(iter(frame.values())))
     return Table([columns[name] for name in frame], values, n_rows, warnings)
+
+
+def _are_ids(name: str, values: Floats) -> bool:
+    """A gap in its column makes a float of an id."""
+    if not numbers_identify(name, "other", len(values), len(values), counts_rows=False):
+        return False
+    known = values[np.isfinite(values)]
+    n_distinct = 0 if (known % 1).any() else len(np.unique(known))
+    return n_distinct > 0 and numbers_identify(
+        name, "other", n_distinct, len(known), counts_rows=False
+    )
+
+
+def _numeric_columns(numbers: dict[str, Floats], warnings: list[str]) -> Iterator[Column]:
+    extremes = {name: Extremes() for name in numbers}
+    for name, values in numbers.items():
+        extremes[name].add(np.where(np.isinf(values), np.nan, values))
+    shared = shared_by(extremes.values())
+    for name, values in numbers.items():
+        finite = values[np.isfinite(values)]
+        far = [] if is_named_as_code(name) else extremes[name].markers(finite, shared)
+        warnings += [f"Column {quote(name)} {told(far, extremes[name])}"] if far else []
+        ends = extremes[name].ends(far) if len(finite) else (0, 0)
+        yield Column(
+            name=name,
+            type="numeric",
+            missing_values=list(map(spelled, far)),
+            binary=ends == (0, 1) and not (finite % 1).any(),
+            infinities=beyond(*ends) if np.isinf(values).any() else None,
+            reading_version=READING_VERSION,
+        )
 
 
 def rows_from_frame(
@@ -135,13 +172,18 @@ def rows_from_frame(
 def _raw_of_array(array: pa.Array, column: Column) -> RawCells:
     is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
     if is_number and column.type == "numeric":
-        return RawCells(None, as_floats(array))
+        return RawCells(None, _floats(array))
     texts = text_array(column.name, array, column.takes_raw(None, declared_by(array.type)))
     return raw_of_texts(texts, column, is_typed=not is_text(array.type))
 
 
-def as_floats(array: pa.Array) -> np.ndarray:
-    values = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _floats(array: pa.Array) -> Floats:
+    return np.asarray(array.cast(pa.float64(), safe=False))
+
+
+def as_floats(array: pa.Array) -> Floats:
+    """Of a target or of weights, where an infinity is no value."""
+    values = _floats(array)
     return np.where(np.isinf(values), np.nan, values)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from ptarl_core.errors import ConfigError, RowsError, listing, quote
+from ptarl_core.tables.cells.infinities import INFINITE
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.reader import read_tables
-from ptarl_core.tables.schema import SECONDS, Column, ColumnProfile, TableInfo
+from ptarl_core.tables.schema import READING_VERSION, SECONDS, Column, ColumnProfile, TableInfo
 from ptarl_core.tables.table import Table
 
 _QUANTITIES = ("numeric", "datetime")
@@ -47,7 +48,8 @@ def plan_join(
             units = (c.unit for _, c in later if c.unit not in (None, *_RESCALING_UNITS))
             column = column.model_copy(update={"unit": next(units, None)})
         for part, profile in pairs:
-            part.rules[name] = _rules(profile, part, column, first_part, warnings)
+            rule = _rules(profile, part, column, first_part, warnings)
+            part.rules[name] = rule.model_copy(update={"infinities": None})  # the join has its own
         rules = [part.rules[name] for part, _ in filled]
         columns.append(column.model_copy(update={"name": name, **_shared_spelling(rules)}))
         if len({c.type if c.type in _QUANTITIES else "" for _, c in filled}) > 1:
@@ -125,8 +127,24 @@ def _shared_spelling(rules: list[Column]) -> dict[str, Any]:
     """Where the parts' dates differ in order, a model of the join must assume neither."""
     alike = [rule for rule in rules if rule.decimal == rules[0].decimal]
     orders = {rule.date_order for rule in rules} - {None}
+    zones = {rule.zone for rule in rules}
+    if len({rule.zone == "local" for rule in rules if rule.zone and rule.resolution != "date"}) > 1:
+        raise ConfigError(
+            f"Column {quote(rules[0].name)} has times with an offset from UTC in some datasets and "
+            "without one in others, so they cannot be put on one clock. Write them all one way."
+        )
     return {
-        "missing_values": sorted({marker for rule in alike for marker in rule.missing_values}),
+        "zone": zones.pop() if len(zones) == 1 else None if zones & {None, "local"} else "mixed",
+        "infinities": None,
+        "reading_version": READING_VERSION,
+        "missing_values": sorted(
+            {
+                marker
+                for rule in alike
+                for marker in rule.missing_values
+                if marker.lower() not in INFINITE
+            }
+        ),
         "flags": sorted({flag for rule in rules for flag in rule.flags}),
         "grouped": any(rule.grouped for rule in alike),
         "date_order": orders.pop() if len(orders) == 1 else None,

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ptarl_core.tables.cells.dates import parse_date
+from ptarl_core.tables.cells.infinities import INFINITE, stand_ins
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.cells.numbers import numbers_among
 from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text, id_text
@@ -27,10 +28,17 @@ _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", re.ASCII)
 def plain_reader(column: Column) -> Callable[[Any], Value]:
     markers = {"", *column.missing_values}
     blanks = numbers_among(tuple(column.missing_values), column.decimal)
+    infinities = stand_ins(column)
 
     def read_number(cell: Any) -> float | None:
         if type(cell) is float or (type(cell) is int and abs(cell) < _EXACT_INTEGERS):
-            return None if cell in blanks or cell - cell else cell  # infinite or NaN
+            if cell - cell:  # infinite or NaN
+                cell = infinities[cell > 0] if cell == cell else cell
+            return None if cell in blanks or cell != cell else cell
+        if type(cell) is bool and column.binary:
+            return read_number(float(cell))
+        if type(cell) is str and cell.lower() in INFINITE:
+            return read_number(float(cell))
         if cell is None or (type(cell) is str and (cell in markers or is_marker(cell))):
             return None
         if type(cell) is str and column.decimal == "." and PLAIN_NUMBER.fullmatch(cell):

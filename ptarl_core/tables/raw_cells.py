@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ptarl_core.errors import RowsError, quote
 from ptarl_core.tables.cells.conversion import ColumnBuilder, to_floats
+from ptarl_core.tables.cells.infinities import with_stand_ins
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare
 from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, matching
 from ptarl_core.tables.polling import poll
@@ -83,7 +84,8 @@ def _values(raw_cells: RawCells, column: Column, rule: Column, n_before: int) ->
         assert isinstance(values, np.ndarray)
         if raw_cells.texts is not None and raw_cells.numbers is not None:
             values = np.where(np.isnan(values), raw_cells.numbers, values)
-        is_missing = np.isinf(values) | blank_out(values, column.missing_values, column.decimal)
+        values = with_stand_ins(values, rule)
+        is_missing = blank_out(values, column.missing_values, column.decimal)
         is_missing |= blank_out(values, rule.missing_values, rule.decimal)
         return np.where(is_missing, np.nan, values) if is_missing.any() else values
     assert values is not None

@@ -13,15 +13,18 @@ Compression = Literal["gzip", "zip"]
 RaggedRows = Literal["error", "skip", "pad"]
 TotalRows = Literal["skip", "keep"]
 DurationForm = Literal["h:mm", "m:ss"]
-Declared = Literal["text", "labels", "quoted_na", "weights", "float16", "dmy", "mdy", "ymd"]
+Declared = Literal[
+    "text", "labels", "quoted_na", "weights", "float16", "zoned", "dmy", "mdy", "ymd"
+]
 """What a file may say of a column: it is stored as text, has fixed labels, its NA is a value, it
-weighs the rows, it has 16-bit floats, or its dates are written in that order."""
+weighs the rows, it has 16-bit floats or times with a zone, or its dates are in that order."""
 Cell = bool | int | float | str | None
 
 # Raised when a stored file would give other rows or cells than it did. Version 1 takes typed
 # values as they are stored (0.4 for 40%, a duration's ticks), and leaves merged cells empty.
 # Version 2 passes over the format of ARFF's dates, spells some whole numbers of a workbook 3.0 and
 # every digit of a 16-bit float, and detects no markers among categories beside `missing_values`.
+# It also takes infinities for missing, and spells a typed time that has a zone as bare UTC.
 READING_VERSION = 3
 POSIX_CENTURY_START = 1969
 SECONDS = "s"
@@ -48,10 +51,17 @@ class Column(Record):
     """Whether every value is written as a whole number."""
     boolean: bool = False
     """Whether every value is a spelling of true or false."""
+    binary: bool = False
+    """Whether its only numbers are 0 and 1, so that `false` and `true` may stand for them."""
+    infinities: tuple[float, float] | None = None
+    """If it has any, the numbers just beyond its others that `-inf` and `inf` are read as."""
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 01/02/2024."""
     resolution: Resolution | None = None
     """Whether a datetime column holds dates, dates with times, or times of day."""
+    zone: str | None = None
+    """The offset from UTC that all its times have, such as `+09:00`, and that a time with none is
+    given. Or `mixed`, and each time needs one; or `local`, and none may have one."""
     century_start: int = POSIX_CENTURY_START
     """The first of the hundred years that a year of two digits may mean."""
     reading_version: int = 1
@@ -61,12 +71,22 @@ class Column(Record):
 
     def takes_raw(self, file_format: FileFormat | None, declared: Declared | None = None) -> bool:
         """Whether typed values come to it as they are stored: 0.4 for 40%, a duration's ticks."""
+        if declared == "zoned":
+            return self.reading_version < 3
         if file_format == "arff" or declared == "float16":
             return self.reading_version < 3 and self.type != "datetime"
         if self.unit in ("%", SECONDS):
             return False
         is_quantity = self.type in ("numeric", "datetime")
         return self.reading_version == 1 or (is_quantity and file_format in ("xlsx", "xls"))
+
+    def without_infinities(self) -> "Column":
+        """For a target or a weight, where an infinity must mean no value."""
+        if self.type != "numeric":
+            return self
+        return self.model_copy(
+            update={"missing_values": [*self.missing_values, "inf"], "infinities": None}
+        )
 
 
 class ValueCount(Record):

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ptarl_core.errors import listing, quote
 from ptarl_core.tables.cells.missing import is_marker
+from ptarl_core.tables.cells.numbers import numbers_among
 from ptarl_core.tables.files.opening import reopen
 from ptarl_core.tables.raw_cells import RawCells, read_raw
 from ptarl_core.tables.row_spec import RowSpec, match_fields
@@ -92,7 +93,13 @@ def _strays(column: Column, uploaded: Column, info: TableInfo) -> list[str]:
     if not is_quantity or info.reading.is_derived:
         return []
     known = {*column.missing_values, *(info.reading.given.missing_values or [])}
-    return [cell for cell in uploaded.missing_values if not is_marker(cell) and cell not in known]
+    unknown = [
+        cell for cell in uploaded.missing_values if not is_marker(cell) and cell not in known
+    ]
+    # A number such as -999 was only the upload's guess.
+    return [
+        x for x in unknown if column.type != "numeric" or not numbers_among((x,), uploaded.decimal)
+    ]
 
 
 def _is_spelled_alike(column: Column, uploaded: Column) -> bool:

@@ -1,5 +1,6 @@
 """Reads cells by a column's stored rules."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,15 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.errors import RowsError, quote
-from ptarl_core.tables.cells.dates import DAY_S, format_date, parse_dates
+from ptarl_core.tables.cells.date_forms import DOTTED_TIME
+from ptarl_core.tables.cells.dates import format_date, parse_dates
 from ptarl_core.tables.cells.durations import parse_durations
 from ptarl_core.tables.cells.floats import EXACT_INTEGERS
+from ptarl_core.tables.cells.infinities import INFINITE, with_infinities, with_stand_ins
 from ptarl_core.tables.cells.missing import marks_missing
+from ptarl_core.tables.cells.moments import DAY_S, in_zone, parse_counts
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
-from ptarl_core.tables.cells.text import clean_text, id_text, trim
+from ptarl_core.tables.cells.text import clean_text, holds, id_text, trim
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import SECONDS, Cell, Column
 from ptarl_core.tables.table import Categories, Floats, Values
+
+_INFINITE, _TRUTHS = pa.array(sorted(INFINITE)), pa.array(["false", "true"])
 
 
 class ColumnBuilder:
@@ -61,12 +67,16 @@ def build_values(
 def to_floats(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Floats:
     values = parse_bare(cells, column.decimal) if column.type == "numeric" else None
     if values is None:
-        cells = trim(cells)
-        missing = marks_missing(cells, column.missing_values)
-        cells = pc.if_else(missing, None, cells)
+        trimmed = trim(cells)
+        missing = marks_missing(trimmed, column.missing_values)
+        cells = pc.if_else(missing, None, trimmed)
         values = _numbers(cells, column) if column.type == "numeric" else _dates(cells, column)
         if len(wrong := np.flatnonzero(np.isnan(values) & ~np.asarray(missing))):
             raise _refusal(cells[wrong[0]].as_py(), column, n_rows_before + wrong[0] + 1)
+        if column.type == "numeric" and holds(trimmed, "fF"):
+            places = np.flatnonzero(pc.is_in(pc.ascii_lower(trimmed), _INFINITE))
+            infinities = np.asarray(trimmed.take(places).cast(pa.float64()))
+            values[places] = with_stand_ins(infinities, column)
     if column.type == "numeric":
         values[blank_out(values, column.missing_values, column.decimal)] = np.nan
     return values
@@ -83,24 +93,41 @@ def _numbers(cells: pa.Array, column: Column) -> Floats:
         numbers.values[np.asarray(foreign)] = np.nan
     if column.unit == SECONDS and (unread := np.isnan(numbers.values)).any():
         numbers.values[unread] = parse_durations(cells.filter(unread), column.duration_form)
+    if column.binary:
+        truths = pc.index_in(pc.ascii_lower(cells), _TRUTHS).to_numpy(zero_copy_only=False)
+        return np.where(np.isnan(truths), numbers.values, truths)
     return numbers.values
 
 
 def _dates(cells: pa.Array, column: Column) -> Floats:
+    is_time = column.resolution == "time"
+    if is_time and holds(cells, "."):
+        cells = pc.replace_substring_regex(cells, DOTTED_TIME, r"\1:\2:\3")
     dates = parse_dates(cells, column.date_order, column.century_start)
-    values = dates.values
+    values, offsets = dates.values, dates.offsets
     if column.date_order is None and np.isnan(values).sum() > cells.null_count:
         # With no order to go by, 01/01/2024 and 31/01/2024 are still clear.
-        day_first = parse_dates(cells, "dmy", column.century_start).values
-        month_first = parse_dates(cells, "mdy", column.century_start).values
-        earlier, later = np.fmin(day_first, month_first), np.fmax(day_first, month_first)
-        values = np.where(earlier == later, earlier, np.nan)
-    return np.where(dates.is_time == (column.resolution == "time"), values, np.nan)
+        day_first = parse_dates(cells, "dmy", column.century_start)
+        ways = day_first.values, parse_dates(cells, "mdy", column.century_start).values
+        values = np.where(np.fmin(*ways) == np.fmax(*ways), np.fmin(*ways), np.nan)
+        offsets = day_first.offsets
+    values = np.where(dates.is_time == is_time, in_zone(values, offsets, column), np.nan)
+    if not is_time and np.isnan(values).sum() > cells.null_count:
+        values = np.where(np.isnan(values), parse_counts(cells, column.century_start), values)
+    return values
 
 
 def _refusal(text: str, column: Column, row: int) -> RowsError:
     if column.type == "numeric":
         wanted = f"a number{f' in {column.unit}' if column.unit else ''}. Send one"
+    elif not np.isnan(_dates(pa.array([text]), column.model_copy(update={"zone": None}))[0]):
+        wanted = (
+            "a local time. The column's times have no offset from UTC, so their zone is not known. "
+            "Send the time on the same clock, with no offset"
+            if column.zone == "local"
+            else "a time with an offset from UTC. The column's times have several, so the zone of "
+            "this one is not known. Add its offset, such as +01:00 or Z"
+        )
     elif column.resolution == "time":
         wanted = "a time of day. Send it as 13:45:00"
     else:
@@ -117,6 +144,7 @@ def to_cells(values: Values, column: Column) -> list[Cell]:
     if isinstance(values, Categories):
         labels = [label_cell(label, column) for label in values.labels]
         return [None if code < 0 else labels[code] for code in values.codes.tolist()]
+    values = with_infinities(values, column)
     return [None if value != value else float_cell(value, column) for value in values.tolist()]
 
 
@@ -129,6 +157,7 @@ def shown_cells(values: Values, column: Column) -> list[Cell]:
 
 def fitted_to(column: Column, values: Floats) -> Column:
     """Widened, so that it shows the fractions and the times of day that these values have."""
+    values = values[np.isfinite(with_infinities(values, column))]
     if column.integer and ((np.floor(values) < values) | (np.abs(values) > EXACT_INTEGERS)).any():
         return column.model_copy(update={"integer": False})
     if column.resolution == "date" and (values % DAY_S > 0).any():
@@ -144,5 +173,7 @@ def label_cell(label: str, column: Column) -> Cell:
 
 def float_cell(value: float, column: Column) -> int | float | str:
     if column.type == "datetime":
-        return format_date(value, column.resolution)
+        return format_date(value, column.resolution, column.zone)
+    if math.isinf(value):
+        return str(value)
     return int(value) if column.integer else value

@@ -11,12 +11,17 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _RECENT_YEAR = r"(?P<year>(?:19|20)\d\d)"
-_ZONE = r" ?(?:z|utc|gmt)?(?:(?P<zone_sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
+_ZONE = (
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<zone_sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
+)
 TIME = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?" + _ZONE
 )
-_THEN_TIME = rf"(?:(?:t|,? +| at |:){TIME})?"
+# Alone, 10.01.24 may be a date, so only a column of times is read with points for colons.
+DOTTED_TIME = r"^([01]?\d|2[0-3])\.([0-5]\d)\.([0-5]\d)$"
+_TIME_AFTER_DATE = TIME.replace("):(", ")[:.](").replace("(?::", "(?:[:.]")
+_THEN_TIME = rf"(?:(?:t|,? +| at |:){_TIME_AFTER_DATE})?"
 _BASIC_DATE = rf"{_RECENT_YEAR}(?P<month>\d\d)(?P<day>\d\d)"
 _UNAMBIGUOUS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _THEN_TIME,

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.tables.cells.date_forms import MAY_BE_DATE, MONTHS, ORDERED, TIME, patterns
+from ptarl_core.tables.cells.moments import DAY_S, offset_of, zone_info
 from ptarl_core.tables.cells.text import groups_of, holds, matching, plain_forms
 from ptarl_core.tables.schema import POSIX_CENTURY_START, Column, DateOrder, Resolution
 from ptarl_core.tables.table import Floats
 
-DAY_S = 86_400
 _EPOCH = datetime(1970, 1, 1)
 _RANGE = (
     (datetime.min - _EPOCH).total_seconds(),
@@ -31,6 +31,8 @@ class Dates:
     """Whether each cell is a time of day alone."""
     is_short: np.ndarray
     """Whether each cell's year has two digits."""
+    offsets: Floats
+    """Each cell's from UTC, in seconds. NaN where it has none."""
     used_order: bool = False
     """Whether any cell was of a form that the order decides."""
 
@@ -40,12 +42,12 @@ def parse_dates(
 ) -> Dates:
     """`cells` are trimmed strings. With no `order`, forms such as 01/02/2024 are not read."""
     is_time, is_short = np.zeros((2, len(cells)), bool)
+    values, offsets = np.full((2, len(cells)), np.nan)
     if (iso := _parse_iso(cells)) is not None:
-        return Dates(iso, is_time, is_short)
-    values = np.full(len(cells), np.nan)
+        return Dates(iso, is_time, is_short, offsets)
     cells = pc.ascii_lower(plain_forms(cells))
     if not holds(cells, "0123456789"):
-        return Dates(values, is_time, is_short)
+        return Dates(values, is_time, is_short, offsets)
     unread, used_order = np.flatnonzero(matching(cells, MAY_BE_DATE)), False
     for pattern in patterns(order):
         if not len(unread):
@@ -54,21 +56,21 @@ def parse_dates(
         matched = np.asarray(found.is_valid())
         if matched.any():
             read, parts = unread[matched], groups_of(found.drop_null())
-            values[read] = _seconds(parts, len(read), century_start)
+            values[read], offsets[read] = _seconds(parts, len(read), century_start)
             if pattern is TIME:
                 is_time[read] = True
             else:
                 is_short[read] = np.asarray(pc.binary_length(parts["year"])) == 2
             used_order |= pattern in ORDERED[order]
             unread = unread[~matched]
-    return Dates(values, is_time, is_short, used_order)
+    return Dates(values, is_time, is_short, offsets, used_order)
 
 
 def parse_date(text: str, column: Column, order: DateOrder | None) -> float:
     """`parse_dates` for one cell, a hundred times quicker. A ValueError leaves the cell to it."""
     is_time = column.resolution == "time"
-    if not is_time and _ISO.fullmatch(text):
-        return (datetime.fromisoformat(text) - _EPOCH).total_seconds()
+    if not is_time and column.zone != "mixed" and _ISO.fullmatch(text):
+        return (datetime.fromisoformat(text) - _EPOCH).total_seconds() - offset_of(column.zone)
     text = text.lower() if text.isascii() else ""
     forms = _compiled(order)
     match = next(filter(None, (form.fullmatch(text) for form in forms)), None)
@@ -89,15 +91,20 @@ def parse_date(text: str, column: Column, order: DateOrder | None) -> float:
         raise ValueError(text)
     hour = hour % 12 + 12 * (half == "p") if half else hour
     zone = int(parts.get("zone_hours", 0)) * 3600 + int(parts.get("zone_minutes", 0)) * 60
+    has_zone = "utc" in parts or "zone_sign" in parts
+    if column.zone == ("local" if has_zone else "mixed"):
+        raise ValueError(text)
+    zone = zone if has_zone else int(offset_of(column.zone))
     seconds = days * DAY_S + hour * 3600 + minute * 60 + second
     seconds += zone if parts.get("zone_sign") == "-" else -zone
     return seconds % DAY_S if is_time else seconds
 
 
-def format_date(seconds: float, resolution: Resolution | None) -> str:
-    moment = _EPOCH + timedelta(seconds=seconds)
+def format_date(seconds: float, resolution: Resolution | None, zone: str | None = None) -> str:
+    on_clock = min(max(seconds + offset_of(zone), _RANGE[0]), _RANGE[1])
+    moment = (_EPOCH + timedelta(seconds=on_clock)).replace(tzinfo=zone_info(zone))
     if resolution == "time":
-        return "24:00:00" if seconds == DAY_S else moment.time().isoformat()
+        return "24:00:00" if seconds == DAY_S else moment.timetz().isoformat()
     return moment.date().isoformat() if resolution == "date" else moment.isoformat()
 
 
@@ -121,7 +128,9 @@ def _parse_iso(cells: pa.Array) -> Floats | None:
     return _in_range(microseconds.to_numpy(zero_copy_only=False) / 1e6)
 
 
-def _seconds(parts: dict[str, pa.Array], n_cells: int, century_start: int) -> Floats:
+def _seconds(parts: dict[str, pa.Array], n_cells: int, century_start: int) -> tuple[Floats, Floats]:
+    """And the offsets."""
+
     def number(name: str, default: float = 0) -> Floats:
         if name not in parts:
             return np.full(n_cells, float(default))
@@ -150,11 +159,12 @@ def _seconds(parts: dict[str, pa.Array], n_cells: int, century_start: int) -> Fl
     valid &= (hour <= np.where(is_am | is_pm, 12, 23 + ends_day)) & (minute < 60) & (second < 61)
     hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
     zone = number("zone_hours") * 3600 + number("zone_minutes") * 60
-    seconds = (first + day - 1) * DAY_S + hour * 3600 + minute * 60 + second
-    seconds += np.where(equals("zone_sign", "-"), zone, -zone)
+    zone = np.where(equals("zone_sign", "-"), -zone, zone)
+    is_bare = (equals("utc", "") & equals("zone_sign", "")) | ("utc" not in parts)
+    seconds = (first + day - 1) * DAY_S + hour * 3600 + minute * 60 + second - zone
     if "year" not in parts:
         seconds = np.where(ends_day & (zone == 0), seconds, seconds % DAY_S)
-    return _in_range(np.where(valid, seconds, np.nan))
+    return _in_range(np.where(valid, seconds, np.nan)), np.where(is_bare, np.nan, zone)
 
 
 def _in_range(seconds: Floats) -> Floats:

@@ -3,9 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ptarl_core.tables.cells.infinities import INFINITE
+
 # Among categories too, these are never meant as values.
 CERTAIN = frozenset({"?", "\\n", "<na>", "#n/a", "#na", "nan", "nat", "null", "(null)"})
-INFINITE = frozenset({"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"})
 _ERRORS = {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 # Among numbers or dates these mean no value; among categories they may be one.
 _POSSIBLE = {"na", "n/a", "n.a.", "none", "nil", "missing", "unknown", "undefined", "-nan"}

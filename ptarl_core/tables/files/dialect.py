@@ -14,6 +14,7 @@ from ptarl_core.tables.options import FileOptions
 
 # In the order in which they win a tie: a comma is the likeliest to be part of a value.
 _DELIMITERS = "\t;|,"
+_RARE_DELIMITERS = "#~^"
 _SAMPLE_ROWS = 300
 _HINT = re.compile(r'"?sep=([ -~\t])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"-?[0-9.]*(,[0-9]+)?")
@@ -73,10 +74,12 @@ def _guess_delimiter(head: str, known: Set[str]) -> str:
         width, n_regular = usual_width(lines)
         if width == 1 or (delimiter == "," and _is_one_column_of_numbers(lines)):
             return 0, 0
+        if delimiter in _RARE_DELIMITERS and not _is_even_table(lines, width):
+            return 0, 0
         n_named = max(len(known & {fold(cell) for cell in line.cells}) for line in lines[:30])
         return n_named, n_regular
 
-    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS}
+    merits = {delimiter: merit(delimiter) for delimiter in _DELIMITERS + _RARE_DELIMITERS}
     best = max(merits, key=merits.__getitem__)
     if merits[best] > (0, 0):
         return best
@@ -88,6 +91,14 @@ def _guess_delimiter(head: str, known: Set[str]) -> str:
     if width == 2 and n_regular == len(spaced) and re.match(r"# \S+ \S+[\r\n]", head):
         return " "
     return next((delimiter for delimiter in ",;\t|" if delimiter not in head), ",")
+
+
+def _is_even_table(lines: list[Line], width: int) -> bool:
+    """Unlike one column of #12 or Flat #4 under its name. A wide table may have titles."""
+    rows = [line.cells for line in lines if len(line.cells) == width]
+    n_odd = len(lines) - len(rows)
+    n_filled = sum(any(map(str.strip, cells)) for cells in zip(*rows[1:], strict=True))
+    return n_filled > 1 and n_odd <= (len(rows) // 3 if n_filled > 2 else 0)
 
 
 def _is_fraction_pair(line: Line) -> bool:

@@ -20,6 +20,7 @@ _UNIT = re.compile(
     r"\(.+\)|\[.+\]|[%$€£]|°[CF]?|\w{1,3}/\w{1,3}[²³]?|[kcm]?[gm][23²³]?|kWh?|h?Pa|years|days|EUR|USD"
     r"|m?s|sec|min|h|m?[lL]|lbs?|ft|pp[mb]|mmHg|m?bar|deg ?[CF]?|[kM]?Hz|[br]pm|mph|pcs|count"
 )
+_MAY_BE_VALUE = "[0-9]|[-\u2013\u2212]"  # an accountant's zero is a dash
 _DASHES = re.compile("[-=\u2013\u2014]+")
 _EMPTY, _MARKER, _WORD, _NUMBER, _DATE = range(5)
 _PARSERS: list[tuple[int, Callable[[pa.Array], Numbers | Dates]]] = [
@@ -179,7 +180,7 @@ def _kinds(cells: list[str]) -> np.ndarray:
     encoded = pa.array(cells, pa.string()).dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
     kinds = np.array([_MARKER if is_marker(c) else _WORD if c else _EMPTY for c in distinct])
-    unread = np.flatnonzero(pc.match_substring_regex(encoded.dictionary, "[0-9]"))
+    unread = np.flatnonzero(pc.match_substring_regex(encoded.dictionary, _MAY_BE_VALUE))
     for kind, parse in _PARSERS:
         if len(unread):
             is_read = ~np.isnan(parse(encoded.dictionary.take(unread)).values)

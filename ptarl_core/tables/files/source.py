@@ -72,7 +72,7 @@ class Source:
             return set()
         if reading.version == 1 or reading.format == "arff":
             return set(reading.fields)
-        return {name for name, kind in self.declared.items() if kind == "float16"}
+        return {name for name, kind in self.declared.items() if kind in ("float16", "zoned")}
 
     def _read(self, wanted: list[str], raw: Set[str]) -> Iterator[pa.Table]:
         file, reading = self.file, self.reading

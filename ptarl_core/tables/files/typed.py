@@ -19,7 +19,7 @@ _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 def text_array(
     name: str, values: pa.Array | pa.ChunkedArray, is_raw: bool = False
 ) -> pa.Array | pa.ChunkedArray:
-    """`is_raw` leaves a duration as its ticks, and spells every digit of a 16-bit float."""
+    """`is_raw` leaves a duration as its ticks, a time as bare UTC, and a 16-bit float unrounded."""
     poll()
     kind = values.type
     if pa.types.is_dictionary(kind) and not is_text(kind):
@@ -38,7 +38,7 @@ def text_array(
         ticks = values.cast(pa.int64()).cast(pa.float64(), safe=False)
         seconds = pc.divide(ticks, _TICKS_A_SECOND[kind.unit]).cast(pa.string())
         return pc.binary_join_element_wise(seconds, SECONDS, " ")
-    if pa.types.is_timestamp(kind) and kind.tz:
+    if pa.types.is_timestamp(kind) and kind.tz and is_raw:
         values = values.cast(pa.timestamp(kind.unit))  # UTC
     try:
         return values.cast(pa.string())
@@ -54,6 +54,8 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def declared_by(kind: pa.DataType) -> Declared | None:
+    if pa.types.is_timestamp(kind) and kind.tz:
+        return "zoned"
     return "text" if is_text(kind) else "float16" if kind == pa.float16() else None
 
 

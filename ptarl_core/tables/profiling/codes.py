@@ -12,6 +12,7 @@ from ptarl_core.tables.profiling.tally import LONGEST_EXACT, ParseTally
 from ptarl_core.tables.schema import ColumnProfile
 from ptarl_core.tables.table import Floats
 
+_LIST = r"^[1-9]?\d(,[1-9]?\d)*$"
 _KEEP = "If they are codes, make the column categorical in `column_types`."
 _CONVERT = "If they are quantities, make the column numeric in `column_types`."
 
@@ -27,6 +28,24 @@ def are_written_as_codes(subject: Subject, found: ParseTally) -> bool:
         return False
     example = cells.filter(matching(cells, "E"))[0]
     subject.warn(f"has cells like {quote(example)}, so it is read as codes. {_CONVERT}")
+    return True
+
+
+def are_lists(subject: Subject) -> bool:
+    """Answers such as 2,3, which a decimal comma would make one number."""
+    cells = subject.cells.drop_null()
+    if subject.given.decimal == "," or not matching(cells, _LIST).all():
+        return False
+    lists = [cell.split(",") for cell in cells.to_pylist()]
+    longest = max(lists, key=len)
+    is_shown = len(longest) > (1 if subject.conventions.has_points else 2)
+    n_choices = len({choice for choices in lists for choice in choices})
+    if not is_shown or n_choices > MANY_VALUES or any(len({*x}) < len(x) for x in lists):
+        return False
+    subject.warn(
+        f"has cells like {quote(','.join(longest))}, so it is read as lists of answers. If the "
+        "comma is a decimal mark, make the column numeric in `column_types`."
+    )
     return True
 
 

@@ -6,9 +6,15 @@ from collections import Counter
 
 from ptarl_core.errors import ConfigError, listing, quote
 from ptarl_core.tables.cells.conversion import label_cell
+from ptarl_core.tables.cells.labels import respellings
 from ptarl_core.tables.cells.missing import CERTAIN
 from ptarl_core.tables.profiling import identifiers
-from ptarl_core.tables.profiling.date_columns import are_digits_dates, as_dates
+from ptarl_core.tables.profiling.date_columns import (
+    are_digits_dates,
+    as_counted_dates,
+    as_dates,
+    as_dotted_times,
+)
 from ptarl_core.tables.profiling.misreadings import warn_of_digit_dates
 from ptarl_core.tables.profiling.numeric_columns import as_durations, as_numbers
 from ptarl_core.tables.profiling.subject import Subject
@@ -38,11 +44,15 @@ def _guess(subject: Subject) -> ColumnProfile:
     is_numbers = any(not tally.n_failed for tally in subject.survey.evidence.numbers.values())
     if is_numbers and are_digits_dates(subject) and (profile := as_dates(subject)):
         return profile
+    if is_numbers and (profile := as_counted_dates(subject)):
+        return profile
     profile = as_durations(subject) or as_numbers(subject)
     if profile and _numbers_identify(subject, profile):
         subject.warnings.clear()
         return _as_text(subject, "identifier")
-    if profile := profile or (None if is_numbers else as_dates(subject)):
+    if profile := profile or (
+        None if is_numbers else as_dates(subject) or as_dotted_times(subject)
+    ):
         return profile
     warn_of_unread_values(subject)
     return _as_text(subject, None)
@@ -52,7 +62,10 @@ def forced_profile(subject: Subject, kind: ColumnType) -> ColumnProfile:
     if kind not in ("numeric", "datetime"):
         return _as_text(subject, kind)
     is_numeric, evidence = kind == "numeric", subject.survey.evidence
-    profile = as_durations(subject) or as_numbers(subject) if is_numeric else as_dates(subject)
+    if is_numeric:
+        profile = as_durations(subject) or as_numbers(subject)
+    else:
+        profile = as_dates(subject) or as_counted_dates(subject) or as_dotted_times(subject)
     if profile is None:
         ways = (evidence.numbers if is_numeric else evidence.dates).values()
         best = min(ways, key=lambda tally: tally.n_failed)
@@ -67,7 +80,12 @@ def forced_profile(subject: Subject, kind: ColumnType) -> ColumnProfile:
 def _numbers_identify(subject: Subject, profile: ColumnProfile) -> bool:
     survey = subject.survey
     found = survey.evidence.numbers.get(profile.decimal)
-    if not found or not profile.integer or profile.grouped or profile.unit or found.n_failed:
+    if not found or profile.grouped or profile.unit or found.n_failed:
+        return False
+    # A gap in its column makes a float of an id.
+    if not profile.integer and (
+        found.low % 1 or found.n_codes or (subject.values(profile) % 1 > 0).any()
+    ):
         return False
     n_known = found.n_read if survey.is_exact else int(subject.counts.sum())
     counts_rows = found.low in (0, 1) and found.high - found.low + 1 == survey.n_rows
@@ -95,7 +113,7 @@ def _as_text(subject: Subject, kind: ColumnType | None) -> ColumnProfile:
         reading_version=READING_VERSION,
     )
     if column.type == "categorical" and not kind and not column.boolean:
-        _warn_of_near_twins(subject, labels)
+        _warn_of_respellings(subject, labels)
     return ColumnProfile(
         **dict(column),
         n_missing=n_missing,
@@ -137,10 +155,7 @@ def _markers_among_text(subject: Subject, labels: Counter[str]) -> set[str]:
     }
 
 
-def _warn_of_near_twins(subject: Subject, labels: Counter[str]) -> None:
-    first: dict[str, str] = {}
-    for label in labels:
-        twin = first.setdefault(identifiers.loosely(label), label)
-        if twin != label and len(label) > 2:
-            subject.warn(f"has both {quote(twin)} and {quote(label)}, kept as two categories.")
-            return
+def _warn_of_respellings(subject: Subject, labels: Counter[str]) -> None:
+    if found := respellings(labels):
+        label, common = next(iter(found.items()))
+        subject.warn(f"has {quote(label)} in a few rows. As a feature, that is {quote(common)}.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ptarl_core.tables.profiling.evidence import Evidence
+from ptarl_core.tables.profiling.far_values import Extremes, shared_by
 from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import DateOrder, DecimalMark
 
@@ -20,14 +21,20 @@ class Conventions:
     """The missing markers that stand among numbers."""
     delimiter: str | None
     """None for a format with typed values, whose numbers have a decimal point."""
+    has_points: bool
+    """Whether some column's numbers surely have decimal points."""
+    far_values: frozenset[float]
+    """Odd numbers that lie far from the others in several columns."""
 
     @classmethod
     def of(cls, columns: Iterable[Evidence], delimiter: str | None) -> "Conventions":
         decimals: set[DecimalMark] = set()
         orders: set[DateOrder] = set()
         markers: set[str] = set()
+        extremes: list[Extremes] = []
         for evidence in columns:
             marks, dated = _flawless(evidence.numbers), _flawless(evidence.dates)
+            extremes += [evidence.numbers[mark].extremes for mark in marks[:1]]
             if len(marks) == 1:
                 decimals.update(marks)
             dated = [order for order in dated if order != "ymd"] or dated  # it fits by chance
@@ -37,6 +44,8 @@ class Conventions:
                 markers |= evidence.markers
         orders = orders - {"ymd"} or orders
         return cls(
+            has_points="." in decimals,
+            far_values=shared_by(extremes),
             decimal="." if delimiter is None else decimals.pop() if len(decimals) == 1 else None,
             date_order=orders.pop() if len(orders) == 1 else None,
             markers=frozenset(markers),

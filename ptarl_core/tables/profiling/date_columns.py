@@ -6,13 +6,18 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
-from ptarl_core.errors import quote
+from ptarl_core.errors import RowsError, quote
 from ptarl_core.tables.cells.conversion import to_floats
-from ptarl_core.tables.cells.date_forms import NEEDS_ORDER
+from ptarl_core.tables.cells.date_forms import DOTTED_TIME, NEEDS_ORDER
 from ptarl_core.tables.cells.dates import years_of
-from ptarl_core.tables.cells.text import matching
+from ptarl_core.tables.cells.moments import DAY_S, zone_name
+from ptarl_core.tables.cells.text import holds, matching
 from ptarl_core.tables.profiling.conventions import best_ways
-from ptarl_core.tables.profiling.identifiers import is_named_as_birth, is_named_as_date
+from ptarl_core.tables.profiling.identifiers import (
+    is_named_as_birth,
+    is_named_as_date,
+    is_named_as_moment,
+)
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.tally import YEAR_S, ParseTally
 from ptarl_core.tables.schema import POSIX_CENTURY_START, ColumnProfile, DateOrder, Resolution
@@ -45,16 +50,75 @@ def as_dates(subject: Subject) -> ColumnProfile | None:
             "settle it."
         )
     resolution: Resolution = "time" if found.n_times else "date" if found.is_whole else "datetime"
+    zone = _zone(subject, found)
+    if resolution == "date" and zone not in (None, "local", "+00:00"):
+        resolution = "datetime"  # only in UTC are they midnights
     declared = subject.declared if subject.declared in get_args(DateOrder) else None
     column = subject.column(
         found,
         type="datetime",
         date_order=order if found.mattered else declared,
         resolution=resolution,
+        zone=zone,
         century_start=subject.given.century_start or _century_start(subject, found),
     )
     edges = to_floats(pa.array(found.edges, pa.string()), column)
     return subject.profile(column, found, subject.values(column), (edges.min(), edges.max()))
+
+
+def as_counted_dates(subject: Subject) -> ColumnProfile | None:
+    """Seconds or milliseconds since 1970, in a column that is named or typed as dates."""
+    found = subject.survey.evidence.numbers.get(".")
+    if not found or not found.n_read or found.n_failed or found.mattered or found.units != {""}:
+        return None
+    if not (subject.is_forced or is_named_as_moment(subject.name)):
+        return None
+    cells = subject.cells.drop_null()
+    if not matching(cells, r"^-?\d+(\.\d+)?$").all():
+        return None
+    are_days = subject.survey.is_exact and not (np.asarray(cells.cast("f8")) % (1000 * DAY_S)).any()
+    is_in_ms = 1e11 < found.high < 5e12 and found.low > (-5e12 if are_days else 1e11)
+    if not (is_in_ms or 6e8 < found.low <= found.high < 2.2e9):
+        return None
+    low, high = (end / (1000 if is_in_ms else 1) for end in (found.low, found.high))
+    column = subject.column(
+        found,
+        type="datetime",
+        resolution="date" if are_days and is_in_ms else "datetime",
+        century_start=int(years_of(np.array([low, high])).mean()) - 50,
+    )
+    try:
+        return subject.profile(column, found, subject.values(column), (low, high))
+    except RowsError:
+        return None
+
+
+def as_dotted_times(subject: Subject) -> ColumnProfile | None:
+    """Such as 10.00.00, in a column that they keep from being dates."""
+    if not subject.survey.is_exact or not holds(subject.survey.cells(), "."):
+        return None
+    is_time = matching(subject.cells, DOTTED_TIME)
+    if not 0 < is_time.sum() == len(subject.cells.drop_null()) or subject.is_named_as_code:
+        return None
+    subject.warnings.clear()  # that they are mostly dates
+    found = ParseTally(n_read=int(subject.counts[is_time].sum()))
+    column = subject.column(found, type="datetime", resolution="time", zone="local")
+    values = subject.values(column)
+    return subject.profile(column, found, values, (np.nanmin(values), np.nanmax(values)))
+
+
+def _zone(subject: Subject, found: ParseTally) -> str | None:
+    offsets = [offset for offset in found.offsets if offset is not None]
+    if not offsets:
+        return "local"
+    zone = zone_name(offsets[0]) if len(offsets) == 1 and abs(offsets[0]) < DAY_S else "mixed"
+    if None not in found.offsets:
+        return zone
+    subject.warn(
+        "has times with and without an offset from UTC. Those without were taken to be at "
+        f"{'+00:00' if zone == 'mixed' else zone}. If that is wrong, add their offsets."
+    )
+    return None if zone == "mixed" else zone
 
 
 def _likeliest_order(

@@ -1,7 +1,6 @@
 """What a column's name and distinct cells say of it: an identifier, free text, a code, a date."""
 
 import re
-import unicodedata
 from collections import Counter
 from typing import Literal
 
@@ -16,6 +15,7 @@ _ID_WORDS = {"id", "uuid", "guid", "key"}
 _WEAK_ID_WORDS = {"number", "no", "nr", "num", "code"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "tel", "sku", "isbn", "version", "ip"}
 _DATE_WORDS = {"day", "dt", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
+_MOMENT_WORDS = {"at", "time", "ts", "created", "updated", "modified", "epoch", "when"}
 _INDEX_NAME = re.compile(
     r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
 )
@@ -59,13 +59,12 @@ def is_named_as_date(name: str) -> bool:
     return any(w in _DATE_WORDS or w.endswith("date") or w.startswith("date") for w in words)
 
 
+def is_named_as_moment(name: str) -> bool:
+    return is_named_as_date(name) or _words(name)[-1] in _MOMENT_WORDS or is_named_as_birth(name)
+
+
 def is_named_as_birth(name: str) -> bool:
     return any(word in ("born", "dob") or "birth" in word for word in _words(name))
-
-
-def loosely(label: str) -> str:
-    """Equal for labels that differ only as typing slips do."""
-    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def _is_named_as_id(name: str) -> bool:

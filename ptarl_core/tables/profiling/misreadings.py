@@ -13,34 +13,10 @@ from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Floats
 
-_LOW_SENTINEL = re.compile(r"-(9+|[1-9]00+|9+\.9+|9+[78]|(\d)\2\2+|32768)")
-_HIGH_SENTINEL = re.compile(r"99+(\.9+)?")
 _DAY, _MONTH, _YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])", r"(?:19|20)\d\d"
 # A program may have dropped the first zero.
 _DIGIT_DATE = rf"^(?:(?:[1-9]|{_MONTH}){_DAY}|(?:[1-9]|{_DAY}){_MONTH}){_YEAR}$|^{_YEAR}-[0-3]\d\d$"
 _SHORT_DIGIT_DATE = rf"{_DIGIT_DATE}|^\d\d{_MONTH}{_DAY}$|^(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d$"
-
-
-def warn_of_sentinels(subject: Subject, values: Floats) -> None:
-    """A round number or a row of nines, far from all other values, often stands for none."""
-    known = values[~np.isnan(values)]
-    if len(known) <= 5 or (low := known.min()) == (high := known.max()):
-        return
-    suspects = []
-    if _LOW_SENTINEL.fullmatch(f"{low:.10g}"):
-        next_lowest = known[known > low].min()
-        is_far = (next_lowest - low) * (4 if "999" in str(low) else 1) > high - next_lowest
-        suspects += [low] if next_lowest >= 0 or is_far else []
-    if _HIGH_SENTINEL.fullmatch(f"{high:.10g}"):
-        rest = known[known < high]
-        suspects += [high] if rest.max() > 0 and high / 3 > rest.max() else []
-    for value in suspects:
-        n_rows = int(subject.counts[values == value].sum())
-        if n_rows > 1 or "999" in f"{value:.10g}":
-            subject.warn(
-                f"has {value:.10g} in {n_rows} rows, far from its other values. If that means no "
-                f"value, set `missing_values={value:.10g}`."
-            )
 
 
 def warn_of_lone_separators(subject: Subject, column: Column, values: Floats) -> None:
@@ -64,12 +40,8 @@ def warn_of_lone_separators(subject: Subject, column: Column, values: Floats) ->
 
 
 def warn_of_serial_dates(subject: Subject, found: ParseTally) -> None:
-    if not is_named_as_date(subject.name):
-        return
-    if 20_000 < found.low <= found.high < 60_000:
+    if is_named_as_date(subject.name) and 20_000 < found.low <= found.high < 60_000:
         subject.warn("may hold a spreadsheet's day numbers. If so, save it with real dates.")
-    elif 1e11 < found.low <= found.high < 5e12:
-        subject.warn("may hold milliseconds since 1970. If so, save it with ISO dates.")
 
 
 def warn_of_digit_dates(subject: Subject) -> None:

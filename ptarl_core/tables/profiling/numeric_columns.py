@@ -5,14 +5,17 @@ import re
 import numpy as np
 
 from ptarl_core.errors import listing, quote
+from ptarl_core.tables.cells.conversion import float_cell
 from ptarl_core.tables.cells.durations import THREE_PARTS, TWO_PARTS
-from ptarl_core.tables.cells.missing import INFINITE
+from ptarl_core.tables.cells.infinities import INFINITE, beyond
 from ptarl_core.tables.cells.text import matching
 from ptarl_core.tables.profiling import codes, misreadings
 from ptarl_core.tables.profiling.conventions import best_ways
+from ptarl_core.tables.profiling.far_values import Extremes, spelled, told
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import SECONDS, ColumnProfile, DecimalMark, DurationForm
+from ptarl_core.tables.table import Floats
 
 _FLAG = re.compile("[bcdefnprsuz]{1,3}")  # Eurostat's
 
@@ -31,6 +34,8 @@ def as_numbers(subject: Subject) -> ColumnProfile | None:
             "all in one unit."
         )
     if len(units) > 1 or (not forced and codes.are_written_as_codes(subject, found)):
+        return None
+    if not forced and mark == "," and codes.are_lists(subject):
         return None
     if not subject.forgives_strays(found, "numbers"):
         return None
@@ -55,11 +60,39 @@ def as_numbers(subject: Subject) -> ColumnProfile | None:
         subject.warn(f"has numbers with and without {listing(units)}. Both are read as written.")
     if flags:
         subject.warn(f"has flags after its numbers ({listing(flags)}), which are left out.")
-    if infinite := sorted(m for m in evidence.markers if m.lower() in INFINITE):
-        subject.warn(f"holds {listing(infinite)}, read as missing.")
-    misreadings.warn_of_sentinels(subject, values)
     misreadings.warn_of_serial_dates(subject, found)
-    return profile
+    return _with_special_values(subject, profile, found.extremes, values)
+
+
+def _with_special_values(
+    subject: Subject, profile: ColumnProfile, extremes: Extremes, values: Floats
+) -> ColumnProfile:
+    """Far values such as -999 become missing, and infinities do not."""
+    far: list[float] = []
+    if subject.given.detect_missing_values is not False and not subject.is_named_as_code:
+        far = extremes.markers(values, subject.conventions.far_values)
+    if far:
+        subject.warn(
+            f"{told(far, extremes)} If it is a true value, set `detect_missing_values=false`."
+        )
+    counts = subject.survey.evidence.marker_counts
+    infinite = {marker for marker in counts if marker.lower() in INFINITE}
+    if INFINITE & {marker.lower() for marker in subject.given.missing_values or []}:
+        infinite = set()
+    markers = {spelled(number).replace(".", profile.decimal) for number in far}
+    low, high = extremes.ends(far)
+    n_far, n_infinite = sum(extremes.odd[x] for x in far), sum(counts[x] for x in infinite)
+    n_distinct = profile.n_distinct - sum(x in values for x in far)
+    changes = {
+        "missing_values": sorted({*profile.missing_values, *markers} - infinite),
+        "infinities": beyond(low, high) if infinite else None,
+        "binary": (low, high, n_distinct) == (0, 1, 2),
+        "n_missing": profile.n_missing + n_far - n_infinite,
+        "n_distinct": n_distinct + len({x.startswith("-") for x in infinite}),
+        "min": float_cell(low, profile),
+        "max": float_cell(high, profile),
+    }
+    return profile.model_copy(update=changes)
 
 
 def as_durations(subject: Subject) -> ColumnProfile | None:

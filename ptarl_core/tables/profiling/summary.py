@@ -8,6 +8,7 @@ import numpy as np
 
 from ptarl_core.tables.cells.conversion import fitted_to, float_cell
 from ptarl_core.tables.cells.dates import parse_date
+from ptarl_core.tables.cells.infinities import beyond, with_infinities
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.cells.numbers import blank_out
 from ptarl_core.tables.duplicates import count_repeats, mix_in
@@ -44,6 +45,7 @@ class _Summary:
         self._markers = set(column.missing_values)
         self._n_missing, self._is_exact = 0, True
         self._labels: Counter[str] = Counter()
+        self._infinities: set[float] = set()
         self._numbers: Floats = np.empty(0)
         """The distinct ones, in order. Once there are too many, still the first and the last."""
 
@@ -51,7 +53,10 @@ class _Summary:
         self._n_missing += int(np.count_nonzero(is_missing(values)))
         if isinstance(values, Categories):
             self._add_labels(values)
-        elif len(known := values[~np.isnan(values)]):
+            return
+        values = with_infinities(values, self._column)
+        self._infinities.update(values[np.isinf(values)].tolist())
+        if len(known := values[np.isfinite(values)]):
             self._add_numbers(known)
 
     def _add_labels(self, values: Categories) -> None:
@@ -79,11 +84,14 @@ class _Summary:
         if column.type not in ("numeric", "datetime"):
             rules["boolean"] = self._is_exact and are_booleans(labels)
             rules["integer"] = self._is_exact and column.integer and are_integers(labels)
+        elif column.type == "numeric" and len(numbers):
+            rules["binary"] = numbers.tolist() == [0, 1]
+            rules["infinities"] = beyond(numbers[0], numbers[-1]) if self._infinities else None
         column = column.model_copy(update={**rules, "reading_version": READING_VERSION})
         return ColumnProfile(
             **{name: getattr(column, name) for name in Column.model_fields},
             n_missing=self._n_missing,
-            n_distinct=len(labels) or len(numbers),
+            n_distinct=len(labels) or len(numbers) + len(self._infinities),
             n_distinct_is_exact=self._is_exact,
             min=float_cell(float(numbers[0]), column) if len(numbers) else None,
             max=float_cell(float(numbers[-1]), column) if len(numbers) else None,

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ptarl_core.tables.cells.dates import Dates, years_of
 from ptarl_core.tables.cells.numbers import Numbers
 from ptarl_core.tables.cells.text import holds, matching
+from ptarl_core.tables.profiling.far_values import Extremes
 from ptarl_core.tables.schema import DecimalMark
 from ptarl_core.tables.table import Floats, Indices
 
@@ -40,6 +41,9 @@ class ParseTally:
     """The years that were written with two digits, from 0 to 99."""
     edges: set[str] = field(default_factory=set)
     """Dates among which are the first and the last, whichever century those years are in."""
+    offsets: set[float | None] = field(default_factory=set)
+    """Of the times, from UTC. None for those that have none."""
+    extremes: Extremes = field(default_factory=Extremes)
 
     def is_wider_than(self, other: "ParseTally") -> bool:
         """Of dates. Taken for years, days scatter over three decades."""
@@ -66,6 +70,7 @@ class ParseTally:
     ) -> None:
         values = numbers.values
         self.record(cells, counts, values)
+        self.extremes.add(values, counts)
         self.mattered |= numbers.grouped
         if numbers.units is not None and len(self.units) < _MAX_UNITS:
             self.units |= set(numbers.units.filter(~np.isnan(values)).unique().to_pylist())
@@ -89,6 +94,7 @@ class ParseTally:
         if not is_read.any():
             return
         self.is_whole &= not np.nansum(values % 86_400)
+        self.offsets |= {x if x == x else None for x in pc.unique(dates.offsets[is_read]).tolist()}
         self.n_times += total(np.flatnonzero(dates.is_time & is_read), counts)
         short = np.flatnonzero(dates.is_short & is_read)
         short = short[np.argsort(values[short])]

@@ -115,3 +115,25 @@ def test_no_block_ends_inside_a_character(monkeypatch, encoding):
 def test_padding_does_not_hide_a_windows_file():
     content = b"town,n\n" + (b"Z\xfcrich\0\0,1\n" + b"Bern,2\n" * 9) * 5 + b"\x1a"
     assert read(content).cells("town") == ["Zürich", *["Bern"] * 9] * 5
+
+
+@pytest.mark.parametrize("zero", [" $ -   ", "$-", "- €", "£ \u2013"])
+def test_an_accounting_dash_in_the_first_row_is_a_number(zero):
+    sign = zero.strip(" -\u2013")
+    table = read(f"item,fee\nrent,{zero}\n" + "".join(f"i{i},{sign}{i}.50\n" for i in range(9)))
+    assert (table.rows[0], table.warnings) == ({"item": "rent", "fee": 0}, "")
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("a#b\n1#x\n2#y\n", {"a": 1, "b": "x"}),
+        ("a#b\n1,5#2,5\n3,5#4,5\n", {"a": 1.5, "b": 2.5}),
+        ("Sales\na~b~c\n1~x y~2\n3~z~4\n5~z~6\n", {"a": 1, "b": "x y", "c": 2}),
+        ("Order #\n#1001\n#1002\n", {"Order #": "#1001"}),
+        ("flat\nA#1\nB#2\nC#3\nD#4\n", {"flat": "A#1"}),
+        ("no#x,n\nA#1,1\nB#2,2\n", {"no#x": "A#1", "n": 1}),
+    ],
+)
+def test_a_rare_delimiter_must_part_every_line_alike(content, first):
+    assert read(content).rows[0] == first
