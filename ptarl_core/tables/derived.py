@@ -16,6 +16,7 @@ from ptarl_core.tables.cells.conversion import fitted_to, shown_cells
 from ptarl_core.tables.cells.infinities import with_infinities
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits, ReadOptions
+from ptarl_core.tables.polling import gathered
 from ptarl_core.tables.profiling.summary import summarise
 from ptarl_core.tables.reader import check_typed_names, read_tables, retype
 from ptarl_core.tables.schema import READING_VERSION, Column, ColumnType, Reading, TableInfo
@@ -51,7 +52,8 @@ def write_derived(
 
     def written(writer: pq.ParquetWriter) -> Iterator[Table]:
         n_bytes = 0
-        for table in _gathered(tables):
+        # Each column of a row group has a cost, both to write and to read.
+        for table in map(join_tables, gathered(tables, lambda part: part.n_bytes / _GROUP_BYTES)):
             cells = pa.table([_stored(table.values[c.name], c) for c in columns], schema=schema)
             check_unpacked_size(n_bytes := n_bytes + cells.nbytes, limits)
             writer.write_table(cells)
@@ -105,16 +107,3 @@ def _stored(values: Values, column: Column) -> pa.Array:
     if isinstance(values, Categories) or column.type != "numeric":
         return as_arrow(values, column)
     return pa.array(with_infinities(values, column), from_pandas=True)
-
-
-def _gathered(tables: Iterable[Table]) -> Iterator[Table]:
-    """Each column of a row group has a cost, both to write and to read."""
-    held: list[Table] = []
-    n_bytes = 0
-    for table in tables:
-        held.append(table)
-        if (n_bytes := n_bytes + table.n_bytes) >= _GROUP_BYTES:
-            yield join_tables(held)
-            held, n_bytes = [], 0
-    if held:
-        yield join_tables(held)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ptarl_core.tables.cells.conversion import ColumnBuilder
+from ptarl_core.tables.cells.conversion import to_values
 from ptarl_core.tables.schema import Column, ColumnProfile
 from ptarl_core.tables.table import Categories, Values
 
@@ -75,8 +75,7 @@ class Spool:
                 chosen = batch if len(rows) == len(batch) else batch.take(rows)
                 mixed = hashes[start + rows]
                 for column, cells in zip(columns, chosen.columns, strict=True):
-                    (builder := ColumnBuilder(column)).add(cells)
-                    mix_in(mixed, builder.finish(), column)
+                    mix_in(mixed, to_values(cells, column), column)
                 hashes[start + rows] = mixed
             start += len(batch)
 

@@ -18,20 +18,20 @@ from ptarl_core.tables.profiling.identifiers import Place, is_named_as_code, num
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, read_raw
 from ptarl_core.tables.row_spec import RowSpec
+from ptarl_core.tables.rows import table_of
 from ptarl_core.tables.schema import READING_VERSION, CellOptions, Column, ColumnType, Declared
-from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Categories, Floats, Table, Values
 
 Frame = dict[str, pa.Array]
 
 
 def has_names(data: Any) -> bool:
-    names = (
-        getattr(data, "column_names", None)
-        if isinstance(data, pa.Table)
-        else getattr(data, "columns", None)
-    )
-    return names is not None and all(isinstance(name, str) for name in names)
+    return _names(data) is not None
+
+
+def _names(data: Any) -> list[str] | None:
+    names = data.column_names if isinstance(data, pa.Table) else getattr(data, "columns", None)
+    return list(names) if names is not None and all(isinstance(x, str) for x in names) else None
 
 
 def as_frame(data: Any) -> Frame:
@@ -56,9 +56,7 @@ def as_frame(data: Any) -> Frame:
         )
     if not len(series[0]):
         raise TableError("X has no rows.")
-    written = [""] * len(series)
-    if has_names(data):
-        written = list(data.column_names if isinstance(data, pa.Table) else data.columns)
+    written = _names(data) or [""] * len(series)
     return dict(zip(unique_names(written, []), map(as_array, series), strict=True))
 
 
@@ -87,7 +85,7 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
         )
         if is_plain and types.get(name, "numeric") == "numeric":
             numbers[name] = _floats(array)
-        if name not in numbers or (name not in types and _are_ids(name, numbers[name])):
+        if name not in numbers or (name not in types and _may_be_ids(name, numbers[name])):
             texts[name] = text_array(name, array)
     warnings: list[str] = []
     for column in _numeric_columns({k: v for k, v in numbers.items() if k not in texts}, warnings):
@@ -110,15 +108,10 @@ def table_from_frame(frame: Frame, types: dict[str, ColumnType], *, named: bool)
     return Table([columns[name] for name in frame], values, n_rows, warnings)
 
 
-def _are_ids(name: str, values: Floats) -> bool:
+def _may_be_ids(name: str, values: Floats) -> bool:
     """A gap in its column makes a float of an id."""
-    if not numbers_identify(name, "other", len(values), len(values), counts_rows=False):
-        return False
-    known = values[np.isfinite(values)]
-    n_distinct = 0 if (known % 1).any() else len(np.unique(known))
-    return n_distinct > 0 and numbers_identify(
-        name, "other", n_distinct, len(known), counts_rows=False
-    )
+    is_named = numbers_identify(name, "other", len(values), len(values), counts_rows=False)
+    return is_named and not (values[np.isfinite(values)] % 1).any()
 
 
 def _numeric_columns(numbers: dict[str, Floats], warnings: list[str]) -> Iterator[Column]:
@@ -155,18 +148,11 @@ def rows_from_frame(
             )
         frame = dict(zip(names, frame.values(), strict=True))
     spec = spec.of_rows_with(frame)
-    features = spec.features
     keys = match_names([column.name for column in inputs], frame)
-    if absent := [column.name for column in features if column.name not in keys]:
+    if absent := [column.name for column in spec.features if column.name not in keys]:
         raise RowsError(f"X lacks the feature {listing(absent)}.")
-    raw_cells = {
-        column.name: _raw_of_array(frame[keys[column.name]], column) for column in features
-    }
-    warnings: list[str] = []
-    values = read_raw(
-        raw_cells, features, rules_for_rows(lambda: [raw_cells], features, CellOptions(), warnings)
-    )
-    return spec.table(values, len(next(iter(frame.values()))), warnings)
+    raw_cells = {c.name: _raw_of_array(frame[keys[c.name]], c) for c in spec.features}
+    return table_of(raw_cells, len(next(iter(frame.values()))), spec, CellOptions(), [])
 
 
 def _raw_of_array(array: pa.Array, column: Column) -> RawCells:

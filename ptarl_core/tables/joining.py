@@ -11,7 +11,6 @@ from ptarl_core.tables.reader import read_tables
 from ptarl_core.tables.schema import READING_VERSION, SECONDS, Column, ColumnProfile, TableInfo
 from ptarl_core.tables.table import Table
 
-_QUANTITIES = ("numeric", "datetime")
 _RESCALING_UNITS = ("%", SECONDS)  # a bare 0.4 may be 40%, and a bare 90 minutes
 
 
@@ -52,7 +51,7 @@ def plan_join(
             part.rules[name] = rule.model_copy(update={"infinities": None})  # the join has its own
         rules = [part.rules[name] for part, _ in filled]
         columns.append(column.model_copy(update={"name": name, **_shared_spelling(rules)}))
-        if len({c.type if c.type in _QUANTITIES else "" for _, c in filled}) > 1:
+        if len({c.type if c.is_quantity else "" for _, c in filled}) > 1:
             warnings.append(
                 f"Column {quote(name)} is not of one type in the datasets. It was read as "
                 f"{column.type}, as in the first."
@@ -113,7 +112,7 @@ def _is_alike(column: Column, joined: Column) -> bool:
     is_time = column.resolution == "time"
     if joined.type == "datetime":
         return column.type == "datetime" and is_time == (joined.resolution == "time")
-    return column.type not in _QUANTITIES
+    return not column.is_quantity
 
 
 def _guess(part: JoinPart, column: Column, option: str) -> str | None:

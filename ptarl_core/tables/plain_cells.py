@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ptarl_core.tables.cells.dates import parse_date
+from ptarl_core.tables.cells.floats import EXACT_INTEGERS
 from ptarl_core.tables.cells.infinities import INFINITE, stand_ins
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.cells.numbers import numbers_among
@@ -21,7 +22,6 @@ from ptarl_core.tables.table import Categories, Table, Values
 Value = float | str | None
 """A cell as it was understood: a number, a time in seconds, a label, or missing."""
 
-_EXACT_INTEGERS = 2**53
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}", re.ASCII)
 
 
@@ -31,13 +31,11 @@ def plain_reader(column: Column) -> Callable[[Any], Value]:
     infinities = stand_ins(column)
 
     def read_number(cell: Any) -> float | None:
-        if type(cell) is float or (type(cell) is int and abs(cell) < _EXACT_INTEGERS):
+        if type(cell) is float or (type(cell) is int and abs(cell) < EXACT_INTEGERS):
             if cell - cell:  # infinite or NaN
                 cell = infinities[cell > 0] if cell == cell else cell
             return None if cell in blanks or cell != cell else cell
-        if type(cell) is bool and column.binary:
-            return read_number(float(cell))
-        if type(cell) is str and cell.lower() in INFINITE:
+        if column.binary if type(cell) is bool else str(cell).lower() in INFINITE:
             return read_number(float(cell))
         if cell is None or (type(cell) is str and (cell in markers or is_marker(cell))):
             return None
@@ -76,10 +74,7 @@ def plain_table(rows: Sequence[dict[str, Any]], columns: list[Column]) -> Table:
     values: dict[str, Values] = {}
     for column in columns:
         cells = [row[column.name] for row in rows]
-        if column.type in ("numeric", "datetime"):
-            values[column.name] = np.array(cells, np.float64)
-            continue
-        known: dict[str, int] = {}
-        codes = [-1 if cell is None else known.setdefault(cell, len(known)) for cell in cells]
-        values[column.name] = Categories(np.array(codes, np.int32), list(known))
+        values[column.name] = (
+            np.array(cells, np.float64) if column.is_quantity else Categories.of(cells)
+        )
     return Table(columns, values, len(rows))

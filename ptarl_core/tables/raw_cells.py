@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ptarl_core.errors import RowsError, quote
-from ptarl_core.tables.cells.conversion import ColumnBuilder, to_floats
+from ptarl_core.tables.cells.conversion import to_floats, to_values
 from ptarl_core.tables.cells.infinities import with_stand_ins
 from ptarl_core.tables.cells.numbers import blank_out, parse_bare
 from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, matching
@@ -53,10 +53,8 @@ def raw_of_texts(cells: pa.Array, column: Column, *, is_typed: bool, n_before: i
         return RawCells(cells)
     if (numbers := parse_bare(cells, ".")) is not None:
         return RawCells(None, numbers)
-    is_number, with_point = (
-        matching(cells, _TYPED_NUMBER),
-        column.model_copy(update={"decimal": "."}),
-    )
+    is_number = matching(cells, _TYPED_NUMBER)
+    with_point = column.model_copy(update={"decimal": "."})
     numbers = to_floats(pc.if_else(is_number, cells, None), with_point, n_before)
     return RawCells(pc.if_else(is_number, None, cells), numbers)
 
@@ -75,21 +73,16 @@ def read_raw(
 
 
 def _values(raw_cells: RawCells, column: Column, rule: Column, n_before: int) -> Values:
-    values: Values | None = raw_cells.numbers
-    if raw_cells.texts is not None:
-        builder = ColumnBuilder(rule, n_before)
-        builder.add(raw_cells.texts)
-        values = builder.finish()
-    if column.type == "numeric":
-        assert isinstance(values, np.ndarray)
-        if raw_cells.texts is not None and raw_cells.numbers is not None:
-            values = np.where(np.isnan(values), raw_cells.numbers, values)
-        values = with_stand_ins(values, rule)
-        is_missing = blank_out(values, column.missing_values, column.decimal)
-        is_missing |= blank_out(values, rule.missing_values, rule.decimal)
-        return np.where(is_missing, np.nan, values) if is_missing.any() else values
-    assert values is not None
-    return values
+    texts, numbers = raw_cells
+    if column.type != "numeric":
+        return to_values(texts, rule, n_before)
+    values = np.asarray(numbers if texts is None else to_values(texts, rule, n_before))
+    if texts is not None and numbers is not None:
+        values = np.where(np.isnan(values), numbers, values)
+    values = with_stand_ins(values, rule)
+    is_missing = blank_out(values, column.missing_values, column.decimal)
+    is_missing |= blank_out(values, rule.missing_values, rule.decimal)
+    return np.where(is_missing, np.nan, values) if is_missing.any() else values
 
 
 def _as_floats(cells: list[Any]) -> Floats:

@@ -18,7 +18,7 @@ from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, raw_of_values, read_raw
 from ptarl_core.tables.row_spec import RowSpec, check_count, find_columns, match_fields
-from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions
+from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions, Column
 from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Table
 
@@ -71,7 +71,7 @@ def rows_from_json(
                 check_cell_lengths(name, raw.texts, most)
         for name, values in kept.items():
             check_cell_lengths(name, pa.array(map(as_text, values), pa.string()), most)
-    return ParsedRows(_table(raw_cells, len(rows), spec, given, []), kept)
+    return ParsedRows(table_of(raw_cells, len(rows), spec, given, []), kept)
 
 
 def rows_from_file(
@@ -87,8 +87,8 @@ def rows_from_file(
         )
         spec = spec.of_rows_with(names)
         fields, cells = _wanted_cells(source, spec)
-    raw_cells, n_rows = raw_of_fields(source, cells, fields, spec), len(next(iter(cells.values())))
-    table = _table(raw_cells, n_rows, spec, source.reading.given, source.warnings)
+    raw_cells = raw_of_fields(source, cells, fields, spec)
+    table = table_of(raw_cells, len(cells), spec, source.reading.given, source.warnings)
     return ParsedRows(table, kept_cells(cells, fields, spec))
 
 
@@ -101,32 +101,24 @@ def unformatted_fields(source: Source, fields: dict[str, str], spec: RowSpec) ->
 
 
 def raw_of_fields(
-    source: Source,
-    cells: Mapping[str, pa.Array],
-    fields: dict[str, str],
-    spec: RowSpec,
-    n_before: int = 0,
+    source: Source, cells: pa.Table, fields: dict[str, str], spec: RowSpec, n_before: int = 0
 ) -> dict[str, RawCells]:
-    raw_cells = {}
-    for column in spec.features:
-        field = fields[column.name]
+    def raw(column: Column, field: str) -> RawCells:
         is_typed = source.reading.format != "csv" and source.declared.get(field) != "text"
-        raw_cells[column.name] = raw_of_texts(
-            cells[field], column, is_typed=is_typed, n_before=n_before
-        )
-    return raw_cells
+        texts = cells[field].combine_chunks()
+        return raw_of_texts(texts, column, is_typed=is_typed, n_before=n_before)
+
+    return {column.name: raw(column, fields[column.name]) for column in spec.features}
 
 
-def kept_cells(
-    cells: Mapping[str, pa.Array], fields: dict[str, str], spec: RowSpec
-) -> dict[str, list[Any]]:
+def kept_cells(cells: pa.Table, fields: dict[str, str], spec: RowSpec) -> dict[str, list[Any]]:
     return {
         name: [clean_text(cell or "") or None for cell in cells[fields[name]].to_pylist()]
         for name in spec.keep
     }
 
 
-def _table(
+def table_of(
     raw_cells: dict[str, RawCells],
     n_rows: int,
     spec: RowSpec,
@@ -137,36 +129,22 @@ def _table(
     return spec.table(read_raw(raw_cells, spec.features, rules), n_rows, warnings)
 
 
-def _wanted_cells(source: Source, spec: RowSpec) -> tuple[dict[str, str], dict[str, pa.Array]]:
+def _wanted_cells(source: Source, spec: RowSpec) -> tuple[dict[str, str], pa.Table]:
     """The field of each name, and the fields' cells. Without a header, all are read."""
-    reading = source.reading
-    if reading.has_header:
-        fields = find_columns(set(reading.fields), spec)
+    names = source.reading.fields
+    if source.reading.has_header:
+        fields = find_columns(set(names), spec)
         raw = unformatted_fields(source, fields, spec)
     else:
-        places = dict(
-            zip(spec.names_by_position(len(reading.fields)), reading.fields, strict=False)
-        )
+        places = dict(zip(spec.names_by_position(len(names)), names, strict=False))
         fields, raw = {}, unformatted_fields(source, defaultdict(str, places), spec)
-    parts: dict[str, list[pa.Array]] = defaultdict(list)
-    n_rows = 0
+    batches, n_rows = [], 0
     for batch in source.batches(fields.values(), raw):
-        n_rows += len(batch)
-        check_count(n_rows, spec)
-        for field, column in zip(batch.column_names, batch.columns, strict=True):
-            parts[field] += column.chunks
-    cells = {field: _as_one(parts.pop(field)) for field in list(parts)}
-    return fields or _fields_by_position(cells, source, spec), cells
-
-
-def _as_one(chunks: list[pa.Array]) -> pa.Array:
-    return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-
-
-def _fields_by_position(
-    cells: dict[str, pa.Array], source: Source, spec: RowSpec
-) -> dict[str, str]:
-    fields = source.reading.fields
-    while len(fields) > len(spec.columns) and not any(cells[fields[-1]].unique().to_pylist()):
-        fields = fields[:-1]  # a delimiter ends each line
-    return match_fields(fields, False, spec, source.warnings)
+        check_count(n_rows := n_rows + len(batch), spec)
+        batches.append(batch)
+    cells = pa.concat_tables(batches)
+    if fields:
+        return fields, cells
+    while len(names) > len(spec.columns) and not any(cells[names[-1]].unique().to_pylist()):
+        names = names[:-1]  # a delimiter ends each line
+    return match_fields(names, False, spec, source.warnings), cells

@@ -1,6 +1,6 @@
 """What is known of a table: how its file is laid out and how each column's cells are read."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from ptarl_core.base.record import Record
 
@@ -26,6 +26,7 @@ Cell = bool | int | float | str | None
 # every digit of a 16-bit float, and detects no markers among categories beside `missing_values`.
 # It also takes infinities for missing, and spells a typed time that has a zone as bare UTC.
 READING_VERSION = 3
+DATE_ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 POSIX_CENTURY_START = 1969
 SECONDS = "s"
 
@@ -69,6 +70,10 @@ class Column(Record):
     optional: bool = False
     """Rows to predict may leave it out."""
 
+    @property
+    def is_quantity(self) -> bool:
+        return self.type in ("numeric", "datetime")
+
     def takes_raw(self, file_format: FileFormat | None, declared: Declared | None = None) -> bool:
         """Whether typed values come to it as they are stored: 0.4 for 40%, a duration's ticks."""
         if declared == "zoned":
@@ -77,8 +82,7 @@ class Column(Record):
             return self.reading_version < 3 and self.type != "datetime"
         if self.unit in ("%", SECONDS):
             return False
-        is_quantity = self.type in ("numeric", "datetime")
-        return self.reading_version == 1 or (is_quantity and file_format in ("xlsx", "xls"))
+        return self.reading_version == 1 or (self.is_quantity and file_format in ("xlsx", "xls"))
 
     def without_infinities(self) -> "Column":
         """For a target or a weight, where an infinity must mean no value."""

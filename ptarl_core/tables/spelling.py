@@ -19,12 +19,10 @@ from ptarl_core.tables.cells.numbers import OTHER_MARK, parse_numbers, two_way_n
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.raw_cells import RawCells
-from ptarl_core.tables.schema import CellOptions, Column, DateOrder, DecimalMark
+from ptarl_core.tables.schema import DATE_ORDERS, CellOptions, Column, DateOrder, DecimalMark
 
 Batches = Callable[[], Iterable[Mapping[str, RawCells]]]
 """Gives all the rows, each time that it is called."""
-
-_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 
 def rules_for_rows(
@@ -44,7 +42,7 @@ def rules_for_rows(
             changes["century_start"] = given.century_start
         changes = {name: value for name, value in changes.items() if value}
         markers = column.missing_values
-        if given.detect_missing_values is False and column.type not in ("numeric", "datetime"):
+        if given.detect_missing_values is False and not column.is_quantity:
             changes["missing_values"] = markers = [x for x in markers if not is_marker(x)]
         if given.missing_values:
             changes["missing_values"] = [*markers, *map(str.strip, given.missing_values)]
@@ -104,9 +102,9 @@ def _orders(batches: Batches, columns: list[Column], warnings: list[str]) -> dic
     best: dict[str, list[DateOrder]] = {}  # those that read all of a column's dates
     for column, cells in _texts(batches, [c for c in columns if c.date_order is None]):
         if len(cells := trim(cells.filter(matching(cells, NEEDS_ORDER)).unique())):
-            is_read = {order: ~np.isnan(parse_dates(cells, order).values) for order in _ORDERS}
+            is_read = {order: ~np.isnan(parse_dates(cells, order).values) for order in DATE_ORDERS}
             is_date = is_read["dmy"] | is_read["mdy"] | is_read["ymd"]
-            fits = best.get(column.name, _ORDERS)
+            fits = best.get(column.name, DATE_ORDERS)
             best[column.name] = [order for order in fits if is_read[order][is_date].all()]
     shown = {name: fits[0] for name, fits in best.items() if fits and not {"dmy", "mdy"} <= {*fits}}
     others = {*shown.values(), *(column.date_order for column in columns if column.date_order)}

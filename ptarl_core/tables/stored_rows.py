@@ -35,11 +35,10 @@ def stored_batches(
     with reopen(file, info) as source:
         raw = unformatted_fields(source, fields, spec)
 
-        def batches() -> Iterator[tuple[dict[str, pa.Array], dict[str, RawCells], int]]:
+        def batches() -> Iterator[tuple[pa.Table, dict[str, RawCells], int]]:
             n_before = 0
             for batch in source.batches(fields.values(), raw):
-                cells = {field: batch[field].combine_chunks() for field in batch.column_names}
-                yield cells, raw_of_fields(source, cells, fields, spec, n_before), len(batch)
+                yield batch, raw_of_fields(source, batch, fields, spec, n_before), n_before
                 n_before += len(batch)
 
         is_plain = all(_is_spelled_alike(column, uploaded[column.name]) for column in features)
@@ -49,11 +48,10 @@ def stored_batches(
             given,
             warnings,
         )
-        n_done = 0
-        for cells, raw_cells, n_rows in batches():
-            table = spec.table(read_raw(raw_cells, spec.features, rules, n_done), n_rows, warnings)
-            yield ParsedRows(table, kept_cells(cells, fields, spec))
-            n_done += n_rows
+        for batch, raw_cells, n_before in batches():
+            values = read_raw(raw_cells, spec.features, rules, n_before)
+            table = spec.table(values, len(batch), warnings)
+            yield ParsedRows(table, kept_cells(batch, fields, spec))
 
 
 def match_stored(info: TableInfo, spec: RowSpec) -> tuple[dict[str, str], list[str]]:
@@ -89,17 +87,12 @@ def _uploaded(info: TableInfo, fields: dict[str, str], spec: RowSpec) -> dict[st
 
 def _strays(column: Column, uploaded: Column, info: TableInfo) -> list[str]:
     """The slips that the upload let pass, which should not fail a job over all the other rows."""
-    is_quantity = uploaded.type == column.type and column.type in ("numeric", "datetime")
-    if not is_quantity or info.reading.is_derived:
+    if uploaded.type != column.type or not column.is_quantity or info.reading.is_derived:
         return []
     known = {*column.missing_values, *(info.reading.given.missing_values or [])}
-    unknown = [
-        cell for cell in uploaded.missing_values if not is_marker(cell) and cell not in known
-    ]
-    # A number such as -999 was only the upload's guess.
-    return [
-        x for x in unknown if column.type != "numeric" or not numbers_among((x,), uploaded.decimal)
-    ]
+    unknown = (x for x in uploaded.missing_values if not is_marker(x) and x not in known)
+    is_dated = column.type == "datetime"  # among numbers, a -999 was only the upload's guess
+    return [x for x in unknown if is_dated or not numbers_among((x,), uploaded.decimal)]
 
 
 def _is_spelled_alike(column: Column, uploaded: Column) -> bool:

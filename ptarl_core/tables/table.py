@@ -1,6 +1,7 @@
 """A typed table in memory."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +19,12 @@ class Categories:
 
     codes: NDArray[np.int32]
     labels: list[str]
+
+    @classmethod
+    def of(cls, cells: Iterable[str | None]) -> "Categories":
+        known: dict[str, int] = {}
+        codes = [-1 if cell is None else known.setdefault(cell, len(known)) for cell in cells]
+        return cls(np.array(codes, np.int32), list(known))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -43,7 +50,7 @@ def is_missing(values: Values) -> NDArray[np.bool_]:
 
 
 def all_missing(column: Column, n_rows: int) -> Values:
-    if column.type in ("numeric", "datetime"):
+    if column.is_quantity:
         return np.full(n_rows, np.nan)
     return Categories(np.full(n_rows, -1, np.int32), [])
 
@@ -83,18 +90,20 @@ class Table:
         return len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
 
 
+def join_values(parts: list[Values]) -> Values:
+    if len(parts) == 1:
+        return parts[0]
+    if not (texts := [part for part in parts if isinstance(part, Categories)]):
+        return np.concatenate([np.asarray(part) for part in parts])
+    known: dict[str, int] = {}
+    codes = [
+        np.array([*(known.setdefault(x, len(known)) for x in part.labels), -1], "i4")[part.codes]
+        for part in texts
+    ]
+    return Categories(np.concatenate(codes), list(known))
+
+
 def join_tables(tables: list[Table]) -> Table:
     """Batches with the same columns, one after another."""
-    values: dict[str, Values] = {}
-    for name in tables[0].values:
-        parts = [table.values[name] for table in tables]
-        if texts := [part for part in parts if isinstance(part, Categories)]:
-            known: dict[str, int] = {}
-            codes = [
-                np.array([*(known.setdefault(x, len(known)) for x in part.labels), -1])[part.codes]
-                for part in texts
-            ]
-            values[name] = Categories(np.concatenate(codes, dtype=np.int32), list(known))
-        else:
-            values[name] = np.concatenate([np.asarray(part) for part in parts])
+    values = {name: join_values([t.values[name] for t in tables]) for name in tables[0].values}
     return Table(tables[0].columns, values, sum(t.n_rows for t in tables), tables[0].warnings)

@@ -19,49 +19,31 @@ from ptarl_core.tables.cells.numbers import blank_out, parse_bare, parse_numbers
 from ptarl_core.tables.cells.text import clean_text, holds, id_text, trim
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import SECONDS, Cell, Column
-from ptarl_core.tables.table import Categories, Floats, Values
+from ptarl_core.tables.table import Categories, Floats, Values, join_values
 
 _INFINITE, _TRUTHS = pa.array(sorted(INFINITE)), pa.array(["false", "true"])
 
 
-class ColumnBuilder:
-    """Collects a column's batches. A cell that breaks the rules is an error that names it."""
-
-    def __init__(self, column: Column, n_rows_before: int = 0) -> None:
-        self._column = column
-        self._parts: list[np.ndarray] = []
-        self._codes: dict[str, int] = {}
-        self._n_rows = n_rows_before
-
-    def add(self, cells: pa.Array) -> None:
-        poll()
-        if self._column.type in ("numeric", "datetime"):
-            self._parts.append(to_floats(cells, self._column, self._n_rows))
-        else:
-            encoded = cells.fill_null("").dictionary_encode()
-            codes = self._codes_of(encoded.dictionary.to_pylist())
-            self._parts.append(codes[encoded.indices.to_numpy()])
-        self._n_rows += len(cells)
-
-    def _codes_of(self, texts: list[str]) -> np.ndarray:
-        known, missing = self._codes, {"", *self._column.missing_values}
-        labels = map(id_text if self._column.optional else clean_text, texts)
-        codes = [-1 if text in missing else known.setdefault(text, len(known)) for text in labels]
-        return np.array(codes, np.int32)
-
-    def finish(self) -> Values:
-        values, self._parts = np.concatenate(self._parts), []
-        return values if values.dtype == np.float64 else Categories(values, list(self._codes))
+def to_values(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Values:
+    """A cell that breaks the rules is an error that names it."""
+    poll()
+    if column.is_quantity:
+        return to_floats(cells, column, n_rows_before)
+    encoded, missing = cells.fill_null("").dictionary_encode(), {"", *column.missing_values}
+    labels = map(id_text if column.optional else clean_text, encoded.dictionary.to_pylist())
+    return Categories.of(None if x in missing else x for x in labels)[encoded.indices.to_numpy()]
 
 
 def build_values(
     batches: Iterable[pa.Table], columns: list[Column], n_rows_before: int = 0
 ) -> dict[str, Values]:
-    builders = {column.name: ColumnBuilder(column, n_rows_before) for column in columns}
+    parts: dict[str, list[Values]] = {column.name: [] for column in columns}
     for batch in batches:
-        for name, builder in builders.items():
-            builder.add(batch[name].combine_chunks())
-    return {name: builder.finish() for name, builder in builders.items()}
+        for column in columns:
+            cells = batch[column.name].combine_chunks()
+            parts[column.name].append(to_values(cells, column, n_rows_before))
+        n_rows_before += len(batch)
+    return {column.name: join_values(parts.pop(column.name)) for column in columns}
 
 
 def to_floats(cells: pa.Array, column: Column, n_rows_before: int = 0) -> Floats:

@@ -55,7 +55,6 @@ ORDERED["ymd"] = (
 )
 ORDERED[None] = ()
 NEEDS_ORDER = r"^\s*\d\d?[-/.]\d\d?[-/.]\d\d"
-# Arrow compiles a pattern at each use, so cells that can match none are set aside first.
 MAY_BE_DATE = (
     r"\d[-/.]\d+[-/.]\d|\d[:/]\d|^\d{4}[-m]\d\d$|^(19|20)\d\d[01]\d[0-3]\d|年|[a-z]{3}.*\d\d"
     r"|^\d{4}[-/ ]?([a-z]{3}|q\d$)|^(q\d.|\d\d-)\d{4}$"

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ptarl_core.tables.cells.date_forms import MAY_BE_DATE, MONTHS, ORDERED, TIME, patterns
 from ptarl_core.tables.cells.moments import DAY_S, offset_of, zone_info
-from ptarl_core.tables.cells.text import groups_of, holds, matching, plain_forms
+from ptarl_core.tables.cells.text import first_matches, holds, plain_forms
 from ptarl_core.tables.schema import POSIX_CENTURY_START, Column, DateOrder, Resolution
 from ptarl_core.tables.table import Floats
 
@@ -45,24 +45,16 @@ def parse_dates(
     values, offsets = np.full((2, len(cells)), np.nan)
     if (iso := _parse_iso(cells)) is not None:
         return Dates(iso, is_time, is_short, offsets)
-    cells = pc.ascii_lower(plain_forms(cells))
+    cells, used_order = pc.ascii_lower(plain_forms(cells)), False
     if not holds(cells, "0123456789"):
         return Dates(values, is_time, is_short, offsets)
-    unread, used_order = np.flatnonzero(matching(cells, MAY_BE_DATE)), False
-    for pattern in patterns(order):
-        if not len(unread):
-            break
-        found = pc.extract_regex(cells.take(unread), f"^{pattern}$")
-        matched = np.asarray(found.is_valid())
-        if matched.any():
-            read, parts = unread[matched], groups_of(found.drop_null())
-            values[read], offsets[read] = _seconds(parts, len(read), century_start)
-            if pattern is TIME:
-                is_time[read] = True
-            else:
-                is_short[read] = np.asarray(pc.binary_length(parts["year"])) == 2
-            used_order |= pattern in ORDERED[order]
-            unread = unread[~matched]
+    for pattern, read, parts in first_matches(cells, MAY_BE_DATE, patterns(order)):
+        values[read], offsets[read] = _seconds(parts, len(read), century_start)
+        if pattern is TIME:
+            is_time[read] = True
+        else:
+            is_short[read] = np.asarray(pc.binary_length(parts["year"])) == 2
+        used_order |= pattern in ORDERED[order]
     return Dates(values, is_time, is_short, offsets, used_order)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.tables.cells.text import groups_of, matching
+from ptarl_core.tables.cells.text import first_matches
 from ptarl_core.tables.schema import DurationForm
 from ptarl_core.tables.table import Floats
 
@@ -45,16 +45,9 @@ _MAY_BE_DURATION = r"^-?(\d+:\d\d|[\d.]+ ?[wdhms]|pt?\d)"
 def parse_durations(cells: pa.Array, form: DurationForm | None) -> Floats:
     """`cells` are trimmed strings; NaN for what is no duration, as 12:30 is without `form`."""
     values = np.full(len(cells), np.nan)
-    cells = pc.ascii_lower(cells)
-    unread = np.flatnonzero(matching(cells, _MAY_BE_DURATION))
-    for pattern in (*_BY_FORM[form], *_PATTERNS):
-        if not len(unread):
-            break
-        found = pc.extract_regex(cells.take(unread), f"^{pattern}$")
-        matched = np.asarray(found.is_valid())
-        if matched.any():
-            values[unread[matched]] = _seconds(groups_of(found.drop_null()))
-            unread = unread[~matched]
+    patterns = (*_BY_FORM[form], *_PATTERNS)
+    for _, read, parts in first_matches(pc.ascii_lower(cells), _MAY_BE_DURATION, patterns):
+        values[read] = _seconds(parts)
     return values
 
 

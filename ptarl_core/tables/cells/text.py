@@ -1,6 +1,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -46,6 +47,23 @@ def matching(cells: pa.Array, pattern: str) -> np.ndarray:
 def groups_of(found: pa.StructArray) -> dict[str, pa.Array]:
     """What `extract_regex` found, by the names of its groups."""
     return dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+
+
+def first_matches(
+    cells: pa.Array, hint: str, patterns: Iterable[str]
+) -> Iterator[tuple[str, np.ndarray, dict[str, pa.Array]]]:
+    """Each pattern that is the first to match whole cells, with their places and its groups.
+
+    Arrow compiles a pattern at each use, so cells without the `hint` are set aside first.
+    """
+    unread = np.flatnonzero(matching(cells, hint))
+    for pattern in patterns:
+        if not len(unread):
+            return
+        found = pc.extract_regex(cells.take(unread), f"^{pattern}$")
+        if (matched := np.asarray(found.is_valid())).any():
+            yield pattern, unread[matched], groups_of(found.drop_null())
+            unread = unread[~matched]
 
 
 def plain_forms(cells: pa.Array) -> pa.Array:

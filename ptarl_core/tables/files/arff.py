@@ -17,6 +17,8 @@ from ptarl_core.tables.options import Limits
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import POSIX_CENTURY_START, Declared, Reading
 
+_Lines = Iterator[tuple[int, str]]
+
 _WEIGHTS = "instance_weight"
 _START = re.compile(r"(?:\s*+%[^\r\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -54,9 +56,8 @@ def arff_columns(
 ) -> tuple[list[str], list[Declared | None]]:
     """Names, and what is declared of each. If any row has a weight, those are a last column."""
     with open_text(file, encoding) as text:
-        lines = _Lines(text)
-        attributes = _header(lines, limits)
-        has_weights = any("{" in line and _weighed(_uncommented(line))[1] for line in lines)
+        attributes = _header(lines := _lines(text), limits)
+        has_weights = any("{" in line and _weighed(_uncommented(line))[1] for _, line in lines)
     names = [attribute.name for attribute in attributes]
     declared = list(map(_declared, attributes))
     return ([*names, _WEIGHTS], [*declared, "weights"]) if has_weights else (names, declared)
@@ -69,8 +70,7 @@ def read_arff(
     assert reading.encoding
     century_start = reading.given.century_start or POSIX_CENTURY_START
     with open_text(file, reading.encoding) as text:
-        lines = _Lines(text)
-        attributes = _header(lines, limits)
+        attributes = _header(lines := _lines(text), limits)
         formats = {
             place: form
             for place, (_, _, written) in enumerate(attributes)
@@ -80,26 +80,19 @@ def read_arff(
         yield from in_batches(_rows(lines, attributes, formats, reading), reading.fields)
 
 
-class _Lines(Iterator[str]):
-    """Those that are not blank or comments."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self._text, self.number = text, 0
-
-    def __next__(self) -> str:
-        while line := self._text.readline(MAX_RECORD_LENGTH + 1):
-            poll()
-            self.number += 1
-            if len(line) > MAX_RECORD_LENGTH:
-                raise too_long(self.number)
-            if (line := line.strip()) and not line.startswith("%"):
-                return line
-        raise StopIteration
+def _lines(text: IO[str]) -> _Lines:
+    """Those that are not blank or comments, with their numbers."""
+    for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD_LENGTH + 1), ""), 1):
+        poll()
+        if len(line) > MAX_RECORD_LENGTH:
+            raise too_long(number)
+        if (line := line.strip()) and not line.startswith("%"):
+            yield number, line
 
 
 def _header(lines: _Lines, limits: Limits) -> list[Attribute]:
     attributes: list[Attribute] = []
-    for line in lines:
+    for number, line in lines:
         if line.lower().startswith("@data"):
             return attributes
         if found := _ATTRIBUTE.match(line):
@@ -108,7 +101,7 @@ def _header(lines: _Lines, limits: Limits) -> list[Attribute]:
             check_width(len(attributes), limits)
         elif not line.lower().startswith("@relation"):
             raise TableError(
-                f"Line {lines.number} is no ARFF attribute of numbers, labels, text or dates "
+                f"Line {number} is no ARFF attribute of numbers, labels, text or dates "
                 f"({quote(line)}). Mend or remove it."
             )
     raise TableError("The ARFF file has no line `@data`. Add it above the rows.")
@@ -124,12 +117,12 @@ def _rows(
     lines: _Lines, attributes: list[Attribute], formats: dict[int, DateFormat], reading: Reading
 ) -> Iterator[list[str]]:
     omitted = [attribute.first_label or "0" for attribute in attributes]
-    for line in lines:
+    for number, line in lines:
         # Version 2 knew no comments here. And a % may be in a value that lacks its quotes.
         ways = [_uncommented(line), line] if reading.version > 2 else [line]
         if not (cells := next(filter(None, (_cells(way, omitted) for way in ways)), None)):
             raise TableError(
-                f"Line {lines.number} is not an ARFF row of {len(attributes)} values. Mend it; a "
+                f"Line {number} is not an ARFF row of {len(attributes)} values. Mend it; a "
                 "value with a space or comma needs quotes."
             )
         for place, form in formats.items():
@@ -137,7 +130,7 @@ def _rows(
                 cells[place] = _date(cells[place], form, is_sparse=line.startswith("{"))
             except ValueError:
                 raise TableError(
-                    f"Line {lines.number}, column {quote(reading.fields[place])}: "
+                    f"Line {number}, column {quote(reading.fields[place])}: "
                     f"{quote(cells[place])} is not a date of the attribute's format, "
                     f"{quote(form.written)}. Mend the one or the other."
                 ) from None

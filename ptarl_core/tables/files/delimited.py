@@ -16,6 +16,7 @@ from ptarl_core.errors import TableError, listing, quote
 from ptarl_core.tables.cells.text import clean_text
 from ptarl_core.tables.files.decoding import open_text
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, Line, read_records
+from ptarl_core.tables.polling import gathered
 from ptarl_core.tables.schema import Reading
 
 BLOCK_LENGTH = 8 * 2**20
@@ -167,17 +168,6 @@ def _ragged_error(line: Line, width: int) -> TableError:
 
 
 def in_batches(rows: Iterator[list[str]], fields: list[str]) -> Iterator[pa.Table]:
-    held: list[list[str]] = []
-    length = 0
-    for row in rows:
-        held.append(row)
-        length += sum(map(len, row))
-        if len(held) * len(fields) >= _CAREFUL_CELLS or length >= BLOCK_LENGTH:
-            yield _as_table(held, fields)
-            held, length = [], 0
-    if held:
-        yield _as_table(held, fields)
-
-
-def _as_table(rows: list[list[str]], fields: list[str]) -> pa.Table:
-    return pa.table([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], fields)
+    of_cells = len(fields) / _CAREFUL_CELLS
+    for held in gathered(rows, lambda row: max(of_cells, sum(map(len, row)) / BLOCK_LENGTH)):
+        yield pa.table([pa.array(cells, pa.string()) for cells in zip(*held, strict=True)], fields)

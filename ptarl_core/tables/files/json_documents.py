@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any
 
@@ -43,12 +44,12 @@ def json_format(head: str) -> FileFormat | None:
     return "jsonl" if _LINES.match(head) else "json"
 
 
+@contextmanager
 def as_json_lines(
     file: IO[bytes], encoding: str, limits: Limits, warnings: list[str], known: Set[str]
-) -> IO[bytes]:
+) -> Iterator[IO[bytes]]:
     """A temporary file of UTF-8. `known` holds folded names that the rows are expected to have."""
-    lines = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
+    with tempfile.TemporaryFile() as lines:
         with open_text(file, encoding) as text:
             start = text.read(_BLOCK).lstrip()
             if start.startswith("["):
@@ -60,10 +61,7 @@ def as_json_lines(
                 poll()
                 lines.write(record + b"\n")
                 check_unpacked_size(lines.tell(), limits)
-    except BaseException:
-        lines.close()
-        raise
-    return lines
+        yield lines
 
 
 def _array_items(held: str, text: IO[str]) -> Iterator[bytes]:

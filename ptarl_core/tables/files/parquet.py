@@ -17,7 +17,7 @@ from ptarl_core.errors import LimitError, TableError, quote
 from ptarl_core.tables.files.typed import CELLS_A_BATCH, text_array
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits
-from ptarl_core.tables.polling import poll
+from ptarl_core.tables.polling import gathered
 
 _PIECE_BYTES = 2**24
 _BATCH_BYTES = 2**23
@@ -36,29 +36,19 @@ def read_parquet(
 ) -> Iterator[pa.Table]:
     """`fields` names every column. Only the `wanted` are decoded, and count against the limits."""
     n_rows = max(256, min(65_536, CELLS_A_BATCH // len(wanted)))
+
+    def share(piece: pa.RecordBatch) -> float:
+        return float(max(2 * len(piece) / n_rows, piece.get_total_buffer_size() / _BATCH_BYTES))
+
     with _named_faults():
         reader = _Reader(file, fields, set(wanted), limits)
         n_bytes, is_raw = 0, [name in raw for name in reader.names]
-        for decoded in _joined(reader.pieces(n_rows), n_rows):
+        for decoded in map(pa.Table.from_batches, gathered(reader.pieces(n_rows), share)):
             texts = list(map(text_array, reader.names, decoded.columns, is_raw))
             for values, text in zip(decoded.columns, texts, strict=True):
                 n_bytes += (values if pa.types.is_primitive(values.type) else text).nbytes
             check_unpacked_size(n_bytes, limits)
             yield pa.table(texts, reader.names)
-
-
-def _joined(pieces: Iterator[pa.RecordBatch], n_rows: int) -> Iterator[pa.Table]:
-    held: list[pa.RecordBatch] = []
-    n_held = n_bytes = 0
-    for piece in pieces:
-        poll()
-        held.append(piece)
-        n_held, n_bytes = n_held + len(piece), n_bytes + piece.get_total_buffer_size()
-        if 2 * n_held > n_rows or n_bytes >= _BATCH_BYTES:
-            yield pa.Table.from_batches(held)
-            held, n_held, n_bytes = [], 0, 0
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 class _Reader:

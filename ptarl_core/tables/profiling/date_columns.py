@@ -1,7 +1,6 @@
 """Whether a column holds dates, in which order, and of which century."""
 
 from datetime import date
-from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,13 @@ from ptarl_core.tables.profiling.identifiers import (
 )
 from ptarl_core.tables.profiling.subject import Subject
 from ptarl_core.tables.profiling.tally import YEAR_S, ParseTally
-from ptarl_core.tables.schema import POSIX_CENTURY_START, ColumnProfile, DateOrder, Resolution
+from ptarl_core.tables.schema import (
+    DATE_ORDERS,
+    POSIX_CENTURY_START,
+    ColumnProfile,
+    DateOrder,
+    Resolution,
+)
 
 _YEARS_AHEAD = 10
 _YEAR_2001 = 978_307_200
@@ -53,7 +58,7 @@ def as_dates(subject: Subject) -> ColumnProfile | None:
     zone = _zone(subject, found)
     if resolution == "date" and zone not in (None, "local", "+00:00"):
         resolution = "datetime"  # only in UTC are they midnights
-    declared = subject.declared if subject.declared in get_args(DateOrder) else None
+    declared = subject.declared if subject.declared in DATE_ORDERS else None
     column = subject.column(
         found,
         type="datetime",

@@ -12,12 +12,11 @@ from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.numbers import Numbers, blank_out, parse_bare, parse_numbers
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.profiling.tally import MAX_STRAYS, ParseTally, total
-from ptarl_core.tables.schema import POSIX_CENTURY_START, CellOptions, DateOrder, DecimalMark
+from ptarl_core.tables.schema import DATE_ORDERS, POSIX_CENTURY_START, CellOptions, DecimalMark
 from ptarl_core.tables.table import Floats, Indices
 
 _PROBE = 64
 _FIRST_BASIC_DATE = 19000101
-_ORDERS: list[DateOrder] = ["dmy", "mdy", "ymd"]
 
 
 class Evidence:
@@ -25,7 +24,7 @@ class Evidence:
 
     def __init__(self, decimals: list[DecimalMark], given: CellOptions) -> None:
         self.numbers = {mark: ParseTally() for mark in decimals}
-        self.dates = {order: ParseTally() for order in _ORDERS if given.date_order in (None, order)}
+        self.dates = {way: ParseTally() for way in DATE_ORDERS if given.date_order in (None, way)}
         self.durations: ParseTally | None = ParseTally()
         """It `mattered` if any cell can be nothing else."""
         self.marker_counts: Counter[str] = Counter()

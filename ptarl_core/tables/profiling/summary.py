@@ -81,7 +81,7 @@ class _Summary:
     def profile(self) -> ColumnProfile:
         column, labels, numbers = self._column, self._labels, self._numbers
         rules: dict[str, Any] = {"missing_values": sorted(self._markers)}
-        if column.type not in ("numeric", "datetime"):
+        if not column.is_quantity:
             rules["boolean"] = self._is_exact and are_booleans(labels)
             rules["integer"] = self._is_exact and column.integer and are_integers(labels)
         elif column.type == "numeric" and len(numbers):

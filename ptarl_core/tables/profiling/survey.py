@@ -43,9 +43,8 @@ class Survey:
             self._observe_tally()
             self.is_exact = False
             n_kept = min(self._max_distinct, len(counted) * MAX_TALLY_BYTES // counted.nbytes + 1)
-            self.tally = counted.take(
-                pa.arange(0, min(n_kept, len(counted)))
-            )  # a copy frees the rest
+            kept = pa.arange(0, min(n_kept, len(counted)))
+            self.tally = counted.take(kept)  # a copy frees the rest
 
     def finish(self) -> None:
         if self.is_exact:

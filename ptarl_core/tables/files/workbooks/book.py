@@ -20,7 +20,6 @@ class Merge(NamedTuple):
     first_row: int
     last_row: int
     first_column: int
-    last_column: int
 
 
 @dataclass

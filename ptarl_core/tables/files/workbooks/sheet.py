@@ -7,7 +7,7 @@ import warnings as python_warnings
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from ptarl_core.errors import PTaRLError, TableError, listing, quote, suggestion
 from ptarl_core.tables.cells.floats import EXACT_INTEGERS
@@ -36,7 +36,7 @@ class Sheet:
     ) -> None:
         self._limits, self._version = limits, reading.version
         self._findings = Findings()
-        self._text: IO[bytes] | None = None
+        self._text: io.TextIOWrapper | None = None
         self._raw: Set[int] = frozenset()
         self._formatted: set[int] = set()
         with _named_faults():
@@ -47,9 +47,11 @@ class Sheet:
         """A temporary file of UTF-8. Numbers are as Excel shows them, but in the `raw` columns."""
         if self._text is None or (raw ^ self._raw) & self._formatted:
             self.close()
+            self._text = tempfile.TemporaryFile("w+", encoding="utf-8", newline="")  # noqa: SIM115
+            self._raw = raw
             with _named_faults():
-                self._text, self._raw = self._write(raw), raw
-        return self._text
+                self._write(self._text, raw)
+        return cast(IO[bytes], self._text.buffer)
 
     def warnings(self, first_data_line: int) -> Iterator[str]:
         found = self._findings
@@ -108,7 +110,7 @@ class Sheet:
                 cells.pop()
             yield cells
 
-    def _write(self, raw: Set[int]) -> IO[bytes]:
+    def _write(self, padded: IO[str], raw: Set[int]) -> None:
         """In two steps, since the width and the merged cells are known only at the end."""
         with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as unpadded:
             writer, width, n_bytes, last = csv.writer(unpadded), 0, 0, 0
@@ -123,16 +125,11 @@ class Sheet:
             rows = (row + [""] * (width - len(row)) for row in own_csv.reader(unpadded))
             if self._version > 1 and self._findings.merges:
                 rows = _filled(rows, self._findings.merges)
-            padded = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115
-            try:
-                writer, n_bytes = csv.writer(padded), 0
-                for row in islice(rows, last):
-                    n_bytes += writer.writerow(row)
-                    check_unpacked_size(n_bytes, self._limits)
-            except BaseException:
-                padded.close()
-                raise
-            return padded.detach()
+            writer, n_bytes = csv.writer(padded), 0
+            for row in islice(rows, last):
+                n_bytes += writer.writerow(row)
+                check_unpacked_size(n_bytes, self._limits)
+            padded.flush()
 
 
 def _open(file: IO[bytes], reading: Reading, limits: Limits) -> Book:

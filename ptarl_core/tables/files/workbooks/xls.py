@@ -34,7 +34,7 @@ class XlsBook:
     def rows(self, sheet: str, findings: Findings) -> Iterator[Row]:
         chosen = self._book.sheet_by_name(sheet)
         self._book.unload_sheet(sheet)  # so that no more than one is held
-        findings.merges = [Merge(r + 1, rr, c + 1, cc) for r, rr, c, cc in chosen.merged_cells]
+        findings.merges = [Merge(r + 1, rr, c + 1) for r, rr, c, _ in chosen.merged_cells]
         for number in range(chosen.nrows):
             yield [self._cell(cell) for cell in chosen.row(number)]
 

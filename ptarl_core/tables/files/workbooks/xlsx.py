@@ -62,7 +62,7 @@ class XlsxBook:
                     row[cell["column"] - 1] = cell["value"], formats[style]
                 yield row
         spans = parser.merged_cells.mergeCell if parser.merged_cells else []
-        findings.merges = [Merge(s.min_row, s.max_row, s.min_col, s.max_col) for s in spans]
+        findings.merges = [Merge(s.min_row, s.max_row, s.min_col) for s in spans]
         findings.n_uncalculated, findings.first_uncalculated = parser.n_empty, parser.first_empty
         # XlsxWriter stores 0 for every result, and asks that all be calculated on opening.
         is_asked = book.calculation and book.calculation.fullCalcOnLoad
