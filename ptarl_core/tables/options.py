@@ -54,7 +54,7 @@ class FileOptions(Record):
     missing_values: list[str] | None = None
     """Cells that mean "no value" in every column, besides the markers that are detected."""
     detect_missing_values: bool | None = None
-    """False keeps markers such as `?` and `NULL` as categories. Among numbers they stay missing."""
+    """False keeps `?` and `NULL` as categories, and at an upload a far -999 as a number."""
 
     @field_validator("missing_values")
     @classmethod

@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from ptarl_core.base.record import Record
 
 ColumnType = Literal["numeric", "categorical", "datetime", "text", "identifier"]
@@ -60,7 +62,7 @@ class Column(Record):
     """The order of day, month and year in dates such as 01/02/2024."""
     resolution: Resolution | None = None
     """Whether a datetime column holds dates, dates with times, or times of day."""
-    zone: str | None = None
+    zone: str | None = Field(None, pattern=r"^(local|mixed|[+-]([01]\d|2[0-3]):[0-5]\d)$")
     """The offset from UTC that all its times have, such as `+09:00`, and that a time with none is
     given. Or `mixed`, and each time needs one; or `local`, and none may have one."""
     century_start: int = POSIX_CENTURY_START

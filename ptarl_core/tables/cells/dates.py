@@ -20,6 +20,7 @@ _RANGE = (
     (datetime.min - _EPOCH).total_seconds(),
     (datetime(9999, 12, 31, 23, 59, 59) - _EPOCH).total_seconds(),
 )
+_ISO_OFFSET = r"(Z|[+-]\d\d(:?\d\d)?)$"
 _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d:\d\d)?", re.ASCII)
 
 
@@ -45,6 +46,10 @@ def parse_dates(
     values, offsets = np.full((2, len(cells)), np.nan)
     if (iso := _parse_iso(cells)) is not None:
         return Dates(iso, is_time, is_short, offsets)
+    if (iso := _parse_iso(cells, "UTC")) is not None:
+        on_clock = _parse_iso(pc.replace_substring_regex(cells, _ISO_OFFSET, ""))
+        if on_clock is not None:
+            return Dates(iso, is_time, is_short, (on_clock - iso).round())
     cells, used_order = pc.ascii_lower(plain_forms(cells)), False
     if not holds(cells, "0123456789"):
         return Dates(values, is_time, is_short, offsets)
@@ -111,10 +116,11 @@ def _compiled(order: DateOrder | None) -> list[re.Pattern[str]]:
     return [re.compile(pattern, re.ASCII) for pattern in patterns(order)]
 
 
-def _parse_iso(cells: pa.Array) -> Floats | None:
+def _parse_iso(cells: pa.Array, zone: str | None = None) -> Floats | None:
+    """With a `zone`, every cell needs an offset. Without, none may have one."""
     try:
-        cells.slice(0, 16).cast(pa.timestamp("us"))
-        microseconds = cells.cast(pa.timestamp("us")).cast(pa.int64())
+        cells.slice(0, 16).cast(pa.timestamp("us", zone))
+        microseconds = cells.cast(pa.timestamp("us", zone)).cast(pa.int64())
     except pa.ArrowInvalid:
         return None
     return _in_range(microseconds.to_numpy(zero_copy_only=False) / 1e6)
