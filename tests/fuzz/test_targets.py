@@ -50,7 +50,8 @@ def test_an_edited_model_file_works_or_is_refused():
 
 def test_a_number_that_branches_like_a_category_is_refused():
     content, held = tensor_file.unpack(FORMAT, FORMAT_VERSION, targets.model_files()[1])
-    held[name] = held[name := "cart/0/machine/thresholds"] * float("nan")
+    (name,) = (name for name in held if name.endswith("/thresholds"))
+    held[name] = held[name] * float("nan")
     with pytest.raises(ModelFileError, match="malformed"):
         Model.from_bytes(tensor_file.pack(FORMAT, FORMAT_VERSION, content, held))
 
