@@ -13,7 +13,10 @@ from ptarl_core.tables.table import Floats
 
 DAY_S = 86_400
 YEAR_S = 365.25 * DAY_S
-_COUNT = r"^(?:-?[1-9]\d{7,18}|0)(?:\.\d+)?$"
+DAY_NUMBERS = (20_000, 60_000)
+"""Those of a spreadsheet, from 1954 to 2064."""
+_DAY_NUMBER_OF_1970 = 25_569
+_COUNT = r"^(?:-?[1-9]\d{4,18}|0)(?:\.\d+)?$"
 
 
 def zone_name(offset_s: float) -> str:
@@ -49,7 +52,7 @@ def in_zone(values: Floats, offsets: Floats, column: Column) -> Floats:
 
 
 def parse_counts(cells: pa.Array, century_start: int) -> Floats:
-    """Seconds, or their thousandths and so on, since 1970. Their size tells which."""
+    """Day numbers; or seconds since 1970, or their thousandths and so on. Size tells which."""
     counts = pc.if_else(matching(cells, _COUNT), cells, None).cast(pa.float64())
     counts = counts.to_numpy(zero_copy_only=False)
     size, middle = np.abs(counts), (century_start + 50 - 1970) * YEAR_S
@@ -59,4 +62,8 @@ def parse_counts(cells: pa.Array, century_start: int) -> Floats:
     )
     is_near_1970 &= century_start <= 1970
     is_unit = [size >= 1e16, size >= 1e13, (size >= 1e10) | is_near_1970, size >= 1e8]
-    return counts / np.select(is_unit, [1e9, 1e6, 1e3, 1], np.nan)
+    return np.where(
+        (counts > DAY_NUMBERS[0]) & (counts < DAY_NUMBERS[1]),
+        ((counts - _DAY_NUMBER_OF_1970) * DAY_S).round(),
+        counts / np.select(is_unit, [1e9, 1e6, 1e3, 1], np.nan),
+    )

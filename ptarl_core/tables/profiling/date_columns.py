@@ -9,7 +9,8 @@ from ptarl_core.errors import RowsError, quote
 from ptarl_core.tables.cells.conversion import to_floats
 from ptarl_core.tables.cells.date_forms import DOTTED_TIME, NEEDS_ORDER
 from ptarl_core.tables.cells.dates import years_of
-from ptarl_core.tables.cells.moments import DAY_S, zone_name
+from ptarl_core.tables.cells.moments import DAY_NUMBERS, DAY_S, parse_counts, zone_name
+from ptarl_core.tables.cells.numbers import parse_numbers
 from ptarl_core.tables.cells.text import holds, matching
 from ptarl_core.tables.profiling.conventions import best_ways
 from ptarl_core.tables.profiling.identifiers import (
@@ -72,30 +73,40 @@ def as_dates(subject: Subject) -> ColumnProfile | None:
 
 
 def as_counted_dates(subject: Subject) -> ColumnProfile | None:
-    """Seconds or milliseconds since 1970, in a column that is named or typed as dates."""
+    """Days, seconds or milliseconds, in a column that is named or typed as dates."""
     found = subject.survey.evidence.numbers.get(".")
     if not found or not found.n_read or found.n_failed or found.mattered or found.units != {""}:
         return None
     if not (subject.is_forced or is_named_as_moment(subject.name)):
         return None
-    cells = subject.cells.drop_null()
-    if not matching(cells, r"^-?\d+(\.\d+)?$").all():
-        return None
-    are_days = subject.survey.is_exact and not (np.asarray(cells.cast("f8")) % (1000 * DAY_S)).any()
-    is_in_ms = 1e11 < found.high < 5e12 and found.low > (-5e12 if are_days else 1e11)
-    if not (is_in_ms or 6e8 < found.low <= found.high < 2.2e9):
-        return None
-    low, high = (end / (1000 if is_in_ms else 1) for end in (found.low, found.high))
-    column = subject.column(
-        found,
-        type="datetime",
-        resolution="date" if are_days and is_in_ms else "datetime",
-        century_start=int(years_of(np.array([low, high])).mean()) - 50,
+    is_exact, numbers = (
+        subject.survey.is_exact,
+        parse_numbers(subject.cells.drop_null(), ".").values,
     )
+    are_days = is_exact and not (numbers % (1000 * DAY_S)).any()
+    if 6e8 < found.low <= found.high < 2.2e9:
+        what = "seconds since 1970"
+    elif 1e11 < found.high < 5e12 and found.low > (-5e12 if are_days else 1e11):
+        what = "milliseconds since 1970"
+    elif DAY_NUMBERS[0] < found.low <= found.high < DAY_NUMBERS[1] and (
+        subject.is_forced or is_named_as_date(subject.name)
+    ):
+        what = "a spreadsheet's day numbers"
+    else:
+        return None
+    ends = parse_counts(pa.array([f"{found.low:f}", f"{found.high:f}"]), POSIX_CENTURY_START)
+    start = int(years_of(np.nan_to_num(ends)).mean()) - 50
+    column = subject.column(found, type="datetime", resolution="datetime", century_start=start)
     try:
-        return subject.profile(column, found, subject.values(column), (low, high))
+        values = subject.values(column)
     except RowsError:
         return None
+    if is_exact and not (values % DAY_S > 0).any():
+        column = column.model_copy(update={"resolution": "date"})
+    if not subject.is_forced:
+        subject.warn(f"was read as dates, from {what}. If not, make it numeric in `column_types`.")
+    ends = np.append(values, [] if is_exact else ends)
+    return subject.profile(column, found, values, (np.nanmin(ends), np.nanmax(ends)))
 
 
 def as_dotted_times(subject: Subject) -> ColumnProfile | None:

@@ -60,7 +60,9 @@ def is_named_as_date(name: str) -> bool:
 
 
 def is_named_as_moment(name: str) -> bool:
-    return is_named_as_date(name) or _words(name)[-1] in _MOMENT_WORDS or is_named_as_birth(name)
+    if len(words := _words(name)) > 1 and "day" in words:  # sales_per_day
+        return False
+    return is_named_as_date(name) or words[-1] in _MOMENT_WORDS or is_named_as_birth(name)
 
 
 def is_named_as_birth(name: str) -> bool:

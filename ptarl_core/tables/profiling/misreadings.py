@@ -9,7 +9,6 @@ from ptarl_core.tables.cells.numbers import OTHER_MARK, two_way_numbers
 from ptarl_core.tables.cells.text import matching
 from ptarl_core.tables.profiling.identifiers import is_named_as_date
 from ptarl_core.tables.profiling.subject import MANY_VALUES, Subject
-from ptarl_core.tables.profiling.tally import ParseTally
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Floats
 
@@ -37,11 +36,6 @@ def warn_of_lone_separators(subject: Subject, column: Column, values: Floats) ->
         f"read as {values[place]:.10g}. If it is a fraction, mend it; if not, set "
         f"`decimal={column.decimal}`."
     )
-
-
-def warn_of_serial_dates(subject: Subject, found: ParseTally) -> None:
-    if is_named_as_date(subject.name) and 20_000 < found.low <= found.high < 60_000:
-        subject.warn("may hold a spreadsheet's day numbers. If so, save it with real dates.")
 
 
 def warn_of_digit_dates(subject: Subject) -> None:

@@ -60,7 +60,6 @@ def as_numbers(subject: Subject) -> ColumnProfile | None:
         subject.warn(f"has numbers with and without {listing(units)}. Both are read as written.")
     if flags:
         subject.warn(f"has flags after its numbers ({listing(flags)}), which are left out.")
-    misreadings.warn_of_serial_dates(subject, found)
     return _with_special_values(subject, profile, found.extremes, values)
 
 

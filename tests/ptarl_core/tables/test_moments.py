@@ -79,7 +79,17 @@ def test_a_date_may_be_counted_from_1970(unit):
     count = pd.Timestamp("2024-10-04").as_unit(unit).asm8.astype(int).item()
     assert sent(trained_on(DAYS), [count, f"{count}.0"]) == ["2024-10-04"] * 2
     with pytest.raises(RowsError, match="not a clear date"):
-        sent(trained_on(DAYS), [45322])
+        sent(trained_on(DAYS), [123456])
+
+
+def test_a_date_may_be_a_spreadsheets_day_number():
+    assert sent(trained_on(DAYS), [45322, "45322.25"]) == [
+        "2024-01-31T00:00:00",
+        "2024-01-31T06:00:00",
+    ]
+    table = read("day,sales_per_day,time\n45322,45322,45322\n45323,45323,45323\n")
+    assert table.rows[0] == {"day": "2024-01-31", "sales_per_day": 45322, "time": 45322}
+    assert "day numbers" in table.warnings
 
 
 def test_dates_are_read_as_pandas_writes_them():
