@@ -64,6 +64,7 @@ def ours(run: Run, arguments: argparse.Namespace) -> Result:
             target=contest.target.name,
             task=contest.target.task,
             seed=run.seed,
+            split_by="random",  # as the rows that it is scored on were drawn
             time_limit_s=run.options["seconds"],
         )
         started = time.perf_counter()

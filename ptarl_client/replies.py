@@ -36,6 +36,7 @@ class Dataset(TypedDict):
 class Scores(TypedDict):
     validation: Metrics
     test: Metrics | None
+    test_known: NotRequired[Metrics | None]
     n_test_rows: NotRequired[int | None]
     test_intervals: NotRequired[dict[str, list[float]] | None]
     test_baseline: NotRequired[Metrics | None]
@@ -53,6 +54,7 @@ class Model(TypedDict):
     features: list[Fields]
     ignored_columns: list[Fields]
     n_prototypes: int | None
+    split: NotRequired[Fields | None]
     metrics: Scores
     phase1_metrics: Scores | None
     metrics_of: Literal["this_model", "model_before_refit", "held_out_folds"]

@@ -106,6 +106,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         text_columns: list[str] | None = None,
         weight_column: str | None = None,
         column_types: dict[str, ColumnType] | None = None,
+        split_by: Literal["auto", "random"] = "auto",
         time_column: str | None = None,
         group_column: str | None = None,
         seed: int = 0,
@@ -131,6 +132,7 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         self.text_columns = text_columns
         self.weight_column = weight_column
         self.column_types = column_types
+        self.split_by = split_by
         self.time_column = time_column
         self.group_column = group_column
         self.seed = seed

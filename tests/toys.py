@@ -12,6 +12,7 @@ from ptarl_core.tables.options import ReadOptions
 from ptarl_core.tables.reader import inspect_table, read_page
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
+from ptarl_core.training.plan import plan_run
 from ptarl_core.training.targets import Targets
 
 TASKS = ["binary", "multiclass", "regression"]
@@ -57,7 +58,7 @@ def plan_of(content, **options):
 
 def data_of(content, **options):
     table, config = prepare(content, **options)
-    plan, budget = make_plan(table, config, config.seed), Budget.start(np.inf, None, None)
+    plan, budget = plan_run(table, config), Budget.start(np.inf, None, None)
     return TrainingData.of(table, plan, config, budget, "cpu")
 
 

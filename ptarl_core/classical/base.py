@@ -40,6 +40,8 @@ class Labelled:
     x: Encoded
     y: np.ndarray
     weights: Floats | None = None
+    offsets: Floats | None = None
+    """(n_rows, n_outputs): raw scores that boosting starts from."""
 
     def __getitem__(self, rows: Indices) -> "Labelled":
         return Labelled(
@@ -123,6 +125,7 @@ class Method:
     losses: ClassVar[tuple[Loss, ...]] = ("squared_error", "log")
     takes_monotone: ClassVar[bool] = False
     optional_package: ClassVar[str | None] = None
+    extrapolates: ClassVar[bool] = False
     is_one_tree: ClassVar[bool] = False
     time_weight: ClassVar[float] = 2.0
     """Its claim on a comparison's time limit. A network's is 6."""

@@ -85,15 +85,15 @@ def new_booster(
     start: Floats | None = None,
     categorical: Sequence[int] = (),
 ) -> Any:
-    """`start` is the raw score that every row starts from."""
+    """`start` is the raw score that every row starts from, beside its own offset."""
     import lightgbm
 
     def dataset(rows: Labelled, **options: Any) -> Any:
-        scores = (
-            None
-            if start is None
-            else np.tile(start, (len(rows.y), 1)).squeeze(axis=1 if len(start) == 1 else ())
-        )
+        scores = None
+        if start is not None:
+            scores = np.tile(start, (len(rows.y), 1))
+            scores += 0 if rows.offsets is None else rows.offsets[:, -len(start) :]
+            scores = scores[:, 0] if len(start) == 1 else scores
         return lightgbm.Dataset(
             as_matrix(rows.x),
             rows.y,

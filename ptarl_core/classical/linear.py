@@ -28,13 +28,17 @@ class LinearEstimator(Estimator):
         self._arrays = arrays
 
     def answer(self, rows: Encoded) -> Floats:
+        sums = self.sums(rows)
+        if "is_rate" in self._arrays:
+            return np.exp(sums)
+        return softmax(sums, axis=1) if sums.shape[1] > 1 else sums
+
+    def sums(self, rows: Encoded) -> Floats:
         weights, n_numbers = self._arrays["weights"], rows.numbers.shape[1]
         sums = np.einsum("nf,fc->nc", rows.numbers, weights[:n_numbers]) + self._arrays["bias"]
         for codes in (rows.categories + self._arrays["starts"][:-1] + n_numbers).T:
             sums += weights[codes]
-        if "is_rate" in self._arrays:
-            return np.exp(sums)
-        return softmax(sums, axis=1) if sums.shape[1] > 1 else sums
+        return sums
 
     def arrays(self) -> Arrays:
         return self._arrays
@@ -46,6 +50,7 @@ class Linear(Method):
     Params = LinearParams
     losses = FOR_MEANS
     scaling = "standard"
+    extrapolates = True
     time_weight = 0.5
     search_space: ClassVar[SearchSpace] = {"l2": Range(1e-3, 1e4, log=True)}
 

@@ -38,11 +38,14 @@ class Shape:
     n_outputs: int
     n_validation_rows: int = 0
     n_test_rows: int = 0
+    split_by: str = "random"
 
     @classmethod
     def of(cls, plan: Plan) -> "Shape":
-        n_train, *n_held = map(len, plan.rows.values())
-        return cls(n_train, len(plan.features), plan.target.n_outputs, *n_held)
+        n_train, n_validation, n_test = map(len, plan.rows.values())
+        return cls(
+            n_train, len(plan.features), plan.target.n_outputs, n_validation, n_test, plan.split.by
+        )
 
     def n_usable_rows(self, config: TrainConfig) -> int:
         """Those that some fold may learn from."""
@@ -56,18 +59,25 @@ def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
     if config.method:
         params_of_method = config.method.Params(**config.params).model_dump()
         unused = dict.fromkeys(("recipe", "backbone", "max_epochs"))
-        return ResolvedConfig(**dict(config) | unused | {"params": params_of_method})
+        refit = config.refit or config.split_column is None
+        return ResolvedConfig(
+            **dict(config) | unused | {"params": params_of_method, "refit": refit}
+        )
     given = {name: value for name, value in config.params.items() if value is not None}
     pspace = _pspace(shape, config) if config.algorithm == "ptarl" else {}
     can_combine = config.backbone != CUSTOM_BACKBONE and (pspace or config.algorithm != "ptarl")
-    _check_combination(config, given, can_combine=bool(can_combine))
+    _check_combination(given, can_combine=bool(can_combine))
     combines = can_combine and config.recipe != "paper" and config.backbone_name == "tabm"
     n_folds = given.get("n_folds", _n_folds(shape, config) if combines else 1)
     defaults = {
         "n_folds": n_folds,
         "trees": bool(combines) and shape.n_outputs <= _MAX_TREE_CLASSES,
     }
-    if n_folds > 1:
+    # One network is trained again on all rows, unless the job keeps rows out, as papers do.
+    keeps_rows_out = config.split_column is not None or "n_folds" in given
+    is_by_time = shape.split_by == "time"
+    refit = config.refit or is_by_time or (n_folds == 1 and not keeps_rows_out)
+    if n_folds > 1 or is_by_time:
         shape = replace(shape, n_rows=shape.n_usable_rows(config) * 4 // 5)
     defaults |= (
         _paper(shape, config) if config.recipe == "paper" else _default(shape, config, n_folds)
@@ -80,18 +90,13 @@ def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
             "backbone": config.backbone_name,
             "max_epochs": config.max_epochs or defaults["max_epochs"],
             "params": params.flat(),
+            "refit": refit,
         }
     )
 
 
-def _check_combination(config: TrainConfig, given: dict[str, Any], *, can_combine: bool) -> None:
-    has_folds = given.get("n_folds", 1) > 1
-    if has_folds and config.time_column is not None:
-        raise ConfigError(
-            "params: `n_folds` above 1 would learn from the rows after those it is scored on. "
-            "With `time_column`, `refit` learns from the newest rows."
-        )
-    if (has_folds or given.get("trees")) and not can_combine:
+def _check_combination(given: dict[str, Any], *, can_combine: bool) -> None:
+    if (given.get("n_folds", 1) > 1 or given.get("trees")) and not can_combine:
         raise ConfigError(
             "params: `n_folds` and `trees` need a built-in backbone, and `pspace` segments."
         )
@@ -99,7 +104,9 @@ def _check_combination(config: TrainConfig, given: dict[str, Any], *, can_combin
 
 def _n_folds(shape: Shape, config: TrainConfig) -> int:
     """Two folds learn from every row between them, and five also judge every row."""
-    if config.time_column is not None or config.refit:
+    if shape.split_by == "group":  # an entity's effect comes from its rows' out-of-fold errors
+        return 5
+    if shape.split_by == "time" or config.refit:
         return 1
     n_rows = shape.n_usable_rows(config)
     has_time = not config.time_limit_s or config.time_limit_s >= _FOLD_SECONDS_A_ROW * n_rows
@@ -139,7 +146,9 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
         "ema_decay": 0.98 if n_batches < 16 else 0.99 if n_batches < 40 else 0.995,
         "calibrate": True,
         "bfloat16": config.backbone_name == "tabm",
-        "patience": _clamp(600 // n_batches, 4, 15 if n_folds < 5 else 8),
+        "patience": _clamp(
+            600 // n_batches, 4, 15 if n_folds < 5 and shape.split_by != "time" else 8
+        ),
         "max_epochs": 150 if is_small else 100,
         "n_prototypes": _clamp(shape.n_outputs * 5 // 4 + 2, 8, _MAX_PROTOTYPES),
         "warm_start": True,
@@ -157,7 +166,8 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
             defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
         if config.time_limit_s:
             defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)
-        defaults["n_members"] = max(2, -(-defaults["n_members"] // n_folds))
+        n_sharing = max(n_folds, 2) if shape.split_by == "time" else n_folds  # with its backtests
+        defaults["n_members"] = max(2, -(-defaults["n_members"] // n_sharing))
     if config.time_limit_s:
         defaults["max_epochs"] *= 10
     return defaults

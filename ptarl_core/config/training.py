@@ -73,9 +73,10 @@ class TrainConfig(ProblemConfig):
     time_limit_s: float | None = Field(None, gt=0, le=30 * 86_400)
     """Seconds for the whole run, which then ends with the best model so far."""
     refit: bool = False
-    """End by training again on all labelled rows, for the epochs that validation chose."""
+    """End by training one model on all labelled rows, for the epochs that validation chose. That
+    is done unasked, unless folds learn every row between them, or a `split_column` is given."""
     prototype_examples: int = Field(0, ge=0, le=20)
-    """Real training rows to store with each prototype. Whoever may call the model can read them."""
+    """Real training rows to store with each prototype. Only an admin key can read them."""
     params: dict[str, Any] = {}
     """Hyper-parameters that replace the recipe's."""
 

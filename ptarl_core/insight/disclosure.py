@@ -78,7 +78,7 @@ def _markers(column: Column) -> list[str]:
 
 class _PublicView:
     def __init__(self, model: Model) -> None:
-        self._model, encoder = model, model.predictor.encoder
+        self._model, encoder = model, model.predictor.encoder.plain
         self._columns = {column.name: column for column in model.predictor.features}
         self._summaries = {c.name: c for c in model.reference.columns} if model.reference else {}
         self._common: dict[str, list[str]] = {}

@@ -133,6 +133,8 @@ def _compare(column: ColumnReference, values: Values, encoder: Encoder) -> tuple
 
 def compare_bins(column: ColumnReference, after: Indices) -> tuple[float, float]:
     """The gap, and its p-value. `after` counts new rows by `column.bins_of`."""
+    if column.is_entity:
+        return 0.0, 1.0
     before = np.array(column.counts)
     if column.cuts is None:
         gap = np.abs(before / before.sum() - after / after.sum()).sum() / 2

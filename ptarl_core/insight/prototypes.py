@@ -53,19 +53,20 @@ class _Describer:
         predict: Callable[[Indices], Predictions],
     ) -> None:
         self._predictor, self._table, self._plan = predictor, table, plan
-        self._spec, columns = predictor.spec, predictor.features
+        self._spec, encoder = predictor.spec, predictor.encoder.plain
+        columns = [column for column in predictor.features if not column.optional]
         n_cells = len(columns) * len(predictor.require_pspace())
         n_rows = max(500, min(_MAX_ROWS, _MAX_CELLS // n_cells))
         self._rows = plan.sample("train", n_rows)
-        self._splitter = Splitter(table, predictor.encoder, self._rows)
-        self._held = predictor.encoder.encode(table, held := plan.sample("validation", n_rows))
+        self._splitter = Splitter(table, encoder, self._rows)
+        self._held = encoder.encode(table, held := plan.sample("validation", n_rows))
         ours, theirs = predict(self._rows), predict(held)
         assert ours.coordinates is not None and theirs.coordinates is not None
         self._ours, self._theirs = ours.coordinates, theirs.coordinates
         self._leads, self._held_leads = ours.leads(), theirs.leads()
         plain = [column for column in columns if column.type != "text"]  # a text is a real row's
         self._readers = [ColumnReader(c, table.values[c.name][self._rows]) for c in plain]
-        self._writer = RuleWriter(predictor.encoder, columns)
+        self._writer = RuleWriter(encoder, columns)
 
     def profile(self, k: int, has_time: bool) -> Profile:
         assert self._spec.shares is not None

@@ -68,8 +68,9 @@ class Scored:
         ranked = list(metrics.rankings(self.y, self.probabilities, self.spec.positive))
         return lambda weights: metrics.ranking_metrics(ranked, weights)[metric]
 
-    def intervals(self) -> dict[str, tuple[float, float]]:
-        """The middle 95% of each metric over rows drawn with replacement."""
+    def intervals(self, blocks: Indices | None = None) -> dict[str, tuple[float, float]]:
+        """The middle 95% of each metric over rows, or whole blocks, drawn with replacement."""
+        blocks = None if blocks is None else np.unique(blocks, return_inverse=True)[1]
         n_rows, rng, found = len(self.y), np.random.default_rng(0), dict[str, list[float]]()
         n_cells, ranked = n_rows, list[Ranking]()
         if self.probabilities is not None:
@@ -77,7 +78,9 @@ class Scored:
             if n_cells <= max(_MOST_RANKED_CELLS, 2 * n_rows):
                 ranked += metrics.rankings(self.y, self.probabilities, self.spec.positive)
         for _ in range(min(max(_BOOTSTRAP_CELLS // n_cells, _DRAWS[0]), _DRAWS[-1])):
-            weights = self.resampled_weights(rng)
+            weights = self.resampled_weights(
+                rng, blocks if blocks is None or blocks.any() else None
+            )
             areas = metrics.ranking_metrics(ranked, weights) if ranked else {}
             for name, score in (self._unranked(weights) | areas).items():
                 if score is not None:
@@ -85,10 +88,11 @@ class Scored:
         ends = {name: np.quantile(scores, [0.025, 0.975]) for name, scores in found.items()}
         return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
-    def resampled_weights(self, rng: np.random.Generator) -> Floats:
-        """As if the rows were drawn with replacement."""
-        n_rows = len(self.y)
-        counts = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+    def resampled_weights(self, rng: np.random.Generator, blocks: Indices | None = None) -> Floats:
+        """As if the rows, or the blocks that are numbered from 0, were drawn with replacement."""
+        n = len(self.y) if blocks is None else blocks.max() + 1
+        counts = np.bincount(rng.integers(n, size=n), minlength=n)
+        counts = counts if blocks is None else counts[blocks]
         return counts.astype(np.float64) * (1.0 if self.weights is None else self.weights)
 
     def baseline(self, y: np.ndarray, weights: Floats | None) -> Metrics:

@@ -32,7 +32,7 @@ def read_rules(predictor: Predictor) -> list[Rule]:
     tree = scorer.estimator
     answers, target = predictor.interpret(scorer.calibrated(tree.values.toarray())), spec.target
     rules = []
-    for leaf, conditions in leaf_conditions(tree, predictor.encoder, predictor.features):
+    for leaf, conditions in leaf_conditions(tree, predictor.encoder.plain, predictor.features):
         prediction, probabilities = answers.values[leaf].item(), None
         shown = f"{prediction:.6g}"
         if target.classes and target.spellings and answers.probabilities is not None:

@@ -80,7 +80,7 @@ def _trial_rows(predictor: Predictor) -> list[dict[str, Cell]]:
     for row, end in zip(rows, (0, -1), strict=False):
         for number, knots in zip(encoder.numbers, encoder.knots, strict=True):
             if number.part == "value":
-                row[number.column] = float_cell(float(knots.x[end]), columns[number.column])
+                row[number.column] = float_cell(knots.training_range[end], columns[number.column])
         for category in encoder.categories:
             if category.categories:
                 row[category.column] = label_cell(

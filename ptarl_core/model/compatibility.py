@@ -117,6 +117,9 @@ def _errors(model: Model) -> list[float]:
 
 def _of_columns(old: Model, new: Model) -> Iterator[Change]:
     before, after = ({c.name: c for c in model.predictor.features} for model in (old, new))
+    for name in [name for name, column in after.items() if column.optional]:
+        del after[name]  # an entity's id, which may be sent in any form or not at all
+        before.pop(name, None)
     names = match_names(list(after), before)
     if added := [name for name in after if name not in names]:
         yield Change(f"needs columns that callers may not send: {listing(added, 20)}.")

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 import scipy  # its parts load on first use, which an idle server is spared
@@ -47,8 +48,16 @@ class Fingerprints(Record):
 
 
 def _hashes(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> NDArray[np.uint32]:
-    state = np.zeros(len(rows), np.uint64)
-    for values in (y, *(table.values[name][rows] for name in names)):
+    # Rows need not have an optional column, so it must not count.
+    optional = {column.name for column in table.columns if column.optional}
+    names = [name for name in names if name not in optional]
+    hashes = row_hashes([y, *(table.values[name][rows] for name in names)])
+    return (hashes >> np.uint64(32)).astype(_WORD)
+
+
+def row_hashes(columns: Sequence[np.ndarray | Categories]) -> NDArray[np.uint64]:
+    state = np.zeros(len(columns[0]), np.uint64)
+    for values in columns:
         if isinstance(values, Categories):
             sums = [zlib.crc32(text.encode(errors="replace")) for text in values.labels]
             cells = np.array([*sums, 0], np.uint64)[values.codes]
@@ -57,4 +66,4 @@ def _hashes(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> NDA
         for part in (cells, cells >> np.uint64(32)):
             state = (state ^ part) * _MIXER + _MIXER
             state ^= state >> np.uint64(29)
-    return (state >> np.uint64(32)).astype(_WORD)
+    return state

@@ -49,7 +49,7 @@ class HeldOut:
     folds: Indices
     """For each row of the table, the fold that held it out, or -1."""
     parts: dict[str, HeldOutPart]
-    """`validation`, and `test` if there is one."""
+    """`validation`; `test` if there is one; and `known`, the rows behind `test_known`."""
 
     def tensors(self) -> Arrays:
         tensors = {"folds": self.folds.astype(np.int8)}

@@ -13,6 +13,7 @@ from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.segments import Segment
 from ptarl_core.preprocessing.encoder import CategoryFeature, NumberFeature
 from ptarl_core.preprocessing.plan import IgnoredColumn
+from ptarl_core.preprocessing.splits import DataSplit
 from ptarl_core.preprocessing.target import Label, Target, Task
 from ptarl_core.tables.schema import Column
 
@@ -22,10 +23,13 @@ StopReason = Literal["patience", "max_epochs", "time_limit"]
 class Scores(Record):
     validation: dict[str, float | None]
     test: dict[str, float | None] | None
-    """Null if the split has no test rows."""
+    """The cautious scores: of rows as new as the next may be. Null if there are no test rows."""
+    test_known: dict[str, float | None] | None = None
+    """Where `test` is of later rows or new entities: the scores of rows like the training rows."""
     n_test_rows: int | None = None
     test_intervals: dict[str, tuple[float, float]] | None = None
-    """Each holds 95% of the scores over test rows drawn with replacement."""
+    """Each holds 95% of the scores over test rows, or whole entities or periods, drawn with
+    replacement."""
     test_baseline: dict[str, float | None] | None = None
     """The scores of giving every row the training rows' mean, or their commonest class."""
 
@@ -71,9 +75,11 @@ class ModelCard(Record):
     blend: dict[str, float] | None = None
     """Each part's share in the answer, where trees or other models answer too."""
     features: list[Column]
-    """The columns that a row to predict must have."""
+    """The columns that a row to predict must have, unless they are `optional`."""
     ignored_columns: list[IgnoredColumn]
     n_prototypes: int | None
+    split: DataSplit | None = None
+    """Null for a model of a release that did not record it."""
     metrics: Scores
     phase1_metrics: Scores | None
     """The scores of phase 1: the same backbone with no PTaRL."""
@@ -90,6 +96,15 @@ class ModelCard(Record):
     warnings: list[str]
 
 
+class ByInput(Record):
+    """A factor on the usual error, by one encoded input: a row's time, or its entity's code."""
+
+    is_number: bool
+    index: int
+    inputs: list[float]
+    factors: list[float]
+
+
 class Intervals(Record):
     """What split-conformal intervals need from the validation rows."""
 
@@ -102,6 +117,7 @@ class Intervals(Record):
     in_logs: bool = False
     """Whether predictions and errors are those of the link."""
     is_never_negative: bool = False
+    by_input: ByInput | None = None
 
 
 class MeanCoordinates(Record):

@@ -1,6 +1,6 @@
 """A trained model of any algorithm, on the CPU: typed rows in, predictions and coordinates out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from ptarl_core.base.record import Record
 from ptarl_core.base.tensor_file import Arrays, prefixed
 from ptarl_core.errors import ConfigError, NotSupportedError
-from ptarl_core.model.intervals import interval_bounds
+from ptarl_core.model.intervals import interval_bounds, spread_of
 from ptarl_core.model.links import from_link
 from ptarl_core.model.manifest import Spec
+from ptarl_core.model.predictions import Predictions
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.preprocessing.encoder import Encoded, Encoder
@@ -26,38 +27,6 @@ class Prototype(Record):
     """One number in the target's units, or of the model's `link`; or a logit for each class."""
     share: float
     """Its mean coordinate over the training rows."""
-
-
-@dataclass(frozen=True)
-class Predictions:
-    values: np.ndarray
-    """Numbers, or positions in the model's classes."""
-    probabilities: Floats | None
-    coordinates: Floats | None
-
-    def __getitem__(self, rows: Indices | slice) -> "Predictions":
-        return Predictions(
-            self.values[rows],
-            None if self.probabilities is None else self.probabilities[rows],
-            None if self.coordinates is None else self.coordinates[rows],
-        )
-
-    @classmethod
-    def joined(cls, parts: list["Predictions"]) -> "Predictions":
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        values, *more = (None if x[0] is None else np.concatenate(x) for x in columns)
-        assert values is not None
-        return cls(values, *more)
-
-    @property
-    def answers(self) -> Floats:
-        """(n_rows, n_outputs): the probabilities, or the number."""
-        return self.values[:, None] if self.probabilities is None else self.probabilities
-
-    def leads(self) -> Indices:
-        """The prototype on which each row has its largest coordinate."""
-        assert self.coordinates is not None
-        return self.coordinates.argmax(axis=1)
 
 
 class Predictor:
@@ -96,7 +65,9 @@ class Predictor:
         return self.predict_encoded(self.encoder.encode(table, rows))
 
     def predict_encoded(self, encoded: Encoded) -> Predictions:
-        return self.interpret(self.scorer.score(encoded))
+        found = self.interpret(self.scorer.score(encoded))
+        spread = spread_of(self.spec.intervals, encoded)
+        return found if spread is None else replace(found, spread=spread)
 
     def account(self, encoded: Encoded, outputs: Floats) -> Predictions:
         """The predictions, had the ensemble given these outputs."""
@@ -147,8 +118,7 @@ class Predictor:
         """(n_rows, 2): bounds that hold the true value for a share `level` of new rows."""
         if self.spec.intervals is None:
             raise NotSupportedError("Intervals are for regression. Use `probabilities` instead.")
-        values, coordinates = predictions.values, predictions.coordinates
-        return interval_bounds(self.spec.intervals, values, coordinates, level, self.spec.link)
+        return interval_bounds(self.spec.intervals, predictions, level, self.spec.link)
 
     def prototypes(self) -> list[Prototype]:
         outputs = self.require_pspace()

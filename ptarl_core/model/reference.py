@@ -23,6 +23,8 @@ class ColumnReference(Record):
     """Rows up to each cut and above the one before; or rows of each category's code."""
     is_text: bool = False
     """The cuts are then of the texts' lengths."""
+    is_entity: bool = False
+    """Its categories are ids: new ones are no drift, and none is named to a caller."""
 
     @property
     def n_bins(self) -> int:
@@ -32,7 +34,7 @@ class ColumnReference(Record):
         """Those of several rows."""
         labels = next(f.categories for f in encoder.categories if f.column == self.name)
         counts = zip(labels, self.counts[FIRST_CATEGORY:], strict=True)
-        return [label for label, count in counts if count >= SEVERAL_ROWS]
+        return [label for label, count in counts if count >= SEVERAL_ROWS and not self.is_entity]
 
     def common_values(self) -> Floats:
         """The numbers of several rows. That is known only if they are so few that each is a cut."""
@@ -85,7 +87,12 @@ def describe_columns(
             counts = np.bincount(np.searchsorted(cuts, known))
         references.append(
             ColumnReference(
-                name=name, n_missing=n_missing, cuts=cuts, counts=counts.tolist(), is_text=is_text
+                name=name,
+                n_missing=n_missing,
+                cuts=cuts,
+                counts=counts.tolist(),
+                is_text=is_text,
+                is_entity=table.column(name).optional,
             )
         )
     return references

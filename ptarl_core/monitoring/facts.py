@@ -39,9 +39,7 @@ def facts_of(
     if baseline.target.classes:
         facts["predicted"] = found.values
     elif intervals := spec.intervals:
-        facts["expected_errors"] = expected_errors(
-            intervals, found.values, found.coordinates, spec.link
-        )
+        facts["expected_errors"] = expected_errors(intervals, found, spec.link)
         has_bounds = highest_level(intervals) >= REPORTED_LEVEL
         facts["bounds"] = predictor.intervals(found, REPORTED_LEVEL) if has_bounds else np.nan
     return facts

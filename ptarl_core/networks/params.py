@@ -32,7 +32,8 @@ class TrainingParams(Record):
     huber_delta: float = Field(0.0, ge=0, le=100)
     """In phase 1, errors beyond so many standard deviations count linearly; 0 for none."""
     n_folds: int = Field(1, ge=1, le=10)
-    """Networks to average, each of which holds other rows out. One learns from `train` alone."""
+    """Networks to average, each of which holds other rows out. If 1 is asked for, it learns from
+    `train` alone. Under a split by time, each learns from all rows."""
     trees: bool = False
     """Let trees answer beside the networks, if held-out rows show a gain."""
     bfloat16: bool = False

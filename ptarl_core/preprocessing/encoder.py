@@ -13,18 +13,21 @@ from numpy.typing import NDArray
 
 from ptarl_core.base.record import Record
 from ptarl_core.preprocessing import unseen
-from ptarl_core.preprocessing.scaling import Knots, Scaling, fit_knots, range_knots
+from ptarl_core.preprocessing.scaling import Knots, Scaling, extended_knots, fit_knots, range_knots
 from ptarl_core.preprocessing.text import ScoredTexts, TextModel
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
 from ptarl_core.tables.plain_cells import Value, plain_reader, plain_table
 from ptarl_core.tables.schema import Column
-from ptarl_core.tables.table import Categories, Floats, Indices, Table
+from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
 
 Part = Literal[
-    "value", "is_missing", "year", "month", "day", "weekday", "day_of_year", "hour", "score"
-]
+    "value", "is_missing", "year", "month", "day", "weekday", "day_of_year", "hour", "score",
+    "trend",
+]  # fmt: skip
+"""`trend` is the value again, on a scale that goes on beyond the training range."""
 
 MAX_CATEGORIES = 10_000
+_MAX_ENTITIES = 65_000  # a monitor stores a code in 16 bits
 # Categories that were too rare to keep, or never seen, share the first code.
 OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 SECONDS_A_DAY = 86_400
@@ -54,6 +57,8 @@ class NumberFeature(Record):
     """Which of that one's scores it is."""
     subject: str | None = None
     """The class that this score speaks for."""
+    is_time: bool = False
+    """Its column orders the rows, so later values are to be expected."""
 
 
 class CategoryFeature(Record):
@@ -61,6 +66,8 @@ class CategoryFeature(Record):
     categories: list[str]
     has_missing: bool
     has_rare: bool
+    is_entity: bool = False
+    """Its categories are ids, which no member learns from."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,9 @@ class Encoded:
 
     def __getitem__(self, rows: Indices | slice) -> "Encoded":
         return Encoded(self.numbers[rows], self.categories[rows])
+
+    def first(self, n_numbers: int, n_categories: int) -> "Encoded":
+        return Encoded(self.numbers[:, :n_numbers], self.categories[:, :n_categories])
 
     def joined(self) -> NDArray[np.float32]:
         return np.hstack([self.numbers, self.categories], dtype=np.float32, casting="unsafe")
@@ -92,6 +102,7 @@ class PlainRows(NamedTuple):
 
 class Encoder:
     _readers: Sequence[tuple[str, Callable[[Any], Value]]] = ()
+    _absent: Mapping[str, None] = {}
 
     def __init__(
         self,
@@ -110,14 +121,24 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, table: Table, names: list[str], rows: Indices, scaling: Scaling | None
+        cls,
+        table: Table,
+        names: list[str],
+        rows: Indices,
+        scaling: Scaling | None,
+        *,
+        extends: bool = False,
     ) -> "Encoder":
+        """With `extends`, numbers go on beyond the training range, for a linear model."""
         numbers, knots, categories, texts = [], [], [], list[TextModel]()
 
         def add(known: Floats, **fields: Any) -> None:
             numbers.append(NumberFeature(**fields))
             how = "standard" if fields["part"] == "is_missing" else scaling
-            knots.append(fit_knots(known, how) if scaling and how else range_knots(known))
+            if extends and fields["part"] == "value":
+                knots.append(extended_knots(known))
+            else:
+                knots.append(fit_knots(known, how) if scaling and how else range_knots(known))
 
         for name in names:
             values = table.values[name][rows]
@@ -133,9 +154,53 @@ class Encoder:
                 parts = list(_varying_parts(values, table.column(name).resolution))
                 if scaling is None and has_missing and len(parts) > 1:
                     parts.pop()  # a tree sees for itself what is missing
+                if extends:  # parts that rise with the date would take some of its slope
+                    is_short = (
+                        np.fmax.reduce(values) - np.fmin.reduce(values) < 3 * 365 * SECONDS_A_DAY
+                    )
+                    left_out = ("year", "day_of_year", "month" if is_short else "")
+                    parts = [x for x in parts if x[0] not in left_out]
                 for part, known in parts:
                     add(known, column=name, part=part, has_missing=has_missing)
         return cls(numbers, knots, categories, is_scaled=scaling is not None, texts=texts)
+
+    def with_extras(
+        self, table: Table, rows: Indices, trends: list[str], time: str | None, entity: str | None
+    ) -> "Encoder":
+        """With inputs after its own, which only a trend or an entity's effect reads."""
+        numbers = [x.model_copy(update={"is_time": x.column == time}) for x in self.numbers]
+        knots, categories = [*self.knots], [*self.categories]
+        for feature in list(numbers):
+            if feature.part == "value" and (feature.is_time or feature.column in trends):
+                values = np.asarray(table.values[feature.column][rows])
+                numbers.append(feature.model_copy(update={"part": "trend"}))
+                knots.append(extended_knots(values[~np.isnan(values)]))
+        if entity is not None:
+            ids = as_categories(table.values[entity][rows])
+            counts = ids.counts()
+            kept = np.argsort(-counts, kind="stable")[
+                : min(np.count_nonzero(counts), _MAX_ENTITIES)
+            ]
+            labels, usual = (
+                [ids.labels[code] for code in kept],
+                {"has_missing": True, "has_rare": True},
+            )
+            categories.append(
+                CategoryFeature(column=entity, categories=labels, is_entity=True, **usual)
+            )
+        return Encoder(numbers, knots, categories, is_scaled=self.is_scaled, texts=self.texts)
+
+    @cached_property
+    def plain(self) -> "Encoder":
+        """Without those extras."""
+        n, c = n_plain(self.numbers, self.categories)
+        if (n, c) == (len(self.numbers), len(self.categories)):
+            return self
+        parts = self.numbers[:n], self.knots[:n], self.categories[:c]
+        return Encoder(*parts, is_scaled=self.is_scaled, texts=self.texts)
+
+    def plain_of(self, rows: Encoded) -> Encoded:
+        return rows.first(len(self.plain.numbers), len(self.plain.categories))
 
     @property
     def cardinalities(self) -> list[int]:
@@ -151,9 +216,7 @@ class Encoder:
             numbers[np.isnan(numbers)] = 0.0  # the middle of every scaling
         categories = np.empty((n_rows, len(self.categories)), np.int64)
         for i, category in enumerate(self.categories):
-            values = table.values[category.column][rows]
-            assert isinstance(values, Categories)
-            categories[:, i] = self._codes_of(i, values)
+            categories[:, i] = self._codes_of(i, as_categories(table.values[category.column][rows]))
         return Encoded(numbers, categories)
 
     def read(self, rows: Sequence[Mapping[str, Any]], features: list[Column]) -> PlainRows | None:
@@ -163,8 +226,10 @@ class Encoder:
         the columns that the encoder uses, and the same at every call.
         """
         if not self._readers:
+            self._absent = {column.name: None for column in features if column.optional}
             self._readers = [(column.name, plain_reader(column)) for column in features]
         try:
+            rows = [{**self._absent, **row} for row in rows] if self._absent else rows
             values = [{name: read(row[name]) for name, read in self._readers} for row in rows]
             numbers = [number(row[name]) for row in values for name, number in self._of_one_value]
         except (KeyError, ValueError, OverflowError):
@@ -209,12 +274,20 @@ class Encoder:
 
     @cached_property
     def _ranges(self) -> list[tuple[str, float, float, bool]]:
-        """Each number's or date's column, its ends in training, and whether it was ever missing."""
-        return [
-            (feature.column, float(knots.x[0]), float(knots.x[-1]), feature.has_missing)
-            for feature, knots in ((self.numbers[i], self.knots[i]) for i in _firsts(self.numbers))
-            if feature.part == "value"
-        ]
+        """Each number's or date's column, its usual range, and whether it was ever missing."""
+        ranges = []
+        for feature, knots in ((self.numbers[i], self.knots[i]) for i in _firsts(self.numbers)):
+            low, high = knots.training_range
+            if feature.part == "value":
+                ranges.append(
+                    (
+                        feature.column,
+                        low,
+                        high + feature.is_time * (high - low),
+                        feature.has_missing,
+                    )
+                )
+        return ranges
 
     def unscaled(self, table: Table, rows: Indices | slice) -> Iterator[Floats]:
         """Each of `numbers`, in the user's units."""
@@ -252,7 +325,13 @@ class Encoder:
             if not has_missing:
                 found += unseen.warning(name, unseen.MISSING, np.isnan(x), n_before)
             if np.count_nonzero(is_outside := (x < low) | (x > high)):
-                what = unseen.outside(table.column(name), low, high)
+                places = [i for i, x in enumerate(self.numbers) if x.column == name]
+                ends, is_extended = (
+                    self.knots[places[0]].training_range,
+                    self.knots[places[-1]].is_extended,
+                )
+                is_followed = is_extended or self.knots[places[0]].is_extended
+                what = unseen.outside(table.column(name), *ends, is_followed=is_followed)
                 found += unseen.warning(name, what, is_outside, n_before)
         for i in _firsts(self.categories):
             feature, name = self.categories[i], self.categories[i].column
@@ -273,6 +352,19 @@ class Encoder:
     def code(self, feature: int, label: str) -> int:
         codes = self._codes[feature]
         return codes.get(label) or codes.get(meaning(label), OTHER)
+
+
+def n_plain(numbers: list[NumberFeature], categories: list[CategoryFeature]) -> tuple[int, int]:
+    return sum(x.part != "trend" for x in numbers), sum(not x.is_entity for x in categories)
+
+
+def as_categories(values: Values) -> Categories:
+    """Ids may have been read as whole numbers."""
+    if isinstance(values, Categories):
+        return values
+    ids = np.unique(values[~np.isnan(values)])
+    codes = np.where(np.isnan(values), -1, np.searchsorted(ids, values))
+    return Categories(codes.astype(np.int32), [f"{x:.0f}" for x in ids])
 
 
 def _firsts(features: Sequence[NumberFeature | CategoryFeature]) -> list[int]:
@@ -325,7 +417,7 @@ def _varying_parts(values: Floats, resolution: str | None) -> Iterator[tuple[Par
 
 
 def part_of(values: Floats, part: Part) -> Floats:
-    if part == "value":
+    if part in ("value", "trend"):
         return values
     missing = np.isnan(values)
     if part == "is_missing":
@@ -351,7 +443,7 @@ def _of_one_value(
     scorers: Sequence[Callable[[str], Floats]],
 ) -> Callable[[Any], float]:
     """`part_of`, or a text's score, and then `scale`."""
-    if feature.part == "value":
+    if feature.part in ("value", "trend"):
         return scale
     if feature.part == "score":
         return lambda text: scale(scorers[feature.text](text or "")[feature.score])

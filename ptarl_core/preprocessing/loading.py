@@ -21,5 +21,8 @@ def load_for_training(
         ):
             types.setdefault(column.name, "numeric")  # whatever it looks like, it is a quantity
     columns = retype(file, info, options, types)
-    names = config.needed_columns(columns) if features else config.deciding_columns()
+    profiles = [
+        p.model_copy(update={"type": c.type}) for p, c in zip(info.columns, columns, strict=True)
+    ]
+    names = config.needed_columns(profiles, info.n_rows) if features else config.deciding_columns()
     return load_table(file, info, columns, names)

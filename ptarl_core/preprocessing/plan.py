@@ -1,8 +1,8 @@
 """From a table and a question about it to what is learned: target, split and features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -10,10 +10,10 @@ from pydantic import model_validator
 from ptarl_core.base.record import Record
 from ptarl_core.errors import ConfigError, listing, quote, suggestion
 from ptarl_core.preprocessing import splits
-from ptarl_core.preprocessing.splits import TRAIN, VALIDATION
+from ptarl_core.preprocessing.splits import TEST, TRAIN, VALIDATION, DataSplit
 from ptarl_core.preprocessing.target import Target, Task, read_target
 from ptarl_core.preprocessing.weights import read_weights
-from ptarl_core.tables.schema import Column, ColumnType
+from ptarl_core.tables.schema import Column, ColumnProfile, ColumnType
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, is_missing
 
 MIN_ROWS = 10
@@ -23,6 +23,15 @@ _REMEDIES = {
     "identifier": " `column_types` can make an identifier a categorical or numeric feature.",
     "constant": "",
 }
+_AT_RANDOM = DataSplit(by="random", column=None, reason="Rows were held out at random, as asked.")
+_AS_NAMED = {
+    "column": "Column {} says which rows are held out.",
+    "time": "Column {} orders the rows in time, so the model is scored on the latest rows, as "
+    "predicted from those before them.",
+    "group": "Column {} names an entity. The next rows may be of new or of known ones, so the "
+    "model has a score for each.",
+}
+_TIME_BLOCKS = 100
 
 
 class DataConfig(Record):
@@ -32,12 +41,15 @@ class DataConfig(Record):
     """The column to predict."""
     task: Task | None = None
     """Inferred from the target if left out."""
+    split_by: Literal["auto", "random"] = "auto"
+    """`auto` holds out the latest rows or whole entities where the table has such columns, and
+    keeps copies of a row together. `random` holds out rows at random, whatever they are."""
     split_column: str | None = None
-    """A column that holds `train`, `validation` or `test`. The default is a seeded 6:2:2."""
+    """A column that holds `train`, `validation` or `test`."""
     time_column: str | None = None
-    """Split by this column: the oldest 60% of rows train, the newest 20% test."""
+    """Score the model on the latest rows by this column, as predicted from those before them."""
     group_column: str | None = None
-    """Split so that rows with one value of this column stay together."""
+    """A column that names an entity. Rows with one value of it are held out together."""
     hold_out_test: bool = True
     """False gives the test rows to training, which leaves validation scores alone to report."""
     column_types: dict[str, ColumnType] = {}
@@ -53,6 +65,10 @@ class DataConfig(Record):
     def _one_split(self) -> Self:
         if len(self._split_columns) > 1:
             raise ValueError("Give only one of split_column, time_column and group_column.")
+        if self._split_columns and self.split_by == "random":
+            raise ValueError(
+                '`split_by: "random"` takes no split_column, time_column or group_column.'
+            )
         if self.target in (*self._split_columns, *self.ignore_columns):
             raise ValueError(f"The target {quote(self.target)} cannot be ignored or split by.")
         if self.weight_column in (self.target, self.split_column or self.target):
@@ -102,8 +118,15 @@ class DataConfig(Record):
         weights = [] if self.weight_column is None else [self.weight_column]
         return list(dict.fromkeys([self.target, *self._split_columns, *weights]))
 
-    def needed_columns(self, columns: list[Column]) -> list[str]:
-        usable = [column.name for column in columns if not self.reason_to_ignore(column)]
+    def needed_columns(self, columns: list[ColumnProfile], n_rows: int) -> list[str]:
+        """With those that are no features, but may show the table's structure."""
+        usable = [
+            column.name
+            for column in columns
+            if not self.reason_to_ignore(column)
+            or (column.type != "text" and column.n_distinct + column.n_missing < n_rows)
+            or column.type == "datetime"
+        ]
         return list(dict.fromkeys([*self.deciding_columns(), *usable]))
 
 
@@ -125,6 +148,19 @@ class Plan:
     warnings: list[str]
     weights: Floats | None = None
     """For every row of the table. Those of the labelled rows have a mean of 1."""
+    seed: int = 0
+    target_warnings: list[str] = field(default_factory=list)
+    """Those of `warnings` that hold under any split."""
+    split: DataSplit = field(default_factory=lambda: _AT_RANDOM)
+    entity: str | None = None
+    """A column whose values are ids, and never sizes."""
+    copies: Indices | None = None
+    """Like the rest, for every row: a number that copies of a row share."""
+    blocks: Indices | None = None
+    """A number that the rows share which are not independent, and so are held out together."""
+    times: Floats | None = None
+    periods: Indices | None = None
+    """0 for the rows that every backtest learns from, and then each backtest's number."""
 
     def labelled_rows(self) -> Indices:
         return np.sort(np.concatenate(list(self.rows.values())))
@@ -166,18 +202,39 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     y: np.ndarray = np.zeros(table.n_rows, labels.dtype)
     y[labelled] = labels
 
-    parts = _split(table, config, labelled, labels if target.classes else None, seed)
-    if not config.hold_out_test:
-        # By time, the newest rows stay the ones held out.
-        moved = (
-            [TRAIN, TRAIN, VALIDATION]
-            if config.time_column is not None
-            else [TRAIN, VALIDATION, TRAIN]
-        )
-        parts = np.array(moved)[parts]
+    plan = Plan(target, y, {"train": labelled}, [], [], [], weights, seed, warnings)
+    named = {
+        "column": config.split_column,
+        "time": config.time_column,
+        "group": config.group_column,
+    }
+    splits_named = [named_split(by, name) for by, name in named.items() if name is not None]
+    return split_again(plan, table, config, [*splits_named, _AT_RANDOM][0], config.group_column)
+
+
+def named_split(by: Any, column: str) -> DataSplit:
+    return DataSplit(by=by, column=column, reason=_AS_NAMED[by].format(quote(column)))
+
+
+def split_again(
+    plan: Plan,
+    table: Table,
+    config: DataConfig,
+    split: DataSplit,
+    entity: str | None = None,
+    aliases: Sequence[str] = (),
+) -> Plan:
+    """The same target under another split. `aliases` only name the entity again."""
+    labelled = plan.labelled_rows()
+    parts, structure = _split(plan, table, config, split)
+    if not config.hold_out_test:  # by time, the newest rows stay the ones held out
+        parts[parts == TEST] = VALIDATION if split.by == "time" else TRAIN
     rows = {part: labelled[parts == number] for number, part in enumerate(splits.PARTS)}
-    warnings += _check_split(rows, target, y)
-    features, ignored = _choose_features(table, config, rows["train"])
+    warnings = plan.target_warnings + _check_split(rows, plan.target, plan.y)
+    hidden = [entity, *aliases] if split.by == "group" else aliases
+    features, ignored = _choose_features(
+        table, config, labelled if split.by == "time" else rows["train"], hidden
+    )
     if guessed := [item for item in ignored if item.reason in _REMEDIES]:
         shown = ", ".join(f"{quote(item.name)} ({item.reason})" for item in guessed[:20])
         remedies = "".join(dict.fromkeys(_REMEDIES[item.reason] for item in guessed))
@@ -188,24 +245,49 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
             "No column is left to learn from. "
             + (warnings[-1] if guessed else "Add one, or take one out of `ignore_columns`.")
         )
-    return Plan(target, y, rows, features, ignored, warnings, weights)
+    if entity in config.ignore_columns or not (entity and can_name(table.column(entity))):
+        entity = None
+    columns: dict[str, Any] = {"features": features, "ignored": ignored, "entity": entity}
+    return replace(plan, rows=rows, split=split, warnings=warnings, **columns, **structure)
+
+
+def can_name(column: Column) -> bool:
+    """Whether its values could be ids."""
+    is_code = column.type == "numeric" and column.integer and not (column.unit or column.grouped)
+    return is_code or column.type in ("categorical", "identifier")
 
 
 def _split(
-    table: Table,
-    config: DataConfig,
-    labelled: Indices,
-    classes: Floats | Indices | None,
-    seed: int,
-) -> Indices:
-    if (name := config.split_column) is not None:
-        return splits.stated_split(name, table.values[name][labelled])
-    if (name := config.time_column) is not None:
-        return splits.time_split(name, table.values[name][labelled])
-    if (name := config.group_column) is not None:
-        return splits.group_split(name, table.values[name][labelled], seed)
-    strata = None if classes is None else classes.astype(np.int64)
-    return splits.random_split(len(labelled), strata, seed)
+    plan: Plan, table: Table, config: DataConfig, split: DataSplit
+) -> tuple[Indices, dict[str, Any]]:
+    """The labelled rows' parts, and fields of the plan."""
+    labelled, seed, name = plan.labelled_rows(), plan.seed, split.column or ""
+    y, has_classes = plan.y[labelled], plan.target.classes is not None
+
+    def of_table(values: np.ndarray) -> np.ndarray:
+        spread = np.zeros(table.n_rows, values.dtype)
+        spread[labelled] = values
+        return spread
+
+    if split.by == "column":
+        return splits.stated_split(name, table.values[name][labelled]), {}
+    if split.by == "time":
+        times = splits.times_of(name, table.values[name][labelled], may_lack=not config.time_column)
+        periods = splits.periods_of(name, times)
+        blocks = np.searchsorted(np.sort(times), times) * _TIME_BLOCKS // len(times)
+        structure = {"times": times, "periods": periods, "blocks": blocks}
+        parts = np.array([TRAIN, VALIDATION, VALIDATION, TEST])[periods]
+        return parts, {key: of_table(values) for key, values in structure.items()}
+    if split.by == "group":
+        values = table.values[name][labelled]
+        blocks = splits.groups_of(name, values, may_lack=not config.group_column)
+    elif plan.copies is None:
+        return splits.random_split(len(y), y if has_classes else None, seed), {}
+    else:
+        blocks = plan.copies[labelled]
+    return splits.block_split(y, blocks, seed, has_classes=has_classes), {
+        "blocks": of_table(blocks)
+    }
 
 
 def _check_split(rows: dict[str, Indices], target: Target, y: Floats | Indices) -> list[str]:
@@ -224,13 +306,15 @@ def _check_split(rows: dict[str, Indices], target: Target, y: Floats | Indices) 
 
 
 def _choose_features(
-    table: Table, config: DataConfig, training_rows: Indices
+    table: Table, config: DataConfig, training_rows: Indices, hidden: Sequence[str | None]
 ) -> tuple[list[str], list[IgnoredColumn]]:
     features, ignored = [], []
     for column in table.columns:
         if column.name == config.target:
             continue
         reason = config.reason_to_ignore(column)
+        if column.name in hidden and reason != "requested":
+            reason = "split"
         if column.name in config.text_columns and column.type in ("numeric", "datetime"):
             raise ConfigError(
                 f"`text_columns`: column {quote(column.name)} is {column.type}. Take it out, or "

@@ -1,6 +1,6 @@
 """Scalings of a number, each stored as the knots of a piecewise-linear map.
 
-Applying one is a single `np.interp`, which also holds any value inside the training range.
+Applying one is a single `np.interp`, which holds its ends beyond the outer knots.
 """
 
 from statistics import NormalDist
@@ -14,6 +14,7 @@ Scaling = Literal["quantile", "standard", "robust"]
 
 _N_KNOTS = 256
 _MERGED_SHARE = 0.1
+_WILD = 10
 LARGEST_UNSCALED = 1e30  # leaves room in float32 for sums
 _LARGEST = 1e150  # squares of anything larger overflow
 
@@ -26,6 +27,15 @@ class Knots(NamedTuple):
     def is_range(self) -> bool:
         """Whether it changes no number inside the range."""
         return np.array_equal(self.x, self.y)
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether it is one of `extended_knots`, which alone ever fall."""
+        return len(self.y) > 1 and bool(self.y[0] > self.y[1])
+
+    @property
+    def training_range(self) -> list[float]:
+        return self.x[[3, 4] if self.is_extended else [0, -1]].tolist()
 
 
 def cut_points(values: Floats, n_intervals: int) -> Floats:
@@ -55,6 +65,19 @@ def fit_knots(values: Floats, scaling: Scaling) -> Knots:
     low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
     scaled = (x - median) / ((high - low) or deviation)
     return Knots(x, scaled / np.hypot(1, scaled / 3))  # RealMLP's smooth clip, to (-3, 3)
+
+
+def extended_knots(values: Floats) -> Knots:
+    """A standard scaling that goes on for the range's own width beyond each end, and then holds.
+
+    A wild number, ten widths away, is likely a slip or a marker. It is read as the range's end.
+    """
+    (low, high), (start, end) = fit_knots(values, "standard")
+    steps = np.array([-_WILD - 1, -_WILD, -1, 0, 1, 2, 1 + _WILD, 2 + _WILD])
+    heights = np.array([0, -1, -1, 0, 1, 2, 2, 1])
+    x = low + (high - low) * steps
+    x[4] = high  # to the last bit
+    return Knots(x, start + (end - start) * heights)
 
 
 def range_knots(values: Floats) -> Knots:

@@ -1,13 +1,26 @@
 """Ways to part rows into training, validation and test. Each gives a part's number per row."""
 
+import heapq
+from typing import Literal
+
 import numpy as np
 
+from ptarl_core.base.record import Record
 from ptarl_core.errors import ConfigError, listing, quote
-from ptarl_core.tables.table import Categories, Indices, Values, is_missing
+from ptarl_core.tables.table import Categories, Floats, Indices, Values, is_missing
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
-_ENDS = (0.6, 0.8)
+_CUTS_IN_TIME = (0.55, 0.7, 0.85)
+_LARGE_BLOCK = 0.05  # of the rows
+
+
+class DataSplit(Record):
+    """How rows were held out to score a model."""
+
+    by: Literal["random", "time", "group", "column"]
+    column: str | None
+    reason: str
 
 
 def random_split(n_rows: int, classes: Indices | None, seed: int) -> Indices:
@@ -37,40 +50,75 @@ def stated_split(name: str, values: Values) -> Indices:
     return np.array([numbers.get(label.lower(), -1) for label in values.labels])[values.codes]
 
 
-def time_split(name: str, values: Values) -> Indices:
-    """The oldest 60% train and the newest 20% test. Rows of one moment stay together."""
+def times_of(name: str, values: Values, *, may_lack: bool) -> Floats:
+    """A row with no time counts as the oldest."""
     if isinstance(values, Categories):
         raise ConfigError(
             f"The time column {quote(name)} must hold dates or numbers. "
             "Set its type in `column_types`, or choose another column."
         )
-    _refuse_missing(name, values)
-    _, moment, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return _cut(name, sizes)[moment]
+    if not may_lack:
+        _refuse_missing(name, values)
+    return np.where(np.isnan(values), np.nanmin(values), values)
 
 
-def group_split(name: str, values: Values, seed: int) -> Indices:
-    """About 6:2:2 by rows, with all the rows of a group in one part."""
-    _refuse_missing(name, values)
+def periods_of(name: str, times: Floats) -> Indices:
+    """0 for the oldest 55% of the rows, then 1, 2 and 3 for each 15%. No moment is divided."""
+    _, moment, sizes = np.unique(times, return_inverse=True, return_counts=True)
+    _require_three(name, len(sizes))
+    first, middle, last = np.searchsorted((sizes.cumsum() - sizes / 2) / len(times), _CUTS_IN_TIME)
+    first = min(max(first, 1), len(sizes) - 2)
+    last = min(max(last, first + 1), len(sizes) - 1)
+    middle = min(max(middle, first + 1), last)
+    return np.searchsorted([first, middle, last], moment, "right")
+
+
+def groups_of(name: str, values: Values, *, may_lack: bool) -> Indices:
+    """A number for each row's group. A row with none is a group of its own."""
+    if not may_lack:
+        _refuse_missing(name, values)
     keys = values.codes if isinstance(values, Categories) else values
-    _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    parts = np.empty(len(sizes), np.int64)
-    parts[order] = _cut(name, sizes[order])
-    return parts[group]
+    groups = np.unique(keys, return_inverse=True)[1]
+    _require_three(name, groups.max() + 1)
+    return np.where(is_missing(values), len(groups) + np.arange(len(groups)), groups)
 
 
-def _cut(name: str, sizes: Indices) -> Indices:
-    """Parts for blocks of rows that are taken in order and never divided."""
-    if len(sizes) < len(PARTS):
+def block_split(y: np.ndarray, blocks: Indices, seed: int, *, has_classes: bool) -> Indices:
+    """About 6:2:2 by rows, with all the rows of a block in one part."""
+    hands = deal(np.arange(len(y)), 5, y, blocks, seed)
+    parts = np.full(len(y), TRAIN)
+    parts[hands[-2]], parts[hands[-1]] = VALIDATION, TEST
+    for label in np.setdiff1d(y, y[parts == TRAIN]) if has_classes else []:
+        parts[blocks == blocks[(y == label).argmax()]] = TRAIN
+    return parts
+
+
+def deal(
+    rows: Indices, n_hands: int, y: np.ndarray, blocks: Indices | None, seed: int
+) -> list[Indices]:
+    """Parts `rows` evenly by their targets. Blocks stay whole, and few make fewer parts."""
+    rng = np.random.default_rng(seed)
+    if blocks is None:
+        order = rng.permutation(rows)
+        order = order[np.argsort(y[order], kind="stable")]
+        return [np.sort(order[hand::n_hands]) for hand in range(min(n_hands, len(rows)))]
+    _, block, sizes = np.unique(blocks[rows], return_inverse=True, return_counts=True)
+    # By their mean target, but at random among near neighbours; and the large ones first.
+    means = np.bincount(block, y[rows] / (np.abs(y[rows]).max() or 1)) / sizes
+    ranks = np.argsort(np.lexsort([rng.random(len(sizes)), means]))
+    large = sizes * (sizes > _LARGE_BLOCK * len(rows))
+    hand_of, hands = np.empty(len(sizes), np.int64), [(0, hand) for hand in range(n_hands)]
+    for next_block in np.lexsort([rng.random(len(sizes)), ranks // n_hands, -large]).tolist():
+        n_held, hand_of[next_block] = hands[0]
+        heapq.heapreplace(hands, (n_held + int(sizes[next_block]), hands[0][1]))
+    return [rows[hand_of[block] == hand] for hand in range(min(n_hands, len(sizes)))]
+
+
+def _require_three(name: str, n_distinct: int) -> None:
+    if n_distinct < len(PARTS):
         raise ConfigError(
-            f"Column {quote(name)} has {len(sizes)} distinct values, and splitting by it needs 3."
+            f"Column {quote(name)} has {n_distinct} distinct values, and splitting by it needs 3."
         )
-    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-    train_end, validation_end = np.searchsorted(middles, _ENDS)
-    train_end = min(max(train_end, 1), len(sizes) - 2)
-    validation_end = min(max(validation_end, train_end + 1), len(sizes) - 1)
-    return np.searchsorted([train_end, validation_end], np.arange(len(sizes)), "right")
 
 
 def _refuse_missing(name: str, values: Values) -> None:
@@ -79,22 +127,3 @@ def _refuse_missing(name: str, values: Values) -> None:
             f"Column {quote(name)} decides the split, but is missing in {n_missing} rows. "
             "Fill it in, or split another way."
         )
-
-
-def deal(
-    rows: Indices, n_hands: int, y: np.ndarray, groups: Values | None, seed: int
-) -> list[Indices]:
-    """Parts `rows` evenly by their targets, or by whole groups. Few groups make fewer parts."""
-    rng = np.random.default_rng(seed)
-    if groups is None:
-        order = rng.permutation(rows)
-        order = order[np.argsort(y[order], kind="stable")]
-        hands = [np.sort(order[hand::n_hands]) for hand in range(n_hands)]
-    else:
-        keys = (groups.codes if isinstance(groups, Categories) else groups)[rows]
-        _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        order = rng.permutation(len(sizes))
-        hand_of = np.empty(len(sizes), np.int64)
-        hand_of[order] = (np.cumsum(sizes[order]) - sizes[order] / 2) * n_hands // len(rows)
-        hands = [rows[hand_of[group] == hand] for hand in range(n_hands)]
-    return [hand for hand in hands if len(hand)]

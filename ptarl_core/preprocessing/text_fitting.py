@@ -26,14 +26,12 @@ _N_PARTS = 10
 def with_scored_texts(table: Table, plan: Plan, config: DataConfig, rows: Indices) -> Table:
     """`rows` may be learned from. Each gets its score from a model of the others."""
     names = [name for name in plan.features if name in config.text_columns]
-    groups = None if config.group_column is None else table.values[config.group_column]
     values = dict(table.values)
     for name in names:
         texts = table.values[name]
         assert isinstance(texts, Categories)
-        texts = Categories(texts.codes, texts.labels)  # a refit scores them anew
         learned = _first(texts, np.random.default_rng(0).permutation(rows), _MAX_CHARACTERS)
-        parts = deal(learned, _N_PARTS, plan.y, groups, 0)
+        parts = deal(learned, _N_PARTS, plan.y, plan.blocks, 0)
         values[name] = _score(name, texts, plan, learned, parts)
     as_text = {"type": "text", "integer": False, "boolean": False}
     columns = [c.model_copy(update=as_text) if c.name in names else c for c in table.columns]

@@ -16,13 +16,13 @@ MISSING = "is missing, which it never was in training"
 _HOUR_S, _DAY_S = 3600, 86_400
 
 
-def outside(column: Column, low: float, high: float) -> str:
+def outside(column: Column, low: float, high: float, *, is_followed: bool = False) -> str:
     """The ends are two people's cells, and any caller may read this, so they are rounded."""
     first, last = _dates(column, low, high) if column.type == "datetime" else _numbers(low, high)
-    return (
-        f"is outside the training range, which lies within {first} to {last}, and was read as the "
-        "nearest end of it"
-    )
+    reading = "and was read as the nearest end of it"
+    if is_followed:
+        reading = "and a trend is followed for no more than that range's width beyond it"
+    return f"is outside the training range, which lies within {first} to {last}, {reading}"
 
 
 def categories(labels: Iterable[str]) -> str:

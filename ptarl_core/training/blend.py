@@ -10,17 +10,18 @@ from torch import Tensor
 
 from ptarl_core.model.ensemble import Ensemble
 from ptarl_core.model.file import Model
-from ptarl_core.model.held_out import HeldOut, HeldOutPart
+from ptarl_core.model.held_out import HeldOut
 from ptarl_core.model.manifest import Importance, ModelCard, Spec, TrainingSummary
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.scorers.blend import BlendScorer
-from ptarl_core.preprocessing.plan import Plan, make_plan
+from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Floats, Indices, Table
 from ptarl_core.training.calibration import fit_decisions
 from ptarl_core.training.data import loss_weights, scaled_targets, target_scaling
 from ptarl_core.training.ensemble import choose_members
+from ptarl_core.training.plan import plan_run
 from ptarl_core.training.report.card import card_fields
-from ptarl_core.training.report.scores import scores_of
+from ptarl_core.training.report.scores import part_of, scores_of
 from ptarl_core.training.targets import Targets
 
 _LEAST_GAIN = 2e-4  # of the loss, that each member must bring
@@ -33,7 +34,7 @@ _NOTE = (
 def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) -> Model:
     """`models` are of this table, problem and seed. `poll` may raise to end the work."""
     started, first = time.monotonic(), models[0].predictor.spec
-    plan = make_plan(table, first.config, first.config.seed)
+    plan = plan_run(table, first.config)
     held = {str(model.card.algorithm): model.held_out_of(table) for model in models}
     unused = dict.fromkeys(("recipe", "backbone", "max_epochs"))
     config = first.config.model_copy(update=unused | {"algorithm": "blend", "params": {}})
@@ -63,11 +64,9 @@ def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) ->
         rows, answers = _answers(held, part)
         return rows, predictor.interpret(scorer.combine([answers[x] for x in ensemble.weights]))
 
-    predictor = predictor.amended(**fit_decisions(spec, plan, *answer("validation")))
+    predictor = predictor.amended(**fit_decisions(predictor, plan, *answer("validation")))
     answered = {name: answer(name) for name in held[kept[0].card.algorithm].parts}
-    parts = {
-        k: HeldOutPart.of(predictor, x, found, plan.y[x]) for k, (x, found) in answered.items()
-    }
+    parts = {k: part_of(predictor, plan, k, x, found) for k, (x, found) in answered.items()}
     held_out, cards = HeldOut(held[kept[0].card.algorithm].folds, parts), [m.card for m in kept]
     seconds = time.monotonic() - started + sum(card.training.seconds for card in cards)
     card = ModelCard(

@@ -1,7 +1,7 @@
 """What every member of a run learns from: the folds, and the table's rows as arrays."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -19,7 +19,7 @@ from ptarl_core.model.manifest import Spec
 from ptarl_core.model.reference import SEVERAL_ROWS
 from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.modules.custom import ModuleSource
-from ptarl_core.preprocessing.encoder import Encoded, Encoder
+from ptarl_core.preprocessing.encoder import Encoded, Encoder, as_categories
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.preprocessing.scaling import cut_points
 from ptarl_core.preprocessing.text_fitting import with_scored_texts
@@ -31,6 +31,7 @@ from ptarl_core.training.targets import Targets
 
 _FARTHEST_TARGET = 1e6  # standard deviations; keeps a wild validation row within float32
 _LOWEST_RATE = 1e-3  # of the mean
+_PILE = 0.03  # of the rows
 _BIN_SAMPLE = 200_000
 _NARROWEST_BIN = 1e-5
 
@@ -67,12 +68,11 @@ class TrainingData:
         requested = config.model_copy(update={"task": plan.target.task})
         config = resolve(requested, Shape.of(plan))
         place = resolve_device("cpu" if config.method else device)
-        folds, method = Folds.of(table, plan, config), config.method
+        folds, method = Folds.of(plan, config), config.method
         rows = learned_by(folds.validating + folds.refit)
         with polled_by(budget.callback.poll):
             table = with_scored_texts(table, plan, config, rows)
-        scaling = method.scaling if method else config.params["scaling"]
-        encoder = Encoder.fit(table, plan.features, rows, scaling)
+        table, encoder = _encoder(table, plan, config, rows)
         encoded = encoder.encode(table)
         spec = Spec(
             config=config,
@@ -81,7 +81,9 @@ class TrainingData:
             numbers=encoder.numbers,
             categories=encoder.categories,
             vocabularies=[text.vocabulary.terms for text in encoder.texts],
-            inputs=None if method else _inputs(encoder, encoded, rows, config.params["n_bins"]),
+            inputs=None
+            if method
+            else _inputs(encoder.plain, encoder.plain_of(encoded), rows, config.params["n_bins"]),
             ensemble=Ensemble(weights={}),
             positive=config.positive_index(plan.target),
             **target_scaling(plan, config, rows),
@@ -104,29 +106,79 @@ class TrainingData:
             return 0.7 if self.config.params["warm_start"] else 0.4
         return 0.9 if self.pspace else 1.0
 
-    def labelled(self, rows: Indices) -> Labelled:
+    @property
+    def follows_trends(self) -> bool:
+        return _follows_trends(self.plan, self.config) and any(
+            x.part == "trend" for x in self.encoder.numbers
+        )
+
+    @property
+    def has_entity(self) -> bool:
+        return any(feature.is_entity for feature in self.encoder.categories)
+
+    def as_seen_by(self, fold: Fold, rows: Indices) -> Encoded:
+        """A backtest must meet later numbers as the served model will: held to what it learned."""
+        encoded = self.encoded[rows]
+        if self.plan.periods is None:
+            return encoded
+        numbers = self.encoded.numbers[fold.learned]
+        low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        reach = (high - low) * np.array([x.is_extended for x in self.encoder.knots], np.float32)
+        low, high = np.nan_to_num(low - reach, nan=-np.inf), np.nan_to_num(high + reach, nan=np.inf)
+        return Encoded(encoded.numbers.clip(low, high), encoded.categories)
+
+    def as_logs(self, outputs: Floats) -> Floats:
+        """Under the Poisson loss a network's outputs are logarithms, and a method's are rates."""
+        is_rate = self.config.method and self.config.loss == "poisson"
+        return np.log(outputs.clip(1e-9)) if is_rate else outputs
+
+    def labelled(self, rows: Indices, fold: Fold | None = None) -> Labelled:
+        """With `fold`, as that one sees them."""
+        encoded = self.as_seen_by(fold, rows) if fold else self.encoded[rows]
         weights = None if self.weights is None else self.weights[rows]
-        return Labelled(self.encoded[rows], self.y[rows], weights)
+        return Labelled(self.encoder.plain_of(encoded), self.y[rows], weights)
 
     def targets(self, rows: Indices) -> Targets:
         return Targets(
             self.spec, self.y[rows], None if self.weights is None else self.weights[rows]
         )
 
-    def of_fold(self, fold: Fold, number: int = 0, most: int | None = None) -> FitData:
-        """With `most`, the rows to learn are so many at most, in random order."""
-        rows = fold.learned
-        if most:
-            rows = rows[np.random.default_rng(0).permutation(len(rows))[:most]]
+    def of_fold(self, fold: Fold, number: int = 0, rows: Indices | None = None) -> FitData:
+        """`rows` are those of its own to learn from, if not all."""
         return FitData(
-            train=self.labelled(rows),
-            validation=self.labelled(fold.choosing) if len(fold.choosing) else None,
+            train=self.labelled(fold.learned if rows is None else rows),
+            validation=self.labelled(fold.choosing, fold) if len(fold.choosing) else None,
             n_outputs=self.spec.target.n_outputs,
-            cardinalities=self.encoder.cardinalities,
+            cardinalities=self.encoder.plain.cardinalities,
             seed=(self.config.seed + number) % 2**32,
             loss=self.config.loss,
             quantile=self.config.quantile_level,
         )
+
+
+def _follows_trends(plan: Plan, config: TrainConfig) -> bool:
+    is_ensemble = config.recipe == "default" and config.params.get("pspace") != "learned"
+    return is_ensemble and plan.split.by == "time"
+
+
+def _encoder(table: Table, plan: Plan, config: TrainConfig, rows: Indices) -> tuple[Table, Encoder]:
+    """With the table in which the entity's ids are labels."""
+    method, features, entity = config.method, plan.features, plan.entity
+    # A rule, or a learned P-Space, must give the whole answer. No effect can be added to it.
+    takes_effects = not method.is_one_tree if method else config.params.get("pspace") != "learned"
+    if entity and (entity in features or takes_effects):
+        changes = {"type": "categorical", "optional": entity not in features}
+        columns = [c.model_copy(update=changes) if c.name == entity else c for c in table.columns]
+        values = table.values | {entity: as_categories(table.values[entity])}
+        table = replace(table, columns=columns, values=values)
+    scaling = method.scaling if method else config.params["scaling"]
+    encoder = Encoder.fit(
+        table, features, rows, scaling, extends=bool(method and method.extrapolates)
+    )
+    time = plan.split.column if plan.split.by == "time" else None
+    trends = features if _follows_trends(plan, config) else []
+    entity = entity if plan.split.by == "group" and takes_effects else None
+    return table, encoder.with_extras(table, rows, trends, time, entity)
 
 
 def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, Any]:
@@ -135,6 +187,8 @@ def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, 
         return {}
     y, weights = plan.y[rows], plan.weights_of(rows)
     ends = np.array([-_rounded_greatest(-y) + 0.0, _rounded_greatest(y)])
+    if _follows_trends(plan, config):
+        ends = _widened(ends, y)
     link: Link = "identity"
     if config.loss == "poisson":
         rate = mean(y / y.max(), weights) * y.max()
@@ -153,6 +207,13 @@ def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, 
         "target_scale": mean((y / size - middle) ** 2, weights) ** 0.5 * size,
         "target_bounds": None if config.method else tuple(to_link(ends, link).tolist()),
     }
+
+
+def _widened(ends: Floats, y: Floats) -> Floats:
+    """By the range's width, to leave a trend room. An end at which rows pile up is a true limit."""
+    is_limit = np.array([np.mean(y == end) for end in ends]) > max(_PILE, SEVERAL_ROWS / len(y))
+    wide = np.where(is_limit, ends, ends + np.diff(ends) * [-1, 1])
+    return wide.clip(ends[0] / 10 if ends[0] >= 0 else -np.inf)
 
 
 def _rounded_greatest(y: Floats) -> float:

@@ -1,6 +1,7 @@
 """An ensemble's weights, from its members' out-of-fold outputs."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,13 +9,15 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from ptarl_core.model.ensemble import Ensemble
-from ptarl_core.tables.table import Floats
+from ptarl_core.tables.table import Floats, Indices
 from ptarl_core.training.targets import Targets, bounded
 
 AsOutputs = Callable[[Tensor], Tensor]
 """For an ensemble that is a plain weighted mean: that mean -> logits, or the scaled target."""
 
 _OF_SHARES = 0.2  # like the other priors' widths, a standard deviation
+_RECENCY = 4  # times as much as the period before
+_EVEN_SHARE = 0.2
 _MAX_CELLS = 500_000
 
 
@@ -46,6 +49,19 @@ def choose_members(
             break
         best = tried
     return best[1]
+
+
+def weigh_by_backtests(
+    outputs: Mapping[str, Floats], targets: Targets, periods: Indices
+) -> Ensemble:
+    """The latest period says most of the next, but not much: so the weights are also evened."""
+    recency = _RECENCY ** periods.astype(np.float64)
+    targets = replace(
+        targets, weights=recency * (1 if targets.weights is None else targets.weights)
+    )
+    found = fit_weights(outputs, targets, lambda mean: mean).weights
+    weights = {name: (1 - _EVEN_SHARE) * x + _EVEN_SHARE / len(found) for name, x in found.items()}
+    return Ensemble(weights=weights)
 
 
 def fit_weights(

@@ -8,12 +8,13 @@ from ptarl_core.base.devices import isolated_torch
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.file import Model
 from ptarl_core.networks.modules.custom import ModuleSource
-from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.table import Table
 from ptarl_core.training.calibration import calibrate
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
+from ptarl_core.training.entities import fit_entities
 from ptarl_core.training.members import members_of
+from ptarl_core.training.plan import plan_run
 from ptarl_core.training.pspace.learned import LearnedPSpace
 from ptarl_core.training.pspace.segments import fit_segments
 from ptarl_core.training.report.card import Fit, report
@@ -41,11 +42,13 @@ def fit(
     `budget_s` ends the run as `time_limit_s` does, but the recipe takes no notice of it.
     """
     budget = Budget.start(min(config.time_limit_s or math.inf, budget_s), callback, checkpoint)
-    plan = make_plan(table, config, config.seed)
+    plan = plan_run(table, config)
     data = TrainingData.of(table, plan, config, budget, device, module)  # folds, encoded rows
     with isolated_torch(data.device):
         phase1, trained = validate(data, budget.part("folds", data.folds.validating_share))
         trained = refit(trained, budget.part("refit", 0.9))
+        if data.has_entity:
+            phase1 = trained = fit_entities(trained)
         if data.pspace == "segments":
             trained = fit_segments(trained, budget.part("segments"))
     return report(calibrate(trained), calibrate(phase1) if data.pspace else None, budget)

@@ -15,11 +15,11 @@ from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_spac
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
 from ptarl_core.model.file import Model
-from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.table import Table
 from ptarl_core.training.calibration import calibrate
 from ptarl_core.training.checkpoint import Budget, Output
 from ptarl_core.training.data import TrainingData
+from ptarl_core.training.plan import plan_run
 from ptarl_core.training.report.scores import held_out_part, scored
 from ptarl_core.training.run import train, validate
 
@@ -61,7 +61,7 @@ def run_search(
     callback, space = callback or SearchCallback(), open_space(config)
     whole, quiet = config.time_limit_s or math.inf, _Quiet(callback.poll)
     budget = Budget.start(whole, callback, checkpoint).part("search")
-    plan = make_plan(table, config, config.seed)
+    plan = plan_run(table, config)
     metric = config.ranking_metric(options.metric, plan.target.task)
     n_trials = options.n_trials or (MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
     # Of the best trial the checkpoint is kept, from which its run is taken to the end.

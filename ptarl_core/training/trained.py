@@ -1,7 +1,7 @@
 """The stages that make an ensemble: members, their weights, and the refit."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.tables.table import Floats, Indices
 from ptarl_core.training.checkpoint import Budget, Output
 from ptarl_core.training.data import TrainingData
-from ptarl_core.training.ensemble import choose_members
+from ptarl_core.training.ensemble import choose_members, weigh_by_backtests
 from ptarl_core.training.folds import ALL_FOLDS, Fold
 from ptarl_core.training.members.base import Fitted, Member
 
@@ -44,6 +44,8 @@ class Trained:
     """Its folds."""
     phases: list[PhaseSummary]
     warnings: list[str]
+    known_error: float = 1.0
+    """The usual error for a known entity, over that for a new one."""
 
     def after(self, earlier: "Trained") -> "Trained":
         phases, warnings = earlier.phases + self.phases, earlier.warnings + self.warnings
@@ -54,9 +56,11 @@ class Trained:
         return replace(self, predictor=self.predictor.amended(**changes))
 
     def of_fold(self, fold: int) -> Predictor:
-        """With no segments."""
+        """With no segments, and no entity known."""
         arrays = {member.name: [x.arrays[fold]] for member, x in self.members.items()}
-        return _predictor(self.data, self.predictor.spec.ensemble, arrays)
+        ensemble = self.predictor.spec.ensemble
+        weights = {name: weight for name, weight in ensemble.weights.items() if name in arrays}
+        return _predictor(self.data, Ensemble(weights=weights, shift=ensemble.shift), arrays)
 
     def outputs(self, rows: Indices) -> Floats:
         """Out of fold where a fold answers the row, and else the served ensemble's."""
@@ -77,7 +81,8 @@ class Trained:
     @cached_property
     def _places(self) -> Indices:
         places = np.full(self.data.table.n_rows, -1)
-        places[self.data.folds.rows] = np.arange(len(self.out_of_fold))
+        as_new = np.flatnonzero(self.data.folds.parts != "known")
+        places[self.data.folds.rows[as_new]] = as_new
         return places
 
 
@@ -89,25 +94,14 @@ def weigh(data: TrainingData, members: dict[Member, Fitted], budget: Budget) -> 
     outputs = {m.name: _out_of_fold(data, m, x, budget) for m, x in members.items() if x.arrays}
     outputs = dict(sorted(outputs.items(), key=lambda item: item[0] != NETWORK))
 
-    def choose() -> Output:
-        places, params = data.folds.choosing, data.config.params
-        choosing = {name: x[places] for name, x in outputs.items()}
-        targets = data.targets(data.folds.rows[places])
-        ensemble = Ensemble(weights={next(iter(outputs)): 1.0})
-        if len(outputs) > 1 or params.get("calibrate"):
-            least_gains = {m.name: m.least_gain for m in members if m.least_gain}
-            ensemble = choose_members(choosing, least_gains, targets)
-        elif data.config.method and data.config.loss == "quantile":
-            # Trees hug their training rows, so that too few new ones fall on the far side of them.
-            errors, level = (
-                targets.y - ensemble.combine(choosing.values())[:, 0],
-                data.config.quantile_level,
-            )
-            shift = np.quantile(errors, level, weights=targets.weights, method="inverted_cdf")
-            ensemble = Ensemble(weights=ensemble.weights, shift=[shift])
-        return Output(ensemble.model_dump(), {})
+    def weights(name: str, places: Indices) -> Ensemble:
+        choose = partial(_choose, data, list(members), outputs, places)
+        return Ensemble(**budget.part(name).once(lambda: Output(choose().model_dump(), {})).facts)
 
-    ensemble = Ensemble(**budget.part("ensemble").once(choose).facts)
+    served = ensemble = weights("ensemble", data.folds.choosing)
+    if data.plan.periods is not None and len(outputs) > 1:
+        # The test period is answered with weights from those before it, and so are the next rows.
+        served = weights("served ensemble", data.folds.backtested)
     kept = {member: x for member, x in members.items() if member.name in ensemble.weights}
     arrays = {member.name: x.arrays for member, x in kept.items()}
     warnings = [text for x in members.values() for text in x.warnings]
@@ -115,11 +109,29 @@ def weigh(data: TrainingData, members: dict[Member, Fitted], budget: Budget) -> 
         data=data,
         members=kept,
         out_of_fold=ensemble.combine(outputs[name] for name in ensemble.weights),
-        predictor=_predictor(data, ensemble, arrays),
+        predictor=_predictor(data, served, arrays),
         served=data.folds.validating,
         phases=[phase for x in members.values() for phase in x.phases],
         warnings=[CUT_SHORT] * any(x.is_cut_short for x in members.values()) + warnings,
     )
+
+
+def _choose(
+    data: TrainingData, members: list[Member], outputs: dict[str, Floats], places: Indices
+) -> Ensemble:
+    config, rows = data.config, data.folds.rows[places]
+    outputs, targets = {name: x[places] for name, x in outputs.items()}, data.targets(rows)
+    if len(outputs) > 1 and data.plan.periods is not None:
+        return weigh_by_backtests(outputs, targets, data.plan.periods[rows])
+    if len(outputs) > 1 or config.params.get("calibrate"):
+        least_gains = {member.name: member.least_gain for member in members if member.least_gain}
+        return choose_members(outputs, least_gains, targets)
+    ((name, answers),), shift = outputs.items(), 0.0
+    if config.method and config.loss == "quantile":
+        # Trees hug their training rows, so that too few new ones fall on the far side of them.
+        errors, level = targets.y - answers[:, 0], config.quantile_level
+        shift = float(np.quantile(errors, level, weights=targets.weights, method="inverted_cdf"))
+    return Ensemble(weights={name: 1.0}, shift=[shift])
 
 
 def refit(trained: Trained, budget: Budget) -> Trained:
@@ -130,7 +142,9 @@ def refit(trained: Trained, budget: Budget) -> Trained:
     fitted = {m.name: _fit(m, data, folds, budget, x) for m, x in trained.members.items()}
     phases = [phase for x in fitted.values() for phase in x.phases]
     trained = replace(trained, phases=trained.phases + phases)
-    if any(x.is_cut_short for x in fitted.values()):
+    if data.config.method or data.plan.periods is not None:  # whose folds are not to be averaged
+        trained = replace(trained, predictor=trained.of_fold(-1), served=trained.served[-1:])
+    if any(x.is_cut_short or not x.arrays for x in fitted.values()):
         return replace(trained, warnings=[*trained.warnings, _REFIT_CUT_SHORT])
     arrays = {name: x.arrays for name, x in fitted.items()}
     predictor = _predictor(data, trained.predictor.spec.ensemble, arrays)
@@ -158,15 +172,21 @@ def _out_of_fold(data: TrainingData, member: Member, fitted: Fitted, budget: Bud
         budget.callback.poll()
         arrays = fitted.arrays if fold == ALL_FOLDS else [fitted.arrays[fold]]
         scorer, places = _predictor(data, alone, {member.name: arrays}).scorer, folds.folds == fold
-        outputs[places] = scorer.outputs(data.encoded[folds.rows[places]])
+        outputs[places] = scorer.outputs(
+            data.as_seen_by(folds.validating[fold], folds.rows[places])
+        )
     return outputs
 
 
 def _predictor(
     data: TrainingData, ensemble: Ensemble, arrays: dict[str, list[Arrays]]
 ) -> Predictor:
+    return predictor_of(data, ensemble, member_tensors(arrays))
+
+
+def predictor_of(data: TrainingData, ensemble: Ensemble, tensors: Arrays) -> Predictor:
     spec = data.spec.model_copy(update={"ensemble": ensemble})
-    return Predictor(spec, data.encoder, scorer_of(spec, member_tensors(arrays), data.module))
+    return Predictor(spec, data.encoder, scorer_of(spec, tensors, data.module))
 
 
 def _is_worse(refitted: Predictor, earlier: Trained) -> bool:
@@ -174,9 +194,10 @@ def _is_worse(refitted: Predictor, earlier: Trained) -> bool:
     data = earlier.data
     places = np.random.default_rng(0).permutation(data.folds.choosing)[:_COMPARED_ROWS]
     rows = data.folds.rows[places]
-    outputs = earlier.out_of_fold[places], refitted.scorer.outputs(data.encoded[rows])
-    if data.config.method and data.config.loss == "poisson":  # these are rates
-        outputs = np.log(outputs[0].clip(1e-9)), np.log(outputs[1].clip(1e-9))
+    outputs = [
+        data.as_logs(x)
+        for x in (earlier.out_of_fold[places], refitted.scorer.outputs(data.encoded[rows]))
+    ]
     before, after, of_zeros = (
         data.targets(rows).loss(torch.from_numpy(x)).item() for x in (*outputs, 0 * outputs[0])
     )

@@ -54,11 +54,14 @@ class Trainer:
         changes = {"learning_rate": rate, "bfloat16": self._uses_bfloat16}
         self.params = params.training.model_copy(update=changes)
         self.task_loss = TaskLoss(config.loss, config.quantile_level)
-        self.rows = TensorRows.of(data.encoded, data.y, data.weights, device)
+        self.rows = TensorRows.of(data.encoder.plain_of(data.encoded), data.y, data.weights, device)
         self.pools = [torch.from_numpy(fold.learned).to(device) for fold in folds]
         """For each fold, which of `rows` it learns from."""
         self._choosing = np.concatenate([fold.choosing for fold in folds])
-        self._held = [self.rows[torch.from_numpy(fold.choosing).to(device)] for fold in folds]
+        self._held = [
+            TensorRows.of(x.x, x.y, None, device)
+            for x in (data.labelled(f.choosing, f) for f in folds)
+        ]
         self._seed = config.seed, phase + 2 * bool(earlier)
 
     def spec(self, phase: int) -> NetworkSpec:
@@ -139,13 +142,14 @@ class Trainer:
 
     def _require_faithful_graph(self, network: PlainNetwork) -> None:
         """A backbone's two halves are written apart. What could not be served must fail now."""
-        inputs = network.spec.inputs
+        encoder = self._data.encoder
         rows = Encoded(
-            np.random.default_rng(0).normal(size=(8, inputs.n_numbers)).astype(np.float32),
-            np.tile(np.array(inputs.cardinalities, np.int64) - 1, (8, 1)),
+            np.random.default_rng(0).normal(size=(8, len(encoder.numbers))).astype(np.float32),
+            np.tile(np.array(encoder.cardinalities, np.int64) - 1, (8, 1)),
         )
         spec = self._data.spec.model_copy(update={"ensemble": Ensemble(weights={NETWORK: 1.0})})
         served = GraphScorer(spec, member_tensors({NETWORK: [network.arrays()]})).score(rows)
+        rows = encoder.plain_of(rows)
         tensors = torch.from_numpy(rows.numbers), torch.from_numpy(rows.categories)
         trained = map_rows(network.eval().outputs_of, *tensors).numpy()
         # The median, since steep attention can magnify the rounding in a row or two.

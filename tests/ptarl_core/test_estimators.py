@@ -101,7 +101,7 @@ def test_a_users_own_module(tmp_path):
     before = module[0].weight.clone()
     model = clone(PTaRLClassifier(backbone=module, max_epochs=40, progress=False)).fit(X, y)
     assert model.score(X, y) > 0.85
-    assert model.prototypes_.shape[1] == 24
+    assert model.prototypes_.shape[1] == 24 + 3  # z, and then the outputs
     assert torch.equal(module[0].weight, before)
 
     model.save(tmp_path / "own.ptarl")

@@ -41,6 +41,7 @@ def scorer_of(network, config):
     ensemble, target = Ensemble(weights={"network": 1}), SimpleNamespace(n_outputs=3)
     parts = {"inputs": network.spec.inputs, "ensemble": ensemble, "target": target}
     spec = SimpleNamespace(config=config, segments=None, **parts)
+    spec.numbers, spec.categories = range(spec.inputs.n_numbers), spec.inputs.cardinalities
     return GraphScorer(spec, member_tensors({"network": [network.arrays()]}))
 
 

@@ -9,7 +9,7 @@ import torch
 
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
-from ptarl_core.errors import ConfigError, ModelFileError
+from ptarl_core.errors import ModelFileError
 from ptarl_core.insight import answer_held_out, measure_drift, verify
 from ptarl_core.model import Model, to_onnx
 from ptarl_core.model.predictor import Predictor
@@ -69,15 +69,21 @@ def test_rows_that_a_split_marks_as_test_are_never_learned():
 
 def test_a_group_is_in_one_fold():
     folds, _, table = folds_of(with_column("g", [i % 23 for i in range(200)]), group_column="g")
-    groups = [set(table.values["g"][folds.rows[folds.folds == k]]) for k in set(folds.folds)]
+    groups = [set(table.values["g"].codes[folds.rows[folds.folds == k]]) for k in set(folds.folds)]
     assert len(groups) == 5 and sum(map(len, groups)) == 23
 
 
-def test_a_time_split_learns_only_from_the_past():
+def test_backtests_learn_only_from_the_past_and_the_served_fold_from_every_row():
     content = with_column("t", [i + 0.5 for i in range(200)])
-    assert folds_of(content, time_column="t")[0].validating[0].learned.tolist() == list(range(120))
-    with pytest.raises(ConfigError, match="`refit` learns from the newest"):
-        folds_of(content, time_column="t", params={"n_folds": 3})
+    folds = folds_of(content, time_column="t")[0]
+    assert [fold.learned.tolist() for fold in folds.validating[:2]] == [
+        [*range(110)],
+        [*range(140)],
+    ]
+    assert folds.validating[2].learned.max() < 170
+    assert folds.rows[folds.places("test")].tolist() == list(range(170, 200))
+    assert not np.isin(folds.rows[folds.places("known")], folds.validating[2].learned).any()
+    assert [fold.learned.tolist() for fold in folds.refit] == [list(range(200))]
 
 
 @pytest.mark.parametrize(

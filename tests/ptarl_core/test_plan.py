@@ -63,8 +63,8 @@ def test_a_split_by_time_tests_on_the_newest_rows():
     days = [f"2024-01-{20 - i // 2:02}" for i in range(20)]
     rows = plan_of(table_of([0, 1] * 10, day=days), time_column="day").rows
     assert [part.tolist() for part in rows.values()] == [
-        list(range(8, 20)),
-        [4, 5, 6, 7],
+        list(range(10, 20)),
+        list(range(4, 10)),
         [0, 1, 2, 3],
     ]
 

@@ -250,7 +250,7 @@ def test_evaluate_knows_the_rows_that_were_learned():
         found = evaluate(model.predictor, prepare(content)[0], reference=model.reference)
         return [text for text in found.warnings if "learned from" in text]
 
-    assert "About 60% of these rows" in warnings(described(), risks())[0]
+    assert "About 100% of these rows" in warnings(described(), risks())[0]
     assert not warnings(described(), risks(seed=1))
 
     def coarse(seed):

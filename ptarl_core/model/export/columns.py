@@ -54,7 +54,7 @@ class NumberColumn:
         return self._missing.op("Where", 0.0, _interpolate(self._part(part), knots))
 
     def _part(self, part: Part) -> Value:
-        if part == "value":
+        if part in ("value", "trend"):
             return self._values
         if part == "hour":
             return _modulo(self._values, SECONDS_A_DAY) / 3600.0

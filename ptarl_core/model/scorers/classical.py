@@ -4,9 +4,10 @@ import numpy as np
 
 from ptarl_core.base.tensor_file import Arrays, under
 from ptarl_core.errors import ModelFileError
+from ptarl_core.model.ensemble import ENTITY
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.scorers.base import Scorer
-from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.encoder import Encoded, n_plain
 from ptarl_core.tables.table import Floats, Indices
 
 
@@ -21,9 +22,17 @@ class ClassicalScorer(Scorer):
         self.arrays, self._shift = arrays, np.array(spec.ensemble.shift)
         self.estimator = method.load(under("machine", fold))
         self._learned, self._calibration = fold["learned"], fold["calibration"]
+        self._n_plain, self._effects = (
+            n_plain(spec.numbers, spec.categories),
+            arrays.get(f"{ENTITY}/0/effects"),
+        )
+        self._least = 0.0 if spec.config.loss == "poisson" else -np.inf
 
     def score(self, rows: Encoded) -> Floats:
-        return self.calibrated(self.estimator.answer(rows))
+        outputs = self.calibrated(self.estimator.answer(rows.first(*self._n_plain)))
+        if self._effects is None:
+            return outputs
+        return np.maximum(outputs + self._effects[rows.categories[:, -1]], self._least)
 
     def calibrated(self, answers: Floats) -> Floats:
         if not len(self._learned):

@@ -18,7 +18,7 @@ from ptarl_core.networks.onnx.runtime import Forward, chunk_size, compile_graph
 from ptarl_core.networks.onnx.segments import emit_segment_coordinates
 from ptarl_core.networks.onnx.weights import Weights
 from ptarl_core.networks.spec import CUSTOM_BACKBONE
-from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, Encoded, n_plain
 from ptarl_core.tables.table import Floats
 
 _CELLS_AT_ONCE = 2_048
@@ -75,13 +75,31 @@ class GraphScorer(Scorer):
         arrays = {k: x for k, x in self.arrays.items() if k.startswith((_FIRST, "pspace/"))}
         if len(arrays) == len(self.arrays):
             return self
-        alone = Ensemble(weights={NETWORK: sum(ensemble.weights.values())}, shift=ensemble.shift)
+        alone = Ensemble(weights={NETWORK: ensemble.total}, shift=ensemble.shift)
         spec = self._spec.model_copy(update={"ensemble": alone})
         return GraphScorer(spec, arrays, self.custom_module)
 
     def emit(self, numbers: Value | None, categories: Value | None) -> Value:
         """The scores, in 64 bits, into another graph."""
-        return self._scores(GraphRows(self._network, numbers, categories))
+        return self._scores(self._rows(numbers, categories))
+
+    def _rows(
+        self, numbers: Value | None, categories: Value | None, z: tuple[Value, int] | None = None
+    ) -> GraphRows:
+        """The inputs after the network's own are set apart."""
+        inputs, spec = self._network.inputs, self._spec
+        n, c, trends, entities = inputs.n_numbers, len(inputs.cardinalities), None, None
+        if numbers and (n_trends := len(spec.numbers) - n):
+            trends, numbers = (numbers.slice(1, n, n + n_trends), n_trends), numbers.slice(1, 0, n)
+        if categories and len(spec.categories) > c:
+            n_codes = FIRST_CATEGORY + len(spec.categories[c].categories)
+            entities, categories = (
+                (categories.slice(1, c, c + 1), n_codes),
+                categories.slice(1, 0, c),
+            )
+        rows = GraphRows(self._network, numbers if n else None, categories if c else None, z)
+        rows.trends, rows.entities = trends, entities
+        return rows
 
     @np.errstate(all="ignore")  # weights that are not finite show in the answers
     def _scores(self, rows: GraphRows) -> Value:
@@ -118,13 +136,10 @@ class GraphScorer(Scorer):
         return self._compile(coordinates)
 
     def _compile(self, emit: Callable[[GraphRows, Graph], Value]) -> Forward:
-        graph, inputs, custom = Graph(), self._network.inputs, self._custom
-        numbers = graph.input("numbers", np.float32, inputs.n_numbers)
-        categories = graph.input("categories", np.int64, len(inputs.cardinalities))
-        rows = GraphRows(
-            self._network,
-            numbers if inputs.n_numbers else None,
-            categories if inputs.cardinalities else None,
+        graph, spec, custom = Graph(), self._spec, self._custom
+        rows = self._rows(
+            graph.input("numbers", np.float32, len(spec.numbers)),
+            graph.input("categories", np.int64, len(spec.categories)),
             custom and (graph.input("z", np.float32, custom.d_out), custom.d_out),
         )
         graph.output("scores", emit(rows, graph), np.float64, None)
@@ -135,7 +150,9 @@ class GraphScorer(Scorer):
         if answers is not None:
             inputs["answers"] = answers
         if self._custom is not None:
-            inputs["z"] = self._custom.z_of(rows)
+            inputs["z"] = self._custom.z_of(
+                rows.first(*n_plain(self._spec.numbers, self._spec.categories))
+            )
         size = chunk_size(rows.numbers.shape[1] + rows.categories.shape[1], _CELLS_AT_ONCE)
         if len(rows) <= size:
             return forward(inputs)

@@ -23,6 +23,10 @@ class GraphRows:
         custom_z: tuple[Value, int] | None = None,
     ) -> None:
         """`custom_z` is z and its width, from a backbone that runs outside the graph."""
+        self.trends: tuple[Value, int] | None = None
+        """The numbers that go on beyond the training range, and how many they are."""
+        self.entities: tuple[Value, int] | None = None
+        """(n_rows, 1): each row's entity; and the number of codes."""
         self.spec, self.numbers, self.categories = spec, numbers, categories
         self._custom_z = custom_z and custom_z[0]
         self.d_z = custom_z[1] if custom_z else spec.cost.d_out

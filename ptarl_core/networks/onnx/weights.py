@@ -27,6 +27,9 @@ class Weights:
         n_folds = len({name.split("/")[1] for name in self.arrays if name.startswith(f"{member}/")})
         return [self.at(f"{member}/{k}/") for k in range(n_folds)]
 
+    def has(self, name: str) -> bool:
+        return self.prefix + name in self.arrays
+
     def read(self, name: str, *shape: int, dtype: type = np.float32) -> np.ndarray:
         if (array := self.read_any(name)).shape != shape:
             name = self.prefix + name

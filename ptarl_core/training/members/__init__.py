@@ -6,6 +6,7 @@ from ptarl_core.training.members.boosted_trees import BoostedTrees
 from ptarl_core.training.members.extra_trees import ExtraTrees
 from ptarl_core.training.members.method import MethodMember
 from ptarl_core.training.members.network import Network
+from ptarl_core.training.members.trend import Trend
 
 
 def members_of(data: TrainingData) -> list[Member]:
@@ -16,4 +17,6 @@ def members_of(data: TrainingData) -> list[Member]:
     members: list[Member] = []
     if config.params["trees"]:
         members += [BoostedTrees(), *[ExtraTrees()] * ExtraTrees.suits(data)]
+    if data.follows_trends:
+        members += [Trend(), *[Trend(in_logs=True)] * Trend.suits_logs(data)]
     return [*members, Network()]

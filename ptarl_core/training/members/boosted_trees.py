@@ -1,5 +1,6 @@
 """LightGBM's trees, on the network's own inputs."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ptarl_core.classical.base import FitData
 from ptarl_core.classical.design import Design
 from ptarl_core.classical.lightgbm import boost, common_settings, new_booster
 from ptarl_core.insight.metrics import mean
-from ptarl_core.tables.table import Floats
+from ptarl_core.tables.table import Floats, Indices
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
@@ -34,32 +35,41 @@ class BoostedTrees(Member):
     def fit(
         self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
     ) -> Fitted:
-        n_inputs = len(data.encoder.numbers) + len(data.encoder.categories)
-        most_rows = min(_MAX_ROWS, _MAX_CELLS // n_inputs)
+        parts = (data.of_fold(fold, k, sample_rows(data, fold)) for k, fold in enumerate(folds))
+        return boost_folds(parts, len(folds), budget, earlier)
+
+
+def sample_rows(data: TrainingData, fold: Fold) -> Indices:
+    n_inputs = len(data.encoder.numbers) + len(data.encoder.categories)
+    return fold.shuffled()[: min(_MAX_ROWS, _MAX_CELLS // n_inputs)]
+
+
+def boost_folds(
+    parts: Iterable[FitData], n_folds: int, budget: Budget, earlier: Fitted | None
+) -> Fitted:
+    chosen = dict(earlier.chosen) if earlier else {}
+    boosters, designs, starts = [], [], []
+    for part in parts:
         # The mean of several folds is as smooth with fewer trees, each of which must be served.
-        is_many = len(folds) > 1 and len(folds[0].learned) > 5000
-        rate = earlier.chosen["learning_rate"] if earlier else 0.1 if is_many else 0.06
-        boosters, designs, starts = [], [], []
-        for number, fold in enumerate(folds):
-            part = data.of_fold(fold, number, most_rows)
-            designs.append(design := Design.for_thresholds(part))
-            starts.append(start := _constant(part))
-            settings = _settings(part, len(design.sources) + part.train.x.numbers.shape[1], rate)
-            try:
-                boosters.append(new_booster(part, settings, design.matrix, start))
-            except (ImportError, OSError) as error:
-                return Fitted([], warnings=[_NO_LIGHTGBM.format(first_line(error))])
-            if not budget.has_time():
-                return Fitted([], is_cut_short=True)
-        most = min(_MAX_ROUNDS, _MAX_TREES // (len(folds) * len(starts[0])))
-        most = earlier.chosen["n_rounds"] if earlier else most
-        n_rounds, is_cut_short = boost(boosters, most, _PATIENCE, lambda *_: budget.has_time())
-        n_outputs = data.spec.target.n_outputs
-        arrays = [
-            pack(nodes_of_booster(booster.dump_model(n_rounds), start, n_outputs), design)
-            for booster, start, design in zip(boosters, starts, designs, strict=True)
-        ]
-        return Fitted(arrays, {"learning_rate": rate, "n_rounds": n_rounds}, is_cut_short)
+        rate = chosen.setdefault(
+            "learning_rate", 0.1 if n_folds > 1 and len(part.train.y) > 5000 else 0.06
+        )
+        designs.append(design := Design.for_thresholds(part))
+        starts.append(start := _constant(part))
+        settings = _settings(part, len(design.sources) + part.train.x.numbers.shape[1], rate)
+        try:
+            boosters.append(new_booster(part, settings, design.matrix, start))
+        except (ImportError, OSError) as error:
+            return Fitted([], warnings=[_NO_LIGHTGBM.format(first_line(error))])
+        if not budget.has_time():
+            return Fitted([], is_cut_short=True)
+    most = chosen.get("n_rounds", min(_MAX_ROUNDS, _MAX_TREES // (n_folds * len(start))))
+    n_rounds, is_cut_short = boost(boosters, most, _PATIENCE, lambda *_: budget.has_time())
+    arrays = [
+        pack(nodes_of_booster(booster.dump_model(n_rounds), start, part.n_outputs), design)
+        for booster, start, design in zip(boosters, starts, designs, strict=True)
+    ]
+    return Fitted(arrays, chosen | {"n_rounds": n_rounds}, is_cut_short)
 
 
 def _settings(data: FitData, n_columns: int, rate: float) -> dict[str, Any]:
@@ -82,6 +92,10 @@ def _settings(data: FitData, n_columns: int, rate: float) -> dict[str, Any]:
 def _constant(data: FitData) -> Floats:
     """The raw score that boosting starts from."""
     y, weights = data.train.y, data.train.weights
+    if (offsets := data.train.offsets) is not None:
+        if data.loss != "quantile":
+            return np.zeros(data.n_outputs if data.n_outputs > 2 else 1)
+        y = y - offsets[:, 0]
     if data.has_classes:
         logs = np.log(np.bincount(y, weights, data.n_outputs) + 0.5)
         return logs[1:] - logs[0] if data.n_outputs == 2 else logs - logs.max()

@@ -34,7 +34,7 @@ class ExtraTrees(Member):
     ) -> Fitted:
         arrays = []
         for number, fold in enumerate(folds):
-            part = data.of_fold(fold, number, len(fold.learned))
+            part = data.of_fold(fold, number, fold.shuffled())
             design, rng = Design.for_thresholds(part), np.random.default_rng(part.seed)
             matrix, grown, n_leaves = design.matrix(part.train.x), [], 0
             kind = ExtraTreeClassifier if part.has_classes else ExtraTreeRegressor

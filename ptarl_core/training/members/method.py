@@ -92,7 +92,11 @@ class _Pace:
     def _directions(self) -> list[int] | None:
         spec, signs = self._spec, {"increasing": 1, "decreasing": -1, None: 0}
         flip, wanted = 1 if spec.positive else -1, spec.config.monotone
-        found = [flip * signs[wanted.get(x.column)] * (x.part == "value") for x in spec.numbers]
+        found = [
+            flip * signs[wanted.get(x.column)] * (x.part == "value")
+            for x in spec.numbers
+            if x.part != "trend"
+        ]
         return found if any(found) else None
 
 

@@ -74,7 +74,9 @@ def _frozen(trained: Trained, rows: Indices) -> FrozenRows:
     outputs = trained.outputs(rows)
     z = np.hstack([scorer.represent(encoded), outputs], dtype=np.float32)
     answers = bounded(outputs, trained.predictor.spec)
-    return FrozenRows(encoded, torch.from_numpy(z), torch.from_numpy(answers))
+    return FrozenRows(
+        trained.data.encoder.plain_of(encoded), torch.from_numpy(z), torch.from_numpy(answers)
+    )
 
 
 def _find_segments(
@@ -93,7 +95,7 @@ def _find_segments(
         if wanted in (None, len(labels)):
             return [Segment(label=label) for label in labels]
         outcomes = outcomes[:, np.argsort(-outcomes.sum(axis=0))[:_MAX_TREE_CLASSES]]
-    splitter = Splitter(data.table, data.encoder, rows)
+    splitter = Splitter(data.table, data.encoder.plain, rows)
     rules = tree_rules(splitter, outcomes[:, 1:] if n_outputs == 2 else outcomes, wanted)
     n_spare = (wanted or 0) - len(rules)
     return [Segment(rule=rule) for rule in rules] + [Segment(is_spare=True)] * n_spare

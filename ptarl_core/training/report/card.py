@@ -12,6 +12,7 @@ from ptarl_core.model.manifest import ModelCard, Scores, TrainingSummary
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.preprocessing.leakage import leak_warnings
 from ptarl_core.preprocessing.plan import Plan
+from ptarl_core.training.calibration import with_latest_errors
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.report.scores import held_out_of, scored, scores_of
@@ -23,7 +24,10 @@ _NOTES = {
     "this_model": "This model did not learn from the rows that it is scored on. The validation "
     "rows settled its choices, and the test rows had no part in them.",
     "model_before_refit": "This model has learned from every row. The scores are those of the "
-    "model before its refit, which learned from neither the validation nor the test rows.",
+    "model before its refit, which did not learn from the rows that it is scored on.",
+    "backtests": "The scores are those of backtests, each of which learned only from the rows "
+    "before those that it answered. The latest period is the test, and had no "
+    "part in the choices behind its own scores.",
     "held_out_folds": "This model averages several folds, each of which held other rows out. A "
     "row is scored by the folds that did not learn from it, and no test row was used to stop or "
     "calibrate them. The average is usually a little better than one fold.",
@@ -51,7 +55,8 @@ def report(trained: Trained, phase1: Trained | None, budget: Budget) -> Fit:
         coordinates = trained.predict(plan.sample("train", _SHARE_ROWS)).coordinates
         assert coordinates is not None
         trained = trained.amended(shares=coordinates.mean(axis=0).tolist())
-    predictor, held_out = trained.predictor, held_out_of(trained)
+    held_out, trained = held_out_of(trained), with_latest_errors(trained)
+    predictor = trained.predictor
     scores = scores_of(predictor, held_out, plan)
     before = scores_of(phase1.predictor, held_out_of(phase1), plan) if phase1 else None
     metrics_of = "held_out_folds" if len(trained.served) > 1 else "this_model"
@@ -72,7 +77,7 @@ def report(trained: Trained, phase1: Trained | None, budget: Budget) -> Fit:
         metrics=scores,
         phase1_metrics=before,
         metrics_of=metrics_of,
-        metrics_note=_NOTES[metrics_of],
+        metrics_note=_NOTES["backtests" if plan.periods is not None else metrics_of],
         training=TrainingSummary(
             device=torch.cuda.get_device_name(data.device) if on_gpu else "cpu",
             seconds=round(budget.checkpoint.elapsed_s, 3),
@@ -88,7 +93,7 @@ def report(trained: Trained, phase1: Trained | None, budget: Budget) -> Fit:
 def card_fields(predictor: Predictor, plan: Plan) -> dict[str, Any]:
     """Those that the predictor and the plan settle."""
     spec, target = predictor.spec, predictor.spec.target
-    is_binary = target.task == "binary"
+    is_binary, used = target.task == "binary", {column.name for column in predictor.features}
     return {
         "algorithm": spec.config.algorithm,
         "task": target.task,
@@ -98,7 +103,8 @@ def card_fields(predictor: Predictor, plan: Plan) -> dict[str, Any]:
         "positive_class": target.classes[spec.positive] if target.classes and is_binary else None,
         "link": spec.link,
         "features": predictor.features,
-        "ignored_columns": plan.ignored,
+        "ignored_columns": [x for x in plan.ignored if x.name not in used],
+        "split": plan.split,
         "n_prototypes": spec.config.params.get("n_prototypes"),
         "config": spec.config,
     }

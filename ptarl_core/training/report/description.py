@@ -1,5 +1,7 @@
 """What a model is given once it is to be kept: importance, profiles, figures and a reference."""
 
+import numpy as np
+
 from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
@@ -24,9 +26,14 @@ def describe(fit: Fit) -> Model:
             predictor, data.table, plan, trained.predict, budget.has_time
         )
         predictor = predictor.amended(prototype_names=names)
-    rows = plan.sample("validation", _IMPORTANCE_ROWS)
+    fold = data.folds.validating[0]
+    rows = np.random.default_rng(0).permutation(fold.choosing)[:_IMPORTANCE_ROWS]
     importance = permutation_importance(
-        trained.of_fold(0), data.encoded[rows], plan.y[rows], plan.weights_of(rows), budget.has_time
+        trained.of_fold(0),
+        data.as_seen_by(fold, rows),
+        plan.y[rows],
+        plan.weights_of(rows),
+        budget.has_time,
     )
     columns, learned = [column.name for column in predictor.features], learned_by(trained.served)
     reference = Reference(
