@@ -15,6 +15,8 @@ from ptarl_core.base.record import Record
 from ptarl_core.preprocessing import unseen
 from ptarl_core.preprocessing.scaling import Knots, Scaling, extended_knots, fit_knots, range_knots
 from ptarl_core.preprocessing.text import ScoredTexts, TextModel
+from ptarl_core.tables.cells.labels import loosely, respellings
+from ptarl_core.tables.cells.moments import offset_of
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
 from ptarl_core.tables.plain_cells import Value, plain_reader, plain_table
 from ptarl_core.tables.schema import Column
@@ -59,6 +61,8 @@ class NumberFeature(Record):
     """The class that this score speaks for."""
     is_time: bool = False
     """Its column orders the rows, so later values are to be expected."""
+    utc_offset: float = 0
+    """In seconds. A time's hour and day are those of its column's own clock."""
 
 
 class CategoryFeature(Record):
@@ -68,6 +72,8 @@ class CategoryFeature(Record):
     has_rare: bool
     is_entity: bool = False
     """Its categories are ids, which no member learns from."""
+    respellings: list[str] | None = None
+    """Rare ways in which training spelled its categories. Null if no such way is to be read."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class Encoder:
         """Trees take NaN for a missing number, and most others in the user's units."""
         self.texts = texts or []
         self.numbers, self.knots, self.categories = numbers, knots, categories
-        self._codes = [_code_lookup(feature.categories) for feature in categories]
+        self._codes = [code_lookup(feature) for feature in categories]
 
     @classmethod
     def fit(
@@ -151,7 +157,7 @@ class Encoder:
                 categories.append(_fit_categories(name, values))
             else:
                 has_missing = bool(np.isnan(values).any())
-                parts = list(_varying_parts(values, table.column(name).resolution))
+                parts = list(_varying_parts(values, column := table.column(name)))
                 if scaling is None and has_missing and len(parts) > 1:
                     parts.pop()  # a tree sees for itself what is missing
                 if extends:  # parts that rise with the date would take some of its slope
@@ -161,7 +167,8 @@ class Encoder:
                     left_out = ("year", "day_of_year", "month" if is_short else "")
                     parts = [x for x in parts if x[0] not in left_out]
                 for part, known in parts:
-                    add(known, column=name, part=part, has_missing=has_missing)
+                    offset = offset_of(column.zone)
+                    add(known, column=name, part=part, has_missing=has_missing, utc_offset=offset)
         return cls(numbers, knots, categories, is_scaled=scaling is not None, texts=texts)
 
     def with_extras(
@@ -295,7 +302,7 @@ class Encoder:
         for feature in self.numbers:
             values = table.values[feature.column][rows]
             if not isinstance(values, Categories):
-                yield part_of(values, feature.part)
+                yield part_of(values, feature.part, feature.utc_offset)
                 continue
             if feature.text not in scores:
                 scores[feature.text] = self.texts[feature.text].scores(values)
@@ -350,8 +357,7 @@ class Encoder:
         return np.array([*codes, MISSING])[values.codes]
 
     def code(self, feature: int, label: str) -> int:
-        codes = self._codes[feature]
-        return codes.get(label) or codes.get(meaning(label), OTHER)
+        return self._codes[feature](label)
 
 
 def n_plain(numbers: list[NumberFeature], categories: list[CategoryFeature]) -> tuple[int, int]:
@@ -387,39 +393,44 @@ def meaning(label: str) -> object:
     return {"true": Decimal(1), "false": Decimal(0)}.get(label.lower(), label)
 
 
-def _code_lookup(categories: list[str]) -> dict[object, int]:
-    exact = {label: code for code, label in enumerate(categories, FIRST_CATEGORY)}
-    by_meaning = {meaning(label): code for label, code in reversed(exact.items())}
-    return by_meaning | exact
+def code_lookup(feature: CategoryFeature) -> Callable[[str], int]:
+    """By a label's spelling, else its meaning, else as a respelling. The commonest comes first."""
+    exact = {label: code for code, label in enumerate(feature.categories, FIRST_CATEGORY)}
+    rising = list(reversed(exact.items()))
+    meant = {meaning(label): code for label, code in rising}
+    loose = {loosely(label): code for label, code in rising if feature.respellings is not None}
+    return lambda x: exact.get(x) or meant.get(meaning(x)) or loose.get(loosely(x), OTHER)
 
 
 def _fit_categories(name: str, values: Categories) -> CategoryFeature:
-    counts = values.counts()
-    seen = sorted(np.flatnonzero(counts), key=lambda code: (-counts[code], values.labels[code]))
+    counts = {x: n for x, n in zip(values.labels, values.counts().tolist(), strict=True) if n}
+    respelled = respellings(counts)
+    seen = sorted(counts.keys() - respelled.keys(), key=lambda label: (-counts[label], label))
     # Among many categories, those with one row can only be memorised; pooled, they teach "other".
     fewest = 2 if len(seen) > 100 else 1
-    kept = [values.labels[code] for code in seen[:MAX_CATEGORIES] if counts[code] >= fewest]
+    kept = [label for label in seen[:MAX_CATEGORIES] if counts[label] >= fewest]
     return CategoryFeature(
         column=name,
         categories=kept,
         has_missing=bool((values.codes < 0).any()),
         has_rare=len(kept) < len(seen),
+        respellings=list(respelled)[:MAX_CATEGORIES],
     )
 
 
-def _varying_parts(values: Floats, resolution: str | None) -> Iterator[tuple[Part, Floats]]:
-    parts: tuple[Part, ...] = (*_PARTS[resolution], "is_missing")
+def _varying_parts(values: Floats, column: Column) -> Iterator[tuple[Part, Floats]]:
+    parts: tuple[Part, ...] = (*_PARTS[column.resolution], "is_missing")
     for part in parts:
-        derived = part_of(values, part)
+        derived = part_of(values, part, offset_of(column.zone))
         known = derived[~np.isnan(derived)]
         if len(known) and known.min() < known.max():
             yield part, known
 
 
-def part_of(values: Floats, part: Part) -> Floats:
+def part_of(values: Floats, part: Part, utc_offset: float = 0) -> Floats:
     if part in ("value", "trend"):
         return values
-    missing = np.isnan(values)
+    missing, values = np.isnan(values), values + utc_offset
     if part == "is_missing":
         return missing.astype(np.float64)
     if part == "hour":
@@ -449,11 +460,12 @@ def _of_one_value(
         return lambda text: scale(scorers[feature.text](text or "")[feature.score])
     if feature.part == "is_missing":
         return lambda x: scale(float(x is None))
+    offset = feature.utc_offset
     if feature.part == "hour":
-        return lambda x: scale(None if x is None else x % SECONDS_A_DAY / 3600)
+        return lambda x: scale(None if x is None else (x + offset) % SECONDS_A_DAY / 3600)
     of_day = _CALENDAR[feature.part]
     return lambda x: scale(
-        None if x is None else of_day(date.fromordinal(_EPOCH + int(x // SECONDS_A_DAY)))
+        None if x is None else of_day(date.fromordinal(_EPOCH + int((x + offset) // SECONDS_A_DAY)))
     )
 
 

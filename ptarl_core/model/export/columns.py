@@ -6,28 +6,27 @@ import numpy as np
 
 from ptarl_core.networks.onnx.graph import Value
 from ptarl_core.preprocessing.encoder import (
-    FIRST_CATEGORY,
     MISSING,
     OTHER,
     SECONDS_A_DAY,
     CategoryFeature,
     Part,
+    code_lookup,
 )
 from ptarl_core.preprocessing.scaling import Knots
+from ptarl_core.tables.cells.infinities import stand_ins
+from ptarl_core.tables.cells.moments import offset_of
 from ptarl_core.tables.cells.numbers import numbers_among
 from ptarl_core.tables.schema import Column
 
 
 def encode_category(texts: Value, feature: CategoryFeature, column: Column) -> Value:
     """(n_rows, 1)"""
-    exact = {label: code for code, label in enumerate(feature.categories, FIRST_CATEGORY)}
-    spelled = {
-        spell(label): code
-        for label, code in reversed(exact.items())
-        for spell in (str.lower, str.upper, str.capitalize)
-        if column.boolean
-    }
-    codes = spelled | exact | dict.fromkeys(["", *column.missing_values], MISSING)
+    cases = (str, str.lower, str.upper, str.capitalize, str.title)
+    spellings = [spell(label) for label in feature.categories for spell in cases]
+    code_of = code_lookup(feature)
+    codes = {label: code_of(label) for label in (*spellings, *(feature.respellings or []))}
+    codes |= dict.fromkeys(["", *column.missing_values], MISSING)
     found = texts.op(
         "LabelEncoder",
         domain="ai.onnx.ml",
@@ -41,11 +40,15 @@ def encode_category(texts: Value, feature: CategoryFeature, column: Column) -> V
 class NumberColumn:
     def __init__(self, values: Value, column: Column) -> None:
         values = values.reshape(-1, 1)
-        self._missing = values.op("IsNaN").op("Or", values.op("IsInf"))
+        low, high = stand_ins(column) if column.type == "numeric" else (np.nan, np.nan)
+        stand_in = values.op("Less", 0.0).op("Where", low, high)
+        values = values.op("IsInf").op("Where", stand_in, values)
+        self._missing = values.op("IsNaN")
         if column.type == "numeric":
             for number in numbers_among(tuple(column.missing_values), column.decimal):
                 self._missing = self._missing.op("Or", values.op("Equal", number))
         self._values = self._missing.op("Where", 0.0, values)
+        self._on_clock = self._values + offset_of(column.zone)
 
     def encode(self, part: Part, knots: Knots) -> Value:
         """(n_rows, 1), in 64 bits."""
@@ -57,13 +60,13 @@ class NumberColumn:
         if part in ("value", "trend"):
             return self._values
         if part == "hour":
-            return _modulo(self._values, SECONDS_A_DAY) / 3600.0
+            return _modulo(self._on_clock, SECONDS_A_DAY) / 3600.0
         return self._calendar[part]
 
     @cached_property
     def _calendar(self) -> dict[str, Value]:
         """Counted in eras of 400 years that start on 1 March, so that a leap day comes last."""
-        days = self._values // float(SECONDS_A_DAY)
+        days = self._on_clock // float(SECONDS_A_DAY)
         era = (days + 719_468.0) // 146_097.0
         in_era = _modulo(days + 719_468.0, 146_097)
         years = (in_era - in_era // 1460.0 + in_era // 36_524.0 - in_era // 146_096.0) // 365.0
