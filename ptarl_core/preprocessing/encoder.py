@@ -185,13 +185,9 @@ class Encoder:
         if entity is not None:
             ids = as_categories(table.values[entity][rows])
             counts = ids.counts()
-            kept = np.argsort(-counts, kind="stable")[
-                : min(np.count_nonzero(counts), _MAX_ENTITIES)
-            ]
-            labels, usual = (
-                [ids.labels[code] for code in kept],
-                {"has_missing": True, "has_rare": True},
-            )
+            n_kept = min(np.count_nonzero(counts), _MAX_ENTITIES)
+            labels = [ids.labels[code] for code in np.argsort(-counts, kind="stable")[:n_kept]]
+            usual = {"has_missing": True, "has_rare": True}
             categories.append(
                 CategoryFeature(column=entity, categories=labels, is_entity=True, **usual)
             )
@@ -286,14 +282,8 @@ class Encoder:
         for feature, knots in ((self.numbers[i], self.knots[i]) for i in _firsts(self.numbers)):
             low, high = knots.training_range
             if feature.part == "value":
-                ranges.append(
-                    (
-                        feature.column,
-                        low,
-                        high + feature.is_time * (high - low),
-                        feature.has_missing,
-                    )
-                )
+                latest = high + feature.is_time * (high - low)
+                ranges.append((feature.column, low, latest, feature.has_missing))
         return ranges
 
     def unscaled(self, table: Table, rows: Indices | slice) -> Iterator[Floats]:
@@ -332,12 +322,8 @@ class Encoder:
             if not has_missing:
                 found += unseen.warning(name, unseen.MISSING, np.isnan(x), n_before)
             if np.count_nonzero(is_outside := (x < low) | (x > high)):
-                places = [i for i, x in enumerate(self.numbers) if x.column == name]
-                ends, is_extended = (
-                    self.knots[places[0]].training_range,
-                    self.knots[places[-1]].is_extended,
-                )
-                is_followed = is_extended or self.knots[places[0]].is_extended
+                scales = [self.knots[i] for i, x in enumerate(self.numbers) if x.column == name]
+                ends, is_followed = scales[0].training_range, any(x.is_extended for x in scales)
                 what = unseen.outside(table.column(name), *ends, is_followed=is_followed)
                 found += unseen.warning(name, what, is_outside, n_before)
         for i in _firsts(self.categories):
