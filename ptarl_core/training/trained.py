@@ -87,7 +87,9 @@ class Trained:
 
 
 def fit_members(data: TrainingData, members: list[Member], budget: Budget) -> dict[Member, Fitted]:
-    return {member: _fit(member, data, data.folds.validating, budget) for member in members}
+    return {
+        m: _fit(m, data, data.folds.validating, budget.part(m.name, m.time_share)) for m in members
+    }
 
 
 def weigh(data: TrainingData, members: dict[Member, Fitted], budget: Budget) -> Trained:
@@ -139,18 +141,22 @@ def refit(trained: Trained, budget: Budget) -> Trained:
     data, folds = trained.data, trained.data.folds.refit
     if not folds:
         return trained
-    fitted = {m.name: _fit(m, data, folds, budget, x) for m, x in trained.members.items()}
+    fitted = {
+        m.name: _fit(m, data, folds, budget.part(m.name), x) for m, x in trained.members.items()
+    }
     phases = [phase for x in fitted.values() for phase in x.phases]
     trained = replace(trained, phases=trained.phases + phases)
     if data.config.method or data.plan.periods is not None:  # whose folds are not to be averaged
         trained = replace(trained, predictor=trained.of_fold(-1), served=trained.served[-1:])
-    if any(x.is_cut_short or not x.arrays for x in fitted.values()):
-        return replace(trained, warnings=[*trained.warnings, _REFIT_CUT_SHORT])
-    arrays = {name: x.arrays for name, x in fitted.items()}
-    predictor = _predictor(data, trained.predictor.spec.ensemble, arrays)
-    if _is_worse(predictor, trained):
-        return replace(trained, warnings=[*trained.warnings, _REFIT_WORSE])
-    return replace(trained, predictor=predictor, served=folds)
+    is_cut_short = any(x.is_cut_short for x in fitted.values())
+    if all(x.arrays for x in fitted.values()):
+        arrays = {name: x.arrays for name, x in fitted.items()}
+        predictor = _predictor(data, trained.predictor.spec.ensemble, arrays)
+        if not _is_worse(predictor, trained, 0 if is_cut_short else _SLACK):
+            warnings = trained.warnings + [CUT_SHORT] * is_cut_short
+            return replace(trained, predictor=predictor, served=folds, warnings=warnings)
+    warning = _REFIT_CUT_SHORT if is_cut_short else _REFIT_WORSE
+    return replace(trained, warnings=[*trained.warnings, warning])
 
 
 def _fit(
@@ -160,7 +166,6 @@ def _fit(
     budget: Budget,
     earlier: Fitted | None = None,
 ) -> Fitted:
-    budget = budget.part(member.name, member.time_share)
     return Fitted.load(budget.once(lambda: member.fit(data, folds, budget, earlier).output()))
 
 
@@ -189,7 +194,7 @@ def predictor_of(data: TrainingData, ensemble: Ensemble, tensors: Arrays) -> Pre
     return Predictor(spec, data.encoder, scorer_of(spec, tensors, data.module))
 
 
-def _is_worse(refitted: Predictor, earlier: Trained) -> bool:
+def _is_worse(refitted: Predictor, earlier: Trained, slack: float) -> bool:
     """On rows that it has learned, and the folds before it have not."""
     data = earlier.data
     places = np.random.default_rng(0).permutation(data.folds.choosing)[:_COMPARED_ROWS]
@@ -201,4 +206,4 @@ def _is_worse(refitted: Predictor, earlier: Trained) -> bool:
     before, after, of_zeros = (
         data.targets(rows).loss(torch.from_numpy(x)).item() for x in (*outputs, 0 * outputs[0])
     )
-    return after > before + _SLACK * (before + of_zeros)
+    return after > before + slack * (before + of_zeros)

@@ -1,5 +1,6 @@
 """Scores that hold on the next rows: later ones, those of new entities, and no copies."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -142,6 +143,11 @@ def test_the_split_follows_the_tables_structure(columns, by, column):
     assert (split.by, split.column) == (by, column)
     assert split.reason.endswith(".") and (column or "") in split.reason
     assert plan_for(columns, split_by="random").split.by == "random"
+
+
+def test_dated_rows_that_are_independent_are_seldom_split_by_time():
+    tables = (sales(range(400 + 100 * seed), slope=0, seed=seed) for seed in range(12))
+    assert sum(plan_for(columns).split.by == "time" for columns in tables) <= 1
 
 
 def test_an_ignored_id_still_keeps_its_rows_together_and_is_not_asked_for():
@@ -291,11 +297,8 @@ def test_the_file_verifies_and_its_held_out_rows_give_its_scores(kind, algorithm
             answer_held_out(model.predictor, table, model.held_out.parts[name]).scored.metrics()
             == scores
         )
-    assert (
-        "learned from"
-        in " ".join(evaluate(model.predictor, table, reference=model.reference).warnings)
-        or kind == "group"
-    )
+    as_read = replace(table, columns=model.predictor.spec.columns)
+    assert "learned from" in evaluate(model.predictor, as_read, None, model.reference).warnings[0]
 
 
 @pytest.mark.parametrize("kind", ["time", "group"])
@@ -363,3 +366,17 @@ def test_a_resumed_run_gives_the_same_model(make):
 
     expected = arrays(None, whole := Recorder())
     assert arrays(whole.checkpoints[-5]) == expected
+
+
+def test_a_refit_that_the_limit_ends_early_still_learns_the_newest_rows(monkeypatch):
+    class Clock(Recorder):
+        """It stands still until the refit's last epoch but one."""
+
+        def monotonic(self):
+            return 1e6 * any(x.refit and x.epoch >= x.max_epochs - 1 for x in self.epochs)
+
+    monkeypatch.setattr("ptarl_core.training.checkpoint.time", clock := Clock())
+    table, config = prepare(as_csv(sales()), algorithm="backbone", time_limit_s=60, **QUICK)
+    card = fit(table, config, device="cpu", callback=clock).model.card
+    assert card.training.phases[-1].stopped_by == "time_limit"
+    assert card.training.n_learned_rows == 600

@@ -95,6 +95,16 @@ def record(api, folder):
             {"name": "best", "kind": "compare", "algorithms": ["linear", "cart"]},
             {"name": "tuned", "kind": "tune", "algorithm": "cart", "n_trials": 2},
         ]
+    if "split_by" in json.dumps(document):  # from format 6 on; each is of one task, in turn
+        tiny = {"backbone": "tabm", "max_epochs": 2, "params": own | FEW_PARTS}
+        requests += [
+            {"name": f"{by}-{number}", **given, column: name}
+            for by, column, name in (
+                ("time", "time_column", "when"),
+                ("group", "group_column", "city"),
+            )
+            for number, given in enumerate([tiny, tiny, {"algorithm": "linear"}])
+        ]
     rows, replies = mixed_csv("regression", 6, seed=1), []
 
     def note(method, path, content=None):

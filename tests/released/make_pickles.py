@@ -1,7 +1,6 @@
 """Pickles fitted estimators for later releases to open: python -m tests.released.make_pickles NAME
 
-It uses only the library's public names, so it also runs against an older checkout. With them go a
-job's checkpoints, which need the two inner names that have stayed.
+With them go a job's checkpoints: one from within each phase.
 """
 
 import gzip
@@ -19,6 +18,16 @@ from tests.released.make import FEW_PARTS, METHODS, NETWORKS, TINY
 from tests.toys import Recorder, as_file, mixed_csv, prepare, toy_csv
 
 CHECKPOINTED = {"max_epochs": 3, "params": {"d_block": 8, "n_blocks": 1, "n_members": 2}}
+
+
+class SecondEpochs(Recorder):
+    def __init__(self):
+        super().__init__()
+        self.after_second_epochs = []
+
+    def offer_checkpoint(self, build, *, phase_ended):
+        if self.epochs and self.epochs[-1].epoch == 2:
+            self.after_second_epochs.append(build())
 
 
 def frame(task, n_rows, seed):
@@ -55,9 +64,9 @@ def main(name):
         estimator = kind(progress=False, **given)
         estimator.fit(*frame(("regression", "multiclass")[number % 2], 80, seed=0))
         pickles[label] = pickle.dumps(estimator), answers(estimator)
-    recorder = Recorder()
-    train(*prepare(toy_csv("regression", 60), **CHECKPOINTED), device="cpu", monitor=recorder)
-    content = {"estimators": pickles, "checkpoints": recorder.checkpoints[1::4][:2]}
+    recorder = SecondEpochs()
+    train(*prepare(toy_csv("regression", 60), **CHECKPOINTED), device="cpu", callback=recorder)
+    content = {"estimators": pickles, "checkpoints": recorder.after_second_epochs}
     with (Path(__file__).parent / name / "pickles.gz").open("xb") as file:
         file.write(gzip.compress(pickle.dumps(content)))
 

@@ -17,7 +17,7 @@ from ptarl_core.training.members.boosted_trees import boost_folds, sample_rows
 
 _HALF_LIFE = 0.3  # of the time that the rows span
 _PENALTY = 1.0
-_LARGEST_LOG = 15.0  # of an answer, in standard deviations of the target
+_LARGEST_LOG = 15.0  # of an answer over the target's standard deviation; keeps it finite
 
 
 class Trend(Member):
@@ -71,20 +71,16 @@ def _line(data: TrainingData, fold: Fold, number: int) -> tuple[Arrays, FitData]
 
     # The libraries want a row of every class, which may weigh next to nothing.
     absent = np.setdiff1d(np.arange(part.n_outputs * part.has_classes), train.y)
-    given = Labelled(
+    learned = Labelled(
         inputs(np.resize(rows, len(rows) + len(absent))),
         np.append(train.y, absent).astype(train.y.dtype),
         np.append(weights / weights.mean(), np.full(len(absent), 0.1)),
     )
     loss = part.loss if part.loss == "poisson" else None
-    line = (
-        Linear()
-        .fit(replace(part, train=given, validation=None, loss=loss), LinearParams(l2=_PENALTY))
-        .estimator
-    )
+    as_line = replace(part, train=learned, validation=None, loss=loss)
+    line = Linear().fit(as_line, LinearParams(l2=_PENALTY)).estimator
     assert isinstance(line, LinearEstimator)
     held = part.validation and replace(part.validation, offsets=line.sums(inputs(fold.choosing)))
     part = replace(part, train=replace(train, offsets=line.sums(inputs(rows))), validation=held)
-    return {
-        f"line.{name}": line.arrays()[name].astype(np.float32) for name in ("weights", "bias")
-    }, part
+    arrays = {name: line.arrays()[name].astype(np.float32) for name in ("weights", "bias")}
+    return {f"line.{name}": array for name, array in arrays.items()}, part

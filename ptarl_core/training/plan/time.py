@@ -1,6 +1,7 @@
 """Finds a column that orders the rows in time, and whether later rows are harder to predict."""
 
 import numpy as np
+from scipy.stats import kruskal
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
@@ -20,8 +21,9 @@ _LEAST_INNER_SPAN = 0.6
 
 _PROBE_ROWS, _PROBE_CELLS, _PROBE_CLASSES = 10_000, 300_000, 8
 _LATER_SHARE = 0.25
-# By how much the squared error must rise, and by how many standard errors.
-_OF_ORDERED, _OF_UNORDERED = (0.04, 2.0), (0.1, 3.0)
+# By what share the squared error must rise, and the absolute one by how many standard errors.
+_OF_ORDERED, _OF_UNORDERED = (0.06, 2.0), (0.1, 3.0)
+_N_STRETCHES, _BY_CHANCE = 10, 1e-3
 
 
 def find_time(
@@ -43,11 +45,8 @@ def find_time(
     if not found or len(rows) < _FEWEST_ROWS:
         return None, False
     is_ordered, _, name, years = max(found, key=lambda candidate: candidate[:2])
-    rise, z = _rise_in_error(
-        table, plan, name, rows[np.argsort(np.nan_to_num(years), kind="stable")]
-    )
-    least_rise, least_z = _OF_ORDERED if is_ordered else _OF_UNORDERED
-    return name, rise > least_rise and z > least_z
+    rows = rows[np.argsort(np.nan_to_num(years), kind="stable")]
+    return name, _later_rows_differ(table, plan, name, rows, is_ordered=is_ordered)
 
 
 def _as_years(column: Column, values: Floats) -> Floats | None:
@@ -85,11 +84,12 @@ def _may_be_shuffled(
     return bool(is_even and late - early <= _LONGEST_UNORDERED_YEARS)
 
 
-def _rise_in_error(table: Table, plan: Plan, name: str, rows: Indices) -> tuple[float, float]:
-    """Of a quick model on the latest of `rows`, when it learns only from earlier ones.
+def _later_rows_differ(
+    table: Table, plan: Plan, name: str, rows: Indices, *, is_ordered: bool
+) -> bool:
+    """Whether a quick model errs more on the latest of `rows` when it learns only earlier ones.
 
-    The same model is also given as many rows from all periods. Gives the share by which the squared
-    error rises, and the absolute error's rise in standard errors.
+    To compare, the same model is given as many rows from all periods.
     """
     rng = np.random.default_rng(0)
     n_rows = max(1000, min(_PROBE_ROWS, _PROBE_CELLS // len(plan.features)))
@@ -100,17 +100,26 @@ def _rise_in_error(table: Table, plan: Plan, name: str, rows: Indices) -> tuple[
     )
     earlier, later = np.flatnonzero(times < start), rng.permutation(np.flatnonzero(times >= start))
     if min(len(earlier), len(later)) < _FEWEST_ROWS // 6:
-        return 0.0, 0.0
+        return False
     x, y = _matrix(table, plan, rows), _targets(plan, rows)
     parts = []
     for half in np.array_split(later, 2):
         learned = rng.permutation(np.setdiff1d(np.arange(len(rows)), half))[: len(earlier)]
-        parts.append(_squared_errors(x, y, learned, half))
-    at_random = np.concatenate(parts)
-    in_order = _squared_errors(x, y, earlier, later)
+        parts.append(_errors(x, y, learned, half))
+    errors = _errors(x, y, earlier, later)
+    in_order, at_random = (np.square(found).sum(axis=1) for found in (errors, np.vstack(parts)))
     rises = in_order**0.5 - at_random**0.5  # of which a few large errors leave more to be seen
-    standard_error = rises.std() / len(rises) ** 0.5 + 1e-12
-    return in_order.mean() / (at_random.mean() + 1e-12) - 1, rises.mean() / standard_error
+    least_rise, least_z = _OF_ORDERED if is_ordered else _OF_UNORDERED
+    is_harder = in_order.mean() > (1 + least_rise) * at_random.mean() and (
+        rises.mean() * len(rises) ** 0.5 > least_z * rises.std()
+    )
+    # Or the errors of one stretch lean one way, and those of the next another.
+    by_time = np.argsort(times[later], kind="stable")  # and at random within a moment
+    stretches = np.array_split(errors[by_time, 0], _N_STRETCHES)
+    is_regression = is_ordered and not plan.target.classes and len(later) >= 5 * _N_STRETCHES
+    return bool(
+        is_harder or (is_regression and np.ptp(errors) and kruskal(*stretches).pvalue < _BY_CHANCE)
+    )
 
 
 def _matrix(table: Table, plan: Plan, rows: Indices) -> Floats:
@@ -130,7 +139,7 @@ def _targets(plan: Plan, rows: Indices) -> Floats:
     return (y / (np.abs(y).max() or 1))[:, None]
 
 
-def _squared_errors(x: Floats, y: Floats, learned: Indices, asked: Indices) -> Floats:
+def _errors(x: Floats, y: Floats, learned: Indices, asked: Indices) -> Floats:
     """Of a line with trees on what it leaves. Like our members, it is flat beyond its rows."""
     known, new = x[learned], x[asked].clip(x[learned].min(axis=0), x[learned].max(axis=0))
     line = Ridge(len(learned) / 100).fit(known, y[learned])
@@ -138,4 +147,4 @@ def _squared_errors(x: Floats, y: Floats, learned: Indices, asked: Indices) -> F
     trees = ExtraTreesRegressor(24, min_samples_leaf=4, max_features=0.3, random_state=0)
     trees.fit(known, left.squeeze())
     answers = (model.predict(new).reshape(len(new), -1) for model in (line, trees))
-    return np.square(y[asked] - sum(answers)).sum(axis=1)
+    return y[asked] - sum(answers)
