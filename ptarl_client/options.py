@@ -50,6 +50,7 @@ class JobFields(Extras, total=False):
     name: str | None
     settings_from: str | Model | None
     task: Literal["binary", "multiclass", "regression"] | None
+    split_by: Literal["auto", "random"]
     split_column: str | None
     time_column: str | None
     group_column: str | None

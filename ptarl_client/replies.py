@@ -129,6 +129,7 @@ class Candidate(TypedDict):
     validation_score: float | None
     test_score: float | None
     test_interval: list[float] | None
+    test_known_score: float | None
     training_seconds: float | None
     cut_short: bool | None
     latency_ms: float | None
@@ -141,6 +142,7 @@ class Candidate(TypedDict):
 class Leaderboard(TypedDict):
     metric: str
     higher_is_better: bool
+    split: Fields | None
     items: list[Candidate]
 
 

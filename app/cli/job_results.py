@@ -6,16 +6,24 @@ from typing import Any
 from app.cli.terminal import Lines, table
 from ptarl_client.replies import Leaderboard, Trials
 
+_ROWS = {
+    "time": ("later rows", "rows of the same period"),
+    "group": ("rows of new entities", "rows of known entities"),
+}
+"""What `test` and `test_known` are scores of."""
+
 
 def score_lines(result: Mapping[str, Any]) -> Lines:
     """Of a job's result, or of a model."""
     if not (found := result.get("metrics")):
         return
-    part = "test" if found["test"] else "validation"
+    part, split = "test" if found["test"] else "validation", result.get("split") or {}
+    tested, known = _ROWS.get(split.get("by", ""), ("test rows", ""))
+    if split:
+        yield split["reason"]
     for label, key in (("model", "metrics"), ("phase 1", "phase1_metrics")):
         if result[key]:
-            scores = (f"{k} {v:.4g}" for k, v in result[key][part].items() if v is not None)
-            yield f"{label:7} on {part} rows: {', '.join(scores)}"
+            yield _scores(label, tested if found["test"] else "validation rows", result[key][part])
     metric = "rmse" if "rmse" in found["validation"] else "accuracy"
     if interval := (found.get("test_intervals") or {}).get(metric):
         baseline = found["test_baseline"][metric]
@@ -23,12 +31,18 @@ def score_lines(result: Mapping[str, Any]) -> Lines:
             f"On these {found['n_test_rows']} rows {metric} lies between {interval[0]:.4g} and "
             f"{interval[1]:.4g} (95%); one answer for all gets {baseline:.4g}."
         )
+    if found.get("test_known"):
+        yield _scores("model", known, found["test_known"])
 
 
 def leaderboard_lines(board: Leaderboard) -> Lines:
     better = "higher" if board["higher_is_better"] else "lower"
+    split = board["split"] or {}
+    if split:
+        yield split["reason"]
     yield f"By validation {board['metric']}; {better} is better."
-    header = ["", "algorithm", "validation", "test", "95% interval", "train s", "row ms", "model"]
+    tested, *known = _ROWS.get(split.get("by", ""), ["test"])
+    header = ["", "algorithm", "validation", tested, "95% interval", *known, "train s", "row ms"]
     rows = [
         [
             item["rank"],
@@ -36,13 +50,14 @@ def leaderboard_lines(board: Leaderboard) -> Lines:
             _number(item["validation_score"]),
             _number(item["test_score"]),
             " to ".join(map(_number, item["test_interval"] or [])) or None,
+            *(_number(item["test_known_score"]) for _ in known),
             _number(item["training_seconds"], ".1f") + (" (cut)" if item["cut_short"] else ""),
             _number(item["latency_ms"], ".2f"),
             item["model_id"] or item["status"],
         ]
         for item in board["items"]
     ]
-    yield from table(header, rows)
+    yield from table([*header, "model"], rows)
 
 
 def trial_lines(trials: Trials) -> Lines:
@@ -51,6 +66,11 @@ def trial_lines(trials: Trials) -> Lines:
         for t in trials["items"]
     )
     return table(["trial", trials["metric"], "seconds", "params"], rows)
+
+
+def _scores(label: str, rows: str, scores: Mapping[str, float | None]) -> str:
+    known = (f"{name} {score:.4g}" for name, score in scores.items() if score is not None)
+    return f"{label:7} on {rows}: {', '.join(known)}"
 
 
 def _number(value: float | None, form: str = ".4g") -> str:

@@ -177,7 +177,10 @@ def _model_lines(model: Model) -> Lines:
     if model["metrics_note"]:
         yield model["metrics_note"]
     importance = dict(pick(model["feature_importance"], "name", "importance"))
-    features = [[*row, importance.get(row[0])] for row in pick(model["features"], "name", "type")]
+    features = [
+        [c["name"], c["type"] + ", optional" * c.get("optional", False), importance.get(c["name"])]
+        for c in model["features"]
+    ]
     features.sort(key=lambda row: -(row[-1] or 0))
     yield from section(["feature", "type", "importance"], features)
     yield from section(["left out", "why"], pick(model["ignored_columns"], "name", "reason"))

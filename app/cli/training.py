@@ -1,6 +1,6 @@
 """The commands that make models."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -25,6 +25,10 @@ class JobOptions(NamedTuple):
         typer.Option(help="The column to predict.  [required, but with --settings-from]"),
     ] = None
     task: Annotated[str | None, typer.Option(help="binary, multiclass or regression.")] = None
+    split_by: Annotated[
+        Literal["auto", "random"] | None,
+        typer.Option(help="auto holds out later rows or whole entities.  [default: auto]"),
+    ] = None
     split_column: str | None = None
     seed: int | None = None
     max_epochs: int | None = None

@@ -31,9 +31,12 @@ export const range = (metric, interval) => interval?.map((end) => score(metric, 
 /** The three of `scores` to lead with. */
 export const leading = (task, scores) => LEADING[task].filter((metric) => metric in scores).slice(0, 3);
 
+/** What the test scores, and then the `test_known` ones, are of. */
+export const testedRows = (split) => ({ time: ["later rows", "rows of the same period"], group: ["new entities", "known entities"] })[split?.by] ?? ["test rows"];
+
 /** The one score that stands for a model, in lists as on its page. */
-export function headline({ task, metrics }) {
+export function headline({ task, metrics, split }) {
   const [metric] = LEADING[task];
   const part = metrics.test ? "test" : "validation";
-  return `${metricName(metric)} ${score(metric, metrics[part][metric])} on ${part} rows`;
+  return `${metricName(metric)} ${score(metric, metrics[part][metric])} on ${metrics.test ? testedRows(split)[0] : "validation rows"}`;
 }

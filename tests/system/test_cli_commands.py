@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 from app.cli import cli
 from app.cli.monitors import _report_lines
 from app.cli.terminal import table
+from tests.app.test_entities import visits_csv
 from tests.system.processes import PTARL, environment
 from tests.toys import toy_csv
 
@@ -309,3 +310,16 @@ def test_columns_line_up_under_wide_letters():
         "東京  1",
         "e\u0301     -",
     ]
+
+
+def test_the_split_and_both_scores_are_told(ptarl, tmp_path):
+    (tmp_path / "visits.csv").write_text(visits_csv())
+    trained = ptarl.run("train visits.csv --target y --algorithm linear")
+    board = ptarl("compare visits.csv --target y --algorithms linear,cart")
+    reason = ptarl.json(f"models show {trained.stdout}")["split"]["reason"]
+    for told in (trained.stderr, ptarl(f"models show {trained.stdout}"), board):
+        assert (
+            told.index(reason) < told.index("rows of new entities") < told.index("known entities")
+        )
+    model = ptarl.json("train visits.csv --target y --algorithm linear --split-by random")
+    assert model["split"]["by"] == "random"

@@ -8,10 +8,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.app.in_process import serving
+from tests.app.test_entities import visits_csv
 from tests.system.console import (
     console_page,
     control,
     drop,
+    figure,
     look,
     part,
     press,
@@ -219,3 +221,32 @@ def test_what_was_deleted_is_no_dead_end(api, page):
     )
     press(page, "See all models", "link")
     expect(page.get_by_role("heading", name="Models", exact=True)).to_be_visible()
+
+
+def test_an_entity_is_found_scored_twice_and_may_be_left_out(api, page):
+    dataset = f"datasets/{api.upload(visits_csv())['id']}"
+    visit(page, dataset)
+    choose(page, {"Algorithm": "Linear model"})
+    job = train(api, page)
+    split, metrics = job["result"]["split"], job["result"]["metrics"]
+    for route in (f"jobs/{job['id']}", f"models/{job['model_id']}"):
+        visit(page, route)
+        expect(page.get_by_role("heading", level=1)).to_contain_text("Linear model for y")
+        scores = part(page, "Test scores, on new entities")
+        expect(scores).to_contain_text(split["reason"])
+        expect(figure(scores, "RMSE")).to_have_text(f"{metrics['test']['rmse']:.4g}")
+        expect(scores).to_contain_text(f"{metrics['test_known']['rmse']:.4g} on known entities")
+    expect(part(page, "What was chosen")).to_contain_text("By group, on customer_id")
+    look(page, "entities")
+    press(page, "Try a row", "link")
+    expect(part(page, "The answer")).to_contain_text("cust000")
+    control(page, "customer_id").fill("")
+    expect(part(page, "The answer")).to_contain_text('"customer_id":null')
+    look(page, "try-entity")
+    press(page, "Files", "link")
+    drop(part(page, "Work on a file"), "age,spend\n40,1.5\n")
+    press(page, "Predict")
+    expect(rows_of(page, "predictions")).to_have_count(1)
+    visit(page, dataset)
+    choose(page, {"Split": "At random"})
+    assert train(api, page)["result"]["split"]["by"] == "random"

@@ -58,7 +58,7 @@ class Inference:
         """Of a request's only tensor."""
         predictor = self._loaded_model.model.predictor
         if width == 1 and (
-            len(predictor.features) > 1
+            sum(not column.optional for column in predictor.features) > 1
             or match_names([c.name for c in predictor.spec.columns], [name])
         ):
             return [name]

@@ -4,7 +4,7 @@ from importlib.metadata import version as package_version
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.api import problems
 from app.api.auth import guarded_router
@@ -16,6 +16,7 @@ from app.api.protocols.open_inference import Inference, output_tensors
 from app.api.protocols.output_tensors import datatype_of
 from app.api.schemas.models import Ref
 from app.services.serving.model_cache import LoadedModel
+from ptarl_core.base import Record
 from ptarl_core.model import Extras
 
 _TAG = "Open Inference Protocol"
@@ -42,10 +43,12 @@ class ServerMetadata(BaseModel):
     extensions: list[str]
 
 
-class TensorMetadata(BaseModel):
+class TensorMetadata(Record):
     name: str
     datatype: tensors.Datatype
     shape: list[int]
+    parameters: dict[str, bool] | None = Field(None, exclude_if=lambda value: value is None)
+    """`optional`, for an input that a request may leave out."""
 
 
 class ModelMetadata(BaseModel):
@@ -92,7 +95,10 @@ def v2_model(ref: Ref, loaded: Loaded) -> ModelMetadata:
         platform="ptarl",
         inputs=[
             TensorMetadata(
-                name=c.name, datatype="FP64" if c.type == "numeric" else "BYTES", shape=[-1]
+                name=c.name,
+                datatype="FP64" if c.type == "numeric" else "BYTES",
+                shape=[-1],
+                parameters={"optional": True} if c.optional else None,
             )
             for c in predictor.features
         ],

@@ -160,7 +160,7 @@ _REQUESTS: dict[str, type[TrainRequest | TuneRequest | CompareRequest]] = {
 }
 _OF_PARAMS = ("algorithm", "backbone", "recipe")
 _EITHER = (
-    {"split_column", "time_column", "group_column"},
+    {"split_by", "split_column", "time_column", "group_column"},
     {"threshold", "tune_threshold", "costs"},
     {"loss", "quantile"},
 )

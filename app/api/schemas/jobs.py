@@ -11,7 +11,7 @@ from app.store.tables import Kind, Status
 from ptarl_core.base import HIGHER_IS_BETTER, EpochRecord, Metric, Record
 from ptarl_core.config import ModelAlgorithm, Trial
 from ptarl_core.model import Scores
-from ptarl_core.preprocessing import Task
+from ptarl_core.preprocessing import DataSplit, Task
 
 
 class JobsQuery(PageQuery):
@@ -42,6 +42,7 @@ class JobResult(Record):
     name: str | None = None
     version: int | None = None
     algorithm: ModelAlgorithm | None = None
+    split: DataSplit | None = None
     metrics: Scores | None = None
     phase1_metrics: Scores | None = None
     metric: Metric | None = None
@@ -107,6 +108,8 @@ class LeaderboardRow(Record):
     test_score: float | None
     test_interval: tuple[float, float] | None
     """Holds 95% of the test scores over test rows drawn with replacement. Null after a refit."""
+    test_known_score: float | None
+    """Where `test_score` is of later rows or new entities: that of rows like the training rows."""
     training_seconds: float | None
     cut_short: bool | None
     """Whether the time limit stopped it, so that its score may undersell it."""
@@ -122,6 +125,8 @@ class LeaderboardRow(Record):
 class Leaderboard(Record):
     metric: Metric
     higher_is_better: bool
+    split: DataSplit | None
+    """The one that all share. Null until a candidate has succeeded."""
     items: list[LeaderboardRow]
 
     @classmethod
@@ -137,10 +142,14 @@ class Leaderboard(Record):
                 "job_id": job.id,
                 "validation_score": scores.get("validation", {}).get(metric),
                 "test_score": (scores.get("test") or {}).get(metric),
+                "test_known_score": (scores.get("test_known") or {}).get(metric),
                 **{name: getattr(job, name) for name in ("status", "model_id", "error")},
                 **{name: result.get(name) for name in measured},
             }
             items.append(
                 LeaderboardRow(**entry, job_deleted=job_deleted, model_deleted=model_deleted)
             )
-        return cls(metric=metric, higher_is_better=metric in HIGHER_IS_BETTER, items=items)
+        split = next((job.result.get("split") for job, *_ in ranked if job.result), None)
+        return cls(
+            metric=metric, higher_is_better=metric in HIGHER_IS_BETTER, split=split, items=items
+        )

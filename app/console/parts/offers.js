@@ -13,13 +13,13 @@ function namesParts({ type, n_distinct, top_values }) {
 export const SPLITS = {
   time_column: {
     label: "By time",
-    hint: "The oldest rows train, and the newest test.",
+    hint: "It is scored on the newest rows, and then learns them too.",
     needs: "a column of dates or numbers with no gaps",
     suits: ({ type, n_distinct }) => n_distinct >= 3 && ["datetime", "numeric"].includes(type),
   },
   group_column: {
     label: "By group",
-    hint: "All the rows of one customer or site stay together.",
+    hint: "It is scored on customers or sites that it has not seen.",
     needs: "a column of three or more groups with no gaps",
     suits: ({ n_distinct }) => n_distinct >= 3,
   },

@@ -26,10 +26,10 @@ export async function predictRows({ model, path, signal: left }, rows, { extras,
     const fields = [keep, names.filter((name) => !name.includes(",")).join(), ...names.filter((name) => name.includes(","))];
     return request("POST", `${path}/predict`, { ...rows.options({ ...extras, keep: fields.filter(Boolean) }), headers: { Accept: "text/csv" }, signal });
   }
-  // The training table's identifiers are worth copying, but this file need not have them.
+  // The training table's identifiers and entity are worth copying, but this file need not have them.
   const identifiers = model.ignored_columns.filter(({ reason }) => reason === "identifier");
-  const response = await send([...identifiers, ...model.features]).catch((error) =>
-    error.message.startsWith("`keep` names") ? send(model.features) : Promise.reject(error));
+  const instead = (columns) => (error) => (error.message.startsWith("`keep` names") ? send(columns) : Promise.reject(error));
+  const response = await send([...identifiers, ...model.features]).catch(instead(model.features)).catch(instead(model.features.filter(({ optional }) => !optional)));
   return preview(await response.blob(), JSON.parse(response.headers.get("PTaRL-Warnings") ?? "[]"), rows.name);
 }
 

@@ -18,7 +18,7 @@ export function byImportance({ features, feature_importance }) {
 }
 
 export function rowForm(page) {
-  const entries = byImportance(page.model).map((column) => ({ column, ...(column.type === "categorical" ? category : typed)(column) }));
+  const entries = byImportance(page.model).map((column) => ({ column, ...(column.type === "categorical" && !column.optional ? category : typed)(column) }));
   const fields = (some) => h(".fields.narrow", {}, some.map(({ element }) => element));
   const [first, rest] = [entries.slice(0, AT_FIRST), entries.slice(AT_FIRST)];
   const more = rest.length > 0 && details(`${rest.length} more columns`, fields(rest));
@@ -31,8 +31,8 @@ export function rowForm(page) {
   };
 }
 
-function typed({ name, type, unit }) {
-  const input = h(type === "text" ? "textarea" : "input", { placeholder: "missing", autocomplete: "off" });
+function typed({ name, type, unit, optional }) {
+  const input = h(type === "text" ? "textarea" : "input", { placeholder: optional ? "a new one" : "missing", autocomplete: "off" });
   const element = field(name, input, unit && `In ${unit}`);
   element.classList.toggle("wide", type === "text");
   // What is not a plain number goes as text, and the service reads it or says why not.

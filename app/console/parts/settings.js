@@ -2,14 +2,15 @@ import { cell, number } from "../format.js";
 import { LABELS, said } from "../labels.js";
 import { card, facts } from "../widgets.js";
 
-function splitOf({ time_column, group_column, split_column }) {
-  if (time_column) return `By time, on ${time_column}`;
-  if (group_column) return `By group, on ${group_column}`;
-  return split_column ? `As ${split_column} says` : "At random";
+/** The `split` that was made, or until it is known, the one that was asked for. */
+function splitOf({ split_by, time_column, group_column, split_column }, split) {
+  const [by, column] = split ? [split.by, split.column] : [time_column ? "time" : group_column ? "group" : "column", time_column ?? group_column ?? split_column];
+  if (column) return by === "column" ? `As ${column} says` : `By ${by}, on ${column}`;
+  return split === undefined && split_by === "auto" ? "Detect" : "At random";
 }
 
 /** A job's `config` or a model's. A model's `ignored` also has what was left out unasked. */
-export function settingsOf(config, task, ignored) {
+export function settingsOf(config, task, split, ignored) {
   const labelled = (name, value = config[name]) => [LABELS[name], value];
   const listed = (items) => items?.join(", ");
   const pairs = (object, say) => listed(Object.entries(object ?? {}).map(say));
@@ -19,7 +20,7 @@ export function settingsOf(config, task, ignored) {
     labelled("task", said("task", task)),
     labelled("algorithm", listed((config.algorithms ?? [config.algorithm]).map((name) => said("algorithm", name)))),
     // A blend's job has only its target; the rest is its comparison's.
-    labelled("split", "time_column" in config && splitOf(config) + (config.hold_out_test === false ? ", with no test rows" : "")),
+    labelled("split", "time_column" in config && splitOf(config, split) + (config.hold_out_test === false ? ", with no test rows" : "")),
     labelled("weight_column"),
     labelled("positive_class", config.positive_class != null && cell(config.positive_class)),
     labelled("threshold", config.tune_threshold ? "For the best F1" : config.threshold),

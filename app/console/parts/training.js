@@ -60,7 +60,7 @@ function requestOf(kind, draft, { picked, task }) {
     kind,
     target,
     ...(kind === "compare" ? { blend: Boolean(typed.blend) } : { algorithm }),
-    ...(split && { [split]: picked[split] }),
+    ...(split === "random" ? { split_by: split } : split && { [split]: picked[split] }),
     task: picked.task || (loss ? task : null),
     weight_column: picked.weight_column || null,
     column_types: Object.fromEntries(columns.filter(({ isRetyped }) => isRetyped).map(({ name, type }) => [name, type])),

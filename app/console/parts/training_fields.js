@@ -8,6 +8,7 @@ import { details, muted } from "../widgets.js";
 import { classesOf, isNetwork, SPLITS, splittersIn, suitsProblem, suitsTarget, targetsIn, tasksFor, weightsIn } from "./offers.js";
 
 const DECISIONS = [["", "When it is the likelier class"], ["costs", "By what errors cost"], ["threshold", "From a probability on"], ["tune_threshold", "For the best F1"]];
+const SPLIT_HINTS = { "": "By time or by entity, if the table has such a column.", random: "Only if the next rows are like any of these." };
 const LOSS_HINTS = {
   squared_error: "The answer is the mean.",
   log: "For prices and the like, where 10% off is as bad on any row.",
@@ -53,8 +54,8 @@ export function trainingFields(columns, nRows, values) {
   const splits = Object.entries(SPLITS).map(([split, { label }]) => [split, label, lacking.includes(split)]);
   const usualSplit = lacking.includes("split_column") ? "" : "split_column"; // such a column has no other use
   const rows = [
-    pick("split", [["", "At random"], ...splits], (split) => SPLITS[split]?.hint ?? "A fifth of the rows are held out to test it.", usualSplit),
-    picked.split && pick(picked.split, namesOf(splittersIn(columns, target, picked.split))),
+    pick("split", [["", "Detect"], ["random", "At random"], ...splits], (split) => SPLITS[split]?.hint ?? SPLIT_HINTS[split], usualSplit),
+    SPLITS[picked.split] && pick(picked.split, namesOf(splittersIn(columns, target, picked.split))),
     pick("weight_column", [["", "All rows count alike"], ...namesOf(weightsIn(columns, target))]),
   ];
 

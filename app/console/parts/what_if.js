@@ -11,7 +11,7 @@ const MOST_CATEGORIES = 15;
 
 /** `show` takes the row that was answered, or null while there is none. */
 export function whatIfCard({ model, path }) {
-  const columns = byImportance(model).filter(({ type }) => type !== "text");
+  const columns = byImportance(model).filter(({ type, optional }) => type !== "text" && !optional);
   if (!columns.length) return null;
   const [place, picker] = [answerPlace(), choice("column", columns.map(({ name }) => name))];
   let asked;

@@ -7,6 +7,7 @@ import { metricName, score } from "../metrics.js";
 import { curves } from "../parts/curves.js";
 import { deleteButton } from "../parts/deletion.js";
 import { leaderboard } from "../parts/leaderboard.js";
+import { headlineCard } from "../parts/scores.js";
 import { settingsCard } from "../parts/settings.js";
 import { lookUp, reference } from "../references.js";
 import { guarded, keepUp, whenChanged } from "../tasks.js";
@@ -77,6 +78,7 @@ function summary(job, model, status) {
     hasSucceeded && !isScoring && !model && h("p.notice", {}, `Its ${which} has been deleted.`),
     job.error && problem({ message: job.error.detail }),
     warnings(job.warnings),
+    model && job.kind !== "compare" && !isScoring && headlineCard(model),
   ];
 }
 
