@@ -96,7 +96,7 @@ class Submissions:
         return Draft("score", dataset.id, "cpu", stored, task, warnings, model_id=model_id), ()
 
     def _survey(self, order: Order, config: TrainConfig | CompareConfig) -> _Survey:
-        """Makes the very plan that the worker will."""
+        """Makes the plan that the worker starts from, before it looks for time and entities."""
         if config.backbone == CUSTOM_BACKBONE:
             raise InvalidRequestError("A custom backbone is code, and only ptarl_core can run it.")
         dataset = datasets.get_by_id_or_name(self._database, order.dataset_ref)

@@ -1,6 +1,7 @@
 """Typed columns -> the arrays that a model takes. Fitted on training rows only."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -18,7 +19,8 @@ from ptarl_core.preprocessing.text import ScoredTexts, TextModel
 from ptarl_core.tables.cells.labels import loosely, respellings
 from ptarl_core.tables.cells.moments import offset_of
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
-from ptarl_core.tables.plain_cells import Value, plain_reader, plain_table
+from ptarl_core.tables.files.names import match_names
+from ptarl_core.tables.plain_cells import Value, plain_reader
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
 
@@ -123,6 +125,7 @@ class Encoder:
         """Trees take NaN for a missing number, and most others in the user's units."""
         self.texts = texts or []
         self.numbers, self.knots, self.categories = numbers, knots, categories
+        self._outside_texts: dict[str, str] = {}
         self._codes = [code_lookup(feature) for feature in categories]
 
     @classmethod
@@ -231,29 +234,39 @@ class Encoder:
         if not self._readers:
             self._absent = {column.name: None for column in features if column.optional}
             self._readers = [(column.name, plain_reader(column)) for column in features]
+        if self._absent:
+            for row in rows:  # only a table's reader follows a name in another spelling
+                if not row.keys() >= match_names(self._absent, row).keys():
+                    return None
+            rows = [{**self._absent, **row} for row in rows]
         try:
-            rows = [{**self._absent, **row} for row in rows] if self._absent else rows
             values = [{name: read(row[name]) for name, read in self._readers} for row in rows]
             numbers = [number(row[name]) for row in values for name, number in self._of_one_value]
         except (KeyError, ValueError, OverflowError):
             return None
-        codes, odd = [], set()
-        for row in values:
-            for name, low, high, has_missing in self._ranges:
+        codes: list[int] = []
+        odd: dict[tuple[int, str, bool], dict[int, Any]] = defaultdict(dict)
+        for number, row in enumerate(values):
+            for place, (name, low, high, has_missing) in enumerate(self._ranges):
                 x: Any = row[name]
                 if not (has_missing if x is None else low <= x <= high):
-                    odd.add(name)
+                    odd[place, name, x is not None][number] = x
             for i, feature in enumerate(self.categories):
-                label: Any = row[feature.column]
+                label: Any = row[name := feature.column]
                 codes.append(code := MISSING if label is None else self.code(i, label))
-                if code < FIRST_CATEGORY and not (
-                    feature.has_missing if code == MISSING else feature.has_rare
-                ):
-                    odd.add(feature.column)
-        if not odd:
-            return PlainRows(values, numbers, codes, [])
-        table = plain_table(values, [column for column in features if column.name in odd])
-        return PlainRows(values, numbers, codes, self.warnings(table))
+                is_usual = feature.has_missing if code == MISSING else feature.has_rare
+                if code < FIRST_CATEGORY and not is_usual and i == self._place(name):
+                    odd[len(self._ranges) + i, name, label is not None][number] = label
+        warnings: list[str] = []
+        for (place, name, has_value), cells in sorted(odd.items()):  # as `warnings` orders them
+            if not has_value:
+                what = unseen.MISSING
+            elif place < len(self._ranges):
+                what = self._outside(next(column for column in features if column.name == name))
+            else:
+                what = unseen.categories(dict.fromkeys(cells.values()))
+            warnings += unseen.warning(name, what, list(cells), 0)
+        return PlainRows(values, numbers, codes, warnings)
 
     def stack(self, parts: Sequence[PlainRows]) -> Encoded:
         n_rows, numbers, codes = 0, [], []
@@ -320,23 +333,30 @@ class Encoder:
             if (x := table.values.get(name)) is None or isinstance(x, Categories):
                 continue
             if not has_missing:
-                found += unseen.warning(name, unseen.MISSING, np.isnan(x), n_before)
-            if np.count_nonzero(is_outside := (x < low) | (x > high)):
-                scales = [self.knots[i] for i, x in enumerate(self.numbers) if x.column == name]
-                ends, is_followed = scales[0].training_range, any(x.is_extended for x in scales)
-                what = unseen.outside(table.column(name), *ends, is_followed=is_followed)
-                found += unseen.warning(name, what, is_outside, n_before)
+                found += unseen.warning(name, unseen.MISSING, np.flatnonzero(np.isnan(x)), n_before)
+            if len(rows := np.flatnonzero((x < low) | (x > high))):
+                found += unseen.warning(name, self._outside(table.column(name)), rows, n_before)
         for i in _firsts(self.categories):
             feature, name = self.categories[i], self.categories[i].column
             if not isinstance(values := table.values.get(name), Categories):
                 continue
             if not feature.has_missing:
-                found += unseen.warning(name, unseen.MISSING, values.codes < 0, n_before)
+                found += unseen.warning(
+                    name, unseen.MISSING, np.flatnonzero(values.codes < 0), n_before
+                )
             new = [label for label in values.labels if self.code(i, label) == OTHER]
             if new and not feature.has_rare:
-                is_new = self._codes_of(i, values) == OTHER
-                found += unseen.warning(name, unseen.categories(new), is_new, n_before)
+                rows = np.flatnonzero(self._codes_of(i, values) == OTHER)
+                found += unseen.warning(name, unseen.categories(new), rows, n_before)
         return found
+
+    def _outside(self, column: Column) -> str:
+        if column.name not in self._outside_texts:
+            scales = [self.knots[i] for i, x in enumerate(self.numbers) if x.column == column.name]
+            ends, is_followed = scales[0].training_range, any(x.is_extended for x in scales)
+            text = unseen.outside(column, *ends, is_followed=is_followed)
+            self._outside_texts[column.name] = text
+        return self._outside_texts[column.name]
 
     def _codes_of(self, feature: int, values: Categories) -> Indices:
         codes = [self.code(feature, label) for label in values.labels]

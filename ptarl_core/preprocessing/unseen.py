@@ -1,15 +1,14 @@
 """Warnings about cells that are unlike any in training."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ptarl_core.errors import listing, quote
 from ptarl_core.tables.schema import Column
+from ptarl_core.tables.table import Indices
 
 MISSING = "is missing, which it never was in training"
 
@@ -29,13 +28,12 @@ def categories(labels: Iterable[str]) -> str:
     return f"has categories that training did not see ({listing(labels)}), read as unknown"
 
 
-def warning(column: str, what: str, affected: NDArray[np.bool_], n_before: int) -> Iterator[str]:
-    if len(rows := affected.nonzero()[0]):
+def warning(column: str, what: str, rows: Sequence[int] | Indices, n_before: int) -> Iterator[str]:
+    if len(rows):
         more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
         yield f"Row {n_before + rows[0] + 1}{more}: column {quote(column)} {what}."
 
 
-@lru_cache(maxsize=1024)
 def _numbers(low: float, high: float) -> tuple[str, str]:
     """Outwards, to the second digit of their distance."""
     start, end = Decimal(repr(low)), Decimal(repr(high))

@@ -97,7 +97,7 @@ def test_the_training_rows_are_known_when_they_come_back(api):
     model = api.train(content := mixed_csv("multiclass", 200), **LINEAR)
     for body in ({"content": content}, {"json": {"dataset_id": model["dataset_id"]}}):
         report = api.ok("POST", f"/v1/models/{model['id']}/evaluate", **body)
-        assert any("About 60% of these rows" in text for text in report["warnings"])
+        assert any("About 100% of these rows" in text for text in report["warnings"])
 
 
 def test_any_value_beyond_the_range_is_named_with_the_range(api):
