@@ -397,6 +397,13 @@ class PTaRLClassifier(ClassifierMixin, _PTaRL):
         assert probabilities is not None
         return probabilities
 
+    def expected_value(self, X: Any) -> np.ndarray:
+        """Where the classes are numbers, such as ratings: their mean by probability."""
+        probabilities = self.predict_proba(X)
+        if (values := self.model_.predictor.spec.target.expected_values(probabilities)) is None:
+            raise NotSupportedError("An expected value needs classes that are numbers.")
+        return values
+
     def _read_target(self, name: str, y: pa.Array) -> tuple[Column, Values, Task]:
         task: Task = "binary" if len(y.drop_null().unique()) == 2 else "multiclass"
         if pa.types.is_floating(y.type):

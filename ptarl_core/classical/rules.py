@@ -139,7 +139,7 @@ def _bound(value: float, feature: NumberFeature, column: Column) -> float | str 
         return float(str(np.float32(value))) if float(np.float32(value)) == value else value
     if column.resolution == "date":
         value = (value + _FLOAT32_SECONDS) // SECONDS_A_DAY * SECONDS_A_DAY
-    return format_date(math.floor(value), column.resolution)
+    return format_date(math.floor(value), column.resolution, column.zone)
 
 
 def on_category(feature: CategoryFeature, column: Column, allowed: np.ndarray) -> Condition:

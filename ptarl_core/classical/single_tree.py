@@ -29,15 +29,15 @@ class SingleTree(ForestMethod):
 
 
 def with_best_leaf_size(
-    data: FitData, given: int | None, grow: Callable[[int], MethodFit]
+    data: FitData, given: int | None, grow: Callable[[int], MethodFit], smallest: int = 1
 ) -> MethodFit:
     """Halves the size until the validation loss has twice failed to improve."""
     if given or data.validation is None:
         return grow(given or 1)
     n_rows = len(data.train.y)
-    sizes = [
-        2**p for p in range(20, -1, -1) if n_rows / _MOST_LEAVES <= 2**p <= max(1, n_rows / 12)
-    ]
+    smallest = min(smallest, max(1, n_rows // 12))
+    sizes = [smallest * 2**p for p in range(20, -1, -1)]
+    sizes = [size for size in sizes if n_rows / _MOST_LEAVES <= size <= max(1, n_rows / 12)]
     best, best_loss, best_round = None, np.inf, 0
     for number, size in enumerate(sizes, 1):
         fitted = grow(size)

@@ -2,13 +2,14 @@
 
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from ptarl_core.base.ranking import Loss, Metric, check_metric, loss_metric
 from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError, quote, suggestion
+from ptarl_core.errors import ConfigError, listing, quote, suggestion
 from ptarl_core.preprocessing.plan import DataConfig, Plan
-from ptarl_core.preprocessing.target import Label, Target
+from ptarl_core.preprocessing.target import Label
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.schema import Column
 
@@ -16,6 +17,9 @@ Direction = Literal["increasing", "decreasing"]
 
 _SKEWED = 1.5
 _FEWEST_TO_JUDGE = 100
+_YES = {"yes", "y", "true", "t", "1", "1.0", "+1", "positive", "pos"}
+_NO = {"no", "n", "false", "f", "0", "0.0", "-1", "-1.0", "negative", "neg"}
+_NEARLY_EVEN = 0.1  # how far a class's share may lie from a half
 
 
 class Costs(Record):
@@ -29,7 +33,8 @@ class ProblemConfig(DataConfig):
     class_weight: Literal["balanced"] | None = None
     """`balanced` weighs each class alike in the loss, however few its rows."""
     positive_class: Label | None = None
-    """Of two classes, the one that thresholds and costs speak of. If left out, the second."""
+    """Of two classes, the one that thresholds and costs speak of. If left out: yes, true or 1,
+    or else the rarer class."""
     threshold: float | None = Field(None, ge=0, le=1)
     """Predict the positive class from this probability on."""
     costs: Costs | None = None
@@ -63,9 +68,17 @@ class ProblemConfig(DataConfig):
             check_metric(metric, task, self.loss, has_costs=self.costs is not None)
         return metric or loss_metric(task, self.loss)
 
-    def positive_index(self, target: Target) -> int:
+    def positive_index(self, plan: Plan) -> int:
+        target = plan.target
         if self.positive_class is None:
-            return 1
+            usual, is_clear = usual_positive(plan) if target.task == "binary" else (1, True)
+            if not is_clear and (self.costs or self.threshold is not None or self.monotone):
+                raise ConfigError(
+                    "Costs, a threshold and `monotone` speak of the positive class, and the table "
+                    f"does not tell which of {listing(target.spellings or [])} that is. Name it "
+                    "in `positive_class`."
+                )
+            return usual
         label = as_text(self.positive_class) or ""
         if (index := target.class_index(label)) is None:
             raise ConfigError(
@@ -82,7 +95,6 @@ class ProblemConfig(DataConfig):
         for name, is_given in (given | {"tune_threshold": self.tune_threshold}).items():
             if is_given and target.task != "binary":
                 raise ConfigError(f"`{name}` needs a binary task, not {target.task}.")
-        self.positive_index(target)
         if self.loss and target.classes:
             raise ConfigError(
                 f"`loss` is for regression, and the task is {target.task}. If the target holds "
@@ -95,6 +107,7 @@ class ProblemConfig(DataConfig):
                 f"{self.loss} loss takes no negative one. Choose another `loss`."
             )
         self._check_monotone(plan, columns)
+        self.positive_index(plan)
 
     def problem_warnings(self, plan: Plan) -> list[str]:
         """A loss that the target calls for."""
@@ -125,6 +138,21 @@ class ProblemConfig(DataConfig):
                 raise ConfigError(
                     f"`monotone` takes numeric features, and {quote(name)} is {what}."
                 )
+
+
+def usual_positive(plan: Plan) -> tuple[int, bool]:
+    """Of two classes, and whether the table leaves no doubt of it."""
+    words = [text.lower() for text in plan.target.spellings or []]
+    for index in (1, 0):
+        if words[index] in _YES and words[1 - index] in _NO:
+            return index, True
+    for index in (1, 0):
+        if words[index] in ("yes", "true", "1", "1.0"):  # beside 2, a 1 may be either
+            return index, words[index].isalpha()
+    rows = plan.labelled_rows()
+    excess = float(np.mean(plan.y[rows])) - 0.5
+    # Classes that are even but for chance keep their order, or each new sample could swap them.
+    return int(excess < min(_NEARLY_EVEN, 1.5 / len(rows) ** 0.5)), abs(excess) >= _NEARLY_EVEN
 
 
 _OF_TWO_CLASSES = ("positive_class", "threshold", "costs")

@@ -140,7 +140,8 @@ def answer_labelled(
     warnings = [*table.warnings, *predictor.encoder.warnings(table)]
     if n_unlabelled := table.n_rows - len(rows):
         warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
-    y = targets_of(target, values[rows])
+    y, of_new_classes = targets_of(target, values[rows])
+    warnings += of_new_classes
     scored, leads = _predict(predictor, predictor.encoder.encode(table, rows), y, progress)
     if (name := weight_column or spec.config.weight_column) is not None and name in table.values:
         scored = replace(scored, weights=read_weights(table, name, rows)[rows])
@@ -155,7 +156,7 @@ def answer_held_out(predictor: Predictor, table: Table, part: HeldOutPart) -> An
     spec, rows, weights = predictor.spec, part.rows, None
     if spec.config.weight_column is not None:
         weights = read_weights(table, spec.config.weight_column, rows)[rows]
-    y = targets_of(spec.target, table.values[spec.target.name][rows])
+    y, _ = targets_of(spec.target, table.values[spec.target.name][rows])
     return Answered(predictor, Scored.of(predictor, part, y, weights), part.leads, [])
 
 
@@ -168,13 +169,13 @@ def evaluation_of(answered: Answered) -> Evaluation:
     if not target.classes:
         return Evaluation(**common, residuals=_residuals(y, scored.values))
     n, predicted = len(target.classes), scored.values
-    sizes, guesses, hits = (np.bincount(c, minlength=n) for c in (y, predicted, y[y == predicted]))
+    sizes, guesses, hits = (np.bincount(c, None, n)[:n] for c in (y, predicted, y[y == predicted]))
     if target.task == "binary":
         common["positive_class"] = target.classes[spec.positive]
         common["thresholds"] = score_thresholds(scored)
     matrix = None
     if n <= _MAX_MATRIX_CLASSES:
-        matrix = np.bincount(y * n + predicted, minlength=n * n).reshape(n, n).tolist()
+        matrix = np.bincount(y * n + predicted, minlength=n * n)[: n * n].reshape(n, n).tolist()
     per_class = [
         ClassScores(
             label=label,
@@ -208,14 +209,15 @@ def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list
     for index, name in enumerate(predictor.prototype_names):
         poll()
         rows, figures = np.flatnonzero(leads == index), dict[str, Any]()
-        if (own := scored[rows]).y.size and (own.weights is None or own.weights.any()):
-            metrics = own.metrics()
-            if own.probabilities is None:
-                predicted, error = Outcome.of(target, own.values), metrics["rmse"]
+        if (led := scored[rows]).y.size and (led.weights is None or led.weights.any()):
+            metrics = led.metrics()
+            if led.probabilities is None:
+                predicted, error = Outcome.of(target, led.values), metrics["rmse"]
             else:
-                predicted = Outcome.of_shares(target, own.probabilities.mean(axis=0))
-                error = float(np.mean(own.values != own.y))
-            outcome = Outcome.of(target, own.y)
+                predicted = Outcome.of_shares(target, led.probabilities.mean(axis=0))
+                error = float(np.mean(led.values != led.y))
+            known = led.y[led.y < target.n_outputs] if target.classes else led.y
+            outcome = Outcome.of(target, known) if len(known) else None
             figures = {
                 "outcome": outcome,
                 "predicted": predicted,

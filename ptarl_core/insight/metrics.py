@@ -54,7 +54,7 @@ def class_metrics(
 ) -> Metrics:
     """Those that need no ranking."""
     weights = np.ones(len(y)) if weights is None else weights
-    n_classes, is_right = probabilities.shape[1], predicted == y
+    n_classes, is_right = probabilities.shape[1] + 1, predicted == y  # with one for new classes
     sizes = np.bincount(y, weights, n_classes) + np.bincount(predicted, weights, n_classes)
     hits = np.bincount(y, weights * is_right, n_classes)
     gaps = calibration_gaps(y, probabilities, weights)
@@ -80,7 +80,9 @@ def calibration_gaps(y: Indices, probabilities: Floats, weights: Floats | float)
 
 
 def log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> float:
-    return mean(-np.log(probabilities[np.arange(len(y)), y].clip(1e-15)), weights)
+    last = probabilities.shape[1] - 1  # a class beyond it is new, and was given no chance
+    of_truth = probabilities[np.arange(len(y)), np.minimum(y, last)] * (y <= last)
+    return mean(-np.log(of_truth.clip(1e-15)), weights)
 
 
 class Ranking:
@@ -141,7 +143,8 @@ class Ranking:
 
 def rankings(y: Indices, probabilities: Floats, positive: int) -> Iterator[Ranking]:
     """Of the positive class; or with more than two, of each that these rows have."""
-    classes = np.array([positive]) if probabilities.shape[1] == 2 else np.unique(y)
+    last = probabilities.shape[1] - 1
+    classes = np.array([positive]) if last == 1 else np.unique(np.minimum(y, last))
     n_blocks = min(len(classes), 1 + len(classes) * len(y) // _RANKED_CELLS)
     return (Ranking(y, probabilities, block) for block in np.array_split(classes, n_blocks))
 

@@ -81,6 +81,9 @@ class Answer:
         values, classes = self.predictions.values.tolist(), self.target.classes
         return [classes[index] for index in values] if classes else values
 
+    def expected_values(self) -> Floats | None:
+        return self.target.expected_values(self.predictions.probabilities)
+
     def segments(self) -> list[dict[str, Any]] | None:
         if (names := self.segment_names) is None:
             return None
@@ -171,6 +174,8 @@ def as_table(answer: Answer) -> pa.Table:
         columns["segment_name"] = pa.array(answer.segment_names).take(leads)
     if answer.coordinates is not None:
         columns |= {f"coordinate_{k}": r for k, r in enumerate(answer.coordinates.T)}
+    if (expected := answer.expected_values()) is not None:
+        columns["expected_value"] = expected
     kept = {}
     for name, cells in answer.kept.items():
         while name in columns or name in kept:

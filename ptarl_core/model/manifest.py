@@ -163,7 +163,8 @@ class Spec(Record):
     target_mean: float = 0.0
     target_scale: float = 1.0
     target_bounds: tuple[float, float] | None = None
-    """The training targets' range, to which a network is held unless its P-Space is learned."""
+    """The training targets' range, to which a network is held unless its P-Space is learned.
+    Of the other algorithms, only a count has any."""
     has_exact_bounds: bool = False
     """Whether they are two rows' own targets, and not round numbers near those."""
     link: Link = "identity"

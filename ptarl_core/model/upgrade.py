@@ -116,7 +116,7 @@ def _plan(predictor: Predictor, table: Table) -> Plan:
         weights /= weights[rows].mean()
     y = np.zeros(table.n_rows, np.int64 if target.classes else np.float64)
     y[rows], rng = (
-        targets_of(target, table.values[target.name][rows]),
+        targets_of(target, table.values[target.name][rows])[0],
         np.random.default_rng(config.seed),
     )
     if (name := config.split_column or config.time_column or config.group_column) is None:

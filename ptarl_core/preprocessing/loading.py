@@ -20,7 +20,9 @@ def load_for_training(
             column.name == config.target and column.type == "identifier" and column.integer
         ):
             types.setdefault(column.name, "numeric")  # whatever it looks like, it is a quantity
+    finite = (config.target, config.weight_column)
     columns = retype(file, info, options, types)
+    columns = [c.without_infinities() if c.name in finite else c for c in columns]
     profiles = [
         p.model_copy(update={"type": c.type}) for p, c in zip(info.columns, columns, strict=True)
     ]

@@ -19,7 +19,6 @@ from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values, 
 MIN_ROWS = 10
 _MIN_TRAINING_ROWS = 4
 _REMEDIES = {
-    "text": " To learn from a text's words, name its column in `text_columns`.",
     "identifier": " `column_types` can make an identifier a categorical or numeric feature.",
     "constant": "",
 }
@@ -57,7 +56,8 @@ class DataConfig(Record):
     ignore_columns: list[str] = []
     """Columns to leave out of training."""
     text_columns: list[str] = []
-    """Columns of free text, to learn from by their words and phrases."""
+    """Columns to learn from by their words and phrases, in any case. Other columns of free text
+    are used where they lower the out-of-fold loss."""
     weight_column: str | None = None
     """A column of numbers that say how much each row counts, in training and in the scores."""
 
@@ -111,7 +111,7 @@ class DataConfig(Record):
             return "weight"
         if column.name in self.text_columns:
             return None
-        return column.type if column.type in ("text", "identifier") else None
+        return column.type if column.type == "identifier" else None
 
     def deciding_columns(self) -> list[str]:
         """The columns that settle the task, the split and the weights."""
@@ -176,7 +176,7 @@ class Plan:
 def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
     """Raises ConfigError for whatever would keep this table from training.
 
-    A feature that `table` has not loaded is taken to vary.
+    A feature that `table` has not loaded is taken to vary, and free text to be of use.
     """
     config.check_names([column.name for column in table.columns])
     values = table.values[config.target]

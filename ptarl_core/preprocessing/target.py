@@ -1,5 +1,6 @@
 """The target column: which task it poses, and its values as a network learns them."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ptarl_core.base.record import Record
 from ptarl_core.errors import ConfigError, RowsError, listing, quote
 from ptarl_core.preprocessing.encoder import meaning
+from ptarl_core.tables.cells.labels import loosely, respellings
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Values
 
@@ -15,6 +17,15 @@ Label = bool | int | float | str
 
 MAX_CLASSES = 10_000
 _FEW_VALUES = 10
+_THIN_TAIL = 0.02  # of the rows, at a count's greatest value
+_NAMED_AS_CLASS = re.compile(
+    r"\b(class|label|type|category|code|id|group|cluster|segment|status|state|stage|level|grade|"
+    r"rating|stars?|score|quality|rank|tier|severity|priority|satisfaction)\b"
+)
+_NAMED_AS_COUNT = re.compile(
+    r"^(n|nb|num|number|no of) \w|\b(count|cnt|qty|quantity|visits|claims|children|kids|goals|"
+    r"orders|purchases|calls|defects|accidents|stays|units|items)$"
+)
 
 
 class Target(Record):
@@ -33,8 +44,15 @@ class Target(Record):
         spellings = self.spellings or []
         if label in spellings:
             return spellings.index(label)
-        wanted = meaning(label)
-        return next((i for i, text in enumerate(spellings) if meaning(text) == wanted), None)
+        wanted = meaning(loosely(label))
+        return next((i for i, x in enumerate(spellings) if meaning(loosely(x)) == wanted), None)
+
+    def expected_values(self, probabilities: Floats | None) -> Floats | None:
+        """Where the classes are numbers, each row's mean of them."""
+        if probabilities is None or not self.classes or isinstance(self.classes[0], str | bool):
+            return None
+        labels = self.label_array()
+        return None if labels.dtype == object else (probabilities * labels).sum(axis=1)
 
     def label_array(self) -> np.ndarray:
         """The classes in their own type; as text (dtype object) if no machine type holds them."""
@@ -60,7 +78,8 @@ def read_target(
         classes, spellings, y = _text_classes(column, values)
     else:
         distinct, y, counts = np.unique(values, return_inverse=True, return_counts=True)
-        if len(distinct) > 1 and (task or _task_of_numbers(distinct, counts)) == "regression":
+        guess = task or _task_of_numbers(column.name, distinct, counts)
+        if len(distinct) > 1 and guess == "regression":
             return Target(name=column.name, task="regression"), values, []
         classes = [int(value) if column.integer else float(value) for value in distinct]
         spellings = [str(label) for label in classes]
@@ -84,23 +103,37 @@ def read_target(
     return Target(name=column.name, task=task, classes=classes, spellings=spellings), y, warnings
 
 
-def targets_of(target: Target, values: Values) -> np.ndarray:
-    """Each row's number or class index, for a target that is known. `values` has none missing."""
+def targets_of(target: Target, values: Values) -> tuple[np.ndarray, list[str]]:
+    """Each row's number or class index, with a warning of classes that the model does not know.
+
+    Those have the index after its last. `values` has none missing.
+    """
     if not target.spellings:
-        return np.asarray(values)
+        return np.asarray(values), []
     if isinstance(values, Categories):
         used, codes = np.unique(values.codes, return_inverse=True)
         labels = [values.labels[code] for code in used]
     else:
         distinct, codes = np.unique(values, return_inverse=True)
-        labels = [str(value) for value in distinct.tolist()]
+        labels = [str(value).removesuffix(".0") for value in distinct.tolist()]
     found = [target.class_index(label) for label in labels]
-    if unknown := [label for label, index in zip(labels, found, strict=True) if index is None]:
-        raise RowsError(
-            f"The target {quote(target.name)} has {listing(unknown)}, and the model knows only "
-            f"{listing(target.spellings)}. Correct those rows or leave them out, or train again."
-        )
-    return np.array(found)[codes]
+    y = np.array([target.n_outputs if index is None else index for index in found])[codes]
+    unknown = [label for label, index in zip(labels, found, strict=True) if index is None]
+    return y, new_class_warnings(target, unknown, int((y == target.n_outputs).sum()), len(y))
+
+
+def new_class_warnings(target: Target, labels: list[str], n_new: int, n_rows: int) -> list[str]:
+    """If most rows have one, the classes are likelier spelled another way than new."""
+    if not n_new:
+        return []
+    told = (
+        f"The target {quote(target.name)} has {listing(labels)}, and the model knows only "
+        f"{listing(target.spellings or [])}."
+    )
+    if 2 * n_new > n_rows:
+        raise RowsError(f"{told} Most rows are such. Spell them as it does, or train again.")
+    rows = "That row counts as an error" if n_new == 1 else f"Those {n_new} rows count as errors"
+    return [f"{told} {rows}."]
 
 
 def _text_classes(column: Column, values: Categories) -> tuple[list[Label], list[str], Indices]:
@@ -110,8 +143,10 @@ def _text_classes(column: Column, values: Categories) -> tuple[list[Label], list
         return int(text) if column.integer else text
 
     used = np.flatnonzero(values.counts())
-    labels = [label_of(values.labels[code]) for code in used]
-    spelling = dict(zip(labels, (values.labels[code] for code in used), strict=True))
+    common = respellings(dict(zip(values.labels, values.counts().tolist(), strict=True)))
+    texts = [common.get(values.labels[code], values.labels[code]) for code in used]
+    labels = [label_of(text) for text in texts]
+    spelling = dict(zip(labels, texts, strict=True))
     classes = sorted(spelling)
     position = {label: index for index, label in enumerate(classes)}
     class_of_code = np.zeros(len(values.labels), np.int64)
@@ -119,15 +154,34 @@ def _text_classes(column: Column, values: Categories) -> tuple[list[Label], list
     return classes, [spelling[label] for label in classes], class_of_code[values.codes]
 
 
-def _task_of_numbers(distinct: Floats, counts: Indices) -> Task:
+def _task_of_numbers(name: str, distinct: Floats, counts: Indices) -> Task:
     if len(distinct) == 2:
         return "binary"
     if (distinct != np.round(distinct)).any() or counts.mean() < 3:
+        return "regression"
+    if distinct[0] >= 0 and _is_count(name, distinct, counts):
         return "regression"
     # Many classes numbered 0, 1, 2, ... give themselves away by their even sizes.
     numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     even = counts.min() >= 5 and counts.max() <= 1.1 * counts.min()
     return "multiclass" if len(distinct) <= _FEW_VALUES or (numbered and even) else "regression"
+
+
+def _is_count(name: str, distinct: Floats, counts: Indices) -> bool:
+    """A count has one peak and then thins out. A rating has a last step, and codes no order."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", name).lower().strip()
+    if _NAMED_AS_COUNT.search(words) or _NAMED_AS_CLASS.search(words):
+        return bool(_NAMED_AS_COUNT.search(words))
+    peak = 1 + int(counts[1:].argmax())
+    away = np.diff(counts) * np.where(np.arange(len(counts) - 1) < peak, -1, 1)
+    is_bump = (away > 3 * np.sqrt(counts[1:] + counts[:-1]))[1:]  # zeros may have their own peak
+    return bool(
+        (distinct[0] == 0 or (distinct[0] == 1 and len(distinct) > 5))
+        and distinct[2] - distinct[0] == 2
+        and 2 * counts.argmax() < len(distinct) - 1
+        and not is_bump.any()
+        and counts[-1] <= max(_THIN_TAIL * counts.sum(), min(2, counts.max() / 10))
+    )
 
 
 def _check_classes(name: str, spellings: list[str], n_rows: int, task: Task | None) -> None:

@@ -25,20 +25,21 @@ _N_PARTS = 10
 
 def with_scored_texts(table: Table, plan: Plan, config: DataConfig, rows: Indices) -> Table:
     """`rows` may be learned from. Each gets its score from a model of the others."""
-    names = [name for name in plan.features if name in config.text_columns]
+    texts_named = {*config.text_columns, *(c.name for c in table.columns if c.type == "text")}
+    names = [name for name in plan.features if name in texts_named]
     values = dict(table.values)
     for name in names:
         texts = table.values[name]
         assert isinstance(texts, Categories)
         learned = _first(texts, np.random.default_rng(0).permutation(rows), _MAX_CHARACTERS)
         parts = deal(learned, _N_PARTS, plan.y, plan.blocks, 0)
-        values[name] = _score(name, texts, plan, learned, parts)
+        values[name] = score_texts(name, texts, plan, learned, parts)
     as_text = {"type": "text", "integer": False, "boolean": False}
     columns = [c.model_copy(update=as_text) if c.name in names else c for c in table.columns]
     return replace(table, columns=columns, values=values)
 
 
-def _score(
+def score_texts(
     name: str, texts: Categories, plan: Plan, rows: Indices, parts: list[Indices]
 ) -> ScoredTexts:
     from sklearn.linear_model import Ridge  # large, and a server seldom needs it
@@ -48,16 +49,16 @@ def _score(
     vocabulary = _vocabulary(texts[counted], min(_MAX_TERMS, _MAX_WEIGHTS // len(subjects)))
     if not vocabulary.terms:
         raise ConfigError(
-            f"`text_columns`: no word of column {quote(name)} stands in two training rows, so "
-            "there is nothing to learn from it. Take it out."
+            f"No word of column {quote(name)} stands in two training rows, so there is nothing "
+            "to learn from it. Take it out of `text_columns`, or add another column."
         )
     matrix, row_weights = _matrix(vocabulary, texts[rows]), plan.weights_of(rows)
 
     def fit(chosen: np.ndarray) -> np.ndarray:
         poll()
-        own = None if row_weights is None else row_weights[chosen]
+        weights = None if row_weights is None else row_weights[chosen]
         ridge = Ridge(_PENALTY, solver="sparse_cg", tol=1e-3).fit(
-            matrix[chosen], targets[chosen], own
+            matrix[chosen], targets[chosen], weights
         )
         return np.vstack([np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_)])
 

@@ -31,6 +31,7 @@ from ptarl_core.training.targets import Targets
 
 _FARTHEST_TARGET = 1e6  # standard deviations; keeps a wild validation row within float32
 _LOWEST_RATE = 1e-3  # of the mean
+_NO_LIMIT = 1e100  # JSON has no infinity
 _PILE = 0.03  # of the rows
 _BIN_SAMPLE = 200_000
 _NARROWEST_BIN = 1e-5
@@ -85,7 +86,7 @@ class TrainingData:
             if method
             else _inputs(encoder.plain, encoder.plain_of(encoded), rows, config.params["n_bins"]),
             ensemble=Ensemble(weights={}),
-            positive=config.positive_index(plan.target),
+            positive=config.positive_index(plan),
             **target_scaling(plan, config, rows),
         )
         y, weights = scaled_targets(plan.y, spec), loss_weights(plan, config, rows)
@@ -198,6 +199,10 @@ def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, 
         return {"link": "log", "target_mean": np.log(rate), "target_bounds": tuple(bounds)}
     if config.loss == "log":
         link = "log" if plan.y[plan.labelled_rows()].min() > 0 else "log1p"
+    limits = tuple(to_link(ends, link).tolist())
+    if config.method:  # which may go beyond the range, but gives no count below zero
+        is_count = link != "log" and y.min() >= 0 and y.max() < 2**53 and not (y % 1).any()
+        limits = (0.0, _NO_LIMIT) if is_count else ()
     y = to_link(y, link)
     size = float(np.abs(y).max())
     middle = mean(y / size, weights)
@@ -205,7 +210,7 @@ def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, 
         "link": link,
         "target_mean": middle * size,
         "target_scale": mean((y / size - middle) ** 2, weights) ** 0.5 * size,
-        "target_bounds": None if config.method else tuple(to_link(ends, link).tolist()),
+        "target_bounds": limits or None,
     }
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from ptarl_core.errors import ConfigError
-from tests.toys import plan_of, toy_csv
+from ptarl_core.training.plan import plan_run
+from tests.toys import plan_of, prepare, toy_csv
 
 
 def table_of(labels, **columns):
@@ -84,7 +85,7 @@ def test_columns_that_teach_nothing_are_left_out():
         "note": [f"a b {i}" for i in range(30)],
         "z": [1, 2, 3] * 10,
     }
-    plan = plan_of(table_of([0, 1] * 15, **columns), ignore_columns=["z"])
+    plan = plan_run(*prepare(table_of([0, 1] * 15, **columns), ignore_columns=["z"]))
     assert {item.name: item.reason for item in plan.ignored} == {
         "same": "constant",
         "id": "identifier",

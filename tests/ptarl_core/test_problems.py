@@ -198,7 +198,7 @@ def test_a_monotone_column_is_so_against_the_data(algorithm, task):
         ("regression", {"quantile": 0.9}, "needs `loss"),
         ("regression", {"threshold": 0.2}, "needs a binary task"),
         ("binary", {"loss": "poisson"}, "is for regression"),
-        ("binary", {"positive_class": "Yes"}, "Did you mean 'yes'"),
+        ("binary", {"positive_class": "yess"}, "Did you mean 'yes'"),
         ("binary", {"threshold": 0.2, "tune_threshold": True}, "only one of"),
         ("binary", {"weight_column": "y"}, "has another use"),
         ("binary", {"text_columns": ["a"]}, "is numeric"),

@@ -59,9 +59,9 @@ def test_texts_with_no_signal_show_none():
     assert card.metrics.test["roc_auc"] == pytest.approx(0.5, abs=0.09)
 
 
-def test_text_is_opt_in_and_the_warning_says_how():
-    card = fit(*prepare(comments(), algorithm="linear")).model.card
-    assert any("'comment' (text)" in w and "`text_columns`" in w for w in card.warnings)
+def test_idle_text_is_left_out_and_the_warning_says_how_to_use_it():
+    card = fit(*prepare(comments(has_signal=False), algorithm="linear")).model.card
+    assert any("left out: 'comment'" in w and "`text_columns`" in w for w in card.warnings)
 
 
 def test_a_text_is_one_column_of_an_explanation_and_names_its_words():
@@ -95,7 +95,7 @@ def test_what_else_is_asked_of_such_a_model():
 
 def test_words_that_never_recur_are_refused():
     content = as_csv({"comment": [f"only{i}" for i in range(40)], "y": np.arange(40) % 2})
-    with pytest.raises(ConfigError, match="no word of column 'comment'"):
+    with pytest.raises(ConfigError, match="No word of column 'comment'"):
         fit(*prepare(content, text_columns=["comment"], algorithm="linear"))
 
 

@@ -24,7 +24,7 @@ def to_onnx(predictor: Predictor) -> bytes:
     if texts := [column.name for column in predictor.features if column.type == "text"]:
         raise NotSupportedError(
             f"The model reads the words of {listing(texts)}, which ONNX cannot part as we do. "
-            "Download the model's file instead, or train without `text_columns`."
+            "Download the model's file instead, or train with them in `ignore_columns`."
         )
     if sum(tensor.nbytes for tensor in scorer.arrays.values()) > _MAX_BYTES:
         raise NotSupportedError("The model is too large for one ONNX file, which holds 2 GiB.")

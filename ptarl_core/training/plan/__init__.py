@@ -11,6 +11,8 @@ from ptarl_core.preprocessing.splits import DataSplit
 from ptarl_core.tables.table import Table
 from ptarl_core.training.plan.copies import find_copies
 from ptarl_core.training.plan.entities import find_entity
+from ptarl_core.training.plan.slips import without_slips
+from ptarl_core.training.plan.texts import without_idle_texts
 from ptarl_core.training.plan.time import find_time
 
 _COPIES = " Rows that repeat one another stay together."
@@ -21,8 +23,13 @@ _COPIES_APART = (
 
 
 def plan_run(table: Table, config: TrainConfig) -> Plan:
+    """The same for every algorithm, so that a comparison's candidates agree on it."""
+    plan = without_slips(table, make_plan(table, config, config.seed), config)
+    return without_idle_texts(table, _with_split(table, plan, config), config)
+
+
+def _with_split(table: Table, plan: Plan, config: TrainConfig) -> Plan:
     """Unless the job names its split, the table's own structure decides it."""
-    plan = make_plan(table, config, config.seed)
     if config.split_by == "random":
         return plan
     plan = replace(plan, copies=(copies := find_copies(table, plan)))

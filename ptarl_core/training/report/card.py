@@ -10,11 +10,11 @@ from ptarl_core.model.file import Model
 from ptarl_core.model.held_out import HeldOut
 from ptarl_core.model.manifest import ModelCard, Scores, TrainingSummary
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.preprocessing.leakage import leak_warnings
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.training.calibration import with_latest_errors
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.folds import learned_by
+from ptarl_core.training.report.leaks import leak_warnings
 from ptarl_core.training.report.scores import held_out_of, scored, scores_of
 from ptarl_core.training.trained import Trained
 
