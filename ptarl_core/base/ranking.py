@@ -35,6 +35,6 @@ def check_metric(metric: Metric, task: str, loss: Loss | None, *, has_costs: boo
         raise ConfigError(f"The metric {metric} does not suit a {task} task. Leave it out.")
     if metric == "cost" and not has_costs:
         raise ConfigError("The metric cost needs `costs`.")
-    for needed, own in METRIC_OF_LOSS.items():
-        if metric == own and loss != needed:
+    for needed, of_loss in METRIC_OF_LOSS.items():
+        if metric == of_loss and loss != needed:
             raise ConfigError(f'The metric {metric} needs `loss: "{needed}"`.')

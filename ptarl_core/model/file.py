@@ -58,11 +58,13 @@ class Model:
         plain = self.predictor.prototypes()
         return [
             PrototypeCard(
-                **dict(own),
+                **dict(prototype),
                 **dict(profile),
-                used=profile.described_rows is not None or is_used(own.share, len(plain)),
+                used=profile.described_rows is not None or is_used(prototype.share, len(plain)),
             )
-            for own, profile in zip(plain, self.profiles or [Profile()] * len(plain), strict=True)
+            for prototype, profile in zip(
+                plain, self.profiles or [Profile()] * len(plain), strict=True
+            )
         ]
 
     def require_reference(self) -> Reference:

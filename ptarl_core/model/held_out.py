@@ -26,10 +26,9 @@ class HeldOutPart:
     def of(
         cls, predictor: Predictor, rows: Indices, found: Predictions, y: np.ndarray
     ) -> "HeldOutPart":
-        answers = found.answers
         return cls(
             rows.astype(np.int32),
-            answers.astype(np.float32) if answers.shape[1] > 2 else answers,
+            found.answers,
             None if found.coordinates is None else found.leads().astype(np.int16),
             covered(predictor, found, y),
         )
@@ -38,7 +37,7 @@ class HeldOutPart:
         return HeldOutPart(**{k: x[places] for k, x in vars(self).items() if x is not None})
 
     def predictions(self, predictor: Predictor) -> Predictions:
-        answers = self.answers.astype(np.float64)
+        answers = self.answers
         if not predictor.spec.target.classes:
             return Predictions(answers[:, 0], None, None)
         return Predictions(predictor.decide(answers, predictor.spec.threshold), answers, None)

@@ -13,7 +13,7 @@ from ptarl_core.tables.table import Indices
 ALL_FOLDS = -1
 _FEWEST_PARTS = 5
 _MAX_CHOOSING_ROWS = 50_000
-_MAX_ANSWERED_CELLS = 2_000_000  # of each part, which the model's file holds
+_MAX_ANSWERED_CELLS = 1_000_000  # of each part, which the model's file holds
 _KNOWN_SHARE = 10  # one in so many of the rows before the test period
 
 _Answered = list[tuple[int, str, Indices]]

@@ -10,7 +10,7 @@ import torch
 from ptarl_core.config.recipes import Shape, resolve
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ModelFileError
-from ptarl_core.insight import answer_held_out, measure_drift, verify
+from ptarl_core.insight import answer_held_out, evaluate, measure_drift, verify
 from ptarl_core.model import Model, to_onnx
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.graph import GraphScorer
@@ -186,6 +186,28 @@ def test_a_limit_that_leaves_the_network_no_time_leaves_the_trees_whole(monkeypa
     alone = fit(*prepare(toy_csv("regression"), algorithm="lightgbm")).model.card
     assert card.training.phases[0].n_epochs == 1
     assert card.metrics.test["rmse"] < 1.02 * alone.metrics.test["rmse"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", TASKS)
+def test_the_default_recipe_as_it_ships_beats_a_line_and_keeps_its_word(task):
+    def curved(n_rows, seed):
+        rng = np.random.default_rng(seed)
+        a, b = rng.normal(size=(2, n_rows))
+        y = np.abs(a) + b * (a > 0) + 0.2 * rng.normal(size=n_rows)
+        cuts = {"binary": [0.8], "multiclass": [0.4, 1.2]}.get(task)
+        labels = np.char.add("k", np.digitize(y, cuts).astype(str)) if cuts else y
+        return as_csv({"a": a, "b": b, "y": labels})
+
+    model, line = (
+        train(*prepare(curved(400, 0))),
+        fit(*prepare(curved(400, 0), algorithm="linear")).model,
+    )
+    fresh, loss = prepare(curved(2000, 1))[0], "rmse" if task == "regression" else "log_loss"
+    real = evaluate(model.predictor, fresh).metrics[loss]
+    assert real < 0.65 * evaluate(line.predictor, fresh).metrics[loss]
+    assert real < 1.1 * model.card.metrics.test_intervals[loss][1]
+    verify(Model.from_bytes(model.to_bytes()))
 
 
 def test_trees_answer_where_they_win():

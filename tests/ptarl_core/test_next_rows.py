@@ -318,6 +318,12 @@ def test_a_blend_and_a_search_keep_the_split(kind):
         assert rmse(model, next_rows) < 1.3 * rmse(models[0], next_rows)
 
 
+def test_a_column_that_only_the_latest_rows_fill_stops_no_backtest():
+    columns = sales(range(100)) | {"new": [""] * 90 + list(range(10))}
+    table, config = prepare(as_csv(columns), algorithm="gradient_boosting", time_column="day")
+    assert "new" in [column.name for column in fit(table, config).model.card.features]
+
+
 def as_classes(columns, n_classes):
     cuts = np.quantile(columns["y"], np.arange(1, n_classes) / n_classes)
     return columns | {"y": np.char.add("k", np.digitize(columns["y"], cuts).astype(str))}

@@ -69,13 +69,13 @@ def _piecewise_linear(weights: Weights, x: Value, bins: list[list[float]], d: in
     below = inner_steps.cumsum(axis=1, dtype=np.float64).astype(np.float32) - inner_steps
 
     passed = x.reshape(0, 0, 1).op("GreaterOrEqual", ends).cast(np.float32)
-    own = passed.op("ReduceSum", np.array([2]), keepdims=0).cast(np.int64)
-    own = own + np.arange(n_features) * n_bins
+    places = passed.op("ReduceSum", np.array([2]), keepdims=0).cast(np.int64)
+    places = places + np.arange(n_features) * n_bins
 
     def of_own_bin(table: np.ndarray) -> Value:
         table = table.reshape(n_features, n_bins, -1)
         table = np.where(is_inner[..., None], table, table[:, -1:])
-        return x.graph.op("Gather", table.reshape(n_features * n_bins, -1), own)
+        return x.graph.op("Gather", table.reshape(n_features * n_bins, -1), places)
 
     filled = x.reshape(0, 0, 1) * of_own_bin(slopes) + of_own_bin(shifts)
     of_bins = filled * of_own_bin(steps) + of_own_bin(below)

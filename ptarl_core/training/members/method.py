@@ -40,6 +40,8 @@ class MethodMember(Member):
         order = sorted(range(len(folds)), key=lambda k: not len(folds[k].choosing))
         for n_done, k in enumerate(order):
             part, learned = _of_learned_classes(data.of_fold(folds[k]))
+            numbers = part.train.x.numbers
+            numbers[:, np.isnan(numbers).all(axis=0)] = 0  # scikit-learn cannot bin an empty column
             params = data.config.params | ({} if part.validation else chosen.get("params", {}))
             part = pace.follow(part, budget.part(str(k), 1 / (len(folds) - n_done)))
             fit = self._method.fit(part, self._method.Params(**params))
