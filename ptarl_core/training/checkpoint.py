@@ -16,7 +16,7 @@ _FORMAT_VERSION = 4
 _GRACE_S = 2  # past the time limit, for what describes the model
 
 
-class Output(NamedTuple):
+class StageOutput(NamedTuple):
     """What a stage leaves in the checkpoint."""
 
     facts: dict[str, Any]
@@ -26,7 +26,7 @@ class Output(NamedTuple):
 
 class Checkpoint:
     def __init__(self, data: bytes | None, callback: Callback) -> None:
-        self.outputs: dict[str, Output] = {}
+        self.outputs: dict[str, StageOutput] = {}
         """By the stage's name."""
         self._started = time.monotonic()
         if not data:
@@ -38,13 +38,13 @@ class Checkpoint:
             return
         self._started -= content["elapsed_s"]
         for number, (name, facts) in enumerate(content["stages"].items()):
-            self.outputs[name] = Output(facts, under(str(number), arrays))
+            self.outputs[name] = StageOutput(facts, under(str(number), arrays))
 
     @property
     def elapsed_s(self) -> float:
         return time.monotonic() - self._started
 
-    def pack(self, unfinished: dict[str, Output] | None = None) -> bytes:
+    def pack(self, unfinished: dict[str, StageOutput] | None = None) -> bytes:
         outputs, arrays = self.outputs | (unfinished or {}), Arrays()
         for number, output in enumerate(outputs.values()):
             arrays |= prefixed(str(number), output.arrays)
@@ -92,16 +92,16 @@ class Budget:
         return self.checkpoint.elapsed_s >= self.deadline_s
 
     @property
-    def saved(self) -> Output | None:
+    def saved(self) -> StageOutput | None:
         return self.checkpoint.outputs.get(self.name)
 
-    def offer(self, unfinished: Callable[[], Output]) -> None:
+    def offer(self, unfinished: Callable[[], StageOutput]) -> None:
         """From within the stage. Its state is only gathered if the caller wants a checkpoint."""
         self.callback.offer_checkpoint(
             lambda: self.checkpoint.pack({self.name: unfinished()}), phase_ended=False
         )
 
-    def save(self, output: Output, *, phase_ended: bool = False) -> None:
+    def save(self, output: StageOutput, *, phase_ended: bool = False) -> None:
         """The stage's output takes the place of its steps'."""
         outputs = self.checkpoint.outputs
         for name in [name for name in outputs if name.startswith(f"{self.name}/")]:
@@ -109,7 +109,7 @@ class Budget:
         outputs[self.name] = output
         self.callback.offer_checkpoint(self.checkpoint.pack, phase_ended=phase_ended)
 
-    def once(self, compute: Callable[[], Output]) -> Output:
+    def once(self, compute: Callable[[], StageOutput]) -> StageOutput:
         """A resumed run takes the output that it has."""
         if self.saved is None:
             self.save(compute())

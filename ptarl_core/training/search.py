@@ -17,7 +17,7 @@ from ptarl_core.errors import ConfigError, DivergedError
 from ptarl_core.model.file import Model
 from ptarl_core.tables.table import Table
 from ptarl_core.training.calibration import calibrate
-from ptarl_core.training.checkpoint import Budget, Output
+from ptarl_core.training.checkpoint import Budget, StageOutput
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.plan import plan_run
 from ptarl_core.training.report.scores import held_out_part, scored
@@ -65,7 +65,7 @@ def run_search(
     metric = config.ranking_metric(options.metric, plan.target.task)
     n_trials = options.n_trials or (MOST_TRIALS if config.time_limit_s else _USUAL_TRIALS)
     # Of the best trial the checkpoint is kept, from which its run is taken to the end.
-    state, best = budget.saved or Output({"trials": [], "best": 0, "share": 1.0}, {})
+    state, best = budget.saved or StageOutput({"trials": [], "best": 0, "share": 1.0}, {})
     trials = [Trial(**trial) for trial in state["trials"]]
 
     def with_params(params: dict[str, Any]) -> TrainConfig:
@@ -104,7 +104,7 @@ def run_search(
         callback.trial_ended(trials)
         validation = None if score is None else {str(metric): score}
         callback.epoch_ended(EpochRecord.of_round(number + 1, n_trials, seconds, validation))
-        budget.save(Output(state | {"trials": [trial.model_dump() for trial in trials]}, best))
+        budget.save(StageOutput(state | {"trials": [trial.model_dump() for trial in trials]}, best))
 
     if not best:
         raise ConfigError(f"Every trial failed. The first: {trials[0].error}")

@@ -12,7 +12,7 @@ from ptarl_core.model.loading import scorer_of
 from ptarl_core.model.manifest import PhaseSummary
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.tables.table import Floats, Indices
-from ptarl_core.training.checkpoint import Budget, Output
+from ptarl_core.training.checkpoint import Budget, StageOutput
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.ensemble import choose_members, weigh_by_backtests
 from ptarl_core.training.folds import ALL_FOLDS, Fold
@@ -98,7 +98,9 @@ def weigh(data: TrainingData, members: dict[Member, Fitted], budget: Budget) -> 
 
     def weights(name: str, places: Indices) -> Ensemble:
         choose = partial(_choose, data, list(members), outputs, places)
-        return Ensemble(**budget.part(name).once(lambda: Output(choose().model_dump(), {})).facts)
+        return Ensemble(
+            **budget.part(name).once(lambda: StageOutput(choose().model_dump(), {})).facts
+        )
 
     served = ensemble = weights("ensemble", data.folds.choosing)
     if data.plan.periods is not None and len(outputs) > 1:

@@ -14,7 +14,7 @@ from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import PhaseSummary, StopReason
 from ptarl_core.networks.params import TrainingParams
-from ptarl_core.training.checkpoint import Budget, Output
+from ptarl_core.training.checkpoint import Budget, StageOutput
 from ptarl_core.training.loop.cuda_graphs import fastest
 from ptarl_core.training.loop.learner import Learner, Objective, Tensors
 from ptarl_core.training.loop.rows import TensorRows
@@ -59,7 +59,7 @@ def reseed(*keys: int) -> None:
 
 def run_epochs(module: nn.Module, epochs: Epochs, budget: Budget) -> PhaseSummary:
     """Leaves `module` with its best weights. A resumed run goes on from the checkpoint."""
-    facts, arrays = budget.saved or Output({}, {})
+    facts, arrays = budget.saved or StageOutput({}, {})
     saved = {name: torch.from_numpy(array) for name, array in arrays.items()}
     progress, best = _Progress(**facts), under("best", saved)
     learner = Learner(module.train(), epochs.objective, epochs.params, epochs.rows)
@@ -75,9 +75,11 @@ def run_epochs(module: nn.Module, epochs: Epochs, budget: Budget) -> PhaseSummar
             best.update(weights)
         return metrics
 
-    def output(state: Tensors) -> Output:
+    def output(state: Tensors) -> StageOutput:
         tensors = prefixed("best", best) | prefixed("learner", state)
-        return Output(asdict(progress), {name: x.numpy(force=True) for name, x in tensors.items()})
+        return StageOutput(
+            asdict(progress), {name: x.numpy(force=True) for name, x in tensors.items()}
+        )
 
     if state := under("learner", saved):
         learner.restore(state)

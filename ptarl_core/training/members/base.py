@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from ptarl_core.base.tensor_file import Arrays, under
 from ptarl_core.model.ensemble import member_tensors
 from ptarl_core.model.manifest import PhaseSummary
-from ptarl_core.training.checkpoint import Budget, Output
+from ptarl_core.training.checkpoint import Budget, StageOutput
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
 
@@ -26,15 +26,15 @@ class Fitted:
     phases: list[PhaseSummary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def output(self) -> Output:
+    def output(self) -> StageOutput:
         facts = vars(self) | {
             "arrays": len(self.arrays),
             "phases": _PHASES.dump_python(self.phases),
         }
-        return Output(facts, member_tensors({"fold": self.arrays}))
+        return StageOutput(facts, member_tensors({"fold": self.arrays}))
 
     @classmethod
-    def load(cls, output: Output) -> "Fitted":
+    def load(cls, output: StageOutput) -> "Fitted":
         arrays = [under(f"fold/{k}", output.arrays) for k in range(output.facts["arrays"])]
         phases = _PHASES.validate_python(output.facts["phases"])
         return replace(cls(**output.facts), arrays=arrays, phases=phases)

@@ -44,7 +44,7 @@ class FrozenRows:
         return self.answers.softmax(1) if self.answers.shape[1] > 1 else self.answers
 
 
-class Prototypes:
+class SegmentPrototypes:
     """A segment's output is its rows' mean answer, and the extremes' enclose all answers."""
 
     @torch.no_grad()

@@ -15,13 +15,13 @@ from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.networks.segments import Segment, n_extremes
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.algorithm import equation_8
-from ptarl_core.training.checkpoint import Budget, Output
+from ptarl_core.training.checkpoint import Budget, StageOutput
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.loop.epochs import Epochs, reseed, run_epochs
 from ptarl_core.training.loop.learner import Losses
 from ptarl_core.training.loop.rows import TensorRows
-from ptarl_core.training.pspace.prototypes import FrozenRows, Prototypes
+from ptarl_core.training.pspace.prototypes import FrozenRows, SegmentPrototypes
 from ptarl_core.training.targets import bounded, progress_metrics, standardised_bounds
 from ptarl_core.training.trained import CUT_SHORT, Trained
 
@@ -41,13 +41,13 @@ def fit_segments(trained: Trained, budget: Budget) -> Trained:
     rows = np.random.default_rng(0).permutation(learned_by(trained.served))[:n_rows]
     sample = _frozen(trained, rows)
 
-    def find() -> Output:
+    def find() -> StageOutput:
         found = _find_segments(data, rows, sample, metrics.get("accuracy", 0.0))
-        return Output({"segments": [segment.model_dump() for segment in found]}, {})
+        return StageOutput({"segments": [segment.model_dump() for segment in found]}, {})
 
     segments = [Segment(**x) for x in budget.part("rules").once(find).facts["segments"]]
     reseed(spec.config.seed, 2, 0)
-    prototypes = Prototypes(
+    prototypes = SegmentPrototypes(
         segments, sample, spec.config.params["d_estimator"], standardised_bounds(spec)
     )
     if any(segment.label is not None for segment in segments):
@@ -102,7 +102,7 @@ def _find_segments(
 
 
 def _train_estimator(
-    prototypes: Prototypes, data: TrainingData, metrics: dict[str, float], budget: Budget
+    prototypes: SegmentPrototypes, data: TrainingData, metrics: dict[str, float], budget: Budget
 ) -> PhaseSummary:
     """A few epochs on frozen representations. They change no answer, so none is validated."""
     config, params = data.config, data.config.sort_params({})
