@@ -92,7 +92,7 @@ def test_markers_of_missing_values_and_duplicate_rows(ptarl, tmp_path):
 def test_jobs(ptarl):
     job = ptarl("compare toy.csv --target y --algorithms linear,cart --no-wait")
     assert ["status", "succeeded"] in ptarl.rows(f"jobs wait {job}")
-    assert {row[1] for row in ptarl.rows(f"jobs leaderboard {job}")[2:]} == {"linear", "cart"}
+    assert {row[1] for row in ptarl.rows(f"jobs leaderboard {job}")[3:]} == {"linear", "cart"}
     assert ptarl.rows("jobs list --kind compare")[1][:3] == [job, "compare", "succeeded"]
     dataset = ptarl.json(f"jobs show {job}")["dataset_id"]
     tuned = ptarl.json(f"tune {dataset} --target y --algorithm linear --n-trials 2")

@@ -54,18 +54,18 @@ def train(api, page, button="Train"):
 
 
 def test_a_refused_file_is_read_with_other_options_and_then_read_again(page):
-    lines = ["a,b,y", *(f"{i},{-999 if i == 1 else i},x" for i in range(30)), "1,2,3,4", "5,6,z"]
+    lines = ["a,b,y", *(f"{i},{25 if i == 1 else i},x" for i in range(30)), "1,2,3,4", "5,6,z"]
     drop(page.locator("main"), "\n".join(lines))
     expect(page.get_by_role("alert")).to_contain_text("“Rows of the wrong width” set to “Skip")
     choose(page, {"Rows of the wrong width": "Skip them"})
     press(page, "Read rows.csv again")
-    expect(rows_of(page, "rows").nth(1)).to_contain_text("-999")
+    expect(rows_of(page, "rows").nth(1)).to_contain_text("25")
     press(page, "Later")
     expect(page.get_by_text("Rows 6 to 10 of 31")).to_be_visible()
     expect(page.get_by_role("button", name="Later")).to_be_focused()
 
     page.get_by_text("Read it differently").click()
-    control(page, "Missing markers").fill("-999")
+    control(page, "Missing markers").fill("25")
     press(page, "Read it again")
     expect(rows_of(page, "rows").nth(1)).to_contain_text("missing")
 
