@@ -25,7 +25,7 @@ EXPECTED_FAILURES = {
 @pytest.fixture(autouse=True)
 def no_map(monkeypatch):
     """t-SNE is most of a tiny fit's time, and no part of this contract."""
-    monkeypatch.setattr("ptarl_core.training.figures._FEWEST_MAP_ROWS", 10**9)
+    monkeypatch.setattr("ptarl_core.training.report.figures._FEWEST_MAP_ROWS", 10**9)
 
 
 @parametrize_with_checks(
