@@ -54,9 +54,10 @@ def class_metrics(
 ) -> Metrics:
     """Those that need no ranking."""
     weights = np.ones(len(y)) if weights is None else weights
-    n_classes, is_right = probabilities.shape[1] + 1, predicted == y  # with one for new classes
-    sizes = np.bincount(y, weights, n_classes) + np.bincount(predicted, weights, n_classes)
-    hits = np.bincount(y, weights * is_right, n_classes)
+    n_classes, is_right = probabilities.shape[1], predicted == y
+    truths = np.bincount(y, weights, n_classes)[:n_classes]  # a new class has no F1 of its own
+    sizes = truths + np.bincount(predicted, weights, n_classes)
+    hits = np.bincount(predicted, weights * is_right, n_classes)
     gaps = calibration_gaps(y, probabilities, weights)
     return {
         "accuracy": mean(is_right, weights),

@@ -66,8 +66,8 @@ def test_rows_are_held_out_by_time_or_by_group():
     X, y = frame("regression")
     X = X.assign(shop=[f"s{i // 100}" for i in range(300)])
     by_time = PTaRLRegressor(time_column="b", **LINEAR).fit(X, y).model_
-    seen = next(column for column in by_time.reference.columns if column.name == "b")
-    assert seen.cuts[-1] == pytest.approx(X["b"].quantile(0.8), abs=0.02)
+    held_out = by_time.held_out.parts["validation"].rows
+    assert X["b"][held_out].min() >= X["b"].drop(held_out).max()
     by_group = PTaRLRegressor(group_column="shop", **LINEAR).fit(X, y)
     assert by_group.model_.card.training.n_rows == {"train": 200, "validation": 100, "test": 0}
     assert len(by_group.predict(X.drop(columns="shop"))) == 300
