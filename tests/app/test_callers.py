@@ -50,7 +50,7 @@ def move(api, old, new, **changes):
         (COSTS, {"costs": {"false_positive": 1, "false_negative": 6}}, {}, "and 6 for a false"),
         ({}, {"class_weight": "balanced"}, {}, "weighs classes alike"),
         ({"ignore_columns": ["z"]}, {}, {}, "may not send: 'z'"),
-        ({}, {}, {"plan": str.upper}, "categories of 'plan'"),
+        ({}, {}, {"plan": "[{}]".format}, "categories of 'plan'"),
         ({}, {}, {"plan": lambda x: x.replace("One year", "12 months")}, "'plan': 'One year'."),
         ({}, {}, {"town": lambda x: x.replace("town", "city")}, "categories of 'town'"),
         ({}, {}, {"x": lambda x: round(x * 1000)}, "learned 'x' about"),
