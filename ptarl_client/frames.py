@@ -94,6 +94,8 @@ def answers_frame(reply: Predictions, frame: Any, keep: Sequence[str]) -> Any:
         first = (answers[0].get(field) if answers else None) or {}
         for key in first if isinstance(first, dict) else range(len(first)):
             columns[f"{prefix}_{key}"] = [answer[field][key] for answer in answers]
+    if answers and "expected_value" in answers[0]:
+        columns["expected_value"] = [answer["expected_value"] for answer in answers]
     result = pd.DataFrame(columns, index=frame.index)
     sent = dict(_columns(frame)) if keep else {}
     for position, name in enumerate(keep):

@@ -155,6 +155,7 @@ class Prediction(TypedDict):
     prediction: Label
     probabilities: dict[str, float] | None
     coordinates: list[float] | None
+    expected_value: NotRequired[float | None]
     interval: NotRequired[Fields | None]
     segment: NotRequired[Fields | None]
     keep: NotRequired[Fields | None]

@@ -72,6 +72,8 @@ def json_rows(answer: Answer) -> list[dict[str, Any]]:
     columns: dict[str, list[Any]] = {"prediction": answer.labels(), "probabilities": absent}
     if spellings and probabilities is not None:
         columns["probabilities"] = _objects(spellings, probabilities.tolist())
+    if (expected := answer.expected_values()) is not None:
+        columns["expected_value"] = expected.tolist()
     columns["coordinates"] = absent if answer.coordinates is None else answer.coordinates.tolist()
     if answer.intervals is not None:
         columns["interval"] = _objects(["lower", "upper"], answer.intervals.tolist())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.cli.terminal import Lines, table
+from app.cli.terminal import Lines, exact, table
 from ptarl_client.replies import Leaderboard, Trials
 
 _ROWS = {
@@ -21,6 +21,8 @@ def score_lines(result: Mapping[str, Any]) -> Lines:
     tested, known = _ROWS.get(split.get("by", ""), ("test rows", ""))
     if split:
         yield split["reason"]
+    if (positive := result.get("positive_class")) is not None:
+        yield f"The positive class is {exact(positive)}."
     for label, key in (("model", "metrics"), ("phase 1", "phase1_metrics")):
         if result[key]:
             yield _scores(label, tested if found["test"] else "validation rows", result[key][part])

@@ -10,7 +10,7 @@ const label = (name) => (Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”` :
 
 // Whichever matches first in the text is applied, so what a user wrote stays whole in its quotes.
 const RULES = [
-  [/name its column in `text_columns`/, () => `tick its ${label("text_columns")}`],
+  [/ To use one even so, name its column in `text_columns`\./, () => ""],
   [/put it in `ignore_columns`/, () => `untick its ${label("ignore_columns")}`],
   [/Add one, or take one out of `ignore_columns`/, () => `Tick a column's ${label("ignore_columns")}`],
   [/Leave `task` out/, () => `Set ${label("task")} to “Detect”`],

@@ -1,12 +1,14 @@
 """Turns a request into a queued job. What a worker would refuse is refused here."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from app.dispatch import Dispatcher
-from app.errors import InvalidRequestError
+from app.errors import InvalidRequestError, NotFoundError
 from app.settings import Settings
-from app.store import blobs, datasets, jobs
+from app.store import blobs, datasets, jobs, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.jobs import Draft
@@ -25,6 +27,8 @@ from ptarl_core.tables import Column, ReadOptions, TableInfo, match_stored
 
 _CELLS_CHECKED = 2_000_000
 
+C = TypeVar("C", TrainConfig, CompareConfig)
+
 Drafts = tuple[Draft, Sequence[Draft]]
 """A job and its children."""
 
@@ -36,6 +40,7 @@ class Order:
     dataset_ref: str
     name: str | None
     device: str
+    settings_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,16 +65,16 @@ class Submissions:
         return job
 
     def train(self, order: Order, config: TrainConfig) -> Drafts:
-        return self._training(order, config, self._survey(order, config)), ()
+        return self._training(order, *self._survey(order, config)), ()
 
     def tune(self, order: Order, config: TrainConfig, options: SearchConfig) -> Drafts:
         open_space(config)
-        draft = self._training(order, config, self._survey(order, config))
+        draft = self._training(order, *self._survey(order, config))
         chosen = {**dict(options), "metric": config.ranking_metric(options.metric, draft.task)}
         return replace(draft, kind="tune", config=draft.config | chosen), ()
 
     def compare(self, order: Order, config: CompareConfig) -> Drafts:
-        survey = self._survey(order, config)
+        config, survey = self._survey(order, config)
         task, unnamed = survey.plan.target.task, replace(order, name=None)
         candidates, left_out = config.candidates(survey.plan, survey.columns)
         children = [
@@ -95,8 +100,8 @@ class Submissions:
         task, stored = predictor.spec.target.task, extras.model_dump(mode="json")
         return Draft("score", dataset.id, "cpu", stored, task, warnings, model_id=model_id), ()
 
-    def _survey(self, order: Order, config: TrainConfig | CompareConfig) -> _Survey:
-        """Makes the plan that the worker starts from, before it looks for time and entities."""
+    def _survey(self, order: Order, config: C) -> tuple[C, _Survey]:
+        """Makes the plan that the worker starts from. What new rows could flip stays put."""
         if config.backbone == CUSTOM_BACKBONE:
             raise InvalidRequestError("A custom backbone is code, and only ptarl_core can run it.")
         dataset = datasets.get_by_id_or_name(self._database, order.dataset_ref)
@@ -104,7 +109,30 @@ class Submissions:
         is_small = info.n_rows * len(info.columns) <= _CELLS_CHECKED
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             table = load_for_training(file, info, options, config, features=is_small)
-        return _Survey(dataset.id, info, table.columns, make_plan(table, config, config.seed))
+        plan, card = make_plan(table, config, config.seed), self._earlier_card(order, config.target)
+        is_either = {card.get("task"), plan.target.task} == {"multiclass", "regression"}
+        if (
+            order.settings_from
+            and is_either
+            and not config.task
+            and table.column(config.target).integer
+        ):
+            config = config.model_copy(update={"task": card["task"]})
+            plan = make_plan(table, config, config.seed)
+        if plan.target.task == "binary" and card.get("classes") == plan.target.classes:
+            was = (
+                card["classes"][1] if card.get("positive_class") is None else card["positive_class"]
+            )
+            config = config.following(was, plan, has_its_settings=bool(order.settings_from))
+        return config, _Survey(dataset.id, info, table.columns, plan)
+
+    def _earlier_card(self, order: Order, target: str) -> dict[str, Any]:
+        """Of the model that this one is to follow, if there is one with this target."""
+        with suppress(NotFoundError):
+            if ref := order.settings_from or order.name:
+                card = models.get(self._database, ref).card
+                return card if card["target"] == target else {}
+        return {}
 
     def _training(self, order: Order, config: TrainConfig, survey: _Survey) -> Draft:
         plan = survey.plan

@@ -79,9 +79,8 @@ def end(session: Session, job: JobRow, status: Status, error: Document | None = 
 
 def succeed(session: Session, job: JobRow, model: ModelRow, more: Document) -> None:
     job.model_id, job.warnings = model.id, model.card["warnings"]
-    of_card = {
-        key: model.card.get(key) for key in ("algorithm", "split", "metrics", "phase1_metrics")
-    }
+    shown = ("algorithm", "positive_class", "split", "metrics", "phase1_metrics")
+    of_card = {key: model.card.get(key) for key in shown}
     job.result = {"name": model.name, "version": model.version, **of_card, **more}
     end(session, job, "succeeded")
 

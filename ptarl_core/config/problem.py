@@ -72,7 +72,7 @@ class ProblemConfig(DataConfig):
         target = plan.target
         if self.positive_class is None:
             usual, is_clear = usual_positive(plan) if target.task == "binary" else (1, True)
-            if not is_clear and (self.costs or self.threshold is not None or self.monotone):
+            if not is_clear and self._needs_positive:
                 raise ConfigError(
                     "Costs, a threshold and `monotone` speak of the positive class, and the table "
                     f"does not tell which of {listing(target.spellings or [])} that is. Name it "
@@ -86,6 +86,22 @@ class ProblemConfig(DataConfig):
                 + suggestion(label, target.spellings or [])
             )
         return index
+
+    @property
+    def _needs_positive(self) -> bool:
+        return bool(self.costs or self.threshold is not None or self.monotone)
+
+    def following(self, positive: Label, plan: Plan, *, has_its_settings: bool) -> Self:
+        """With an earlier model's positive class, unless this is a new job that can do better."""
+        usual, is_clear = usual_positive(plan)
+        if self.positive_class is not None or (
+            not has_its_settings and (is_clear or self._needs_positive)
+        ):
+            return self
+        is_found = (plan.target.classes or [])[usual] == positive
+        if is_found and (is_clear or not self._needs_positive):
+            return self
+        return self.model_copy(update={"positive_class": positive})
 
     def check_problem(self, plan: Plan, columns: list[Column]) -> None:
         target = plan.target

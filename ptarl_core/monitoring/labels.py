@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ptarl_core.errors import RowsError, listing, quote
 from ptarl_core.monitoring.baseline import FARTHEST, Baseline
+from ptarl_core.preprocessing.target import new_class_warnings
 from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
 from ptarl_core.tables.row_spec import RowSpec
@@ -22,6 +23,12 @@ LabelCell = tuple[str, str | float]
 Labels = tuple[LabelCell, ...]
 """An id's: one for each thing that the versions of a name predict, which is nearly always one."""
 
+_NEW_CLASS = ""
+"""In a name's place, with a target's name: a version does not know this id's class, and erred.
+
+It is stored, since what a label once added to a tally must come out again as it went in.
+"""
+_FEWEST_TO_REFUSE = 5  # labels of new classes. They may be sent one at a time.
 _WHOLE = re.compile(r"(-?[0-9]+)\.0")
 _LONG_NUMBER = re.compile(r"-?[1-9][0-9]{10,14}")
 
@@ -56,9 +63,19 @@ def read_labels(
         versions = [baseline for baseline in baselines if baseline.target.name == name]
         values, told = _of_the_task_that_fits(read, ids, versions)
         warnings += told
+        new = {value for value in {*values.values()} if _is_new_to_any(versions, (name, value))}
         for row_id, value in values.items():
-            labels[row_id] += ((name, value),)
+            labels[row_id] += ((_NEW_CLASS, name),) * (value in new) + ((name, value),)
     return labels, list(dict.fromkeys(warnings))
+
+
+def _is_new_to_any(baselines: list[Baseline], label: LabelCell) -> bool:
+    if not isinstance(label[1], str):
+        return False
+    knowing = [b for b in baselines if b.target.classes and _truth(b, label) is not None]
+    return not knowing or any(
+        _truth(b, label) is None and b.shares_labels(knowing[0]) for b in baselines
+    )
 
 
 def _of_the_task_that_fits(
@@ -72,7 +89,7 @@ def _of_the_task_that_fits(
         target = versions[0].label_column
         try:
             rows = read(RowSpec([ids, target], [target], target=target.name, may_keep=ids.name))
-            fitting[is_number] = _values(rows, ids.name, versions)
+            fitting[is_number] = _values(rows, ids.name, versions, is_only_task=len(tasks) == 1)
         except RowsError as error:
             errors.append(str(error))
     if not fitting:
@@ -87,10 +104,10 @@ def _of_the_task_that_fits(
 
 
 def _values(
-    rows: ParsedRows, id_column: str, baselines: list[Baseline]
+    rows: ParsedRows, id_column: str, baselines: list[Baseline], *, is_only_task: bool
 ) -> tuple[dict[str, str | float], list[str]]:
-    """Any of these versions may know the class."""
-    first, name = baselines[0], baselines[0].target.name
+    """Any of these versions may know the class. Beside another task, one must."""
+    first, name, new = baselines[0], baselines[0].target.name, list[str]()
     if id_column not in rows.kept:
         raise RowsError(f"The rows lack {quote(id_column)}, the monitor's `id_column`.")
 
@@ -102,6 +119,9 @@ def _values(
                     return float(cell)
             elif (index := baseline.target.class_index(str(cell))) is not None:
                 return spellings[index]
+        if first.target.spellings and is_only_task:
+            new.append(cell if isinstance(cell, str) else str(cell).removesuffix(".0"))
+            return new[-1]
         if known := first.target.spellings:
             raise RowsError(
                 f"{quote(cell)} is no class of the model, which knows {listing(known)}."
@@ -123,7 +143,11 @@ def _values(
             raise RowsError(f"Row {number} gives id {quote(row_id)} a second label. Send one.")
     n_blank = cells.count(None)
     blanks = [f"{n_blank} rows have no {quote(name)} and were left out."] * bool(n_blank)
-    return values, [*rows.table.warnings, *blanks]
+    unknown = set(new)
+    n_new = sum(value in unknown for value in values.values())
+    n_rows = max(len(values), 2 * _FEWEST_TO_REFUSE - 1)
+    of_new = new_class_warnings(first.target, new, n_new, n_rows)
+    return values, [*rows.table.warnings, *blanks, *of_new]
 
 
 def relabeller(baselines: list[Baseline]) -> Callable[[Labels, Labels], Labels]:
@@ -135,11 +159,13 @@ def relabeller(baselines: list[Baseline]) -> Callable[[Labels, Labels], Labels]:
 
     @cache
     def are_rivals(one: LabelCell, other: LabelCell) -> bool:
-        return any(
+        return not (knowing(one) and knowing(other)) or any(
             a.shares_labels(b) for a in knowing(one) for b in knowing(other) if a.target.classes
         )
 
     def replaces(new: LabelCell, old: LabelCell) -> bool:
+        if old[0] == _NEW_CLASS:
+            return new[0] == old[1] and isinstance(new[1], str)
         is_alike = new[0] == old[0] and isinstance(new[1], str) == isinstance(old[1], str)
         return is_alike and (not isinstance(new[1], str) or are_rivals(new, old))
 
@@ -151,22 +177,28 @@ def relabeller(baselines: list[Baseline]) -> Callable[[Labels, Labels], Labels]:
 
 
 def label_for(baselines: Iterable[Baseline], labels: Labels) -> str | float | None:
-    """The one that the first of these versions can use, or else the next."""
+    """The one that the first of these versions can use, or else the next; or else a new class."""
+    new = None
     for baseline in baselines:
         is_class = bool(baseline.target.classes)
         for label in sorted(labels, key=lambda label: isinstance(label[1], str) != is_class):
             if _truth(baseline, label) is not None:
                 return label[1]
-    return None
+            if is_class and label[0] == baseline.target.name and (_NEW_CLASS, label[0]) in labels:
+                new = new or label[1]
+    return new
 
 
 def truths_of(baseline: Baseline, labels: Sequence[Labels | None]) -> Floats:
-    """Numbers, or positions in the classes. NaN where there is none that this version knows."""
+    """Numbers, or positions in the classes, after which comes a new one. NaN for no label."""
 
     @cache
     def truth(labels: Labels | None) -> float | None:
         value = label_for([baseline], labels or ())
-        return None if value is None else _truth(baseline, (baseline.target.name, value))
+        if value is None:
+            return None
+        found = _truth(baseline, (baseline.target.name, value))
+        return baseline.target.n_outputs if found is None else found
 
     return np.array(list(map(truth, labels)), np.float64)
 

@@ -85,6 +85,7 @@ def tally_of(baseline: Baseline, facts: np.ndarray, truths: Floats) -> Floats:
         shares = (y[:, None] == np.arange(answers.shape[1])).astype(np.float64)
         for part, rows, true in (("real", known, shares), ("expected", ~known, answers[~known])):
             _add_classes(pooled[part], true, answers[rows], predicted[rows], steps[rows])
+        pooled["real"]["log_loss"] -= np.log(1e-15) * (y == answers.shape[1]).sum()  # new classes
         pooled["real"]["gaps"] = calibration_gaps(y, answers[known], 1.0)
     else:
         values = baseline.in_units(truths[known])

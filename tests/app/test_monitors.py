@@ -264,6 +264,29 @@ def test_a_report_says_for_whom_it_changed(server, files):
     assert sum(part["prediction_change"] for part in found) == pytest.approx(shift)
 
 
+def test_a_label_of_a_new_class_is_an_error_until_it_is_mended(server, files):
+    watched, rows = Watched(server, files["multiclass"]), json_rows(toy_csv("multiclass", 40, 7))
+    rows = [
+        row | {"y": p["prediction"]} for row, p in zip(rows, watched.predict(rows), strict=True)
+    ]
+    odd = [rows[0] | {"y": 77}, *rows[1:]]
+    for sent, accuracy in [(odd, 0.975), (rows[:1], 1), (odd[:1], 0.975), (rows, 1)]:
+        warnings = watched.label(sent)["warnings"]
+        assert any("counts as an error" in text for text in warnings) == (accuracy < 1)
+        total = watched.report()["total"]
+        assert (total["n_labelled"], total["metrics"]["accuracy"]) == (40, accuracy)
+    watched.label(odd)
+    same_scores(watched.report()["total"]["metrics"], watched.evaluate(odd)["metrics"])
+    path, versus = (
+        f"/v1/models/{watched.name}/evaluate",
+        {"against": watched.name, "metric": "accuracy"},
+    )
+    found = server.ok("POST", path, content=body(odd), params=versus)
+    assert found["metrics"]["accuracy"] == 0.975 and "'77'" in found["warnings"][0]
+    wrong = body([row | {"y": 77} for row in rows])
+    server.refused("POST", f"{watched.path}/labels", 422, "invalid_rows", "Most", content=wrong)
+
+
 def test_labels_may_come_first_and_bad_ones_change_nothing(server, files):
     own, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30, 7))
     early = own.label([*rows[:10], {"id": "blank", "y": None}])
@@ -273,7 +296,6 @@ def test_labels_may_come_first_and_bad_ones_change_nothing(server, files):
     own.predict(rows)
     good = {"id": "r20", "y": "yes"}
     for bad, cause in [
-        ({"id": "r21", "y": "maybe"}, "Row 2, column 'y': 'maybe' is no class"),
         ({"id": "r20", "y": "no"}, "a second label"),
         ({"id": " ", "y": "no"}, "Row 2 has no 'id'"),
     ]:
@@ -641,7 +663,8 @@ def test_versions_that_predict_different_things_keep_their_own_labels(
     made = server.ok("POST", f"{watched.path}/datasets", 201)
     assert server.ok("GET", f"/v1/datasets/{made['id']}/rows")["rows"][1:] == rows[1:]
     assert "predict something else" in made["warnings"][0]
-    server.refused("POST", f"{watched.path}/labels", 422, "invalid_rows", content="id,y\nr1,what\n")
+    unknown = "id,y\n" + "".join(f"r{i},what\n" for i in range(5))
+    server.refused("POST", f"{watched.path}/labels", 422, "invalid_rows", content=unknown)
     assert server.ok("DELETE", f"{watched.path}/rows?id=r0")["n_rows"] == 2 and counts() == [59, 39]
 
 

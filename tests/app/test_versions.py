@@ -132,6 +132,28 @@ def test_a_job_starts_from_an_earlier_models_settings(api):
     assert config()["params"]["max_depth"] == 1
 
 
+def test_retraining_does_not_flip_the_positive_class_or_the_task(api):
+    def job(sizes, **fields):
+        y = [label for label, size in sizes.items() for _ in range(size)]
+        dataset = api.upload("x,y\n" + "".join(f"{i % 17}.5,{v}\n" for i, v in enumerate(y)))
+        request = {"dataset_id": dataset["id"], "target": "y", "split_by": "random"} | LINEAR
+        return api.finish(api.ok("POST", "/v1/jobs", 202, json=request | fields))
+
+    first = job({"cat": 30, "dog": 70}, name="pets")
+    later = [
+        job({"cat": 52, "dog": 48}, name="pets"),
+        job({"cat": 70, "dog": 30}, settings_from=first["model_id"]),
+        job({"cat": 50, "dog": 50}, settings_from=first["model_id"], threshold=0.3),
+        job({"cat": 70, "dog": 30}, name="pets"),
+    ]
+    assert [x["result"]["positive_class"] for x in (first, *later)] == ["cat"] * 4 + ["dog"]
+    counts, even = job({0: 70, 1: 20, 2: 9, 3: 1}), {0: 50, 1: 20, 2: 20, 3: 10}
+    assert job(even, settings_from=counts["model_id"])["task"] == counts["task"] == "regression"
+    (found,) = api.predict(job(even)["model_id"], "x\n1.5\n")["predictions"]
+    mean = sum(int(label) * chance for label, chance in found["probabilities"].items())
+    assert found["expected_value"] == pytest.approx(mean)
+
+
 def test_settings_come_from_an_imported_network(api, trained):
     file = api.get(f"/v1/models/{trained('binary')['id']}/file").content
     imported = api.ok("POST", "/v1/models", 201, content=file)

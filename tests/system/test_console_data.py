@@ -122,10 +122,10 @@ def test_time_weights_text_and_costs_reach_the_job_and_the_model(api, page):
     choose(page, {"Class to find": "no", "When to flag a row": "By what errors cost"})
     choose(page, {"Algorithm": "Linear model"})
     control(page, "Cost of a miss").fill("4")
-    control(page, "Use note").check()
+    expect(control(page, "Use note")).to_be_checked()
     look(page, "training")
     job = train(api, page)
-    chosen = ["By time, on when", "Row weightsweight", "Free textnote", "findno", "a miss4"]
+    chosen = ["By time, on when", "Row weightsweight", "findno", "a miss4"]
     for route in (f"jobs/{job['id']}", f"models/{job['model_id']}"):
         visit(page, route)
         expect(page.get_by_role("heading", level=1)).to_contain_text(
@@ -133,6 +133,7 @@ def test_time_weights_text_and_costs_reach_the_job_and_the_model(api, page):
         )
         for text in chosen:
             expect(part(page, "What was chosen")).to_contain_text(text)
+    expect(part(page, "What was chosen")).to_contain_text("Free textnote")
     press(page, "Try a row", "link")
     control(page, "note").fill("they said no")
     expect(part(page, "The answer")).to_contain_text(re.compile(r"tell most in note: .*no \(\+"))

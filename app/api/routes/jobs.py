@@ -53,17 +53,18 @@ async def submit_job(
     """
     submissions = services.submissions
     once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
+    ref = None
     if isinstance(body, RetrainRequest):
         ref = body.settings_from
         body = body.over(await services.lanes.database.run(services.models.settings_of, ref))
     match body:
         case TrainRequest():
-            draft = partial(submissions.train, body.order(), body.part(TrainConfig))
+            draft = partial(submissions.train, body.order(ref), body.part(TrainConfig))
         case CompareRequest():
-            draft = partial(submissions.compare, body.order(), body.part(CompareConfig))
+            draft = partial(submissions.compare, body.order(ref), body.part(CompareConfig))
         case TuneRequest():
             parts = body.part(TrainConfig), body.part(SearchConfig)
-            draft = partial(submissions.tune, body.order(), *parts)
+            draft = partial(submissions.tune, body.order(ref), *parts)
         case ScoreRequest():
             loaded = await services.model_cache.get(body.model_id)
             model = loaded.id, loaded.model.predictor

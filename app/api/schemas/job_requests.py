@@ -80,8 +80,8 @@ class _Training(_OnDataset):
     backbone: BackboneName | None = None
     """If left out: `tabm` in the default recipe, `mlp` in the paper's."""
 
-    def order(self) -> Order:
-        return Order(self.dataset_id, self.name, self.device)
+    def order(self, settings_from: str | None) -> Order:
+        return Order(self.dataset_id, self.name, self.device, settings_from)
 
 
 class _OneAlgorithm(_Training, TrainConfig):

@@ -11,7 +11,7 @@ from app.store.tables import Kind, Status
 from ptarl_core.base import HIGHER_IS_BETTER, EpochRecord, Metric, Record
 from ptarl_core.config import ModelAlgorithm, Trial
 from ptarl_core.model import Scores
-from ptarl_core.preprocessing import DataSplit, Task
+from ptarl_core.preprocessing import DataSplit, Label, Task
 
 
 class JobsQuery(PageQuery):
@@ -42,6 +42,7 @@ class JobResult(Record):
     name: str | None = None
     version: int | None = None
     algorithm: ModelAlgorithm | None = None
+    positive_class: Label | None = None
     split: DataSplit | None = None
     metrics: Scores | None = None
     phase1_metrics: Scores | None = None

@@ -30,6 +30,8 @@ class Prediction(Record):
     prediction: Label
     probabilities: dict[str, float] | None
     coordinates: list[float] | None
+    expected_value: float | None = None
+    """Only where the classes are numbers: their mean by the probabilities."""
     interval: Interval | None = None
     """Only with `interval`."""
     segment: RowSegment | None = None

@@ -30,6 +30,6 @@ export function columnsCard(dataset, draft) {
     });
   });
   const headers = ["Name", LABELS.ignore_columns, LABELS.column_types, "Missing", "Distinct", "Values"];
-  return card("Columns", "Untick what will not be known at the time of a prediction. Tick free text to learn from its words. An identifier is used only if it names an entity with several rows.",
+  return card("Columns", "Untick what will not be known at the time of a prediction. Free text is used where its words help. An identifier is used only if it names an entity with several rows.",
     table("columns", headers, rows.map(({ cells }) => cells)));
 }

@@ -20,7 +20,7 @@ export function draftOf(dataset) {
     columns: () =>
       dataset.columns.map((column) => {
         const type = types.get(column.name) ?? column.type;
-        const used = type !== "identifier" && (uses.get(column.name) ?? type !== "text");
+        const used = type !== "identifier" && (uses.get(column.name) ?? true);
         return { ...column, type, used, isRetyped: type !== column.type };
       }),
   });

@@ -29,10 +29,12 @@ export function trainingFields(columns, nRows, values) {
   const typed = (name, attributes, hint) => amount(name, { value: values[name], ...attributes }, hint);
 
   const targets = targetsIn(columns);
-  const targetField = pick("target", namesOf(targets), null, (targets.findLast(({ used }) => used) ?? targets.at(-1)).name);
+  const targetField = pick("target", namesOf(targets), null, (targets.findLast(({ used, type }) => used && type !== "text") ?? targets.at(-1)).name);
   const target = columns.find(({ name }) => name === picked.target);
   const tasks = tasksFor(target, nRows);
-  const taskField = pick("task", [["", "Detect"], ...tasks.map((task) => [task, said("task", task)])], (task) => !task && `It looks like ${said("task", tasks[0]).toLowerCase()}.`);
+  const mayBeCount = target.type === "numeric" && tasks[0] === "multiclass";
+  const guess = mayBeCount ? "A count is taken as a number; a rating or a code as classes." : `It looks like ${said("task", tasks[0]).toLowerCase()}.`;
+  const taskField = pick("task", [["", "Detect"], ...tasks.map((task) => [task, said("task", task)])], (task) => !task && guess);
   const task = picked.task || tasks[0];
 
   const ofNumbers = () => [
@@ -40,7 +42,7 @@ export function trainingFields(columns, nRows, values) {
     picked.loss === "quantile" && typed("quantile", { min: 0, max: 1, placeholder: "0.5" }, "0.9 is exceeded in one row of ten."),
   ];
   const ofTwoClasses = () => [
-    pick("positive_class", classesOf(target).map(cell), null, cell(classesOf(target)[1])),
+    pick("positive_class", [["", "Detect"], ...classesOf(target).map(cell)], (name) => !name && "Yes, true or 1, or else the rarer class."),
     pick("decision", DECISIONS),
     picked.decision === "threshold" && typed("threshold", { min: 0, max: 1, placeholder: "0.5" }, "From 0 to 1."),
     picked.decision === "costs" && [

@@ -45,9 +45,9 @@ async function standing(model) {
   return comparison && leaderboard(await get(`jobs/${comparison}/leaderboard`), model.algorithm);
 }
 
-function chosen({ config, task, split, ignored_columns, training, blend }) {
+function chosen({ config, positive_class, features, task, split, ignored_columns, training, blend }) {
   return card("What was chosen", null, facts([
-    ...settingsOf(config, task, split, ignored_columns),
+    ...settingsOf({ ...config, positive_class, text_columns: features.filter(({ type }) => type === "text").map(({ name }) => name) }, task, split, ignored_columns),
     ["Parts", blend && Object.entries(blend).map(([name, share]) => `${said("algorithm", name).replaceAll("_", " ")} ${percent(share)}`).join(", ")],
     ["Learned from", `${count(training.n_learned_rows ?? training.n_rows.train, "row")}, in ${training.seconds.toFixed(1)} s`],
   ]));

@@ -47,7 +47,7 @@ export async function jobPage({ id, signal }) {
 
   if (!(await refresh())) keepUp(signal, outage, 700, refresh);
   if (job.kind === "train" || job.kind === "tune") keepUp(signal, outage, 700, followEpochs);
-  return [top, status, outage, progress, results, graphs.element, job.kind !== "score" && settingsCard(job.config, job.task)];
+  return [top, status, outage, progress, results, graphs.element, job.kind !== "score" && settingsCard({ ...job.config, positive_class: job.result?.positive_class ?? job.config.positive_class }, job.task)];
 }
 
 function summary(job, model, status) {
