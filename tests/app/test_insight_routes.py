@@ -111,7 +111,8 @@ def test_what_if_gives_what_predict_gives_for_each_value(api, trained, column):
         values = [point.pop("value") for point in curve["points"]]
         varied = [row | {column: value} for value in values]
         answers = ask(api, model, "predict", varied, coordinates=True, segment=True)["predictions"]
-        assert curve["points"] == [answer | {"interval": None, "keep": None} for answer in answers]
+        absent = dict.fromkeys(["expected_value", "interval", "keep"])
+    assert curve["points"] == [absent | answer for answer in answers]
     assert (values[-1] is None) == (column != "b")  # which alone is never missing
     if column == "colour":
         assert set(values) == {"red", "green", "blue", None}
