@@ -147,8 +147,8 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         return super().__getattribute__(name)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        own = self.params if deep and isinstance(self.params, dict) else {}
-        return super().get_params(deep) | {_NESTED + name: x for name, x in own.items()}
+        nested = self.params if deep and isinstance(self.params, dict) else {}
+        return super().get_params(deep) | {_NESTED + name: x for name, x in nested.items()}
 
     def set_params(self, **given: Any) -> Self:
         nested = {

@@ -65,8 +65,10 @@ class CompareConfig(ProblemConfig):
         return candidates, [f"Left out: {text}." for text in left_out]
 
     def _config(self, algorithm: Any) -> TrainConfig:
-        own = {"algorithms", "metric", "time_limit_s", "params", "blend"}
-        shared = self.model_dump(exclude=own | _FOR_NETWORKS if algorithm in METHODS else own)
+        excluded = {"algorithms", "metric", "time_limit_s", "params", "blend"}
+        shared = self.model_dump(
+            exclude=excluded | _FOR_NETWORKS if algorithm in METHODS else excluded
+        )
         params = self.params.get(algorithm)
         if algorithm == "backbone" and params is None:
             of_ptarl = self.params.get("ptarl", {}).items()

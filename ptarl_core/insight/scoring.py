@@ -40,8 +40,8 @@ class Scored:
 
     def __getitem__(self, rows: Indices) -> "Scored":
         optional = self.probabilities, self.is_covered, self.weights
-        own = (None if array is None else array[rows] for array in optional)
-        return Scored(self.spec, self.y[rows], self.values[rows], *own)
+        selected = (None if array is None else array[rows] for array in optional)
+        return Scored(self.spec, self.y[rows], self.values[rows], *selected)
 
     def metrics(self) -> Metrics:
         if self.probabilities is None:

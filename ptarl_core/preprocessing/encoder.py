@@ -1,7 +1,6 @@
 """Typed columns -> the arrays that a model takes. Fitted on training rows only."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -245,18 +244,26 @@ class Encoder:
         except (KeyError, ValueError, OverflowError):
             return None
         codes: list[int] = []
-        odd: dict[tuple[int, str, bool], dict[int, Any]] = defaultdict(dict)
+        odd: dict[tuple[int, str, bool], dict[int, Any]] = {}
         for number, row in enumerate(values):
-            for place, (name, low, high, has_missing) in enumerate(self._ranges):
+            for place, name, low, high, has_missing in self._ranges:
                 x: Any = row[name]
                 if not (has_missing if x is None else low <= x <= high):
-                    odd[place, name, x is not None][number] = x
+                    odd.setdefault((place, name, x is not None), {})[number] = x
             for i, feature in enumerate(self.categories):
                 label: Any = row[name := feature.column]
                 codes.append(code := MISSING if label is None else self.code(i, label))
-                is_usual = feature.has_missing if code == MISSING else feature.has_rare
-                if code < FIRST_CATEGORY and not is_usual and i == self._place(name):
-                    odd[len(self._ranges) + i, name, label is not None][number] = label
+                if code >= FIRST_CATEGORY or i != self._place(name):
+                    continue
+                if not (feature.has_missing if code == MISSING else feature.has_rare):
+                    key = len(self._ranges) + i, name, label is not None
+                    odd.setdefault(key, {})[number] = label
+        return PlainRows(values, numbers, codes, self._worded(odd, features) if odd else [])
+
+    def _worded(
+        self, odd: dict[tuple[int, str, bool], dict[int, Any]], features: list[Column]
+    ) -> list[str]:
+        """`odd` has the cells by their column's place and name, whether filled, and their row."""
         warnings: list[str] = []
         for (place, name, has_value), cells in sorted(odd.items()):  # as `warnings` orders them
             if not has_value:
@@ -266,7 +273,7 @@ class Encoder:
             else:
                 what = unseen.categories(dict.fromkeys(cells.values()))
             warnings += unseen.warning(name, what, list(cells), 0)
-        return PlainRows(values, numbers, codes, warnings)
+        return warnings
 
     def stack(self, parts: Sequence[PlainRows]) -> Encoded:
         n_rows, numbers, codes = 0, [], []
@@ -289,14 +296,14 @@ class Encoder:
         ]
 
     @cached_property
-    def _ranges(self) -> list[tuple[str, float, float, bool]]:
-        """Each number's or date's column, its usual range, and whether it was ever missing."""
-        ranges = []
+    def _ranges(self) -> list[tuple[int, str, float, float, bool]]:
+        """Each number's or date's place and column, its usual range, and if it was ever missing."""
+        ranges: list[tuple[int, str, float, float, bool]] = []
         for feature, knots in ((self.numbers[i], self.knots[i]) for i in _firsts(self.numbers)):
             low, high = knots.training_range
             if feature.part == "value":
                 latest = high + feature.is_time * (high - low)
-                ranges.append((feature.column, low, latest, feature.has_missing))
+                ranges.append((len(ranges), feature.column, low, latest, feature.has_missing))
         return ranges
 
     def unscaled(self, table: Table, rows: Indices | slice) -> Iterator[Floats]:
@@ -329,7 +336,7 @@ class Encoder:
     def warnings(self, table: Table, n_before: int = 0) -> list[str]:
         """About what the table's loaded columns hold and the training rows did not."""
         found: list[str] = []
-        for name, low, high, has_missing in self._ranges:
+        for _, name, low, high, has_missing in self._ranges:
             if (x := table.values.get(name)) is None or isinstance(x, Categories):
                 continue
             if not has_missing:

@@ -52,12 +52,13 @@ def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) ->
     weights = _weigh(spec, plan, *_answers(held, "validation")).weights
     # Whose inputs come first speaks for the blend in warnings, so that is who has seen most.
     kept = [model for model in models if weights.get(model.card.algorithm)]
-    kept.sort(key=lambda model: -(model.card.training.n_learned_rows or 0))
+    kept.sort(key=lambda m: (-len(m.predictor.features), -(m.card.training.n_learned_rows or 0)))
     ensemble = Ensemble(weights={m.card.algorithm: weights[m.card.algorithm] for m in kept})
     scorer = BlendScorer(ensemble, [model.predictor for model in kept])
     encoder = scorer.encoder()
     changes = {"numbers": encoder.numbers, "categories": encoder.categories, "ensemble": ensemble}
-    spec = spec.model_copy(update=changes | {"members": [model.predictor.spec for model in kept]})
+    members = [model.predictor.spec for model in kept]
+    spec = spec.model_copy(update=changes | {"members": members, "columns": members[0].columns})
     predictor = Predictor(spec, encoder, scorer)
 
     def answer(part: str) -> tuple[Indices, Predictions]:

@@ -179,7 +179,7 @@ def _encoder(table: Table, plan: Plan, config: TrainConfig, rows: Indices) -> tu
     time = plan.split.column if plan.split.by == "time" else None
     trends = features if _follows_trends(plan, config) else []
     entity = entity if plan.split.by == "group" and takes_effects else None
-    return table, encoder.with_extras(table, rows, trends, time, entity)
+    return table, encoder.with_extras(table, plan.labelled_rows(), trends, time, entity)
 
 
 def target_scaling(plan: Plan, config: TrainConfig, rows: Indices) -> dict[str, Any]:

@@ -249,6 +249,26 @@ def test_each_score_holds_for_its_entities(algorithm):
     assert widths[0] < 0.5 * widths[1]
 
 
+def test_one_fold_gives_known_entities_their_history_too():
+    options = QUICK | {"params": QUICK["params"] | {"n_folds": 1, "trees": False}}
+    card = train(*prepare(as_csv(visits()), **options), device="cpu").card
+    assert card.metrics.test_known["rmse"] < 0.7 * card.metrics.test["rmse"]
+    assert card.feature_importance[0].name == "who"
+
+
+def test_a_blend_with_a_rule_takes_the_id_that_its_other_member_knows():
+    columns = visits()
+    columns["y"] = columns["y"] + 6 * (columns["x"] > 0.5)
+    models = []
+    for algorithm in ("cart", "linear"):
+        table, config = prepare(as_csv(columns), algorithm=algorithm)
+        models.append(train(table, config, device="cpu"))
+    blend = Model.from_bytes(blend_models(table, models, lambda: None).to_bytes())
+    verify(blend)
+    assert set(blend.card.blend) == {"cart", "linear"}
+    assert rmse(blend, columns) < rmse(blend, columns | {"who": columns["who"] + 500})
+
+
 def test_an_id_is_no_size_and_may_be_left_out():
     model, new = trained("group", "ptarl")[0], visits(range(200, 210))
     found = answered(model, new)

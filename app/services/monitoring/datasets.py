@@ -56,6 +56,8 @@ def labelled_dataset(
 
     def tables() -> Iterator[Table]:
         blank = dict.fromkeys(column.name for column in columns)
+        # Times are logged as moments, whichever rule of zones the version that read them had.
+        plain = [column.model_copy(update={"zone": None}) for column in columns]
         for part in logged_rows.labelled(database, monitor, alike):
             rows = [
                 blank | {id_column: row_id} | alike[model_id].named(cells) | {target.name: label}
@@ -63,7 +65,7 @@ def labelled_dataset(
                 if (label := label_for(alike.values(), labels)) is not None
             ]
             if rows:
-                yield rows_from_json(rows, RowSpec(columns, columns)).table
+                yield rows_from_json(rows, RowSpec(plain, plain)).table
 
     return datasets.derive(title, columns, tables(), warnings, once, [[name, id_column]])
 

@@ -51,16 +51,10 @@ def _with_split(table: Table, plan: Plan, config: TrainConfig) -> Plan:
     splits += [_by_entity(entity.column, entity.constants)] if entity else []
     for split in splits:
         try:
-            return split_again(
-                plan,
-                table,
-                config,
-                split,
-                name,
-                aliases,
-            )
+            return split_again(plan, table, config, split, name, aliases)
         except ConfigError:  # such as a class that only the later rows have
-            continue
+            if config.time_column:
+                return plan
     reason = "No column orders the rows in time or names an entity"
     if time:
         reason = f"Later rows by {quote(time)} are no harder to predict than the others"

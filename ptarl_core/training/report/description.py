@@ -6,10 +6,12 @@ from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
 from ptarl_core.model.fingerprints import Fingerprints
+from ptarl_core.model.manifest import Importance
 from ptarl_core.model.reference import Reference, describe_columns
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.report.card import Fit
 from ptarl_core.training.report.figures import make_figures
+from ptarl_core.training.report.scores import scored
 
 _MAP_ROWS_A_SECOND = 100
 _IMPORTANCE_ROWS = 1000
@@ -35,6 +37,8 @@ def describe(fit: Fit) -> Model:
         plan.weights_of(rows),
         budget.has_time,
     )
+    if importance and data.has_entity:
+        importance = _with_entity(importance, fit)
     columns, learned = [column.name for column in predictor.features], learned_by(trained.served)
     reference = Reference(
         columns=describe_columns(data.table, learned, columns, predictor.encoder),
@@ -54,3 +58,16 @@ def describe(fit: Fit) -> Model:
     training = card.training.model_copy(update={"seconds": round(budget.checkpoint.elapsed_s, 3)})
     card = card.model_copy(update={"feature_importance": importance, "training": training})
     return Model(predictor, card, figures, profiles, reference, fit.model.held_out)
+
+
+def _with_entity(importance: list[Importance], fit: Fit) -> list[Importance]:
+    """Shuffling new ids changes nothing, so an id's importance is what a known one gains."""
+    plan, held_out = fit.trained.data.plan, fit.model.held_out
+    if not held_out or "known" not in held_out.parts:
+        return importance
+    new, known = (
+        scored(fit.model.predictor, held_out.parts[name], plan).loss() for name in ("test", "known")
+    )
+    others = [item for item in importance if item.name != plan.entity]
+    found = [*others, Importance(name=plan.entity, importance=new - known)]
+    return sorted(found, key=lambda item: -item.importance)
