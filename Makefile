@@ -36,9 +36,9 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The quick check: all but the tests that start a server.
+# The quick check: all but the slow tests and those that start a server.
 check: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not server'
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not server and not slow'
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
