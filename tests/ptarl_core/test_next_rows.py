@@ -16,6 +16,7 @@ from tests.onnx_client import run_onnx
 from tests.toys import NARROW, Recorder, as_csv, json_rows, prepare
 
 QUICK = {"params": NARROW | {"learning_rate": 0.02}, "max_epochs": 6}
+COSTS = {"costs": {"false_positive": 1, "false_negative": 3}, "positive_class": "k1"}
 
 
 def options_of(algorithm):
@@ -353,7 +354,7 @@ def as_classes(columns, n_classes):
 @pytest.mark.parametrize(
     ("n_classes", "options"),
     [
-        (2, QUICK | {"costs": {"false_positive": 1, "false_negative": 3}, "weight_column": "w"}),
+        (2, QUICK | COSTS | {"weight_column": "w"}),
         (4, QUICK | {"class_weight": "balanced"}),
         (0, QUICK | {"loss": "poisson", "hold_out_test": False}),
         (0, QUICK | {"loss": "quantile", "quantile": 0.8, "refit": True}),

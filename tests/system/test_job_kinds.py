@@ -99,7 +99,7 @@ def test_the_command_prints_every_algorithm_that_suits(embedded, tmp_path):
     options = "--target", "y", "--max-epochs", 2, "--set", "params.adaboost.n_estimators=20"
     result = run_ptarl("compare", tmp_path / "t.csv", *options, url=embedded.url)
     assert result.returncode == 0, result.stderr
-    title, _, *rows = result.stdout.splitlines()
+    _, title, _, *rows = result.stdout.splitlines()
     assert "rmse" in title and all("mdl_" in row for row in rows)
     names = {row.split()[1] for row in rows}
     assert len(names) == 11 and not names & {"id3", "c45", "cls"}
