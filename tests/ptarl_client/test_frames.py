@@ -65,7 +65,7 @@ def test_each_column_arrives_as_what_it_is(client, frame):
             [dt.date(2024, 2, 1), dt.datetime(2024, 2, 1, 5), np.datetime64("2024-03-01", "ns")],
             ["2024-02-01T00:00:00", "2024-02-01T05:00:00", "2024-03-01T00:00:00"],
         ),
-        ([pd.Timestamp("2024-02-01 12:30+02:00"), pd.NaT], ["2024-02-01T10:30:00", None]),
+        ([pd.Timestamp("2024-02-01 12:30+02:00"), pd.NaT], ["2024-02-01T12:30:00+02:00", None]),
         ([dt.timedelta(minutes=2), pd.Timedelta("1h"), pd.NaT], [120, 3600, None]),
         (["a", 1, 2.5], ["a", "1", "2.5"]),
     ],
