@@ -17,7 +17,7 @@ from benchmarks.runs import Result, Run, markdown_table
 from ptarl_core.classical.rules import Condition
 from ptarl_core.model import Model
 from ptarl_core.preprocessing import Plan, make_plan
-from ptarl_core.preprocessing.encoder import OTHER, part_of
+from ptarl_core.preprocessing.features import OTHER, part_of
 from ptarl_core.tables import Table
 from ptarl_core.tables.cells.conversion import to_cells
 from ptarl_core.tables.table import Categories, Indices

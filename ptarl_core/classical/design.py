@@ -8,7 +8,8 @@ from scipy.sparse import coo_array
 
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.classical.base import FitData
-from ptarl_core.preprocessing.encoder import OTHER, Encoded
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.features import OTHER
 
 _MAX_INDICATORS = 12
 _MAX_BRANCHES = 64

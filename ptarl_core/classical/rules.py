@@ -9,13 +9,13 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.classical.forest import Forest
-from ptarl_core.preprocessing.encoder import (
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import (
     FIRST_CATEGORY,
     MISSING,
     OTHER,
     SECONDS_A_DAY,
     CategoryFeature,
-    Encoder,
     NumberFeature,
     Part,
 )

@@ -7,7 +7,7 @@ from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError
 from ptarl_core.networks.backbones import BACKBONES
 from ptarl_core.networks.backbones.embedding import Inputs
-from ptarl_core.preprocessing.encoder import MAX_CATEGORIES, n_parts
+from ptarl_core.preprocessing.features import MAX_CATEGORIES, n_parts
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.schema import Column, TableInfo
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ptarl_core.preprocessing.encoder import SECONDS_A_DAY
+from ptarl_core.preprocessing.features import SECONDS_A_DAY
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Floats
 

@@ -11,7 +11,8 @@ from ptarl_core.base.record import Record
 from ptarl_core.model.answers import Progress, predict_in_parts
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference, Reference
-from ptarl_core.preprocessing.encoder import MISSING, OTHER, Encoded, Encoder
+from ptarl_core.preprocessing.encoder import Encoded, Encoder
+from ptarl_core.preprocessing.features import MISSING, OTHER
 from ptarl_core.tables.table import Floats, Indices, Table, Values
 
 SIGNIFICANCE = 0.01

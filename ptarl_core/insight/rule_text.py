@@ -8,7 +8,8 @@ import numpy as np
 
 from ptarl_core.classical.rules import Condition, Span, on_category, on_number
 from ptarl_core.networks.segments import Split
-from ptarl_core.preprocessing.encoder import Encoder, meaning
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import meaning
 from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.schema import Column
 

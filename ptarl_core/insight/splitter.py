@@ -9,7 +9,8 @@ from scipy.sparse import csc_array
 from ptarl_core.insight.cuts import MAX_CUTS, round_cuts
 from ptarl_core.model.reference import SEVERAL_ROWS
 from ptarl_core.networks.segments import Split
-from ptarl_core.preprocessing.encoder import OTHER, Encoded, Encoder
+from ptarl_core.preprocessing.encoder import Encoded, Encoder
+from ptarl_core.preprocessing.features import OTHER
 from ptarl_core.tables.table import Floats, Indices, Table
 
 Mask = NDArray[np.bool_]

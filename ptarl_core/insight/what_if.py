@@ -13,7 +13,8 @@ from ptarl_core.insight.cuts import rounded
 from ptarl_core.model.answers import Answer, Extras, check_extras, with_extras
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference, Reference
-from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, Encoder
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import FIRST_CATEGORY
 from ptarl_core.tables.cells.conversion import to_cells
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.rows import ParsedRows

@@ -15,7 +15,7 @@ from ptarl_core.errors import listing, quote
 from ptarl_core.model.file import Model
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.reference import ColumnReference
-from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, OTHER
+from ptarl_core.preprocessing.features import FIRST_CATEGORY, OTHER
 from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.cells.text import PLAIN_NUMBER
 from ptarl_core.tables.files.names import match_names

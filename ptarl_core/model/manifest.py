@@ -11,7 +11,7 @@ from ptarl_core.model.profile import Profile
 from ptarl_core.model.reference import Reference
 from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.segments import Segment
-from ptarl_core.preprocessing.encoder import CategoryFeature, NumberFeature
+from ptarl_core.preprocessing.features import CategoryFeature, NumberFeature
 from ptarl_core.preprocessing.plan import IgnoredColumn
 from ptarl_core.preprocessing.splits import DataSplit
 from ptarl_core.preprocessing.target import Label, Target, Task

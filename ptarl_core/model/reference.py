@@ -4,7 +4,8 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.model.fingerprints import Fingerprints
-from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, MISSING, OTHER, Encoder
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import FIRST_CATEGORY, MISSING, OTHER
 from ptarl_core.preprocessing.scaling import cut_points
 from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
 

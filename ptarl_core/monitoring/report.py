@@ -13,7 +13,7 @@ from ptarl_core.model.reference import ColumnReference
 from ptarl_core.monitoring.baseline import Baseline
 from ptarl_core.monitoring.scores import scores_of
 from ptarl_core.monitoring.tally import layout
-from ptarl_core.preprocessing.encoder import MISSING, OTHER
+from ptarl_core.preprocessing.features import MISSING, OTHER
 from ptarl_core.tables.table import Floats, Indices
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)

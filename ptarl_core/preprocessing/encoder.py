@@ -1,80 +1,38 @@
 """Typed columns -> the arrays that a model takes. Fitted on training rows only."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from functools import cached_property, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ptarl_core.base.record import Record
 from ptarl_core.preprocessing import unseen
+from ptarl_core.preprocessing.features import (
+    FIRST_CATEGORY,
+    MISSING,
+    OTHER,
+    SECONDS_A_DAY,
+    CategoryFeature,
+    NumberFeature,
+    as_categories,
+    code_lookup,
+    fit_categories,
+    n_plain,
+    part_of,
+    varying_parts,
+)
+from ptarl_core.preprocessing.one_value import of_one_value, scaler
 from ptarl_core.preprocessing.scaling import Knots, Scaling, extended_knots, fit_knots, range_knots
 from ptarl_core.preprocessing.text import ScoredTexts, TextModel
-from ptarl_core.tables.cells.labels import loosely, respellings
 from ptarl_core.tables.cells.moments import offset_of
-from ptarl_core.tables.cells.text import PLAIN_NUMBER
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.plain_cells import Value, plain_reader
 from ptarl_core.tables.schema import Column
-from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
+from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
-Part = Literal[
-    "value", "is_missing", "year", "month", "day", "weekday", "day_of_year", "hour", "score",
-    "trend",
-]  # fmt: skip
-"""`trend` is the value again, on a scale that goes on beyond the training range."""
-
-MAX_CATEGORIES = 10_000
 _MAX_ENTITIES = 65_000  # a monitor stores a code in 16 bits
-# Categories that were too rare to keep, or never seen, share the first code.
-OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
-SECONDS_A_DAY = 86_400
-_PARTS: dict[str | None, tuple[Part, ...]] = {
-    None: ("value",),
-    "time": ("value",),
-    "date": ("value", "year", "month", "day", "weekday", "day_of_year"),
-    "datetime": ("value", "year", "month", "day", "weekday", "day_of_year", "hour"),
-}
-_EPOCH = date(1970, 1, 1).toordinal()
-_CALENDAR: dict[str, Callable[[date], int]] = {
-    "year": lambda day: day.year,
-    "month": lambda day: day.month,
-    "day": lambda day: day.day,
-    "weekday": date.weekday,
-    "day_of_year": lambda day: day.toordinal() - date(day.year, 1, 1).toordinal() + 1,
-}
-
-
-class NumberFeature(Record):
-    column: str
-    part: Part
-    has_missing: bool
-    text: int = 0
-    """For a text's score: which of the encoder's text models gives it."""
-    score: int = 0
-    """Which of that one's scores it is."""
-    subject: str | None = None
-    """The class that this score speaks for."""
-    is_time: bool = False
-    """Its column orders the rows, so later values are to be expected."""
-    utc_offset: float = 0
-    """In seconds. A time's hour and day are those of its column's own clock."""
-
-
-class CategoryFeature(Record):
-    column: str
-    categories: list[str]
-    has_missing: bool
-    has_rare: bool
-    is_entity: bool = False
-    """Its categories are ids, which no member learns from."""
-    respellings: list[str] | None = None
-    """Rare ways in which training spelled its categories. Null if no such way is to be read."""
 
 
 @dataclass(frozen=True)
@@ -156,10 +114,10 @@ class Encoder:
                 for i, subject in enumerate(values.subjects):
                     add(values.scores[:, i], **common, part="score", score=i, subject=subject)
             elif isinstance(values, Categories):
-                categories.append(_fit_categories(name, values))
+                categories.append(fit_categories(name, values))
             else:
                 has_missing = bool(np.isnan(values).any())
-                parts = list(_varying_parts(values, column := table.column(name)))
+                parts = list(varying_parts(values, column := table.column(name)))
                 if scaling is None and has_missing and len(parts) > 1:
                     parts.pop()  # a tree sees for itself what is missing
                 if extends:  # parts that rise with the date would take some of its slope
@@ -291,7 +249,7 @@ class Encoder:
         """For each of `numbers`: its column, and how a value of that becomes it."""
         scorers = [lru_cache(maxsize=1)(text.scores_of) for text in self.texts]
         return [
-            (feature.column, _of_one_value(feature, _scaler(knots, self.is_scaled), scorers))
+            (feature.column, of_one_value(feature, scaler(knots, self.is_scaled), scorers))
             for feature, knots in zip(self.numbers, self.knots, strict=True)
         ]
 
@@ -373,128 +331,9 @@ class Encoder:
         return self._codes[feature](label)
 
 
-def n_plain(numbers: list[NumberFeature], categories: list[CategoryFeature]) -> tuple[int, int]:
-    return sum(x.part != "trend" for x in numbers), sum(not x.is_entity for x in categories)
-
-
-def as_categories(values: Values) -> Categories:
-    """Ids may have been read as whole numbers."""
-    if isinstance(values, Categories):
-        return values
-    ids = np.unique(values[~np.isnan(values)])
-    codes = np.where(np.isnan(values), -1, np.searchsorted(ids, values))
-    return Categories(codes.astype(np.int32), [f"{x:.0f}" for x in ids])
-
-
 def _firsts(features: Sequence[NumberFeature | CategoryFeature]) -> list[int]:
     """Of each column's features, the place of the one that speaks for it."""
     places: dict[str, int] = {}
     for place, feature in enumerate(features):
         places.setdefault(feature.column, place)
     return list(places.values())
-
-
-def n_parts(column: Column) -> int:
-    """About how many numbers a numeric or datetime column becomes."""
-    return len(_PARTS[column.resolution])
-
-
-def meaning(label: str) -> object:
-    """What a label stands for, so that 3, 3.0 and 003, or true and TRUE, are one category."""
-    if PLAIN_NUMBER.fullmatch(label):
-        return Decimal(label)
-    return {"true": Decimal(1), "false": Decimal(0)}.get(label.lower(), label)
-
-
-def code_lookup(feature: CategoryFeature) -> Callable[[str], int]:
-    """By a label's spelling, else its meaning, else as a respelling. The commonest comes first."""
-    exact = {label: code for code, label in enumerate(feature.categories, FIRST_CATEGORY)}
-    rising = list(reversed(exact.items()))
-    meant = {meaning(label): code for label, code in rising}
-    loose = {loosely(label): code for label, code in rising if feature.respellings is not None}
-    return lambda x: exact.get(x) or meant.get(meaning(x)) or loose.get(loosely(x), OTHER)
-
-
-def _fit_categories(name: str, values: Categories) -> CategoryFeature:
-    counts = {x: n for x, n in zip(values.labels, values.counts().tolist(), strict=True) if n}
-    respelled = respellings(counts)
-    seen = sorted(counts.keys() - respelled.keys(), key=lambda label: (-counts[label], label))
-    # Among many categories, those with one row can only be memorised; pooled, they teach "other".
-    fewest = 2 if len(seen) > 100 else 1
-    kept = [label for label in seen[:MAX_CATEGORIES] if counts[label] >= fewest]
-    return CategoryFeature(
-        column=name,
-        categories=kept,
-        has_missing=bool((values.codes < 0).any()),
-        has_rare=len(kept) < len(seen),
-        respellings=list(respelled)[:MAX_CATEGORIES],
-    )
-
-
-def _varying_parts(values: Floats, column: Column) -> Iterator[tuple[Part, Floats]]:
-    parts: tuple[Part, ...] = (*_PARTS[column.resolution], "is_missing")
-    for part in parts:
-        derived = part_of(values, part, offset_of(column.zone))
-        known = derived[~np.isnan(derived)]
-        if len(known) and known.min() < known.max():
-            yield part, known
-
-
-def part_of(values: Floats, part: Part, utc_offset: float = 0) -> Floats:
-    if part in ("value", "trend"):
-        return values
-    missing, values = np.isnan(values), values + utc_offset
-    if part == "is_missing":
-        return missing.astype(np.float64)
-    if part == "hour":
-        return values % SECONDS_A_DAY / 3600
-    days = (np.where(missing, 0, values) // SECONDS_A_DAY).astype(np.int64).astype("datetime64[D]")
-    if part == "year":
-        whole = days.astype("datetime64[Y]").astype(np.int64) + 1970
-    elif part == "month":
-        whole = days.astype("datetime64[M]").astype(np.int64) % 12 + 1
-    elif part == "weekday":
-        whole = (days.astype(np.int64) + 3) % 7  # 1970 began on a Thursday; Monday is 0
-    else:
-        start = days.astype("datetime64[M]" if part == "day" else "datetime64[Y]")
-        whole = (days - start).astype(np.int64) + 1
-    return np.where(missing, np.nan, whole)
-
-
-def _of_one_value(
-    feature: NumberFeature,
-    scale: Callable[[float | None], float],
-    scorers: Sequence[Callable[[str], Floats]],
-) -> Callable[[Any], float]:
-    """`part_of`, or a text's score, and then `scale`."""
-    if feature.part in ("value", "trend"):
-        return scale
-    if feature.part == "score":
-        return lambda text: scale(scorers[feature.text](text or "")[feature.score])
-    if feature.part == "is_missing":
-        return lambda x: scale(float(x is None))
-    offset = feature.utc_offset
-    if feature.part == "hour":
-        return lambda x: scale(None if x is None else (x + offset) % SECONDS_A_DAY / 3600)
-    of_day = _CALENDAR[feature.part]
-    return lambda x: scale(
-        None if x is None else of_day(date.fromordinal(_EPOCH + int((x + offset) // SECONDS_A_DAY)))
-    )
-
-
-def _scaler(knots: Knots, is_scaled: bool) -> Callable[[float | None], float]:
-    """What `encode` does to an array, for one number."""
-    xs, ys = knots.x.tolist(), knots.y.tolist()
-    low, high, is_kept = xs[0], xs[-1], not is_scaled and knots.is_range
-
-    def scale(x: float | None) -> float:
-        if x is None:
-            return 0.0 if is_scaled else np.nan
-        if x <= low or x >= high:
-            return ys[0] if x <= low else ys[-1]
-        if is_kept:
-            return x
-        i = bisect_right(xs, x) - 1
-        return (ys[i + 1] - ys[i]) / (xs[i + 1] - xs[i]) * (x - xs[i]) + ys[i]
-
-    return scale

@@ -7,7 +7,7 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import ConfigError, RowsError, listing, quote
-from ptarl_core.preprocessing.encoder import meaning
+from ptarl_core.preprocessing.features import meaning
 from ptarl_core.tables.cells.labels import loosely, respellings
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Values

@@ -12,7 +12,8 @@ from ptarl_core.model.intervals import usual_error
 from ptarl_core.model.links import Link, to_link
 from ptarl_core.model.manifest import ByInput, Intervals
 from ptarl_core.model.predictor import Predictions, Predictor
-from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, MISSING, Encoder
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import FIRST_CATEGORY, MISSING
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.table import Floats, Indices
 from ptarl_core.training.trained import Trained

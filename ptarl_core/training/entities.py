@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ptarl_core.model.ensemble import ENTITY, member_tensors
-from ptarl_core.preprocessing.encoder import FIRST_CATEGORY
+from ptarl_core.preprocessing.features import FIRST_CATEGORY
 from ptarl_core.tables.table import Floats, Indices
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import learned_by

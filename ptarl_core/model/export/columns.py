@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ptarl_core.networks.onnx.graph import Value
-from ptarl_core.preprocessing.encoder import (
+from ptarl_core.preprocessing.features import (
     MISSING,
     OTHER,
     SECONDS_A_DAY,

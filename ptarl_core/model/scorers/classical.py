@@ -7,7 +7,8 @@ from ptarl_core.errors import ModelFileError
 from ptarl_core.model.ensemble import ENTITY
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.scorers.base import Scorer
-from ptarl_core.preprocessing.encoder import Encoded, n_plain
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.features import n_plain
 from ptarl_core.tables.table import Floats, Indices
 
 

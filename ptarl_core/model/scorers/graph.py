@@ -18,7 +18,8 @@ from ptarl_core.networks.onnx.runtime import Forward, chunk_size, compile_graph
 from ptarl_core.networks.onnx.segments import emit_segment_coordinates
 from ptarl_core.networks.onnx.weights import Weights
 from ptarl_core.networks.spec import CUSTOM_BACKBONE
-from ptarl_core.preprocessing.encoder import FIRST_CATEGORY, Encoded, n_plain
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.features import FIRST_CATEGORY, n_plain
 from ptarl_core.tables.table import Floats
 
 _CELLS_AT_ONCE = 2_048

@@ -6,7 +6,8 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
 from ptarl_core.config.training import TrainConfig
-from ptarl_core.preprocessing.encoder import SECONDS_A_DAY, Encoder
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import SECONDS_A_DAY
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Table

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from ptarl_core.model.export.standalone import to_onnx
-from ptarl_core.preprocessing.encoder import OTHER, CategoryFeature, Encoder, code_lookup
+from ptarl_core.preprocessing.encoder import Encoder
+from ptarl_core.preprocessing.features import OTHER, CategoryFeature, code_lookup
 from ptarl_core.tables import RowSpec, rows_from_json
 from ptarl_core.tables.cells.labels import respellings
 from ptarl_core.training.run import train
