@@ -106,6 +106,10 @@ class Submissions:
             raise InvalidRequestError("A custom backbone is code, and only ptarl_core can run it.")
         dataset = datasets.get_by_id_or_name(self._database, order.dataset_ref)
         info, options = TableInfo(**dataset.info), ReadOptions(**dataset.options)
+        weights = info.weight_column()
+        is_free = weights not in (config.target, *config.ignore_columns, *config.column_types)
+        if is_free and not config.weight_column:
+            config = config.model_copy(update={"weight_column": weights})
         is_small = info.n_rows * len(info.columns) <= _CELLS_CHECKED
         with blobs.open_blob(self._database, dataset.blob_id) as file:
             table = load_for_training(file, info, options, config, features=is_small)

@@ -165,6 +165,9 @@ class Reading(Record):
         return self.version > 2 or self.given.missing_values is None
 
 
+ARFF_WEIGHTS = "instance_weight"
+
+
 class TableInfo(Record):
     """All that one pass over a file found."""
 
@@ -174,3 +177,9 @@ class TableInfo(Record):
     """Rows that repeat an earlier one in every column, as understood. Null if never counted."""
     columns: list[ColumnProfile]
     warnings: list[str] = []
+
+    def weight_column(self) -> str | None:
+        """The column of the weights that an ARFF file gives its rows."""
+        last = self.columns[-1]
+        is_weights = last.name == ARFF_WEIGHTS and last.type == "identifier"
+        return last.name if self.reading.format == "arff" and is_weights else None

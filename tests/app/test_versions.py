@@ -267,3 +267,14 @@ def test_a_refitted_model_keeps_the_answers_behind_its_scores(api):
         "model_before_refit",
         model["metrics"]["test"],
     )
+
+
+@pytest.mark.parametrize(("ignored", "mean"), [([], 1.0), (["instance_weight"], 5.0)])
+def test_an_arff_files_weights_count_unless_they_are_ignored(api, ignored, mean):
+    head = "@relation r\n@attribute x numeric\n@attribute y numeric\n@data\n"
+    rows = "".join(f"{i / 7:.3f},0,{{9}}\n{i / 7:.3f},10,{{1}}\n" for i in range(200))
+    request = {"dataset_id": api.upload(head + rows)["id"], "target": "y", "task": "regression"}
+    request |= LINEAR | {"ignore_columns": ignored}
+    model_id = api.finish(api.ok("POST", "/v1/jobs", 202, json=request))["model_id"]
+    [answer] = api.predict(model_id, '{"rows":[{"x":14}]}')["predictions"]
+    assert answer["prediction"] == pytest.approx(mean, abs=0.3)

@@ -15,11 +15,10 @@ from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, too_long
 from ptarl_core.tables.files.typed import check_width
 from ptarl_core.tables.options import Limits
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.schema import POSIX_CENTURY_START, Declared, Reading
+from ptarl_core.tables.schema import ARFF_WEIGHTS, POSIX_CENTURY_START, Declared, Reading
 
 _Lines = Iterator[tuple[int, str]]
 
-_WEIGHTS = "instance_weight"
 _START = re.compile(r"(?:\s*+%[^\r\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _WORD = r"""'(?:[^'\\]|\\.)*+'|"[^"]*+"|[^\s,{}]++"""
@@ -60,7 +59,7 @@ def arff_columns(
         has_weights = any("{" in line and _weighed(_uncommented(line))[1] for _, line in lines)
     names = [attribute.name for attribute in attributes]
     declared = list(map(_declared, attributes))
-    return ([*names, _WEIGHTS], [*declared, "weights"]) if has_weights else (names, declared)
+    return ([*names, ARFF_WEIGHTS], [*declared, "weights"]) if has_weights else (names, declared)
 
 
 def read_arff(

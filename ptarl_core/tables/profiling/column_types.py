@@ -34,10 +34,7 @@ def guessed_profile(subject: Subject) -> ColumnProfile:
 
 def _guess(subject: Subject) -> ColumnProfile:
     if subject.declared == "weights":
-        subject.warn(
-            "holds the weights of the file's rows, so it is no feature. To train by them, set "
-            "`weight_column` to it."
-        )
+        subject.warn("holds the weights of the file's rows, so it is a job's `weight_column`.")
         return _as_text(subject, "identifier")
     if subject.declared == "labels":
         return _as_text(subject, "categorical")
