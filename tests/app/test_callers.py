@@ -62,6 +62,7 @@ def move(api, old, new, **changes):
         (QUANTILE, QUANTILE | {"quantile": 0.9}, {}, "0.9 quantile, not the 0.5"),
     ],
 )
+@pytest.mark.slow
 def test_a_move_that_would_break_callers_needs_force(api, old, new, changes, cause):
     path = move(api, old, new, **changes)
     api.refused("PUT", path, 409, "incompatible_model", cause)
@@ -79,6 +80,7 @@ def test_a_move_that_would_break_callers_needs_force(api, old, new, changes, cau
         (AMOUNT, AMOUNT | {"loss": "poisson"}),
     ],
 )
+@pytest.mark.slow
 def test_a_retrained_version_has_no_differences(api, old, new):
     assert api.ok("PUT", f"{move(api, old, new)}?strict=true")["differences"] == []
 

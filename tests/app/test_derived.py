@@ -61,6 +61,7 @@ def cells(api, dataset, name="x"):
         (["true", "false"], ["", "false"], ("", "")),
     ],
 )
+@pytest.mark.slow
 def test_each_part_keeps_its_values_in_either_order(api, first, second, queries):
     parts = [upload(api, *part) for part in zip((first, second), queries, strict=True)]
     for ordered in (parts, parts[::-1]):

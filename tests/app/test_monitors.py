@@ -553,6 +553,7 @@ def test_erased_ids_stay_out_of_every_buffer_until_they_come_again(
 
 
 @pytest.mark.parametrize("is_rewritten", [True, False])
+@pytest.mark.slow
 def test_nothing_of_an_erased_id_is_left_in_sqlites_files(
     tmp_path, files, monkeypatch, is_rewritten
 ):

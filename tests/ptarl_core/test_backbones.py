@@ -19,6 +19,7 @@ from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.slow
 def test_it_learns_keeps_the_promise_and_survives_saving(backbone, task):
     params = SMALL | {"learning_rate": 5e-3, "batch_size": 32}
     table, config = prepare(toy_csv(task, 400), backbone=backbone, max_epochs=12, params=params)

@@ -58,6 +58,7 @@ def test_every_method_is_an_algorithm():
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
+@pytest.mark.slow
 def test_a_method_learns_and_its_file_answers_alike(name, task):
     table, config = prepare(toy_csv(task, 900), algorithm=name, params=few_rounds(name))
     model = train(table, config)
@@ -77,6 +78,7 @@ def test_a_method_learns_and_its_file_answers_alike(name, task):
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
+@pytest.mark.slow
 def test_the_stored_model_answers_as_the_fitted_one_on_rows_it_never_saw(name, task):
     method = METHODS[name]
     table, config = prepare(mixed_csv(task))

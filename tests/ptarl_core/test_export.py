@@ -53,6 +53,7 @@ def in_torch(function, rows):
 @pytest.mark.parametrize("backbone", BACKBONES)
 @pytest.mark.parametrize("kind", INPUTS)
 @pytest.mark.parametrize(("recipe", "phase"), [("default", 2), ("paper", 2), ("paper", 1)])
+@pytest.mark.slow
 def test_the_graph_answers_as_torch_does(backbone, kind, recipe, phase):
     torch.manual_seed(0)
     inputs, rng = INPUTS[kind], np.random.default_rng(0)
@@ -116,6 +117,7 @@ def test_a_networks_size_is_reckoned_within_a_factor_of_two(backbone):
         ("binary", {"tune_threshold": True, "backbone": "ft_transformer"}),
     ],
 )
+@pytest.mark.slow
 def test_an_exported_file_reads_the_users_own_columns(task, options):
     def renamed(content):  # names that the graph might want for itself
         return content.replace("when,", "prediction,", 1).replace("city,", "_Add1,", 1)

@@ -106,6 +106,7 @@ def test_the_recipe_chooses_the_folds(n_rows, options, n_folds, trees):
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
 def test_the_sum_is_exact_in_the_file_and_in_onnx(task):
     model, table, _ = trained(task)
     assert model.card.blend and sum(model.card.blend.values()) == pytest.approx(1, abs=0.002)
@@ -226,6 +227,7 @@ def test_trees_answer_where_they_win():
 
 
 @pytest.mark.parametrize("options", [{}, {"refit": True}])
+@pytest.mark.slow
 def test_a_resumed_run_gives_the_same_model(options):
     def arrays(checkpoint, callback=None):
         params = NARROW | {"n_folds": 2}

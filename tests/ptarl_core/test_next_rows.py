@@ -364,6 +364,7 @@ def as_classes(columns, n_classes):
     ],
     ids=range(7),
 )
+@pytest.mark.slow
 def test_each_split_goes_with_the_other_options(make, n_classes, options):
     columns = make(range(0, 600, 3)) if make is sales else make(range(40), 5)
     columns = as_classes(columns, n_classes) if n_classes else columns

@@ -116,6 +116,7 @@ def test_a_simplexs_tilt_keeps_the_probabilities(n_segments):
 
 
 @pytest.mark.parametrize("task", ["binary", "regression"])
+@pytest.mark.slow
 def test_prototypes_are_sharp_true_and_the_planted_groups(task):
     model, table, plan, groups = customers(task)
     found = measure(model, table, plan, "test")
@@ -231,6 +232,7 @@ def test_there_are_as_many_prototypes_as_were_asked_for(task, n_prototypes):
     ],
     ids=["ends", "spares", "refit", "unsure classes", "sure classes"],
 )
+@pytest.mark.slow
 def test_every_form_keeps_the_sum_in_the_file_and_onnx(content, options, kinds):
     table, config = prepare(content, **options)
     model = Model.from_bytes(train(table, config, device="cpu").to_bytes())

@@ -33,6 +33,7 @@ def no_map(monkeypatch):
     expected_failed_checks=lambda _: EXPECTED_FAILURES,
     xfail_strict=True,
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

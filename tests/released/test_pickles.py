@@ -28,6 +28,7 @@ STORED = {
     ("folder", "name"),
     [(folder, name) for folder in STORED for name in STORED[folder]["estimators"]],
 )
+@pytest.mark.slow
 def test_a_pickle_answers_as_it_did_and_is_pickled_again_as_a_model_file(folder, name):
     data, expected = STORED[folder]["estimators"][name]
     estimator = pickle.loads(data)
@@ -40,6 +41,7 @@ def test_a_pickle_answers_as_it_did_and_is_pickled_again_as_a_model_file(folder,
 
 
 @pytest.mark.parametrize("folder", STORED)
+@pytest.mark.slow
 def test_a_job_that_was_checkpointed_finishes_with_one_history(folder, tmp_path):
     with serving(tmp_path) as api:
         for phase, checkpoint in enumerate(STORED[folder]["checkpoints"], 1):

@@ -45,6 +45,7 @@ def outcome(expression, content):
 @pytest.mark.parametrize(
     "kind", ["dictionary", "categorical", "list", "struct", "prefixes", "fixed width"]
 )
+@pytest.mark.slow
 def test_shared_text_counts_as_it_is_decoded(kind):
     content = packed.shared_text(kind, 16_384, a=1)
     assert len(content) < 50_000
