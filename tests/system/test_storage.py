@@ -70,7 +70,8 @@ def test_a_broken_off_upload_leaves_nothing(service):
 def test_a_full_disk_leaves_nothing_and_is_got_over(service):
     """A limit on the size of files fails a write as a full disk does."""
     api, pid, before = service.api, service.process.pid, stored(service)
-    large = toy_csv("binary", 200_000)
+    # Its cells are held in a temporary file too. Padding makes that the smaller of the two.
+    large = toy_csv("binary", 200_000) + "\n" * 8_000_000
     limits = resource.prlimit(pid, resource.RLIMIT_FSIZE)
     try:
         resource.prlimit(pid, resource.RLIMIT_FSIZE, (len(large) // 2, limits[1]))
@@ -89,7 +90,9 @@ def test_a_full_disk_leaves_nothing_and_is_got_over(service):
 def test_a_flipped_bit_is_noticed(service):
     api = service.api
     model = api.train(TOY, algorithm="cart", params={})
-    flip = "UPDATE blob_chunks SET data = CAST(substr(data, 1, length(data) - 1) || x'ff' AS BLOB)"
+    other = "iif(substr(data, -1) = x'ff', x'fe', x'ff')"
+    changed = f"CAST(substr(data, 1, length(data) - 1) || {other} AS BLOB)"
+    flip = f"UPDATE blob_chunks SET data = {changed}"
     for table, row_id in (("models", model["id"]), ("datasets", model["dataset_id"])):
         query(
             service, f"{flip} WHERE blob_id = (SELECT blob_id FROM {table} WHERE id = '{row_id}')"
