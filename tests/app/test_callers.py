@@ -8,6 +8,8 @@ import pytest
 from app.store import blobs, models
 from tests.toys import as_csv, toy_csv
 
+pytestmark = pytest.mark.slow
+
 LINEAR = {"algorithm": "linear", "params": {}, "max_epochs": None}
 NAMES = (f"called-{number}" for number in count())
 COSTS = {"costs": {"false_positive": 1, "false_negative": 5}}
@@ -62,7 +64,6 @@ def move(api, old, new, **changes):
         (QUANTILE, QUANTILE | {"quantile": 0.9}, {}, "0.9 quantile, not the 0.5"),
     ],
 )
-@pytest.mark.slow
 def test_a_move_that_would_break_callers_needs_force(api, old, new, changes, cause):
     path = move(api, old, new, **changes)
     api.refused("PUT", path, 409, "incompatible_model", cause)
@@ -80,7 +81,6 @@ def test_a_move_that_would_break_callers_needs_force(api, old, new, changes, cau
         (AMOUNT, AMOUNT | {"loss": "poisson"}),
     ],
 )
-@pytest.mark.slow
 def test_a_retrained_version_has_no_differences(api, old, new):
     assert api.ok("PUT", f"{move(api, old, new)}?strict=true")["differences"] == []
 

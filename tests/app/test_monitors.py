@@ -25,6 +25,8 @@ from tests.app.in_process import serving
 from tests.servers import wait_for
 from tests.toys import TASKS, as_csv, json_rows, mixed_csv, toy_csv
 
+pytestmark = pytest.mark.slow
+
 LINEAR = {"algorithm": "linear", "params": {}, "max_epochs": None}
 NUMBERS = itertools.count()
 DAY = 86_400
@@ -553,7 +555,6 @@ def test_erased_ids_stay_out_of_every_buffer_until_they_come_again(
 
 
 @pytest.mark.parametrize("is_rewritten", [True, False])
-@pytest.mark.slow
 def test_nothing_of_an_erased_id_is_left_in_sqlites_files(
     tmp_path, files, monkeypatch, is_rewritten
 ):

@@ -10,6 +10,8 @@ from sklearn.metrics import log_loss
 
 from tests.toys import NARROW, TASKS, as_csv, json_rows, mixed_csv, toy_csv
 
+pytestmark = pytest.mark.slow
+
 LINEAR = {"algorithm": "linear", "params": {}, "max_epochs": None}
 STUMP = LINEAR | {"algorithm": "cart", "params": {"max_depth": 1}}
 
@@ -70,7 +72,6 @@ def test_a_join_names_what_does_not_fit(api):
     ],
     ids=["one network", "folds", "text", "blend"],
 )
-@pytest.mark.slow
 def test_held_out_rows_give_the_cards_scores(api, fields):
     content = mixed_csv("binary")
     if "kind" in fields:
@@ -166,7 +167,6 @@ def test_settings_come_from_an_imported_network(api, trained):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.slow
 def test_a_comparison_gives_a_verdict(api, trained, task):
     good, poor = trained(task)["id"], api.train(toy_csv(task), **STUMP, ignore_columns=["b"])["id"]
     rows = toy_csv(task, 3000, seed=3)  # too large a body to be held in memory
@@ -193,7 +193,6 @@ def test_a_comparison_gives_a_verdict(api, trained, task):
     assert higher["verdict"] == "better" and higher["difference"] > 0
 
 
-@pytest.mark.slow
 def test_equally_good_models_are_seldom_told_apart(api):
     rng = np.random.default_rng(0)
 

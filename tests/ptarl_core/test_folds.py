@@ -32,6 +32,8 @@ from tests.toys import (
     toy_csv,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @cache
 def trained(task):
@@ -106,7 +108,6 @@ def test_the_recipe_chooses_the_folds(n_rows, options, n_folds, trees):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.slow
 def test_the_sum_is_exact_in_the_file_and_in_onnx(task):
     model, table, _ = trained(task)
     assert model.card.blend and sum(model.card.blend.values()) == pytest.approx(1, abs=0.002)
@@ -189,7 +190,6 @@ def test_a_limit_that_leaves_the_network_no_time_leaves_the_trees_whole(monkeypa
     assert card.metrics.test["rmse"] < 1.02 * alone.metrics.test["rmse"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_the_default_recipe_as_it_ships_beats_a_line_and_keeps_its_word(task):
     def curved(n_rows, seed):
@@ -227,7 +227,6 @@ def test_trees_answer_where_they_win():
 
 
 @pytest.mark.parametrize("options", [{}, {"refit": True}])
-@pytest.mark.slow
 def test_a_resumed_run_gives_the_same_model(options):
     def arrays(checkpoint, callback=None):
         params = NARROW | {"n_folds": 2}

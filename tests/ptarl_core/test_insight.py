@@ -18,6 +18,8 @@ from ptarl_core.training.run import train
 from tests.ptarl_core.test_classical import meets
 from tests.toys import SMALL, json_rows, prepare, toy_csv
 
+pytestmark = pytest.mark.slow
+
 NETWORK = {"max_epochs": 15, "params": SMALL | {"batch_size": 64, "learning_rate": 0.01}}
 
 
@@ -48,7 +50,6 @@ def fresh(n_rows, seed=1):
 
 
 @pytest.mark.parametrize("task", ["regression", "multiclass"])
-@pytest.mark.slow
 def test_contributions_and_attributions_add_up(task):
     for item in explain(fitted(task), fresh(12)):
         total = np.sum([part.contribution for part in item.prototypes], axis=0)
@@ -106,7 +107,6 @@ def test_a_profile_is_true_of_its_prototypes_rows():
     assert n_checked >= 2
 
 
-@pytest.mark.slow
 def test_real_rows_are_kept_only_on_request():
     real = [
         {name: row[name] for name in ("a", "b", "noise", "colour")}
@@ -122,7 +122,6 @@ def drift(model, rows):
     return measure_drift(model.predictor, model.reference, read(model, rows).table)
 
 
-@pytest.mark.slow
 def test_fresh_rows_seldom_raise_an_alarm():
     model, rows = fitted("regression"), fresh(12_000)
     alarms = [
@@ -152,7 +151,6 @@ def test_a_planted_shift_is_found_in_its_own_column(algorithm, name, change):
 
 
 @pytest.mark.parametrize("pspace", ["segments", "learned"])
-@pytest.mark.slow
 def test_prototypes_see_a_shift_that_no_column_shows(pspace):
     rows = fresh(600)
     in_step = sorted((row["b"] for row in rows), reverse=True)

@@ -11,6 +11,8 @@ from ptarl_core.training.loop.muon import orthogonalise
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, targets_of, toy_csv
 
+pytestmark = pytest.mark.slow
+
 PAPER = {"recipe": "paper", "max_epochs": 3}
 
 
@@ -25,7 +27,6 @@ def same_weights(one, other):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.slow
 def test_the_paper_recipe_learns_with_all_four_losses(task):
     recorder = Recorder()
     table, config = prepare(toy_csv(task, 1500), recipe="paper", max_epochs=25)
@@ -49,7 +50,6 @@ def test_the_seed_decides_the_model_and_spares_the_callers_generator(recipe):
 
 
 @pytest.mark.parametrize("options", [{"refit": True}, {"recipe": "paper", "backbone": "resnet"}])
-@pytest.mark.slow
 def test_a_run_resumed_from_any_checkpoint_gives_the_same_model(options):
     whole = Recorder()
     expected = run(max_epochs=2, callback=whole, **options)
@@ -125,7 +125,6 @@ def test_257_training_rows_at_batch_256():
     assert card.metrics.test is None
 
 
-@pytest.mark.slow
 def test_each_switch_of_the_paper_changes_the_model():
     plain = run(**PAPER)
     switches = [
@@ -167,7 +166,6 @@ def test_a_warm_start_spreads_over_orthogonal_prototypes():
     assert len(model.figures.map.before) == len(model.figures.map.after) == 100
 
 
-@pytest.mark.slow
 def test_a_refit_learns_from_every_row_and_keeps_the_held_out_scores():
     table, config = prepare(toy_csv("regression", 300), params=SMALL, max_epochs=25)
     before = train(table, config, device="cpu")
@@ -194,7 +192,6 @@ def test_intervals_cover_what_they_promise():
 
 
 @pytest.mark.parametrize("option", [{"class_weight": "balanced"}, {"tune_threshold": True}])
-@pytest.mark.slow
 def test_a_rare_class_is_found_more_often_on_request(option):
     rng = np.random.default_rng(0)
     y = rng.random(3000) < 0.06
