@@ -12,8 +12,9 @@ from app.settings import Settings
 from app.store.attempts import Attempt, FencedError, GiveUpError
 from ptarl_core.base import first_line
 from ptarl_core.errors import DeviceError, PTaRLError
+from worker.context import JobContext
 from worker.heartbeat import Heartbeat
-from worker.kinds import KINDS, JobContext
+from worker.kinds import KINDS
 from worker.retry import with_retry
 
 log = logging.getLogger(__name__)
