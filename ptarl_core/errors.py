@@ -72,6 +72,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def counted(n: int, noun: str, one: str = "", many: str = "") -> str:
+    """Such as `1 row was` or `3 rows were`."""
+    return (f"1 {noun} {one}" if n == 1 else f"{n} {noun}s {many}").rstrip()
+
+
 def suggestion(name: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(name.casefold(), by_folded, n=1):
