@@ -7,6 +7,8 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import RowsError, quote
+from ptarl_core.insight.grouping import FEWEST_ROWS, find_column, group_rows
+from ptarl_core.insight.groups import Gap, GroupScores, score_groups
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.insight.thresholds import ThresholdScores, score_thresholds
 from ptarl_core.model.answers import Progress, predict_in_parts
@@ -15,10 +17,11 @@ from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.profile import Outcome
 from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.splits import DataSplit
 from ptarl_core.preprocessing.target import Label, targets_of
 from ptarl_core.preprocessing.weights import read_weights
 from ptarl_core.tables.polling import poll
-from ptarl_core.tables.table import Floats, Indices, Table, is_missing
+from ptarl_core.tables.table import Categories, Floats, Indices, Table, is_missing
 
 _MAX_MATRIX_CLASSES = 1000
 _RESIDUAL_LEVELS = (0, 0.05, 0.25, 0.5, 0.75, 0.95, 1)
@@ -26,6 +29,8 @@ _N_RESIDUAL_BINS = 10
 
 
 class ClassScores(Record):
+    """Where rows have weights, each counts as its weight in the scores."""
+
     label: Label
     n_rows: int
     precision: float | None
@@ -51,7 +56,7 @@ class Residuals(Record):
 
 
 class PrototypeScores(Record):
-    """Of the rows that have their largest coordinate on it. All null if there are none."""
+    """Of the rows whose `segment` it is. All null if there are none."""
 
     index: int
     name: str
@@ -77,6 +82,11 @@ class Evaluation(Record):
     residuals: Residuals | None = None
     per_prototype: list[PrototypeScores] | None = None
     """Null for a model with no P-Space."""
+    by: str | None = None
+    """The column of the `groups`, if one was named."""
+    groups: list[GroupScores] | None = None
+    gaps: list[Gap] | None = None
+    """One for each measure that at least two groups have enough rows for."""
     warnings: list[str]
 
 
@@ -88,6 +98,21 @@ class Answered(NamedTuple):
     leads: Indices | None
     """Each row's leading prototype."""
     warnings: list[str]
+    table: Table
+    rows: Indices
+    """Their places in the table."""
+
+    def blocks(self, split: DataSplit | None) -> Indices | None:
+        """A number that rows share if they are not independent: of one entity, or near in time."""
+        if not split or split.by not in ("group", "time") or split.column not in self.table.values:
+            return None
+        values = self.table.values[str(split.column)][self.rows]
+        keys, n = values.codes if isinstance(values, Categories) else values, len(values)
+        if split.by == "time":
+            runs = np.searchsorted(np.sort(keys), keys) // max(int(n**0.5 / 2), 1)
+            return runs if len(np.unique(runs)) >= FEWEST_ROWS else None
+        entities = np.unique(keys, return_inverse=True)[1]
+        return np.where(is_missing(values), n + np.arange(n), entities)
 
 
 def _predict(
@@ -148,7 +173,7 @@ def answer_labelled(
     elif name is not None:
         warnings.append(f"The rows have no weight column {quote(name)}, so each counts once.")
     warnings += _learned_rows(predictor, reference, table, y, rows)
-    return Answered(predictor, scored, leads, warnings)
+    return Answered(predictor, scored, leads, warnings, table, rows)
 
 
 def answer_held_out(predictor: Predictor, table: Table, part: HeldOutPart) -> Answered:
@@ -157,19 +182,30 @@ def answer_held_out(predictor: Predictor, table: Table, part: HeldOutPart) -> An
     if spec.config.weight_column is not None:
         weights = read_weights(table, spec.config.weight_column, rows)[rows]
     y, _ = targets_of(spec.target, table.values[spec.target.name][rows])
-    return Answered(predictor, Scored.of(predictor, part, y, weights), part.leads, [])
+    return Answered(predictor, Scored.of(predictor, part, y, weights), part.leads, [], table, rows)
 
 
-def evaluation_of(answered: Answered) -> Evaluation:
-    predictor, scored, leads, warnings = answered
+def evaluation_of(
+    answered: Answered, by: str | None = None, split: DataSplit | None = None
+) -> Evaluation:
+    """`by` is a column of the rows' table. `split` is the model's, for the intervals."""
+    predictor, scored, leads, warnings, *_ = answered
     spec, target, y = predictor.spec, predictor.spec.target, scored.y
     common: dict[str, Any] = {"n_rows": len(y), "metrics": scored.metrics(), "warnings": warnings}
     if leads is not None:
         common["per_prototype"] = _per_prototype(predictor, scored, leads)
+    if by is not None:
+        groups, gaps = scores_by(answered, by, split)
+        common |= {"by": by, "groups": groups, "gaps": gaps}
+        if not gaps:
+            few = f"Fewer than two groups of {quote(by)} have enough rows to be compared."
+            common["warnings"] = [*warnings, few]
     if not target.classes:
         return Evaluation(**common, residuals=_residuals(y, scored.values))
     n, predicted = len(target.classes), scored.values
-    sizes, guesses, hits = (np.bincount(c, None, n)[:n] for c in (y, predicted, y[y == predicted]))
+    weights = scored.row_weights
+    counted = (y, None), (y, weights), (predicted, weights), (y, weights * (y == predicted))
+    totals = (np.bincount(classes, each, n)[:n] for classes, each in counted)
     if target.task == "binary":
         common["positive_class"] = target.classes[spec.positive]
         common["thresholds"] = score_thresholds(scored)
@@ -179,16 +215,25 @@ def evaluation_of(answered: Answered) -> Evaluation:
     per_class = [
         ClassScores(
             label=label,
-            n_rows=size,
+            n_rows=n_rows,
             precision=hit / guessed if guessed else None,
             recall=hit / size if size else None,
             f1=2 * hit / (size + guessed) if size + guessed else None,
         )
-        for label, size, guessed, hit in zip(target.classes, sizes, guesses, hits, strict=True)
+        for label, n_rows, size, guessed, hit in zip(target.classes, *totals, strict=True)
     ]
     return Evaluation(
         **common, classes=target.classes, per_class=per_class, confusion_matrix=matrix
     )
+
+
+def scores_by(
+    answered: Answered, by: str, split: DataSplit | None
+) -> tuple[list[GroupScores], list[Gap]]:
+    by = find_column(by, list(answered.table.values))
+    groups = group_rows(answered.table, by, answered.rows)
+    is_of_blocks = split is not None and (split.by, split.column) == ("group", by)
+    return score_groups(answered.scored, None if is_of_blocks else answered.blocks(split), groups)
 
 
 def _learned_rows(
@@ -209,13 +254,13 @@ def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list
     for index, name in enumerate(predictor.prototype_names):
         poll()
         rows, figures = np.flatnonzero(leads == index), dict[str, Any]()
-        if (led := scored[rows]).y.size and (led.weights is None or led.weights.any()):
+        if (led := scored[rows]).row_weights.any():
             metrics = led.metrics()
             if led.probabilities is None:
                 predicted, error = Outcome.of(target, led.values), metrics["rmse"]
             else:
                 predicted = Outcome.of_shares(target, led.probabilities.mean(axis=0))
-                error = float(np.mean(led.values != led.y))
+                error = float(np.average(led.values != led.y, weights=led.weights))
             known = led.y[led.y < target.n_outputs] if target.classes else led.y
             outcome = Outcome.of(target, known) if len(known) else None
             figures = {

@@ -74,10 +74,16 @@ def f1_macro(hits: np.ndarray, sizes: np.ndarray) -> float:
 
 def calibration_gaps(y: Indices, probabilities: Floats, weights: Floats | float) -> np.ndarray:
     """By bins of the top probability: how much more often than that its class is right."""
+    bins, gaps = confidence_gaps(y, probabilities)
+    return np.bincount(bins, weights * gaps, CALIBRATION_BINS)
+
+
+def confidence_gaps(y: Indices, probabilities: Floats) -> tuple[Indices, Floats]:
+    """Each row's bin, and its part in that bin's gap."""
     top = probabilities.argmax(axis=1)
     confidence = probabilities[np.arange(len(y)), top]
     bins = (confidence * CALIBRATION_BINS).astype(int).clip(max=CALIBRATION_BINS - 1)
-    return np.bincount(bins, weights * ((top == y) - confidence), CALIBRATION_BINS)
+    return bins, (top == y) - confidence
 
 
 def log_loss(y: Indices, probabilities: Floats, weights: Floats | None) -> float:

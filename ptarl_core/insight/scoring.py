@@ -13,9 +13,10 @@ from ptarl_core.model.held_out import HeldOutPart
 from ptarl_core.model.links import Link, from_link, to_link
 from ptarl_core.model.manifest import Spec
 from ptarl_core.model.predictor import Predictor
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.table import Floats, Indices
 
-_DRAWS = range(100, 401)
+_FEWEST_DRAWS, _MOST_DRAWS = 100, 400
 _BOOTSTRAP_CELLS = 4_000_000
 _MOST_RANKED_CELLS = 200_000  # of more than two classes, in each draw
 
@@ -43,6 +44,10 @@ class Scored:
         selected = (None if array is None else array[rows] for array in optional)
         return Scored(self.spec, self.y[rows], self.values[rows], *selected)
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
     def metrics(self) -> Metrics:
         if self.probabilities is None:
             return self._unranked(self.weights)
@@ -68,24 +73,40 @@ class Scored:
         ranked = list(metrics.rankings(self.y, self.probabilities, self.spec.positive))
         return lambda weights: metrics.ranking_metrics(ranked, weights)[metric]
 
-    def intervals(self, blocks: Indices | None = None) -> dict[str, tuple[float, float]]:
+    def intervals(
+        self, blocks: Indices | None = None, most_draws: int = _MOST_DRAWS
+    ) -> dict[str, tuple[float, float]]:
         """The middle 95% of each metric over rows, or whole blocks, drawn with replacement."""
         blocks = None if blocks is None else np.unique(blocks, return_inverse=True)[1]
         n_rows, rng, found = len(self.y), np.random.default_rng(0), dict[str, list[float]]()
-        n_cells, ranked = n_rows, list[Ranking]()
+        n_cells, ranked, shifts = n_rows, list[Ranking](), []
         if self.probabilities is not None:
+            bins, gaps = metrics.confidence_gaps(self.y, self.probabilities)
+            shares = self.row_weights / self.row_weights.sum()
             n_cells = self.probabilities.size
             if n_cells <= max(_MOST_RANKED_CELLS, 2 * n_rows):
                 ranked += metrics.rankings(self.y, self.probabilities, self.spec.positive)
-        for _ in range(min(max(_BOOTSTRAP_CELLS // n_cells, _DRAWS[0]), _DRAWS[-1])):
+        for _ in range(min(max(_BOOTSTRAP_CELLS // n_cells, _FEWEST_DRAWS), most_draws)):
+            poll()
             weights = self.resampled_weights(
                 rng, blocks if blocks is None or blocks.any() else None
             )
+            if not weights.any():
+                continue
+            if self.probabilities is not None:
+                moved = np.bincount(bins, gaps * (weights / weights.sum() - shares))
+                shifts.append(np.abs(moved).sum())
             areas = metrics.ranking_metrics(ranked, weights) if ranked else {}
             for name, score in (self._unranked(weights) | areas).items():
                 if score is not None:
                     found.setdefault(name, []).append(score)
         ends = {name: np.quantile(scores, [0.025, 0.975]) for name, scores in found.items()}
+        if shifts:  # Noise only adds to this error, so its draws would all lie above the truth.
+            error, radius = (
+                np.abs(np.bincount(bins, gaps * shares)).sum(),
+                np.quantile(shifts, 0.95),
+            )
+            ends["calibration_error"] = np.clip([error - radius, error + radius], 0, 1)
         return {name: (float(low), float(high)) for name, (low, high) in ends.items()}
 
     def resampled_weights(self, rng: np.random.Generator, blocks: Indices | None = None) -> Floats:
@@ -93,7 +114,7 @@ class Scored:
         n = len(self.y) if blocks is None else blocks.max() + 1
         counts = np.bincount(rng.integers(n, size=n), minlength=n)
         counts = counts if blocks is None else counts[blocks]
-        return counts.astype(np.float64) * (1.0 if self.weights is None else self.weights)
+        return counts * self.row_weights
 
     def baseline(self, y: np.ndarray, weights: Floats | None) -> Metrics:
         """Of one answer for all rows: by `y`, the commonest class, but for `cost` the cheapest."""

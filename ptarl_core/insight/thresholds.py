@@ -34,7 +34,7 @@ def score_thresholds(scored: Scored) -> list[ThresholdScores]:
         scored.probabilities[order, spec.positive],
         scored.y[order] == spec.positive,
     )
-    weights = np.ones(len(order)) if scored.weights is None else scored.weights[order]
+    weights = scored.row_weights[order]
     top = falling[(_FLAGGED_SHARES * len(order)).astype(np.int64)]
     finer = [float(f"{p:.2g}") for p in top[top < 0.1]]
     cuts = np.unique([*_STEPS, *finer, 0.5 if spec.threshold is None else spec.threshold])
