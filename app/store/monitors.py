@@ -35,7 +35,7 @@ def put(
     with database.write() as session:
         if newest:
             row = upsert(session, MonitorRow).values(id=new_id("mon"), name=name, config={})
-            session.execute(row.on_conflict_do_nothing(index_elements=["name"]))
+            session.execute(row.on_conflict_do_nothing())
         monitor = find(session, name, lock=True)
         if newest:
             admit(session, monitor, *newest)
