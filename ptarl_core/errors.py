@@ -77,6 +77,11 @@ def counted(n: int, noun: str, one: str = "", many: str = "") -> str:
     return (f"1 {noun} {one}" if n == 1 else f"{n} {noun}s {many}").rstrip()
 
 
+def left_out(n_rows: int, what: str) -> str:
+    were = "was" if n_rows == 1 else "were"
+    return f"{counted(n_rows, 'row', 'has', 'have')} {what} and {were} left out."
+
+
 def suggestion(name: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(name.casefold(), by_folded, n=1):
