@@ -30,6 +30,8 @@ class RowSpec:
     """For rows that are not in a file, which has its `Limits`."""
     absent: Sequence[Column] = ()
     """The optional features that the rows leave out. They are then not among `features`."""
+    keep_option: str = "keep"
+    """The option that named the columns to keep."""
 
     def of_rows_with(self, names: Iterable[str]) -> "RowSpec":
         found, names = self, list(names)
@@ -84,7 +86,9 @@ def find_columns(present: set[str], spec: RowSpec) -> dict[str, str]:
             "empty cell will do where the value is not known."
         )
     if absent := [name for name in spec.keep if name not in keys]:
-        raise RowsError(f"`keep` names {listing(absent)}, which the rows do not have.")
+        raise RowsError(
+            f"`{spec.keep_option}` names {listing(absent)}, which the rows do not have."
+        )
     return {name: keys[name] for name in (*features, *spec.keep)}
 
 
