@@ -12,6 +12,7 @@ from ptarl_core.insight.evaluation import (
     evaluation_of,
 )
 from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
+from ptarl_core.insight.grouping import with_cells
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
@@ -44,5 +45,6 @@ __all__ = [
     "read_rules",
     "sweep_column",
     "verify",
+    "with_cells",
     "with_public_names",
 ]
