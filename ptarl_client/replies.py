@@ -186,6 +186,7 @@ class Prototype(TypedDict):
 
 
 class Rule(TypedDict):
+    index: int
     text: str
     conditions: list[Fields]
     prediction: Label
@@ -253,6 +254,9 @@ class Evaluation(TypedDict):
     thresholds: NotRequired[list[Fields] | None]
     residuals: NotRequired[Fields | None]
     per_prototype: NotRequired[list[Fields] | None]
+    by: NotRequired[str | None]
+    groups: NotRequired[list[Fields] | None]
+    gaps: NotRequired[list[Fields] | None]
     warnings: list[str]
     model_id: str
     comparison: NotRequired[Comparison | None]
@@ -353,3 +357,13 @@ class Worker(TypedDict):
     queues: list[str]
     started_at: str
     job_ids: list[str]
+
+
+class AlgorithmInfo(TypedDict):
+    name: str
+    installed: bool
+    regression: bool
+    losses: list[Literal["squared_error", "log", "poisson", "quantile"]]
+    monotone: bool
+    params: dict[str, Fields]
+    backbones: NotRequired[dict[str, dict[str, Fields]] | None]

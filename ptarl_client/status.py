@@ -1,5 +1,5 @@
 from ptarl_client.connection import Part
-from ptarl_client.replies import Health, Worker
+from ptarl_client.replies import AlgorithmInfo, Health, Worker
 
 
 class Status(Part):
@@ -13,6 +13,10 @@ class Status(Part):
 
     def list_workers(self) -> list[Worker]:
         return self._service.get("/v1/workers")["items"]
+
+    def list_algorithms(self) -> list[AlgorithmInfo]:
+        """Whether each is installed, and the problems and options that it takes."""
+        return self._service.get("/v1/algorithms")["items"]
 
     def prometheus_metrics(self) -> str:
         return self._service.send("GET", "/metrics").text

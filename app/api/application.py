@@ -11,6 +11,7 @@ from app.api.fast_predict import FastPredict
 from app.api.middleware import Instrumentation
 from app.api.receiving import BodyPacing
 from app.api.routes import (
+    algorithms,
     datasets,
     held_out,
     insights,
@@ -74,6 +75,7 @@ def create_app(services: Services) -> FastAPI:
         status.health_router,
         datasets.router,
         jobs.router,
+        algorithms.router,
         job_results.router,
         models.router,
         models.caller_router,

@@ -4,13 +4,14 @@ from ptarl_core.base.callback import EpochRecord
 from ptarl_core.base.device_probe import probe_device
 from ptarl_core.base.devices import first_line, resolve_device
 from ptarl_core.base.progress import ProgressBar
-from ptarl_core.base.ranking import HIGHER_IS_BETTER, Metric, as_loss
+from ptarl_core.base.ranking import HIGHER_IS_BETTER, Loss, Metric, as_loss
 from ptarl_core.base.record import Record
 from ptarl_core.base.threads import limit_threads, usable_cores
 
 __all__ = [
     "HIGHER_IS_BETTER",
     "EpochRecord",
+    "Loss",
     "Metric",
     "ProgressBar",
     "Record",

@@ -7,16 +7,30 @@ from ptarl_core.classical.rules import Condition, as_text, leaf_conditions
 from ptarl_core.errors import NotSupportedError
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.scorers.classical import ClassicalScorer
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.preprocessing.features import n_plain
 from ptarl_core.preprocessing.target import Label
 
 
 class Rule(Record):
+    index: int
+    """An explanation's `rule_index` names it."""
     text: str
     conditions: list[Condition]
     prediction: Label
     probabilities: dict[str, float] | None
     n_rows: int
     """Training rows that meet it."""
+
+
+def rules_met(predictor: Predictor, rows: Encoded) -> list[int] | None:
+    """The index of each row's rule. None unless the model is one tree."""
+    scorer, method = predictor.scorer, predictor.spec.config.method
+    if not (method and method.is_one_tree):
+        return None
+    assert isinstance(scorer, ClassicalScorer) and isinstance(scorer.estimator, Forest)
+    plain = rows.first(*n_plain(predictor.spec.numbers, predictor.spec.categories))
+    return list(scorer.estimator.leaves(plain)[:, 0].tolist())
 
 
 def read_rules(predictor: Predictor) -> list[Rule]:
@@ -40,6 +54,7 @@ def read_rules(predictor: Predictor) -> list[Rule]:
             probabilities = dict(zip(target.spellings, answers.probabilities[leaf], strict=True))
         rules.append(
             Rule(
+                index=leaf,
                 text=f"if {as_text(conditions)} then {target.name} = {shown}",
                 conditions=conditions,
                 prediction=prediction,

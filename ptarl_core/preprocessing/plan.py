@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError, listing, quote, suggestion
+from ptarl_core.errors import ConfigError, left_out, listing, quote, suggestion
 from ptarl_core.preprocessing import splits
 from ptarl_core.preprocessing.splits import TEST, TRAIN, VALIDATION, DataSplit
 from ptarl_core.preprocessing.target import Target, Task, read_target
@@ -196,9 +196,9 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
         table.column(config.target), values[labelled], config.task
     )
     if n_unlabelled:
-        warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
+        warnings.append(left_out(n_unlabelled, f"no {quote(target.name)}"))
     if n_weightless:
-        warnings.append(f"{n_weightless} rows have a weight of 0 and were left out.")
+        warnings.append(left_out(n_weightless, "a weight of 0"))
     y: np.ndarray = np.zeros(table.n_rows, labels.dtype)
     y[labelled] = labels
 

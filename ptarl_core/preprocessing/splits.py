@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError, listing, quote
+from ptarl_core.errors import ConfigError, counted, listing, quote
 from ptarl_core.tables.table import Categories, Floats, Indices, Values, is_missing
 
 PARTS = ("train", "validation", "test")
@@ -124,6 +124,6 @@ def _require_three(name: str, n_distinct: int) -> None:
 def _refuse_missing(name: str, values: Values) -> None:
     if n_missing := int(is_missing(values).sum()):
         raise ConfigError(
-            f"Column {quote(name)} decides the split, but is missing in {n_missing} rows. "
-            "Fill it in, or split another way."
+            f"Column {quote(name)} decides the split, but is missing in "
+            f"{counted(n_missing, 'row')}. Fill it in, or split another way."
         )

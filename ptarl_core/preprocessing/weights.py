@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ptarl_core.errors import RowsError, quote
+from ptarl_core.errors import RowsError, counted, quote
 from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
 _LARGEST = 1e100
@@ -15,7 +15,8 @@ def read_weights(table: Table, name: str, rows: Indices) -> Floats:
         raise RowsError(f"The weight column {quote(name)} must hold numbers.")
     if len(wrong := rows[~((values[rows] >= 0) & (values[rows] <= _LARGEST))]):
         found = "missing" if np.isnan(values[wrong[0]]) else f"{values[wrong[0]]:g}"
-        more = f", and {len(wrong) - 1} more rows have such a weight" if len(wrong) > 1 else ""
+        others = counted(len(wrong) - 1, "more row", "has", "have")
+        more = f", and {others} such a weight" if len(wrong) > 1 else ""
         raise RowsError(
             f"Row {wrong[0] + 1}, column {quote(name)}: the weight is {found}{more}. "
             f"Give every labelled row a weight from 0 to {_LARGEST:g}."
