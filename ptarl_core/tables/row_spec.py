@@ -32,6 +32,18 @@ class RowSpec:
     """The optional features that the rows leave out. They are then not among `features`."""
     keep_option: str = "keep"
     """The option that named the columns to keep."""
+    max_cells: int | None = None
+    """For `keep=*`, whose width only the rows tell."""
+
+    def keeping_all(self, names: list[str]) -> "RowSpec":
+        """Of a file or a dataset, `*` keeps every column."""
+        if "*" not in self.keep or "*" in names:
+            return self
+        others = [name for name in self.keep if name != "*" and not match_names([name], names)]
+        found, width = replace(self, keep=[*names, *others]), len(self.features) + len(names)
+        if self.max_cells and self.max_rows and (most := self.max_cells // width) < self.max_rows:
+            return replace(found, max_rows=most, limit_name=f"max_predict_cells, at {width} a row")
+        return found
 
     def of_rows_with(self, names: Iterable[str]) -> "RowSpec":
         found, names = self, list(names)

@@ -85,7 +85,7 @@ def rows_from_file(
         names = (
             reading.fields if reading.has_header else spec.names_by_position(len(reading.fields))
         )
-        spec = spec.of_rows_with(names)
+        spec = spec.keeping_all(names).of_rows_with(names)
         fields, cells = _wanted_cells(source, spec)
     raw_cells = raw_of_fields(source, cells, fields, spec)
     table = table_of(raw_cells, len(cells), spec, source.reading.given, source.warnings)

@@ -76,8 +76,10 @@ def _has_names(info: TableInfo, spec: RowSpec) -> bool:
 
 def _of_dataset(spec: RowSpec, info: TableInfo) -> RowSpec:
     if _has_names(info, spec) or not spec.features:
-        return spec.of_rows_with(column.name for column in info.columns)
-    return spec.of_rows_with(spec.names_by_position(len(info.columns)))
+        names = [column.name for column in info.columns]
+    else:
+        names = spec.names_by_position(len(info.columns))
+    return spec.keeping_all(names).of_rows_with(names)
 
 
 def _uploaded(info: TableInfo, fields: dict[str, str], spec: RowSpec) -> dict[str, Column]:

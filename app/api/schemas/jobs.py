@@ -17,8 +17,8 @@ from ptarl_core.preprocessing import DataSplit, Label, Task
 class JobsQuery(PageQuery):
     status: Status | None = None
     kind: Kind | None = None
-    parent_id: str | None = Field(None, pattern="^job_[0-9a-f]{20}$")
-    """A comparison, for its candidates."""
+    parent_id: str | None = Field(None, pattern="^(job_[0-9a-f]{20}|none)$")
+    """A comparison, for its candidates; or `none`, for the jobs that are no one's candidates."""
 
 
 class JobQuery(Record):

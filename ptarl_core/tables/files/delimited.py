@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ptarl_core.errors import TableError, listing, quote
+from ptarl_core.errors import TableError, counted, listing, quote
 from ptarl_core.tables.cells.text import clean_text
 from ptarl_core.tables.files.decoding import open_text
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, Line, read_records
@@ -147,8 +147,8 @@ def _fit_rows(lines: Iterator[Line], reading: Reading, warnings: list[str]) -> I
     if ragged:
         done = "padded with missing values" if reading.ragged_rows == "pad" else "skipped"
         warnings.append(
-            f"{len(ragged)} rows do not have {width} fields, and were {done}: "
-            f"line {listing(ragged, 20)}."
+            f"{counted(len(ragged), 'row', 'does', 'do')} not have {counted(width, 'field')}, and "
+            f"{'was' if len(ragged) == 1 else 'were'} {done}: line {listing(ragged, 20)}."
         )
     if notes:
         warnings.append(
@@ -161,8 +161,8 @@ def _ragged_error(line: Line, width: int) -> TableError:
     n_cells = len(line.cells)
     padding = ", or `ragged_rows=pad` to fill them with missing values" if n_cells < width else ""
     return TableError(
-        f"Line {line.number} has {n_cells} fields, but the table has {width}. Mend the line (a "
-        "cell that holds the delimiter needs quotes), check `delimiter`, or set "
+        f"Line {line.number} has {counted(n_cells, 'field')}, but the table has {width}. Mend the "
+        "line (a cell that holds the delimiter needs quotes), check `delimiter`, or set "
         f"`ragged_rows=skip` to leave such rows out{padding}."
     )
 

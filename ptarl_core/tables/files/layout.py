@@ -96,7 +96,9 @@ def _by_known_names(
     leading = lines[:MAX_LEADING_LINES]
     n_named = [len(known & {fold(cell) for cell in line.cells}) for line in leading]
     best = int(np.argmax(n_named))
-    if 2 * n_named[best] > len(lines[best].cells) or (n_named[best] and not sample().is_row(best)):
+    # Half of a line is enough where no other has a name, as over an id and a label.
+    n_needed = len(lines[best].cells) + (sum(n_named) > n_named[best])
+    if n_named[best] and (2 * n_named[best] >= n_needed or not sample().is_row(best)):
         return best, best + 1
     return sample().find_header(False, False)
 

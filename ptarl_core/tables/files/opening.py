@@ -6,7 +6,7 @@ from collections.abc import Iterator, Set
 from contextlib import ExitStack, closing, contextmanager
 from typing import IO, Any
 
-from ptarl_core.errors import TableError
+from ptarl_core.errors import PTaRLError, TableError, counted
 from ptarl_core.tables.files.arff import arff_columns, is_arff
 from ptarl_core.tables.files.decoding import guess_encoding, open_text, refuse_binary
 from ptarl_core.tables.files.delimited import skip_lines
@@ -57,6 +57,10 @@ def open_new(
             elif reading.format != "parquet":
                 _open_text(source, options, known, stack)
             yield source
+    except PTaRLError as error:
+        if source.sheet and source.sheet.others:  # the table may be on one of them
+            error.args = (f"{error} {source.sheet.others}",)
+        raise
     except UnicodeError as error:
         raise TableError(
             f"The file is binary, or text in another encoding than {source.reading.encoding}. Save "
@@ -128,7 +132,8 @@ def _lay_out(source: Source, head: str, options: FileOptions, known: Set[str]) -
     if isinstance(options, ReadOptions) and options.column_names is not None:
         written = options.column_names
         if len(written) != layout.width:
-            raise TableError(f"`column_names` has {len(written)} names for {layout.width} fields.")
+            names, width = counted(len(written), "name"), counted(layout.width, "field")
+            raise TableError(f"`column_names` has {names} for {width}.")
     source.warnings += layout.warnings(is_guess=options.has_header is None and not known)
     fields = unique_names(written, source.warnings)
     _amend(

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.errors import listing
+from ptarl_core.errors import counted, listing
 from ptarl_core.tables.cells.text import trim
 
 _MOST_NAMED = 20
@@ -42,11 +42,11 @@ def tidy(batches: Iterator[pa.Table], header: list[str], warnings: list[str]) ->
             yield batch if is_row.all() else batch.filter(is_row)
     # In a file of one column an empty line is a row, unless it is one of those that end the file.
     if blanks.count > (n_trailing if width == 1 else 0):
-        warnings.append(f"{blanks.count} rows with no value in any column were skipped: {blanks}.")
+        rows, were = counted(blanks.count, "row"), "was" if blanks.count == 1 else "were"
+        warnings.append(f"{rows} with no value in any column {were} skipped: {blanks}.")
     if headers.count:
-        warnings.append(
-            f"The header is repeated {headers.count} times; those were skipped: {headers}."
-        )
+        times = counted(headers.count, "time")
+        warnings.append(f"The header is repeated {times}; those were skipped: {headers}.")
 
 
 def without_rows(batches: Iterator[pa.Table], skipped: list[int], most: int) -> Iterator[pa.Table]:

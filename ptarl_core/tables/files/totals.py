@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.errors import listing, quote
+from ptarl_core.errors import counted, listing, quote
 from ptarl_core.tables.cells.numbers import parse_numbers
 from ptarl_core.tables.cells.text import holds, matching, trim
 from ptarl_core.tables.polling import poll
@@ -57,13 +57,14 @@ class Totals:
             yield batch.take(np.delete(np.arange(len(batch)), places)) if places else batch
         if self._dropped:
             self._warnings.append(
-                f"{len(self._dropped)} rows were skipped as totals or subtotals: "
-                f"{listing(self._dropped)}. To keep them, set `total_rows=keep`."
+                f"{counted(len(self._dropped), 'row', 'was', 'were')} skipped as totals or "
+                f"subtotals: {listing(self._dropped)}. To keep them, set `total_rows=keep`."
             )
         if self._kept:
             self._warnings.append(
-                f"{len(self._kept)} rows look like totals or subtotals, and were read like the "
-                f"rest: {listing(self._kept)}. To leave them out, set `total_rows=skip`."
+                f"{counted(len(self._kept), 'row', 'looks', 'look')} like totals or subtotals, and "
+                f"{'was' if len(self._kept) == 1 else 'were'} read like the rest: "
+                f"{listing(self._kept)}. To leave them out, set `total_rows=skip`."
             )
 
     def _above_notes(self, batch: pa.Table) -> int:

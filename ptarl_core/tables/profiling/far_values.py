@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ptarl_core.errors import listing
+from ptarl_core.errors import counted, listing
 from ptarl_core.tables.table import Floats, Indices
 
 _ODD = re.compile(
@@ -99,8 +99,9 @@ def spelled(number: float) -> str:
 
 
 def told(markers: list[float], extremes: Extremes) -> str:
+    rows = counted(sum(extremes.odd[x] for x in markers), "row")
     return (
-        f"has {listing(map(spelled, markers))} in {sum(extremes.odd[x] for x in markers)} rows, "
+        f"has {listing(map(spelled, markers))} in {rows}, "
         "far from its other values, which is read as missing."
     )
 

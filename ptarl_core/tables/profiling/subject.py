@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ptarl_core.errors import listing, quote
+from ptarl_core.errors import counted, listing, quote
 from ptarl_core.tables.cells.conversion import float_cell, to_floats
 from ptarl_core.tables.cells.missing import marks_missing
 from ptarl_core.tables.cells.text import trim
@@ -64,9 +64,10 @@ class Subject:
         is_varied = len(self.survey.tally) > MANY_VALUES
         is_few = found.n_failed <= max(1, _STRAY_SHARE * found.n_read)
         if is_varied and is_few and len(found.strays) <= MAX_STRAYS:
+            cells = counted(found.n_failed, "cell", "that is unlike its", "that are not")
             self.warn(
-                f"has {found.n_failed} cells that are not {what} ({listing(found.strays)}), read "
-                "as missing. To keep them, make the column categorical in `column_types`."
+                f"has {cells} {what} ({listing(found.strays)}), read as missing. To keep them, "
+                "make the column categorical in `column_types`."
             )
             return True
         is_mostly = found.n_read >= 3 * found.n_failed

@@ -211,7 +211,7 @@ def test_a_ragged_row_is_refused_or_mended_with_its_line_number():
         ('"a,b\n1,2\n', "Line 1 has an unclosed quote"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 fields"),
         ("a,b,c\n1,2\n3,4\n", "Line 2 has 2 fields"),
-        ("a,b\n1,2\nstray\n3,4\n5,6\n", "Line 3 has 1 fields"),
+        ("a,b\n1,2\nstray\n3,4\n5,6\n", "Line 3 has 1 field,"),
         (gzip.compress(CSV.encode())[:-12], "cut short"),
         (zipped(a=CSV, b=CSV), "2 files"),
         (zipped(a=CSV)[:-30], "damaged"),

@@ -49,7 +49,7 @@ def test_a_far_marker_is_missing(values, markers):
     column = table.column("x")
     assert table.cells("x") == [None] * len(markers) + values
     assert (column.min, column.max, column.n_distinct) == (min(values), max(values), len({*values}))
-    assert f"in {len(markers)} rows" in table.warnings
+    assert f"in {len(markers)} row" in table.warnings
     frame = of_frame([*markers, *values])
     assert to_cells(frame.values["x"], frame.columns[0]) == table.cells("x")
     for rules in (column.rules(), frame.columns[0]):

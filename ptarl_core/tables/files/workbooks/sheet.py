@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any, cast
 
-from ptarl_core.errors import PTaRLError, TableError, listing, quote, suggestion
+from ptarl_core.errors import PTaRLError, TableError, counted, listing, quote, suggestion
 from ptarl_core.tables.cells.floats import EXACT_INTEGERS
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import fold
@@ -39,6 +39,8 @@ class Sheet:
         self._text: io.TextIOWrapper | None = None
         self._raw: Set[int] = frozenset()
         self._formatted: set[int] = set()
+        self.others: str | None = None
+        """In words, if this sheet was chosen unasked from several."""
         with _named_faults():
             self._book = _open(file, reading, limits)
             self.name = self._choose(reading.sheet, warnings, known)
@@ -57,9 +59,9 @@ class Sheet:
         found = self._findings
         if found.n_uncalculated:
             yield (
-                f"{found.n_uncalculated} formulas, the first in cell {found.first_uncalculated}, "
-                "have no stored result, so their cells are empty or 0. Open the workbook in a "
-                "spreadsheet and save it."
+                f"{counted(found.n_uncalculated, 'formula')}, the first in cell "
+                f"{found.first_uncalculated}, had no stored result, so such cells are empty or 0. "
+                "Open the workbook in a spreadsheet and save it."
             )
         if rows := [merge.first_row for merge in found.merges if merge.last_row >= first_data_line]:
             yield (
@@ -87,10 +89,11 @@ class Sheet:
         if not filled:
             raise TableError("The workbook is empty. Send a table with at least one row.")
         if len(filled) > 1:
-            warnings.append(
-                f"Sheet {quote(filled[0])} was read. To read another ({listing(filled[1:])}), "
+            self.others = (
+                f"Sheet {quote(filled[0])} was read. To read another ({listing(filled[1:], 30)}), "
                 "set `sheet`."
             )
+            warnings.append(self.others)
         return filled[0]
 
     def _first_cells(self, sheet: str) -> Iterator[str]:
