@@ -1,6 +1,6 @@
 """Moves aliases, and keeps the history of their moves."""
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, NotFoundError
@@ -46,7 +46,7 @@ def remove(database: Database, ref: str, alias: str, if_model_id: str | None) ->
         if name is None or (previous := _holder(session, name, alias)) is None:
             raise NotFoundError(f"Model {quote(ref)} has no alias {quote(alias)}.")
         _require(previous, if_model_id, f"{name}@{alias}")
-        session.delete(session.get(Alias, (name, alias)))
+        session.execute(delete(Alias).where(Alias.name == name, Alias.alias == alias))
         _record(session, name, alias, previous, None)
 
 
