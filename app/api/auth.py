@@ -16,7 +16,8 @@ from app.api.bodies import encoding
 from app.api.bodies.files import limited
 from app.api.bodies.json import parse_json
 from app.api.dependencies import services_of
-from app.store.keys import Scope
+from app.api.scopes import SCOPES
+from app.store.actors import Scope
 
 _BEARER = HTTPBearer(
     scheme_name="API key", description="From `ptarl keys create`.", auto_error=False
@@ -30,7 +31,7 @@ class _AdminRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            await _authorize(request, self.needed)
+            await _authorize(request, SCOPES.get(self.name, self.needed))
             return await handle(await _as_json(request) if self.body_field else request)
 
         return guarded
@@ -59,9 +60,7 @@ async def _authorize(request: Request, needed: Scope) -> None:
     access, headers = (await services_of(request)).access, request.headers
     if secret := bearer_token(headers.get("authorization", "")):
         await access.hear_of(secret)
-    request.state.is_admin = access.check(
-        needed, secret, headers.get("host", ""), headers.get("origin")
-    )
+    access.check(needed, secret, headers.get("host", ""), headers.get("origin"))
 
 
 async def _as_json(request: Request) -> Request:

@@ -8,6 +8,7 @@ from fastapi import Depends, Header, Request
 from app.api.schemas.models import Ref
 from app.services.container import Services
 from app.services.serving.model_cache import LoadedModel
+from app.store import actors
 
 
 async def services_of(request: Request) -> Services:
@@ -26,12 +27,12 @@ Stored = Annotated[Services, Depends(_database_turn, scope="function")]
 """For a route that is a plain function and queries: only a few can be stuck on the database."""
 
 
-async def _is_admin(request: Request) -> bool:
-    return bool(request.state.is_admin)
+async def _may_train() -> bool:
+    return actors.current().has("train")
 
 
-IsAdmin = Annotated[bool, Depends(_is_admin)]
-"""Only an admin may see what a training row holds."""
+IsAdmin = Annotated[bool, Depends(_may_train)]
+"""Only a key that may train may see what a training row holds."""
 
 
 IdempotencyKey = Annotated[

@@ -9,12 +9,14 @@ from urllib.parse import urlsplit
 from app.errors import DatabaseUnavailableError, ForbiddenError, SetupError, UnauthorizedError
 from app.periodic import Periodic
 from app.settings import Settings
-from app.store import keys
+from app.store import actors, keys
+from app.store.actors import DEFAULT_PROJECT, Actor, Scope
 from app.store.database import Database
-from app.store.keys import Scope
+from app.store.tables import ApiKey
 
 _REFRESH_S = 1.0
 _LEAST_GAP_S = 0.02
+_KEYLESS = Actor("anonymous", DEFAULT_PROJECT)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -33,7 +35,7 @@ class Access(Periodic):
     def __init__(self, database: Database, settings: Settings) -> None:
         super().__init__("access", _REFRESH_S, self.refresh)
         self._database, self._settings = database, settings
-        self._scopes: dict[str, str | None] | None = None
+        self._holders: dict[str, Actor | None] | None = None
         """By digest. None for a revoked key."""
         self._loaded_at = float("-inf")
 
@@ -43,7 +45,7 @@ class Access(Periodic):
         if not (
             is_loopback(settings.host)
             or settings.allow_keyless
-            or any((self._scopes or {}).values())
+            or any((self._holders or {}).values())
         ):
             raise SetupError(
                 f"Refusing to serve on {settings.host} with no API key. Run `ptarl keys create`, "
@@ -56,41 +58,43 @@ class Access(Periodic):
         try:
             stored = keys.everything(self._database)
         except DatabaseUnavailableError:
-            if self._scopes is None:
+            if self._holders is None:
                 raise
         else:
-            scopes = {key.sha256: None if key.revoked_at else key.scope for key in stored}
-            if self._settings.admin_key:
-                scopes[keys.digest(self._settings.admin_key.get_secret_value())] = "admin"
-            self._scopes = scopes
+            holders = {key.sha256: None if key.revoked_at else _holder(key) for key in stored}
+            if secret := self._settings.admin_key:
+                digest = keys.digest(secret.get_secret_value())
+                holders[digest] = Actor("PTARL_ADMIN_KEY", DEFAULT_PROJECT)
+            self._holders = holders
         self._loaded_at = started
 
     async def hear_of(self, secret: str) -> None:
         """Lets a key that was made a moment ago work at once. One query serves all who wait."""
         asked_at = time.monotonic()
-        while keys.digest(secret) not in (self._scopes or {}):
+        while keys.digest(secret) not in (self._holders or {}):
             if self._loaded_at > asked_at or time.monotonic() - asked_at > _REFRESH_S:
                 return
             await asyncio.sleep(_LEAST_GAP_S)
             if time.monotonic() - self._loaded_at > _LEAST_GAP_S:
                 self.wake()
 
-    def check(self, needed: Scope, secret: str | None, host: str, origin: str | None) -> bool:
-        """Whether the caller is an admin."""
-        assert self._scopes is not None
-        if not self._scopes:
+    def check(self, needed: Scope, secret: str | None, host: str, origin: str | None) -> None:
+        """The caller acts for the rest of the request."""
+        actors.become(self._identify(secret, host, origin))
+        actors.require(needed)
+
+    def _identify(self, secret: str | None, host: str, origin: str | None) -> Actor:
+        assert self._holders is not None
+        if not self._holders:
             self._check_keyless(host, origin)
-            return True
+            return _KEYLESS
         if secret is None:
             raise UnauthorizedError(
                 "This service needs an API key. Send `Authorization: Bearer KEY`."
             )
-        scope = self._scopes.get(keys.digest(secret))
-        if scope is None:
+        if (actor := self._holders.get(keys.digest(secret))) is None:
             raise UnauthorizedError("The API key is unknown or revoked. Ask for a new one.")
-        if scope not in (needed, "admin"):
-            raise ForbiddenError(f"This key has the scope {scope}, and the request needs {needed}.")
-        return scope == "admin"
+        return actor
 
     def _check_keyless(self, host: str, origin: str | None) -> None:
         """With no key, any page open in the user's browser could otherwise drive the service."""
@@ -99,6 +103,10 @@ class Access(Periodic):
                 "With no API key the service answers only to a loopback Host, and to no other "
                 "site's Origin. Use 127.0.0.1, or run `ptarl keys create`."
             )
+
+
+def _holder(key: ApiKey) -> Actor:
+    return Actor(key.name or key.id, key.project, key.scope, key.id)
 
 
 @lru_cache(maxsize=64)

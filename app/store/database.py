@@ -16,6 +16,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from app.errors import DatabaseUnavailableError, SetupError
 from app.store import postgres, sqlite
+from app.store.projects import ProjectSession
 
 log = logging.getLogger(__name__)
 
@@ -65,14 +66,15 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with self._translated(), Session(self.engine) as session:
+        with self._translated(), ProjectSession(self.engine) as session:
             yield session
 
     @contextmanager
     def snapshot(self) -> Iterator[Session]:
         """A read whose queries all see one moment, as every read does on SQLite."""
         options = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
-        with self._translated(), Session(self.engine.execution_options(**options)) as session:
+        engine = self.engine.execution_options(**options)
+        with self._translated(), ProjectSession(engine) as session:
             yield session
 
     @contextmanager
@@ -80,7 +82,7 @@ class Database:
         """Commits when the block ends."""
         with (
             self._translated(),
-            Session(self._writer, expire_on_commit=False) as session,
+            ProjectSession(self._writer, expire_on_commit=False) as session,
             session.begin(),
         ):
             yield session

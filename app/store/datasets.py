@@ -3,7 +3,7 @@ from typing import IO
 from sqlalchemy import select
 
 from app.errors import ConflictError
-from app.store import blobs, idempotency, lookup
+from app.store import actors, audit, blobs, idempotency, lookup
 from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE, ID_PATTERN, DatasetRow, JobRow, new_id
@@ -39,6 +39,7 @@ def create(
         )
         idempotency.record(session, once, dataset.id)
         session.add(dataset)
+        audit.record(session, "dataset.create", dataset.id, name=dataset.name)
     return dataset
 
 
@@ -63,10 +64,12 @@ def page(database: Database, limit: int, cursor: int | None) -> lookup.RowPage[D
 def remove(database: Database, dataset_id: str) -> None:
     with database.write() as session:
         dataset = lookup.find(session, DatasetRow, dataset_id, lock=True)
+        actors.require_author(dataset)
         users = select(JobRow.id).where(JobRow.dataset_id == dataset_id, JobRow.status.in_(ACTIVE))
         if job_id := session.scalar(users.limit(1)):
             raise ConflictError(
                 f"Job {job_id} is using this dataset. Cancel it, or wait for its end."
             )
         session.delete(dataset)
+        audit.record(session, "dataset.delete", dataset.id, name=dataset.name)
         blobs.remove(session, dataset.blob_id)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, KeyReusedError, NotFoundError
-from app.store import lookup
+from app.store import actors, lookup
 from app.store.database import Database, Now, upsert
 from app.store.tables import IdempotencyKey, Listed
 
@@ -25,6 +25,8 @@ class Once:
 
     @classmethod
     def of(cls, key: str | None, action: str, *request: Any) -> "Once | None":
+        if (project := actors.project()) != actors.DEFAULT_PROJECT:
+            action = f"{project}/{action}"
         return None if key is None else cls(_digest(action, key), _digest(*request))
 
 

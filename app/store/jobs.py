@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, QueueFullError
-from app.store import blobs, idempotency, lookup, models, transitions
+from app.store import actors, audit, blobs, idempotency, lookup, models, transitions
 from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE, COMPARE, DatasetRow, Document, Epoch, JobRow, ModelRow, new_id
@@ -43,13 +44,13 @@ def create(
             lookup.find(session, ModelRow, draft.model_id, lock=True)
         if draft.name:
             models.check_name(session, draft.name, draft.config["target"], draft.task)
-        waiting = select(func.count()).where(JobRow.status == "queued", JobRow.kind != COMPARE)
-        if max_queued and session.scalars(waiting).one() + (len(children) or 1) > max_queued:
+        if max_queued and _n_queued(session) + (len(children) or 1) > max_queued:
             raise QueueFullError(
                 f"This would put over {max_queued} jobs in the queue (max_queued_jobs). Try again "
                 "when some have run, or cancel some."
             )
         session.add(job)
+        audit.record(session, "job.create", job.id, kind=job.kind, name=job.name)
         session.flush()
         session.add_all(
             JobRow(id=new_id("job"), status="queued", parent_id=job.id, **vars(child))
@@ -57,6 +58,13 @@ def create(
         )
         session.refresh(job)
     return job
+
+
+def _n_queued(session: Session) -> int:
+    """Of every project, since they share the queue."""
+    waiting = select(func.count()).where(JobRow.status == "queued", JobRow.kind != COMPARE)
+    with actors.acting(actors.SERVICE):
+        return session.scalars(waiting).one()
 
 
 def get(database: Database, job_id: str) -> JobRow:
@@ -67,8 +75,7 @@ def get(database: Database, job_id: str) -> JobRow:
 def page(
     database: Database, limit: int, cursor: int | None, **equal: str | None
 ) -> lookup.RowPage[JobRow]:
-    where = (getattr(JobRow, name) == value for name, value in equal.items() if value)
-    return lookup.page(database, JobRow, limit, cursor, *where)
+    return lookup.page(database, JobRow, limit, cursor, *lookup.matching(JobRow, equal))
 
 
 def children(database: Database, job_id: str) -> list[JobRow]:
@@ -98,8 +105,11 @@ def cancel(database: Database, job_id: str) -> JobRow:
     """A queued job ends at once; a running one when its worker next looks."""
     with database.write() as session:
         job = transitions.lock(session, job_id)
+        actors.require_author(job)
         if job.status in ("succeeded", "failed"):
             raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
+        if not job.cancel_requested:
+            audit.record(session, "job.cancel", job.id, kind=job.kind, name=job.name)
         job.cancel_requested = True
         for runner in transitions.children(session, job.id) or [job]:
             if runner.status in ACTIVE:
@@ -112,12 +122,14 @@ def cancel(database: Database, job_id: str) -> JobRow:
 def remove(database: Database, job_id: str) -> None:
     with database.write() as session:
         job = transitions.lock(session, job_id)
+        actors.require_author(job)
         if job.status in ACTIVE:
             raise ConflictError(f"The job is {job.status}. Cancel it before you delete it.")
         if job.parent_id:
             _leave_on_leaderboard(lookup.find(session, JobRow, job.parent_id, lock=True), job)
         session.execute(delete(JobRow).where(JobRow.parent_id == job.id))
         session.delete(job)
+        audit.record(session, "job.delete", job.id, kind=job.kind, name=job.name)
         blobs.remove(session, job.output_blob_id)
 
 

@@ -30,6 +30,7 @@ def migrate(database: Database) -> None:
     config = alembic_config()
     database.require_reachable()
     with database.write() as session:
+        session.connection(execution_options={"rebuilds_tables": True})
         allow_slow(session, _MIGRATION_S)
         connection = config.attributes["connection"] = session.connection()
         if connection.dialect.name == "postgresql":

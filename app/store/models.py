@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.errors import ConflictError, IncompatibleModelError
-from app.store import blobs, idempotency, lookup
+from app.store import actors, audit, blobs, idempotency, lookup
 from app.store.database import Database, upsert
 from app.store.idempotency import Once
 from app.store.tables import (
@@ -54,6 +54,7 @@ def add_version(
         notes=source.notes,
     )
     session.add(model)
+    _audit(session, "model.create", model)
     return model
 
 
@@ -108,6 +109,7 @@ def aliases(database: Database, model_ids: list[str]) -> dict[str, list[str]]:
 def remove(database: Database, ref: str) -> None:
     with database.write() as session:
         model = locked(session, ref)
+        actors.require_author(model)
         if alias := session.scalar(select(Alias).where(Alias.model_id == model.id).limit(1)):
             raise ConflictError(
                 f"{alias.name}@{alias.alias} points to this model. Move or delete the alias first."
@@ -125,6 +127,7 @@ def remove(database: Database, ref: str) -> None:
             select(Blob.id).where(Blob.id == model.blob_id).with_for_update(key_share=True)
         )
         session.delete(model)
+        _audit(session, "model.delete", model)
         if not session.scalar(
             select(ModelRow.id).where(ModelRow.blob_id == model.blob_id).limit(1)
         ):
@@ -134,7 +137,9 @@ def remove(database: Database, ref: str) -> None:
 def annotate(database: Database, ref: str, change: Callable[[Document], Document]) -> ModelRow:
     with database.write() as session:
         model = locked(session, ref)
+        actors.require_author(model)
         model.notes = change(model.notes or {})
+        _audit(session, "model.update", model)
     return model
 
 
@@ -171,7 +176,7 @@ def lock_name(session: Session, name: str) -> ModelName:
     """Makes its row if need be, since only a row can be locked."""
     row = upsert(session, ModelName).values(name=name, last_version=0)
     locking = row.on_conflict_do_update(
-        index_elements=["name"], set_={"last_version": ModelName.last_version}
+        index_elements=["project", "name"], set_={"last_version": ModelName.last_version}
     )
     return session.scalars(
         locking.returning(ModelName).execution_options(populate_existing=True)
@@ -188,6 +193,10 @@ def check_name(session: Session, name: str, target: str, task: str) -> None:
             f"model {quote(target)} ({task}). Its callers would get answers to another question. "
             "Choose another name, or delete that one's versions first."
         )
+
+
+def _audit(session: Session, action: str, model: ModelRow) -> None:
+    audit.record(session, action, model.id, name=model.name, version=model.version)
 
 
 def _next_version(session: Session, name: str, card: Document) -> int:

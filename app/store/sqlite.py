@@ -117,6 +117,10 @@ def _configure(connection: Any, _: Any) -> None:
 
 
 def _begin(connection: Connection) -> None:
+    options = connection.get_execution_options()
+    if options.get("rebuilds_tables"):
+        # To change a constraint, a table is copied and dropped, which must cascade to no other.
+        connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+        connection.detach()  # so that the pool never hands it out again
     # A reader that turns writer fails at once if another has written; IMMEDIATE waits its turn.
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")

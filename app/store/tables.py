@@ -19,11 +19,15 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Text,
     TypeDecorator,
     UniqueConstraint,
+    event,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from app.store import actors
 
 Document = dict[str, Any]
 Kind = Literal["train", "compare", "tune", "score"]
@@ -71,7 +75,33 @@ class Base(DeclarativeBase):
     }
 
 
-class Listed(Base):
+class InProject(Base):
+    """Its rows exist only for their project's actors: see `projects`.
+
+    A table outside this is the service's own, or is reached only through a row of one inside.
+    """
+
+    __abstract__ = True
+
+    project: Mapped[str] = mapped_column(default=actors.project)
+
+
+class Authored(InProject):
+    __abstract__ = True
+
+    actor: Mapped[str | None]
+    key_id: Mapped[str | None]
+
+
+@event.listens_for(InProject, "init", propagate=True)
+def _sign(row: InProject, _: Any, fields: dict[str, Any]) -> None:
+    """As it is made, since another may be acting by the time that it is flushed."""
+    fields.setdefault("project", actors.project())
+    if isinstance(row, Authored):
+        row.actor, row.key_id = actors.current().name, actors.current().key_id
+
+
+class Listed(InProject):
     """What the API lists, newest first."""
 
     __abstract__ = True
@@ -101,7 +131,7 @@ class BlobChunk(Base):
     data: Mapped[bytes] = mapped_column(LargeBinary)
 
 
-class DatasetRow(Listed):
+class DatasetRow(Listed, Authored):
     __tablename__ = "datasets"
 
     name: Mapped[str] = mapped_column(index=True)
@@ -114,7 +144,7 @@ class DatasetRow(Listed):
     """The name and the id column of each monitor that it has rows of."""
 
 
-class JobRow(Listed):
+class JobRow(Listed, Authored):
     __tablename__ = "jobs"
 
     kind: Mapped[str]
@@ -161,9 +191,9 @@ class Epoch(Base):
     record: Mapped[Document]
 
 
-class ModelRow(Listed):
+class ModelRow(Listed, Authored):
     __tablename__ = "models"
-    __table_args__ = (UniqueConstraint("name", "version"),)
+    __table_args__ = (UniqueConstraint("project", "name", "version"),)
 
     name: Mapped[str | None]
     version: Mapped[int | None]
@@ -177,24 +207,26 @@ class ModelRow(Listed):
     """Its `description` and `tags`."""
 
 
-class ModelName(Base):
+class ModelName(InProject):
     """Outlives its models, so that a version is never given twice."""
 
     __tablename__ = "model_names"
+    __table_args__ = (PrimaryKeyConstraint("project", "name"),)
 
-    name: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
     last_version: Mapped[int]
 
 
-class Alias(Base):
+class Alias(InProject):
     __tablename__ = "aliases"
+    __table_args__ = (PrimaryKeyConstraint("project", "name", "alias"),)
 
-    name: Mapped[str] = mapped_column(primary_key=True)
-    alias: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    alias: Mapped[str]
     model_id: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
 
 
-class AliasMoveRow(Base):
+class AliasMoveRow(Authored):
     """No foreign key: the history outlives the models."""
 
     __tablename__ = "alias_moves"
@@ -208,14 +240,27 @@ class AliasMoveRow(Base):
     version: Mapped[int | None]
     previous_model_id: Mapped[str | None]
     previous_version: Mapped[int | None]
+    reason: Mapped[str | None]
+
+
+class AuditRow(Authored):
+    __tablename__ = "audit"
+    __table_args__ = (Index(None, "project", "position"), Index(None, "project", "target"))
+
+    position: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=utc_now)
+    action: Mapped[str]
+    target: Mapped[str]
+    detail: Mapped[Document]
 
 
 class MonitorRow(Listed):
     """Whatever changes its rows, labels or tallies locks it first."""
 
     __tablename__ = "monitors"
+    __table_args__ = (UniqueConstraint("project", "name"),)
 
-    name: Mapped[str | None] = mapped_column(unique=True)
+    name: Mapped[str | None]
     """Null once it is deleted, until its rows are."""
     config: Mapped[Document]
     n_dropped: Mapped[int] = mapped_column(BigInteger, default=0)
@@ -308,7 +353,7 @@ class ApiKey(Listed):
     __tablename__ = "api_keys"
 
     name: Mapped[str]
-    scope: Mapped[str]
+    scope: Mapped[actors.Scope] = mapped_column(Text)
     sha256: Mapped[str] = mapped_column(unique=True)
     revoked_at: Mapped[datetime | None]
 

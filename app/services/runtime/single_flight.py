@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,7 +18,10 @@ class SingleFlight:
         return len(self._under_way)
 
     def submit(self, key: Hashable, work: Callable[[], T]) -> Future[T]:
-        """However many ask under one key, it is done once, on a thread of its own."""
+        """However many ask under one key, it is done once, on a thread of its own.
+
+        That acts as the first who asked, so a key must tell projects apart.
+        """
 
         def run() -> None:
             try:
@@ -32,5 +36,5 @@ class SingleFlight:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()  # so that one who stops waiting cancels no other
         if (shared := self._under_way.setdefault(key, future)) is future:
-            threading.Thread(target=run, name=self._name, daemon=True).start()
+            threading.Thread(None, copy_context().run, self._name, [run], daemon=True).start()
         return shared

@@ -17,7 +17,8 @@ from app.periodic import Periodic
 from app.services.runtime.batching import Batcher
 from app.services.runtime.single_flight import SingleFlight
 from app.services.telemetry import Telemetry
-from app.store import blobs, lookup, models
+from app.store import actors, blobs, lookup, models
+from app.store.actors import Actor
 from app.store.database import Database
 from app.store.tables import ModelRow
 from ptarl_core.insight import with_public_names
@@ -34,6 +35,7 @@ _MEMORY_OVER_FILE = 5  # the stored arrays, their graph, and the runtime's own c
 @dataclass
 class LoadedModel:
     id: str
+    project: str
     name: str | None
     version: int | None
     model: Model
@@ -52,6 +54,14 @@ class LoadedModel:
         return predictor.spec.target.n_outputs + len(predictor.prototype_names)
 
 
+_Key = tuple[str | None, str]
+"""A project, and a ref in it."""
+
+
+def _key(ref: str) -> _Key:
+    return actors.current().project, ref
+
+
 @dataclass
 class _Ref:
     model_id: str
@@ -66,7 +76,7 @@ class ModelCache(Periodic):
         super().__init__("model cache", _REFRESH_S, self._refresh)
         self._database, self._max_bytes, self._telemetry = database, max_bytes, telemetry
         self._models: dict[str, LoadedModel] = {}
-        self._refs: dict[str, _Ref] = {}
+        self._refs: dict[_Key, _Ref] = {}
         self._n_changes = 0
         self._lock = threading.Lock()
         self._deleted: set[str] = set()
@@ -77,7 +87,7 @@ class ModelCache(Periodic):
         return len(self._models)
 
     def at_hand(self, ref: str) -> LoadedModel | None:
-        known = self._refs.get(ref)
+        known = self._refs.get(_key(ref))
         if known and known.is_current and (loaded := self._models.get(known.model_id)):
             known.used_at = loaded.used_at = time.monotonic()
             return loaded
@@ -86,34 +96,37 @@ class ModelCache(Periodic):
     async def get(self, ref: str) -> LoadedModel:
         if loaded := self.at_hand(ref):
             return loaded
-        known = self._refs.get(ref)
+        known = self._refs.get(key := _key(ref))
         older = self._models.get(known.model_id if known else ref)
+        if older and older.project != actors.project():
+            older = None
         try:
             if len(self._loaders) >= _MOST_LOOKUPS:
                 raise DatabaseUnavailableError(
                     "The database has not answered the requests for other models. Try again."
                 )
-            looking = asyncio.wrap_future(self._look_up_once(ref))
+            looking = asyncio.wrap_future(self._look_up_once(key))
             return await asyncio.wait_for(looking, _PATIENCE_S if older else None)
         except (DatabaseUnavailableError, TimeoutError):
             if older is None:
                 raise
         with self._lock:
-            if older.id not in self._deleted and (known is None or ref in self._refs):
-                self._refs[ref] = _Ref(older.id, True, time.monotonic())
+            if older.id not in self._deleted and (known is None or key in self._refs):
+                self._refs[key] = _Ref(older.id, True, time.monotonic())
                 return older
         return await self.get(ref)
 
     def load(self, model_id: str) -> LoadedModel:
         """For a thread that may wait."""
-        return self._look_up_once(model_id).result()
+        return self._look_up_once(_key(model_id)).result()
 
     def forget_refs(self, name: str | None = None) -> None:
         """After this process has changed, or heard of a change in, what refs stand for."""
         with self._lock:
             self._n_changes += 1
-            for ref, known in self._refs.copy().items():
-                known.is_current &= name is not None and ref != name
+            for (project, ref), known in self._refs.copy().items():
+                if actors.current().project in (project, None) and name in (ref, None):
+                    known.is_current = False
 
     def drop(self, model_id: str) -> None:
         """A deleted model must not be fallen back on while the database is away."""
@@ -126,7 +139,7 @@ class ModelCache(Periodic):
     def drop_ref(self, ref: str) -> None:
         with self._lock:
             self._n_changes += 1
-            self._refs.pop(ref, None)
+            self._refs.pop(_key(ref), None)
 
     def _refresh(self) -> None:
         self._refresh_refs()
@@ -139,34 +152,36 @@ class ModelCache(Periodic):
                 self.drop(model_id)
 
     def _refresh_refs(self) -> None:
-        for ref, known in self._refs.copy().items():
+        for key, known in self._refs.copy().items():
             if known.model_id not in self._models:
-                self._refs.pop(ref, None)
+                self._refs.pop(key, None)
             elif time.monotonic() - known.used_at > _IN_USE_S:
                 known.is_current = False
             else:
-                self._look_up_once(ref)
+                self._look_up_once(key)
 
-    def _look_up_once(self, ref: str) -> Future[LoadedModel]:
+    def _look_up_once(self, key: _Key) -> Future[LoadedModel]:
         n_changes = self._n_changes
-        return self._loaders.submit((ref, n_changes), lambda: self._look_up(ref, n_changes))
+        return self._loaders.submit((key, n_changes), lambda: self._look_up(key, n_changes))
 
-    def _look_up(self, ref: str, n_changes: int) -> LoadedModel:
+    def _look_up(self, key: _Key, n_changes: int) -> LoadedModel:
+        project, ref = key
         try:
-            row = models.get(self._database, ref)
+            with actors.acting(Actor("model cache", project)):
+                row = models.get(self._database, ref)
             loaded = (
                 self._models.get(row.id)
                 or self._loaders.submit(row.id, lambda: self._load(row)).result()
             )
         except NotFoundError:
-            self._refs.pop(ref, None)
+            self._refs.pop(key, None)
             raise
         with self._lock:
-            known = self._refs.get(ref)
+            known = self._refs.get(key)
             if n_changes == self._n_changes:
                 is_refresh = known is not None and known.is_current
                 used_at = known.used_at if known and is_refresh else time.monotonic()
-                self._refs[ref] = _Ref(row.id, True, used_at)
+                self._refs[key] = _Ref(row.id, True, used_at)
         return loaded
 
     def _load(self, row: ModelRow) -> LoadedModel:
@@ -174,7 +189,8 @@ class ModelCache(Periodic):
             return loaded
         model = with_public_names(Model.from_bytes(blobs.read_blob(self._database, row.blob_id)))
         size = _MEMORY_OVER_FILE * row.n_bytes
-        loaded = LoadedModel(row.id, row.name, row.version, model, Batcher(model.predictor), size)
+        batcher = Batcher(model.predictor)
+        loaded = LoadedModel(row.id, row.project, row.name, row.version, model, batcher, size)
         with self._lock:
             if row.id in self._deleted:
                 raise lookup.not_found(ModelRow, row.id)
