@@ -60,6 +60,11 @@ def create(
     return job
 
 
+def n_queued(database: Database) -> int:
+    with database.read() as session:
+        return _n_queued(session)
+
+
 def _n_queued(session: Session) -> int:
     """Of every project, since they share the queue."""
     waiting = select(func.count()).where(JobRow.status == "queued", JobRow.kind != COMPARE)
