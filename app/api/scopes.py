@@ -9,7 +9,7 @@ _ROUTES: dict[Scope, str] = {
     # The store shows such a key no other kind of job, and `submit_job` takes none from it.
     "score": """
         submit_job list_jobs get_job follow_job get_history download_result cancel_job delete_job
-        send_labels
+        send_labels list_connections
     """,
     # The store lets it cancel, change and delete only what it made.
     "train": """

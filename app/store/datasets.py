@@ -1,6 +1,7 @@
 from typing import IO
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from app.errors import ConflictError
 from app.store import actors, audit, blobs, idempotency, lookup
@@ -26,20 +27,33 @@ def create(
     origins: list[list[str]] | None = None,
 ) -> DatasetRow:
     with blobs.staged(database, file) as blob, database.write() as session:
-        blob.seal(session)
-        dataset = DatasetRow(
-            id=new_id("ds"),
-            name=printable(name) or "dataset",
-            blob_id=blob.id,
-            n_bytes=blob.size,
-            sha256=blob.sha256,
-            options=options.model_dump(mode="json"),
-            info=info.model_dump(mode="json"),
-            origins=origins,
-        )
+        dataset = add(session, new_id("ds"), name, blob, options, info, origins)
         idempotency.record(session, once, dataset.id)
-        session.add(dataset)
-        audit.record(session, "dataset.create", dataset.id, name=dataset.name)
+    return dataset
+
+
+def add(
+    session: Session,
+    dataset_id: str,
+    name: str | None,
+    blob: blobs.Staged,
+    options: ReadOptions,
+    info: TableInfo,
+    origins: list[list[str]] | None = None,
+) -> DatasetRow:
+    blob.seal(session)
+    dataset = DatasetRow(
+        id=dataset_id,
+        name=printable(name) or "dataset",
+        blob_id=blob.id,
+        n_bytes=blob.size,
+        sha256=blob.sha256,
+        options=options.model_dump(mode="json"),
+        info=info.model_dump(mode="json"),
+        origins=origins,
+    )
+    session.add(dataset)
+    audit.record(session, "dataset.create", dataset.id, name=dataset.name)
     return dataset
 
 

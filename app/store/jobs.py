@@ -19,7 +19,7 @@ class Draft:
     dataset_id: str
     device: str
     config: Document
-    task: str
+    task: str | None
     warnings: list[str]
     name: str | None = None
     model_id: str | None = None
@@ -39,10 +39,11 @@ def create(
     with database.write() as session:
         idempotency.record(session, once, job.id)
         # Locked, so that no delete slips between.
-        lookup.find(session, DatasetRow, draft.dataset_id, lock=True)
+        if draft.kind != "import":  # which makes its dataset
+            lookup.find(session, DatasetRow, draft.dataset_id, lock=True)
         if draft.model_id:
             lookup.find(session, ModelRow, draft.model_id, lock=True)
-        if draft.name:
+        if draft.name and draft.task:
             models.check_name(session, draft.name, draft.config["target"], draft.task)
         if max_queued and _n_queued(session) + (len(children) or 1) > max_queued:
             raise QueueFullError(
@@ -80,7 +81,10 @@ def get(database: Database, job_id: str) -> JobRow:
 def page(
     database: Database, limit: int, cursor: int | None, **equal: str | None
 ) -> lookup.RowPage[JobRow]:
-    return lookup.page(database, JobRow, limit, cursor, *lookup.matching(JobRow, equal))
+    where = []
+    if equal.get("parent_id") == "none":
+        where, equal["parent_id"] = [JobRow.parent_id.is_(None)], None
+    return lookup.page(database, JobRow, limit, cursor, *where, *lookup.matching(JobRow, equal))
 
 
 def children(database: Database, job_id: str) -> list[JobRow]:

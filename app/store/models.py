@@ -64,9 +64,12 @@ def create(
     card: Document,
     name: str | None,
     once: Once | None = None,
+    made_from: ModelRow | None = None,
 ) -> ModelRow:
     with blobs.staged(database, io.BytesIO(model_file)) as blob, database.write() as session:
         model = add(session, blob, card, name, None)
+        if made_from:
+            model.dataset_id, model.notes = made_from.dataset_id, made_from.notes
         idempotency.record(session, once, model.id)
     return model
 

@@ -30,7 +30,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from app.store import actors
 
 Document = dict[str, Any]
-Kind = Literal["train", "compare", "tune", "score"]
+Kind = Literal["train", "compare", "tune", "score", "import"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 COMPARE: Final = "compare"

@@ -17,8 +17,8 @@ from worker.attempt import run_attempt
 
 
 class InProcessApi(Api):
-    def __init__(self, url, services):
-        super().__init__(url)
+    def __init__(self, url, services, key=None):
+        super().__init__(url, key)
         self.services = services
 
     def finish(self, job, status="succeeded"):
