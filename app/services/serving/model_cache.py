@@ -21,7 +21,6 @@ from app.store import actors, blobs, lookup, models
 from app.store.actors import Actor
 from app.store.database import Database
 from app.store.tables import ModelRow
-from ptarl_core.insight import with_public_names
 from ptarl_core.model import Model
 from ptarl_core.monitoring import Baseline
 
@@ -187,7 +186,7 @@ class ModelCache(Periodic):
     def _load(self, row: ModelRow) -> LoadedModel:
         if loaded := self._models.get(row.id):
             return loaded
-        model = with_public_names(Model.from_bytes(blobs.read_blob(self._database, row.blob_id)))
+        model = Model.from_bytes(blobs.read_blob(self._database, row.blob_id))
         size = _MEMORY_OVER_FILE * row.n_bytes
         batcher = Batcher(model.predictor)
         loaded = LoadedModel(row.id, row.project, row.name, row.version, model, batcher, size)
