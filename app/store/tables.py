@@ -241,6 +241,7 @@ class AliasMoveRow(Authored):
     previous_model_id: Mapped[str | None]
     previous_version: Mapped[int | None]
     reason: Mapped[str | None]
+    is_rollback: Mapped[bool] = mapped_column(default=False)
 
 
 class AuditRow(Authored):

@@ -18,6 +18,10 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("actor", sa.Text))
         op.add_column(table, sa.Column("key_id", sa.Text))
     op.add_column("alias_moves", sa.Column("reason", sa.Text))
+    op.add_column(
+        "alias_moves",
+        sa.Column("is_rollback", sa.Boolean, nullable=False, server_default=sa.false()),
+    )
     for table, key in (("model_names", ["name"]), ("aliases", ["name", "alias"])):
         with op.batch_alter_table(table) as batch:
             batch.drop_constraint(op.f(f"pk_{table}"), type_="primary")
