@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Literal, Unpack
 
 from ptarl_client import replies
@@ -68,12 +69,15 @@ class Insight(Datasets, SendsRows):
         ref: Ref,
         data: Rows | replies.Dataset,
         *,
+        by: str | None = None,
+        threshold: float | None = None,
         against: Ref | None = None,
         metric: str | None = None,
         **options: Unpack[FileOptions],
     ) -> replies.Evaluation:
-        """Scores the model on rows that have its target. `against` adds a `comparison`."""
-        query = {"against": against and id_of(against), "metric": metric, **options}
+        """Scores the model on labelled rows. `by` adds `groups`, and `against` a `comparison`."""
+        compared = {"against": against and id_of(against), "metric": metric}
+        query = {"by": by, "threshold": threshold, **compared, **options}
         return self._ask(route("/v1/models/{}/evaluate", ref), data, query, may_be_dataset=True)
 
     def drift(
@@ -108,8 +112,30 @@ class Insight(Datasets, SendsRows):
         query = {"part": part, "format": format or format_of(destination)}
         self._service.download("GET", path, destination, query=query)
 
-    def evaluate_held_out(self, ref: Ref, *, part: HeldOutPart | None = None) -> replies.Evaluation:
+    def evaluate_held_out(
+        self,
+        ref: Ref,
+        *,
+        part: HeldOutPart | None = None,
+        by: str | None = None,
+        threshold: float | None = None,
+    ) -> replies.Evaluation:
         """What `evaluate` gives, on those rows."""
-        reply = self._service.analysis(route("/v1/models/{}/held-out/evaluation", ref), part=part)
+        path = route("/v1/models/{}/held-out/evaluation", ref)
+        reply = self._service.analysis(path, part=part, by=by, threshold=threshold)
         warn(reply["warnings"])
         return reply
+
+    def download_report(
+        self,
+        ref: Ref,
+        destination: Destination,
+        *,
+        by: str | Sequence[str] = (),
+        part: HeldOutPart | None = None,
+        dataset: DatasetRef | None = None,
+    ) -> None:
+        """One HTML file to print and sign: of the held-out rows, or of a labelled `dataset`."""
+        columns = [by] if isinstance(by, str) else list(by)
+        query = {"by": columns, "part": part, "dataset_id": dataset and self._dataset_id(dataset)}
+        self._service.download("GET", route("/v1/models/{}/report", ref), destination, query=query)

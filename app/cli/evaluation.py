@@ -1,6 +1,7 @@
 """The commands that hold a model against rows."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +9,7 @@ import typer
 from app.cli.connection import Output, connected
 from app.cli.models import Part
 from app.cli.options import Read, Ref, Table, check_table, read_options
-from app.cli.terminal import Lines, exact, interval, percent, pick, section, signed
+from app.cli.terminal import Lines, cell, exact, interval, percent, pick, section, signed
 from ptarl_client import Client
 from ptarl_client.replies import Comparison, Drift, Evaluation
 
@@ -29,6 +30,10 @@ def evaluate(
             callback=check_table, help="Or a dataset's id.  [default: the model's held-out rows]"
         ),
     ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Score each of its groups of rows.")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="In place of the model's own.")] = None,
     against: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Compare with it, on the same rows.")
     ] = None,
@@ -42,13 +47,37 @@ def evaluate(
     if file is None:
         if against or metric or read:
             raise typer.BadParameter("--against, --metric and --read need a FILE.")
-        found = client.evaluate_held_out(model, part=part)
+        found = client.evaluate_held_out(model, part=part, by=by, threshold=threshold)
     elif part:
         raise typer.BadParameter("--part is of the held-out rows, so leave out FILE.")
     else:
-        options = read_options(read, "against", "metric")
-        found = client.evaluate(model, file, against=against, metric=metric, **options)
+        options = read_options(read, "by", "threshold", "against", "metric")
+        found = client.evaluate(
+            model, file, by=by, threshold=threshold, against=against, metric=metric, **options
+        )
     return Output(found, _evaluation_lines(found, against))
+
+
+@connected
+def report(
+    client: Client,
+    model: Ref,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Compare its groups. Repeatable.")
+    ] = None,
+    dataset: Annotated[
+        str | None, typer.Option(help="A labelled dataset.  [default: the model's held-out rows]")
+    ] = None,
+    part: Part = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="[default: ID-report.html]")
+    ] = None,
+) -> Output:
+    """Write MODEL's report, one HTML file to print and sign, and print its path."""
+    found = client.get_model(model)
+    path = output or Path(f"{Path(found['id']).name}-report.html")
+    client.download_report(found, path, by=by or [], part=part, dataset=dataset)
+    return Output({"id": found["id"], "path": str(path)}, [str(path)])
 
 
 @connected
@@ -76,8 +105,11 @@ def _evaluation_lines(found: Evaluation, against: str | None) -> Lines:
         ["class", "rows", "precision", "recall", "f1"],
         ([exact(label), *scores] for label, *scores in classes),
     )
+    if found["groups"]:
+        yield from _group_lines(found)
     if found["comparison"]:
         yield from _comparison_lines(found["comparison"], against)
+    if found["groups"] or found["comparison"]:
         return
     yield from section(
         ["prototype", "rows", "share wrong" if found["classes"] else "rmse", "name"],
@@ -86,6 +118,31 @@ def _evaluation_lines(found: Evaluation, against: str | None) -> Lines:
             for prototype in found["per_prototype"] or []
             if prototype["n_rows"]
         ),
+    )
+
+
+def _group_lines(found: Evaluation) -> Lines:
+    def name(value: Any) -> str:
+        return exact(value) or "(missing)"
+
+    def figure(group: Mapping[str, Any], measure: str) -> str:
+        value, ends = group.get(measure, group["metrics"].get(measure)), group["intervals"]
+        return cell(value) + f" ({interval(ends.get(measure))})" * (measure in ends)
+
+    measures = ["accuracy", "log_loss"] if found["classes"] else ["rmse", "mae", "mean_residual"]
+    if found["thresholds"]:
+        measures = ["share_flagged", "false_positive_rate", "false_negative_rate", "accuracy"]
+    yield from section(
+        [str(found["by"]), "rows", *measures],
+        (
+            [name(group["value"]), group["n_rows"], *(figure(group, x) for x in measures)]
+            for group in found["groups"] or []
+        ),
+    )
+    gaps = pick(found["gaps"], "measure", "highest", "lowest", "difference", "interval", "verdict")
+    yield from section(
+        ["largest gap in", "highest", "lowest", "difference", "95% interval", "verdict"],
+        ([x, name(a), name(b), gap, interval(ends), told] for x, a, b, gap, ends, told in gaps),
     )
 
 

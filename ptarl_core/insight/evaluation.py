@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import RowsError, quote
+from ptarl_core.errors import RowsError, left_out, quote
 from ptarl_core.insight.grouping import FEWEST_ROWS, find_column, group_rows
 from ptarl_core.insight.groups import Gap, GroupScores, score_groups
 from ptarl_core.insight.scoring import Scored
@@ -72,11 +72,15 @@ class PrototypeScores(Record):
 class Evaluation(Record):
     n_rows: int
     metrics: dict[str, float | None]
+    weight_column: str | None = None
+    """What the rows were weighed by. Null if each counted once."""
     classes: list[Label] | None = None
     per_class: list[ClassScores] | None = None
     confusion_matrix: list[list[int]] | None = None
     """`[i][j]` rows of class i were predicted as class j. Null beyond 1,000 classes."""
     positive_class: Label | None = None
+    threshold: float | None = None
+    """For two classes, the cut that the scores are at."""
     thresholds: list[ThresholdScores] | None = None
     """For two classes, from the lowest cut to the highest."""
     residuals: Residuals | None = None
@@ -164,7 +168,7 @@ def answer_labelled(
         raise RowsError(f"No row has a value of the target {quote(target.name)}.")
     warnings = [*table.warnings, *predictor.encoder.warnings(table)]
     if n_unlabelled := table.n_rows - len(rows):
-        warnings.append(f"{n_unlabelled} rows have no {quote(target.name)} and were left out.")
+        warnings.append(left_out(n_unlabelled, f"no {quote(target.name)}"))
     y, of_new_classes = targets_of(target, values[rows])
     warnings += of_new_classes
     scored, leads = _predict(predictor, predictor.encoder.encode(table, rows), y, progress)
@@ -192,6 +196,8 @@ def evaluation_of(
     predictor, scored, leads, warnings, *_ = answered
     spec, target, y = predictor.spec, predictor.spec.target, scored.y
     common: dict[str, Any] = {"n_rows": len(y), "metrics": scored.metrics(), "warnings": warnings}
+    if scored.weights is not None:
+        common["weight_column"] = spec.config.weight_column or "sample_weight"
     if leads is not None:
         common["per_prototype"] = _per_prototype(predictor, scored, leads)
     if by is not None:
@@ -208,6 +214,7 @@ def evaluation_of(
     totals = (np.bincount(classes, each, n)[:n] for classes, each in counted)
     if target.task == "binary":
         common["positive_class"] = target.classes[spec.positive]
+        common["threshold"] = 0.5 if spec.threshold is None else spec.threshold
         common["thresholds"] = score_thresholds(scored)
     matrix = None
     if n <= _MAX_MATRIX_CLASSES:

@@ -34,7 +34,7 @@ from app.api.work import long_json, long_reply
 from app.errors import InvalidRequestError
 from app.services.container import Services
 from app.services.runtime.control import WorkControl
-from app.services.serving.insights import drift_of_rows, evaluate_rows, few_rows
+from app.services.serving.insights import at_threshold, drift_of_rows, evaluate_rows, few_rows
 from app.services.serving.neighbours import Neighbours, search_dataset
 from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
@@ -171,11 +171,13 @@ async def evaluate(
         read = body.reader(options, may_be_dataset=True)
         found, compared = evaluate_rows(
             services.settings,
-            loaded.model,
+            at_threshold(loaded.model, options.threshold),
             other.model if other else None,
             options.metric,
             read,
             control,
+            options.by,
+            options.given(),
         )
         comparison = None
         if other and compared:

@@ -97,7 +97,14 @@ def points_of(values: list[Cell], curve: Answer) -> Iterator[list[dict[str, Any]
         yield [blank | fields | {"value": next(left)} for fields in json_rows(chunk)]
 
 
-class EvaluateQuery(FileOptions):
+class ScoringQuery(Record):
+    by: str | None = Field(None, min_length=1)
+    """Any column of the rows. Adds the scores of each of its `groups`, and the largest `gaps`."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """For two classes, the cut to score this model at, in place of its own."""
+
+
+class EvaluateQuery(ScoringQuery, FileOptions):
     against: str | None = None
     """Another model's id, `name`, `name:version` or `name@alias`, to compare this one with."""
     metric: Metric | None = None
@@ -124,6 +131,23 @@ class EvaluationReport(Evaluation):
 class PartQuery(Record):
     part: Part | None = None
     """If left out, `test` where the model has such rows."""
+
+
+class HeldOutEvaluationQuery(ScoringQuery, PartQuery):
+    pass
+
+
+class ModelReportQuery(PartQuery):
+    by: list[str] = Field([], max_length=10)
+    """Columns to compare groups of rows by. Repeat it for each."""
+    dataset_id: str | None = None
+    """A labelled dataset's id or name, to judge the model by in place of its held-out rows."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.part and self.dataset_id is not None:
+            raise ValueError("`part` is of the held-out rows, so leave out `dataset_id`")
+        return self
 
 
 class HeldOutQuery(PartQuery):

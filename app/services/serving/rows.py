@@ -31,7 +31,13 @@ def bounded(spec: RowSpec, settings: Settings, *, few: bool = False, n_outputs: 
     name = "max_explain_rows" if few else "max_predict_rows"
     if (most := getattr(settings, name)) > by_cells:
         most, name = by_cells, f"max_predict_cells, at {width} a row"
-    return replace(spec, max_rows=most, limit_name=name, max_cell_length=settings.max_cell_length)
+    return replace(
+        spec,
+        max_rows=most,
+        limit_name=name,
+        max_cell_length=settings.max_cell_length,
+        max_cells=settings.max_predict_cells,
+    )
 
 
 def stored_rows(database: Database, ref: str, spec: RowSpec, given: CellOptions) -> ParsedRows:

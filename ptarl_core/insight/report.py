@@ -1,0 +1,162 @@
+"""A model as one HTML page, for those who must approve it. report.html has its words."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptarl_core.base.ranking import as_loss, loss_metric
+from ptarl_core.insight.disclosure import public_prototypes
+from ptarl_core.insight.evaluation import Answered, evaluation_of, scores_by
+from ptarl_core.insight.grouping import FEWEST_ROWS, find_column
+from ptarl_core.insight.groups import means_of
+from ptarl_core.insight.means import ALPHA, Mean
+from ptarl_core.insight.scoring import Scored
+from ptarl_core.insight.thresholds import ThresholdScores
+from ptarl_core.model.file import Model
+from ptarl_core.model.reference import SEVERAL_ROWS
+from ptarl_core.tables.schema import TableInfo
+from ptarl_core.tables.table import Indices
+
+if TYPE_CHECKING:
+    import jinja2
+
+_MOST_BINS = 10
+_RECALLS = (0.95, 0.9, 0.75, 0.5, 0.25)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a report says that the model's file does not know."""
+
+    name: str | None = None
+    description: str | None = None
+    sha256: str | None = None
+    """Of the model's file."""
+    facts: Mapping[str, object] = field(default_factory=dict)
+    data: Mapping[str, object] = field(default_factory=dict)
+    """Facts of the training table."""
+    info: TableInfo | None = None
+    no_data: str = "A model's file does not record which table it was trained on."
+    rows: str = "given rows"
+    """What the labelled rows are."""
+    no_rows: str = "No labelled rows were given."
+
+
+def report_html(
+    model: Model, answered: Answered | None, by: Sequence[str] = (), origin: Origin | None = None
+) -> str:
+    """It shows no row of the table, and says what it cannot show without labelled rows."""
+    card, origin, spec = model.card, origin or Origin(), model.predictor.spec
+    scores, table = card.metrics, answered.table if answered else None
+    names = list(table.values) if table else [c.name for c in spec.columns]
+    by = list(dict.fromkeys(find_column(name, names) for name in by))
+    shown: dict[str, Any] = {
+        "rows": "test rows" if scores.test else "validation rows",
+        "metrics": scores.test or scores.validation,
+        "intervals": scores.test_intervals or {},
+        "baseline": scores.test_baseline or {},
+        "found": None,
+    }
+    if answered:
+        scored, blocks, found = (
+            answered.scored,
+            answered.blocks(card.split),
+            evaluation_of(answered),
+        )
+        if origin.rows != "test rows" or not scores.test_intervals:
+            shown["metrics"], shown["baseline"] = (
+                found.metrics,
+                scored.baseline(scored.y, scored.weights),
+            )
+            shown["intervals"] = scored.intervals(blocks) if found.n_rows >= FEWEST_ROWS else {}
+        shown |= {
+            "rows": origin.rows,
+            "found": found,
+            "means": means_of(scored, blocks, np.arange(found.n_rows)),
+            "calibration": _calibration(scored, blocks),
+            "cuts": _telling_cuts(found.thresholds or [], found.threshold),
+            "groups": {name: scores_by(answered, name, card.split) for name in by},
+        }
+    headline = {"binary": "cost" if card.config.costs else "roc_auc", "multiclass": "accuracy"}
+    return _template().render(
+        shown,
+        card=card,
+        origin=origin,
+        by=by,
+        positive=(spec.target.spellings or [""] * 2)[spec.positive],
+        headline=headline.get(card.task) or loss_metric(card.task, card.config.loss),
+        settings=card.config.model_dump(
+            exclude_defaults=True, exclude={"target", "task", "params"}
+        ),
+        prototypes=public_prototypes(model) if model.predictor.prototype_names else [],
+        sha256=origin.sha256 or hashlib.sha256(model.to_bytes()).hexdigest(),
+        today=datetime.now(UTC).date(),
+    )
+
+
+def _calibration(scored: Scored, blocks: Indices | None) -> dict[str, Any]:
+    """What was forecast and what came true, in bins of the forecast that keep ties together."""
+    forecast, truth = scored.values, scored.y - scored.values
+    if scored.probabilities is not None and scored.spec.target.task == "binary":
+        forecast = scored.probabilities[:, scored.spec.positive]
+        truth = scored.y == scored.spec.positive
+    elif scored.probabilities is not None:
+        forecast, truth = scored.probabilities.max(axis=1), scored.y == scored.values
+    n_bins = min(max(len(truth) // (2 * FEWEST_ROWS), 1), _MOST_BINS)
+    edges = np.quantile(forecast, np.arange(1, n_bins) / n_bins, method="lower")
+    places, bins = np.searchsorted(edges, forecast), list[dict[str, Any]]()
+    for rows in (np.flatnonzero(places == k) for k in range(n_bins)):
+        weights, inside = scored.row_weights[rows], None if blocks is None else blocks[rows]
+        if len(rows) >= SEVERAL_ROWS and (mean := Mean.of(truth[rows], weights, inside)):
+            said = float(forecast[rows] @ (weights / weights.sum()))
+            shift = 0 if mean.is_rate else said
+            low, high = (shift + end for end in mean.interval(ALPHA / n_bins))
+            true = {"true": shift + mean.value, "ends": (low, high)}
+            bins.append(
+                {"n_rows": len(rows), "said": said, "is_off": not low <= said <= high, **true}
+            )
+    ends = [x for each in bins for x in (each["said"], *each["ends"])] or [0.0]
+    span = max(ends) - min(ends) or abs(ends[0]) or 1.0
+    unit = 10 ** np.floor(np.log10(span / 5))
+    step = next(unit * k for k in (1, 2, 5, 10) if unit * k >= span / 5)
+    first = np.floor(min(ends) / step)
+    ticks = np.arange(first, max(np.ceil(max(ends) / step), first + 1) + 1) * step
+    return {"bins": bins, "ticks": ticks.tolist()}
+
+
+def _telling_cuts(cuts: list[ThresholdScores], in_force: float | None) -> list[ThresholdScores]:
+    """The model's own, and the highest that find certain shares of the positive rows."""
+    wanted = {in_force}
+    for recall in _RECALLS:
+        wanted.add(max((cut.threshold for cut in cuts if (cut.recall or 0) >= recall), default=0))
+    return [cut for cut in cuts if cut.threshold in wanted]
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "n/a"
+    return format(value + 0.0, ",.0f" if 100 <= abs(value) < 1e15 else ".3g")
+
+
+def _percent(share: float | None) -> str:
+    if share is None:
+        return "n/a"
+    return f"{100 * share:.2g}%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+@cache
+def _template() -> "jinja2.Template":
+    import jinja2  # which an idle server is spared
+
+    pages = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.globals |= {"number": _number, "percent": _percent, "count": "{:,}".format}
+    pages.globals |= {"as_loss": as_loss, "several": SEVERAL_ROWS, "fewest": FEWEST_ROWS}
+    return pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
