@@ -99,7 +99,7 @@ class Epoch(TypedDict):
 
 class Job(TypedDict):
     id: str
-    kind: Literal["train", "compare", "tune", "score"]
+    kind: Literal["train", "compare", "tune", "score", "import"]
     parent_id: str | None
     status: JobStatus
     attempt: int
@@ -247,10 +247,12 @@ class Comparison(TypedDict):
 class Evaluation(TypedDict):
     n_rows: int
     metrics: Metrics
+    weight_column: NotRequired[str | None]
     classes: NotRequired[list[Label] | None]
     per_class: NotRequired[list[Fields] | None]
     confusion_matrix: NotRequired[list[list[int]] | None]
     positive_class: NotRequired[Label | None]
+    threshold: NotRequired[float | None]
     thresholds: NotRequired[list[Fields] | None]
     residuals: NotRequired[Fields | None]
     per_prototype: NotRequired[list[Fields] | None]
