@@ -7,14 +7,14 @@ from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from app.errors import DatabaseUnavailableError
-from app.store import jobs, workers
+from app.store import actors, jobs, workers
 from app.store.database import Database
-from app.store.tables import COMPARE, Kind, Status
+from app.store.tables import Kind, Status
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 MAX_MODEL_LABELS = 100
@@ -62,7 +62,7 @@ class Telemetry:
                 "model_request_duration_seconds", "Latency.", labels, buckets=_BUCKETS, **common
             ),
         )
-        self._models: dict[tuple[str | None, int | None], _ModelSeries] = {}
+        self._models: dict[tuple[str, str | None, int | None], _ModelSeries] = {}
         self._dropped = Counter("monitor_dropped_rows", "Rows not logged.", ["model"], **common)
         self._dropping: set[str] = set()
         self.loads = Counter("model_cache_loads", "Models loaded from the database.", **common)
@@ -88,22 +88,45 @@ class Telemetry:
     def time_model(self, name: str | None, version: int | None, seconds: float) -> None:
         self._of_model(name, version).seconds.observe(seconds)
 
-    def count_dropped(self, name: str, n_rows: int) -> None:
+    def count_dropped(self, project: str, name: str, n_rows: int) -> None:
+        label = f"{project}/{name}"
         if len(self._dropping) < MAX_MODEL_LABELS:
-            self._dropping.add(name)
-        self._dropped.labels(name if name in self._dropping else _OTHER).inc(n_rows)
+            self._dropping.add(label)
+        self._dropped.labels(label if label in self._dropping else f"{project}/{_OTHER}").inc(
+            n_rows
+        )
 
     def _of_model(self, name: str | None, version: int | None) -> _ModelSeries:
-        if (name, version) not in self._models and len(self._models) >= MAX_MODEL_LABELS:
-            name, version = _OTHER, None
-        if (series := self._models.get((name, version))) is None:
-            children = (family.labels(name or _UNNAMED, version or "") for family in self._by_model)
-            series = self._models[name, version] = _ModelSeries(*children)
+        project = actors.project()
+        if series := self._models.get((project, name, version)):
+            return series
+        if len(self._models) >= MAX_MODEL_LABELS and name != _OTHER:
+            return self._of_model(_OTHER, None)
+        labels = f"{project}/{name or _UNNAMED}", version or ""
+        series = _ModelSeries(*(family.labels(*labels) for family in self._by_model))
+        self._models[project, name, version] = series
         return series
 
     def exposition(self, more: Gauges = tuple, *, database_is_up: bool = True) -> bytes:
         stored = _Stored(self._database, more, database_is_up)
-        return generate_latest(stored) + generate_latest(self._registry)
+        return generate_latest(stored) + generate_latest(_OfProject(self._registry))
+
+
+class _OfProject(Collector):
+    """A model is counted as `project/name`. A caller sees its own project's, by the name alone."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._registry = registry
+
+    def collect(self) -> Iterator[Metric]:
+        prefix = f"{actors.project()}/"
+        for family in self._registry.collect():
+            family.samples = [
+                s._replace(labels=s.labels | {"model": model.removeprefix(prefix)}) if model else s
+                for s in family.samples
+                if not (model := s.labels.get("model")) or model.startswith(prefix)
+            ]
+            yield family
 
 
 class _Stored(Collector):
@@ -118,6 +141,7 @@ class _Stored(Collector):
             if self._is_up:
                 n_workers = len(workers.live(self._database))
                 more = list(self._more())
+                depth = jobs.n_queued(self._database)
                 counts = jobs.count_by_status(self._database)
         yield GaugeMetricFamily("ptarl_database_up", "1 if it answers.", counts is not None)
         if counts is None:
@@ -127,7 +151,6 @@ class _Stored(Collector):
             for status in get_args(Status):
                 family.add_metric([kind, status], counts.get((kind, status), 0))
         yield family
-        depth = sum(counts.get((kind, "queued"), 0) for kind in get_args(Kind) if kind != COMPARE)
         yield GaugeMetricFamily("ptarl_queue_depth", "Jobs that wait for a worker.", depth)
         yield GaugeMetricFamily("ptarl_workers", "Live workers.", n_workers)
         yield from more

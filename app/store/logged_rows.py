@@ -14,7 +14,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Row, Select, delete, select
 from sqlalchemy.orm import Session, aliased
 
-from app.store import monitors, tallies
+from app.store import audit, monitors, tallies
 from app.store.database import Database, allow_slow, clock_error, insert_many, put_rows
 from app.store.monitors import Versions
 from app.store.tables import Erasure, IdempotencyKey, Label, LoggedRow, MonitorRow
@@ -134,6 +134,7 @@ def label(database: Database, name: str, labels: dict[bytes, Labels]) -> int:
             ]
             put_rows(session, Label, stored, monitor=monitor.position)
             _retally(session, monitor, [row for row in rows if row.key in changed], earlier, later)
+            audit.record(session, "monitor.label", name, n_labels=len(changed))
     return len({row.key for row in rows})
 
 
@@ -147,6 +148,7 @@ def erase(database: Database, name: str, keys: set[bytes]) -> tuple[int, int]:
         now = time.time() - clock_error(session)
         erasures = [{"digest": _digest(monitor, key)} for key in keys]
         put_rows(session, Erasure, erasures, monitor=monitor.position, erased_at=now)
+        audit.record(session, "monitor.erase", name, n_rows=n_rows, n_labels=n_labels)
     return n_rows, n_labels
 
 

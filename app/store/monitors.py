@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
-from app.store import lookup
+from app.store import audit, lookup
 from app.store.database import Database, upsert
 from app.store.tables import DatasetRow, Document, MonitoredModel, MonitorRow, new_id
 from ptarl_core.errors import quote
@@ -40,6 +40,7 @@ def put(
         if newest:
             admit(session, monitor, *newest)
         monitor.config = change(monitor.config, Versions(session, monitor))
+        audit.record(session, "monitor.set", name, **monitor.config)
     return monitor
 
 
@@ -123,4 +124,5 @@ def close(database: Database, name: str) -> MonitorRow:
     with database.write() as session:
         monitor = find(session, name, lock=True)
         monitor.name = None
+        audit.record(session, "monitor.delete", name)
     return monitor

@@ -21,6 +21,7 @@ _CELLS_AT_ONCE = 250_000
 
 class WatchedName(NamedTuple):
     monitor_id: str
+    project: str
     name: str
     config: MonitorConfig
 

@@ -19,7 +19,7 @@ from app.services.monitoring.config import MonitorConfig
 from app.services.monitoring.entries import Entry, WatchedName, batch_of, rows_in_a_batch
 from app.services.serving.model_cache import LoadedModel
 from app.services.telemetry import Telemetry
-from app.store import log_writers, logged_rows, monitors
+from app.store import actors, log_writers, logged_rows, monitors
 from app.store.database import Database
 from ptarl_core.model import Predictions
 from ptarl_core.monitoring import id_text
@@ -41,8 +41,7 @@ class MonitorLog(Periodic):
     def __init__(self, database: Database, max_bytes: int, telemetry: Telemetry) -> None:
         super().__init__("monitor log", _INTERVAL_S, self._work)
         self._database, self._max_bytes, self._telemetry = database, max_bytes, telemetry
-        self.watching: dict[str | None, WatchedName] = {}
-        """By the model's name."""
+        self._watching: dict[str, dict[str | None, WatchedName]] = {}
         self._entries: deque[Entry] = deque()
         self._unwritten: deque[tuple[str, list[Entry]]] = deque()
         self._dropped: Counter[str] = Counter()
@@ -53,16 +52,25 @@ class MonitorLog(Periodic):
         self._writer_id, self._renewed_at = log_writers.new_id(), 0.0
         self._changed, self._refreshing = threading.Condition(), threading.Lock()
 
+    @property
+    def watching(self) -> dict[str | None, WatchedName]:
+        """The monitors of the caller's project, by the model's name."""
+        return self._watching.get(actors.project(), {})
+
     def refresh(self) -> None:
-        with self._refreshing:  # else an older reading could replace a newer
-            self.watching = {
-                row.name: WatchedName(row.id, row.name, MonitorConfig(**row.config))
-                for row in monitors.everything(self._database)
-                if row.name is not None
-            }
-        for monitor in self.watching.values():  # an alert needs a sample before the first rise
-            self._telemetry.count_dropped(monitor.name, 0)
-        if self.watching and not self._stopped and time.monotonic() > self._renewed_at + _RENEWAL_S:
+        found: dict[str, dict[str | None, WatchedName]] = defaultdict(dict)
+        # Locked, or an older reading could replace a newer.
+        with self._refreshing, actors.acting(actors.SERVICE):
+            for row in monitors.everything(self._database):
+                if row.name is not None:
+                    monitor = WatchedName(
+                        row.id, row.project, row.name, MonitorConfig(**row.config)
+                    )
+                    found[row.project][row.name] = monitor
+                    # An alert needs a sample before the first rise.
+                    self._telemetry.count_dropped(row.project, row.name, 0)
+            self._watching = found
+        if found and not self._stopped and time.monotonic() > self._renewed_at + _RENEWAL_S:
             with suppress(DatabaseUnavailableError):  # a full disk must not stop a start
                 self._renew()
 
@@ -100,7 +108,7 @@ class MonitorLog(Periodic):
     def drop(self, monitor: WatchedName, n_rows: int) -> None:
         with self._changed:
             self._dropped[monitor.monitor_id] += n_rows
-        self._telemetry.count_dropped(monitor.name, n_rows)
+        self._telemetry.count_dropped(monitor.project, monitor.name, n_rows)
 
     def n_dropped(self, monitor_id: str) -> int:
         """Those that the database has not yet been told of."""
