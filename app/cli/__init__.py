@@ -40,6 +40,7 @@ for command in (
     predictions.predict,
     predictions.score,
     evaluation.evaluate,
+    evaluation.report,
     evaluation.drift,
     insight.prototypes,
     insight.explain,

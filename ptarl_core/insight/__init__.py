@@ -14,6 +14,7 @@ from ptarl_core.insight.evaluation import (
 from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
 from ptarl_core.insight.grouping import with_cells
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
+from ptarl_core.insight.report import Origin, report_html
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
 from ptarl_core.insight.what_if import N_POINTS, Sweep, sweep_column
@@ -28,6 +29,7 @@ __all__ = [
     "Evaluation",
     "Explanation",
     "Interval",
+    "Origin",
     "Rule",
     "Sweep",
     "answer_held_out",
@@ -43,6 +45,7 @@ __all__ = [
     "public_card",
     "public_prototypes",
     "read_rules",
+    "report_html",
     "sweep_column",
     "verify",
     "with_cells",
