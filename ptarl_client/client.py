@@ -1,6 +1,7 @@
 import os
 from typing import Any, Self
 
+from ptarl_client.audit import Audit
 from ptarl_client.connection import DEFAULT_URL, Connection
 from ptarl_client.insight import Insight
 from ptarl_client.jobs import Jobs
@@ -10,7 +11,7 @@ from ptarl_client.protocols import Protocols
 from ptarl_client.status import Status
 
 
-class Client(Jobs, Insight, Monitors, Predictions, Protocols, Status):
+class Client(Jobs, Insight, Monitors, Predictions, Protocols, Status, Audit):
     """A ptarl service. Threads may share one.
 
         with Client("http://127.0.0.1:8000") as client:

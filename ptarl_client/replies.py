@@ -361,6 +361,15 @@ class Worker(TypedDict):
     job_ids: list[str]
 
 
+class AuditRecord(TypedDict):
+    at: str
+    actor: str
+    key_id: str | None
+    action: str
+    target: str
+    detail: Fields
+
+
 class AlgorithmInfo(TypedDict):
     name: str
     installed: bool

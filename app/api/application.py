@@ -12,6 +12,7 @@ from app.api.middleware import Instrumentation
 from app.api.receiving import BodyPacing
 from app.api.routes import (
     algorithms,
+    audit,
     datasets,
     held_out,
     insights,
@@ -86,6 +87,7 @@ def create_app(services: Services) -> FastAPI:
         monitors.router,
         open_inference.router,
         open_inference.health_router,
+        audit.router,
         status.router,
         status.metrics_router,
     ):

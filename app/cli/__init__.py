@@ -8,6 +8,7 @@ import typer
 
 from app.cli import (
     aliases,
+    audit,
     datasets,
     evaluation,
     insight,
@@ -48,6 +49,7 @@ for command in (
     insight.neighbours,
     datasets.reread,
     datasets.example,
+    audit.audit,
 ):
     cli.command()(command)
 for group in (datasets.cli, jobs.cli, models.cli, aliases.cli, monitors.cli):

@@ -14,7 +14,7 @@ TYPES = """
     Dataset Scores Model AliasedModel AliasMove Epoch Job Candidate Leaderboard Trials Prediction
     Predictions Prototype Rule Figures Explanation Explanations WhatIf Neighbours Comparison
     Evaluation Drift HeldOut Monitor LabelCounts LoggedRow Erased Section WindowSection
-    VersionSection Report Health Worker AlgorithmInfo
+    VersionSection Report Health Worker AuditRecord AlgorithmInfo
 """
 RENAMED = {  # the client's name, and the document's
     "Candidate": "LeaderboardRow",
