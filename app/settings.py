@@ -1,13 +1,17 @@
 """The PTARL_* variables. docs/deployment.md and docs/limits.md describe each."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.errors import SetupError
+from app.connections.places import Connection, Destination, Source
+from app.errors import ForbiddenError, InvalidRequestError, NotFoundError, SetupError
+from app.store import actors
+from ptarl_core.errors import quote, suggestion
 from ptarl_core.tables import Limits
 
 MIB = 2**20
@@ -29,6 +33,9 @@ class Settings(BaseSettings):
 
     admin_key: SecretStr | None = Field(None, min_length=24)
     allow_keyless: bool = False
+
+    connections: Annotated[dict[str, Connection], NoDecode] = {}
+    webhook_url: SecretStr | None = None
 
     lease_s: PositiveFloat = 30
     checkpoint_interval_s: PositiveFloat = 30
@@ -64,6 +71,46 @@ class Settings(BaseSettings):
         """Kubernetes sets PTARL_PORT=tcp://ADDRESS in every pod, for a Service named ptarl."""
         is_link = str(value).startswith(("tcp://", "udp://", "sctp://"))
         return cls.model_fields["port"].default if is_link else value
+
+    @field_validator("connections", mode="before")
+    @classmethod
+    def _parse(cls, value: Any) -> Any:
+        """Here, so that bad JSON is reported like any other bad setting."""
+        return json.loads(value) if isinstance(value, str) else value
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("it must begin with http:// or https://")
+        return url
+
+    def usable_connections(self) -> dict[str, Connection]:
+        """Those of the project that is acting."""
+        return {n: c for n, c in self.connections.items() if actors.project() in c.projects}
+
+    def connection_for(self, place: Source | Destination) -> Connection:
+        """Refuses a place that its connection cannot serve. It opens nothing."""
+        usable, name = self.usable_connections(), quote(place.connection)
+        if (found := usable.get(place.connection)) is None:
+            remedy = "The operator names them in PTARL_CONNECTIONS."
+            hint = suggestion(place.connection, usable) if usable else remedy
+            raise NotFoundError(f"There is no connection {name}. {hint}")
+        if isinstance(place, Destination) and not found.write:
+            raise ForbiddenError(
+                f"Connection {name} is read-only, until the operator sets `write`."
+            )
+        if isinstance(place, Destination) and place.mode == "replace":
+            actors.require("train")
+        if (found.kind == "s3") != bool(place.path):
+            wanted = "a database: give a `table`" if place.path else "a bucket: give a `path`"
+            raise InvalidRequestError(f"Connection {name} is {wanted}.")
+        if isinstance(place, Source) and place.query and found.kind not in ("postgresql", "sqlite"):
+            raise InvalidRequestError(
+                f"A query cannot be kept read-only on {found.kind}. Make it a view, and give that "
+                "as `table`."
+            )
+        return found
 
     @property
     def upload_limits(self) -> Limits:
@@ -116,5 +163,9 @@ def load_settings(**flags: Any) -> Settings:
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
-        causes = (f"PTARL_{str(item['loc'][0]).upper()}: {item['msg']}" for item in error.errors())
+        causes = (
+            ": ".join([f"PTARL_{str(name).upper()}", *map(str, inner), item["msg"]])
+            for item in error.errors()
+            for name, *inner in [item["loc"]]
+        )
         raise SetupError("; ".join(causes)) from None

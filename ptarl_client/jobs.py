@@ -2,7 +2,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any, Literal, Unpack, cast
 
@@ -70,13 +70,37 @@ class Jobs(Datasets, Models):
         data: Rows | Dataset,
         *,
         read: UploadOptions | None = None,
+        destination: Mapping[str, str | None] | None = None,
         **extras: Unpack[Extras],
     ) -> Job:
-        """Predicts a table of any size on a worker, and waits. `download_result` has the rows."""
+        """Predicts a table of any size on a worker, and waits. `download_result` has the rows.
+
+        A `destination` has a `connection`, a `table` or `path` to write them to, and any `mode`.
+        """
         fields: dict[str, Any] = {"kind": "score", "model_id": id_of(ref), **extras}
+        fields |= given(destination=destination and dict(destination))
         if isinstance(fields.get("keep"), str):
             fields["keep"] = [fields["keep"]]
         return self.wait(self.submit(data, read=read, **fields), cancel_on_interrupt=True)
+
+    def list_connections(self) -> list[dict[str, Any]]:
+        """The operator's databases and buckets, each with its `name`, `kind` and `write`."""
+        return self._service.get("/v1/connections")["items"]
+
+    def import_dataset(
+        self,
+        connection: str,
+        *,
+        table: str | None = None,
+        query: str | None = None,
+        path: str | None = None,
+        name: str | None = None,
+        read: UploadOptions | None = None,
+    ) -> Dataset:
+        """Makes a dataset of a connection's table, query, file or folder, and waits for it."""
+        source = given(connection=connection, table=table, query=query, path=path, read=read)
+        job = self._submit({"kind": "import", "source": source, "name": name})
+        return self.get_dataset(id_of(self.wait(job, cancel_on_interrupt=True)["dataset_id"]))
 
     def submit(
         self,

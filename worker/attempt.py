@@ -9,6 +9,7 @@ import torch
 
 from app.errors import DatabaseUnavailableError, ServiceError, StorageFullError, is_disk_full
 from app.settings import Settings
+from app.store.actors import Actor, acting
 from app.store.attempts import Attempt, FencedError, GiveUpError
 from ptarl_core.base import first_line
 from ptarl_core.errors import DeviceError, PTaRLError
@@ -33,7 +34,7 @@ def run_attempt(attempt: Attempt, settings: Settings, worker_device: str) -> Non
     device = "cpu" if job.device == "cpu" else worker_device
     gpu_errors: list[Exception] = []
     try:
-        with suppress(FencedError), ExitStack() as resources:
+        with acting(Actor.of(job)), suppress(FencedError), ExitStack() as resources:
             _conclude(JobContext(attempt, heartbeat, settings, device, resources), gpu_errors)
     finally:
         heartbeat.stop()

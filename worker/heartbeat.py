@@ -33,6 +33,7 @@ class Heartbeat(Periodic, SearchCallback):
         self._beating = threading.Lock()
         self._checkpointed_at = time.monotonic()
         self._stop_with: type[Exception] | None = None
+        self._is_landing = False
         self._stopping_since: float | None = None
         self._hand_back_by: float | None = None
         self._trials: Document | None = None
@@ -56,7 +57,7 @@ class Heartbeat(Periodic, SearchCallback):
 
     def _watch(self) -> None:
         self.beat()
-        if self._stop_with is None:
+        if self._stop_with is None or self._is_landing:
             return
         self._stopping_since = self._stopping_since or time.monotonic()
         if time.monotonic() - self._stopping_since > _WAIT_FOR_POLL_S:
@@ -65,6 +66,12 @@ class Heartbeat(Periodic, SearchCallback):
                 self._attempt.give_up()
             if not self._stopped:
                 os._exit(1)
+
+    def before_landing(self) -> None:
+        """The last chance to stop. What lands elsewhere cannot be taken back, so the job ends."""
+        with_retry(self.beat)
+        self.poll()
+        self._is_landing = True
 
     def trial_ended(self, trials: list[Trial]) -> None:
         self._trials = {"items": [trial.model_dump(mode="json") for trial in trials]}

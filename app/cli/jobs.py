@@ -18,7 +18,7 @@ JobId = Annotated[str, typer.Argument(help="A job's id.")]
 def list_jobs(
     client: Client,
     status: JobStatus | None = None,
-    kind: Literal["train", "compare", "tune", "score"] | None = None,
+    kind: Literal["train", "compare", "tune", "score", "import"] | None = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Output:
     """List the jobs."""

@@ -138,6 +138,24 @@ def compare(
     return Output(board, leaderboard_lines(board))
 
 
+class WriteOptions(NamedTuple):
+    to: Annotated[
+        str | None, typer.Option(metavar="CONNECTION", help="Write there, with --table or --path.")
+    ] = None
+    table: Annotated[str | None, typer.Option(help="NAME or SCHEMA.NAME.")] = None
+    path: Annotated[str | None, typer.Option(help="Ends in .parquet or .csv.")] = None
+    mode: Annotated[
+        Literal["replace", "append"] | None,
+        typer.Option(help="[default: replace only what ptarl made]"),
+    ] = None
+
+    def destination(self) -> dict[str, str | None] | None:
+        if any(self) and not self.to:
+            raise typer.BadParameter("Name the connection to write to.", param_hint="'--to'")
+        place = {"connection": self.to, "table": self.table, "path": self.path, "mode": self.mode}
+        return place if self.to else None
+
+
 def submit(client: Client, file: str, request: dict[str, Any], read: list[str] | None) -> Job:
     job = client.submit(file, read=read_options(read), **request)
     try:

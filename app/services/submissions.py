@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from app.connections.places import Destination, Source
 from app.dispatch import Dispatcher
 from app.errors import InvalidRequestError, NotFoundError
 from app.settings import Settings
@@ -12,7 +13,7 @@ from app.store import blobs, datasets, jobs, models
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.jobs import Draft
-from app.store.tables import COMPARE, JobRow
+from app.store.tables import COMPARE, JobRow, new_id
 from ptarl_core.config import (
     CUSTOM_BACKBONE,
     CompareConfig,
@@ -69,8 +70,9 @@ class Submissions:
 
     def tune(self, order: Order, config: TrainConfig, options: SearchConfig) -> Drafts:
         open_space(config)
-        draft = self._training(order, *self._survey(order, config))
-        chosen = {**dict(options), "metric": config.ranking_metric(options.metric, draft.task)}
+        config, survey = self._survey(order, config)
+        draft, task = self._training(order, config, survey), survey.plan.target.task
+        chosen = {**dict(options), "metric": config.ranking_metric(options.metric, task)}
         return replace(draft, kind="tune", config=draft.config | chosen), ()
 
     def compare(self, order: Order, config: CompareConfig) -> Drafts:
@@ -91,13 +93,30 @@ class Submissions:
             COMPARE, survey.dataset_id, order.device, stored, task, warnings, order.name
         ), children
 
+    def fetch(self, source: Source, name: str | None) -> Drafts:
+        """An import. It has its dataset's id from the start."""
+        self._settings.connection_for(source)
+        stored = {
+            "source": source.model_dump(mode="json", exclude_defaults=True),
+            "name": datasets.printable(name or source.default_name()),
+        }
+        return Draft("import", new_id("ds"), "cpu", stored, None, []), ()
+
     def score(
-        self, dataset_ref: str, model_id: str, predictor: Predictor, extras: Extras
+        self,
+        dataset_ref: str,
+        model_id: str,
+        predictor: Predictor,
+        extras: Extras,
+        destination: Destination | None = None,
     ) -> Drafts:
         dataset = datasets.get_by_id_or_name(self._database, dataset_ref)
         check_extras(predictor, extras)
         warnings = match_stored(TableInfo(**dataset.info), expected_of(predictor, extras))[1]
         task, stored = predictor.spec.target.task, extras.model_dump(mode="json")
+        if destination:
+            self._settings.connection_for(destination)
+            stored["destination"] = destination.model_dump(exclude_defaults=True)
         return Draft("score", dataset.id, "cpu", stored, task, warnings, model_id=model_id), ()
 
     def _survey(self, order: Order, config: C) -> tuple[C, _Survey]:

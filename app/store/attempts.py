@@ -14,9 +14,10 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
-from app.store import blobs, models, transitions
+from app.store import blobs, datasets, models, transitions
 from app.store.database import Database, Now
 from app.store.tables import COMPARE, Document, Epoch, JobRow, WorkerRow, utc_now
+from ptarl_core.tables import ReadOptions, TableInfo
 
 
 class FencedError(Exception):
@@ -125,10 +126,18 @@ class Attempt:
 
     def succeed_with_output(self, file: IO[bytes], n_rows: int, warnings: list[str]) -> None:
         with blobs.staged(self.database, file) as blob, self._fenced() as (session, job):
-            if job.cancel_requested:
+            if job.cancel_requested and "destination" not in job.config:  # else it has landed
                 raise GiveUpError
             blob.seal(session)
             job.output_blob_id, job.warnings, job.result = blob.id, warnings, {"n_rows": n_rows}
+            transitions.end(session, job, "succeeded")
+
+    def succeed_with_dataset(self, file: IO[bytes], options: ReadOptions, info: TableInfo) -> None:
+        with blobs.staged(self.database, file) as blob, self._fenced() as (session, job):
+            if job.cancel_requested:
+                raise GiveUpError
+            datasets.add(session, job.dataset_id, job.config["name"], blob, options, info)
+            job.warnings, job.result = info.warnings, {"n_rows": info.n_rows}
             transitions.end(session, job, "succeeded")
 
     def fail(self, code: str, detail: str) -> None:

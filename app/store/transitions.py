@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.errors import IncompatibleModelError
-from app.store import blobs, lookup, models
+from app.store import actors, blobs, lookup, models
 from app.store.database import Now
 from app.store.tables import ACTIVE, Document, JobRow, ModelRow, Status, WorkerRow, new_id, utc_now
 from ptarl_core.base import EpochRecord, as_loss
@@ -74,7 +74,8 @@ def end(session: Session, job: JobRow, status: Status, error: Document | None = 
     job.lease_ends_at = job.checkpoint_blob_id = job.checkpoint = None
     blobs.remove(session, checkpoint)
     if job.parent_id:
-        _advance_comparison(session, lookup.find(session, JobRow, job.parent_id))
+        with actors.acting(actors.Actor.of(job)):  # it may be the dispatcher that ends it
+            _advance_comparison(session, lookup.find(session, JobRow, job.parent_id))
 
 
 def succeed(session: Session, job: JobRow, model: ModelRow, more: Document) -> None:

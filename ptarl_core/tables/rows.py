@@ -18,7 +18,7 @@ from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.polling import poll
 from ptarl_core.tables.raw_cells import RawCells, raw_of_texts, raw_of_values, read_raw
 from ptarl_core.tables.row_spec import RowSpec, check_count, find_columns, match_fields
-from ptarl_core.tables.schema import NO_CELL_OPTIONS, CellOptions, Column
+from ptarl_core.tables.schema import NO_CELL_OPTIONS, TEXTS, CellOptions, Column
 from ptarl_core.tables.spelling import rules_for_rows
 from ptarl_core.tables.table import Table
 
@@ -104,7 +104,7 @@ def raw_of_fields(
     source: Source, cells: pa.Table, fields: dict[str, str], spec: RowSpec, n_before: int = 0
 ) -> dict[str, RawCells]:
     def raw(column: Column, field: str) -> RawCells:
-        is_typed = source.reading.format != "csv" and source.declared.get(field) != "text"
+        is_typed = source.reading.format != "csv" and source.declared.get(field) not in TEXTS
         texts = cells[field].combine_chunks()
         return raw_of_texts(texts, column, is_typed=is_typed, n_before=n_before)
 

@@ -16,10 +16,11 @@ RaggedRows = Literal["error", "skip", "pad"]
 TotalRows = Literal["skip", "keep"]
 DurationForm = Literal["h:mm", "m:ss"]
 Declared = Literal[
-    "text", "labels", "quoted_na", "weights", "float16", "zoned", "dmy", "mdy", "ymd"
+    "text", "only_text", "labels", "quoted_na", "weights", "float16", "zoned", "dmy", "mdy", "ymd"
 ]
-"""What a file may say of a column: it is stored as text, has fixed labels, its NA is a value, it
-weighs the rows, it has 16-bit floats or times with a zone, or its dates are in that order."""
+"""What a file may say of a column: it is stored as text, is text in a typed source and so never
+numbers, has fixed labels, its NA is a value, it weighs the rows, it has 16-bit floats or times
+with a zone, or its dates are in that order."""
 Cell = bool | int | float | str | None
 
 # Raised when a stored file would give other rows or cells than it did. Version 1 takes typed
@@ -28,6 +29,7 @@ Cell = bool | int | float | str | None
 # every digit of a 16-bit float, and detects no markers among categories beside `missing_values`.
 # It also takes infinities for missing, and spells a typed time that has a zone as bare UTC.
 READING_VERSION = 3
+TEXTS: tuple[Declared, ...] = ("text", "only_text")
 DATE_ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 POSIX_CENTURY_START = 1969
 SECONDS = "s"

@@ -21,7 +21,7 @@ from app.api.schemas.job_requests import (
 )
 from app.api.schemas.jobs import History, Job, JobQuery, JobsQuery
 from app.services.container import Services
-from app.store import jobs, tables
+from app.store import actors, jobs, tables
 from app.store.idempotency import Once
 from app.store.tables import ACTIVE
 from ptarl_core.base import EpochRecord
@@ -51,6 +51,8 @@ async def submit_job(
 
     To train, only `dataset_id` and `target` are needed.
     """
+    if not isinstance(body, ScoreRequest):
+        actors.require("train")
     submissions = services.submissions
     once = Once.of(idempotency_key, "job", body.model_dump(mode="json"))
     ref = None

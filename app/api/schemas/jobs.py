@@ -52,7 +52,7 @@ class JobResult(Record):
     params: dict[str, Any] | None = None
     """What the best trial chose."""
     n_rows: int | None = None
-    """Rows scored."""
+    """Rows scored or imported."""
 
 
 class Job(Record):
@@ -62,7 +62,8 @@ class Job(Record):
     status: Status
     attempt: int
     """How many times a worker has taken the job."""
-    dataset_id: str
+    dataset_id: str | None
+    """The dataset that it reads. An import has none until it has made one."""
     name: str | None
     task: Task | None
     """As stated, or as inferred."""
@@ -86,6 +87,8 @@ class Job(Record):
     def of(cls, row: tables.JobRow, warnings: list[str]) -> "Job":
         fields = {name: getattr(row, name) for name in cls.model_fields}
         result = row.result and {k: v for k, v in row.result.items() if k in JobResult.model_fields}
+        if row.kind == "import" and row.status != "succeeded":
+            fields["dataset_id"] = None
         return cls(**fields | {"warnings": warnings, "result": result})
 
 

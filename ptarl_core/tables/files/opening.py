@@ -19,7 +19,7 @@ from ptarl_core.tables.files.parquet import parquet_schema
 from ptarl_core.tables.files.quotes import quoted_na_fields
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, read_records
 from ptarl_core.tables.files.source import Source
-from ptarl_core.tables.files.typed import check_width, declared_by
+from ptarl_core.tables.files.typed import check_width, declared_in
 from ptarl_core.tables.files.unpacking import binary_format, copied, unpack
 from ptarl_core.tables.files.workbooks.sheet import WORKBOOKS, Sheet
 from ptarl_core.tables.options import UNLIMITED, FileOptions, Limits, ReadOptions
@@ -87,7 +87,7 @@ def _open_binary(source: Source, known: Set[str], stack: ExitStack) -> None:
         source.sheet = stack.enter_context(closing(sheet))
     elif reading.format == "parquet":
         schema = parquet_schema(source.file)
-        _name(source, schema.names, list(map(declared_by, schema.types)))
+        _name(source, schema.names, declared_in(schema))
 
 
 def _open_text(source: Source, options: FileOptions, known: Set[str], stack: ExitStack) -> None:

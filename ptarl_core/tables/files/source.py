@@ -22,6 +22,10 @@ from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import Declared, Reading
 
 
+class EmptyTableError(TableError):
+    """The file is sound, but has no rows."""
+
+
 @dataclass
 class Source:
     file: IO[bytes]
@@ -59,7 +63,7 @@ class Source:
             if len(batch):
                 yield batch
         if not n_before:
-            raise TableError(
+            raise EmptyTableError(
                 "The file has a header but no rows. Add some, or set `has_header=false`."
                 if reading.has_header
                 else "The file has no rows."

@@ -1,6 +1,8 @@
 """Typed values become text, so that one set of rules types every table."""
 
+import base64
 import json
+from contextlib import suppress
 from uuid import UUID
 
 import pyarrow as pa
@@ -13,6 +15,7 @@ from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import SECONDS, Declared
 
 CELLS_A_BATCH = 1_000_000
+SOURCE_TYPES = b"ptarl.source_types"
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -57,6 +60,21 @@ def declared_by(kind: pa.DataType) -> Declared | None:
     if pa.types.is_timestamp(kind) and kind.tz:
         return "zoned"
     return "text" if is_text(kind) else "float16" if kind == pa.float16() else None
+
+
+def source_types(schema: pa.Schema) -> list[pa.DataType] | None:
+    """Of a Parquet file that `write_cells` made, where every column is stored as text."""
+    with suppress(KeyError, ValueError, OSError):  # another file, which may have copied the key
+        stored = base64.b64decode((schema.metadata or {})[SOURCE_TYPES])
+        source = pa.ipc.read_schema(pa.py_buffer(stored))
+        return source.types if source.names == schema.names else None
+    return None
+
+
+def declared_in(schema: pa.Schema) -> list[Declared | None]:
+    if (types := source_types(schema)) is None:
+        return list(map(declared_by, schema.types))
+    return ["only_text" if is_text(kind) else None for kind in types]
 
 
 def check_cell_lengths(

@@ -17,9 +17,16 @@ from ptarl_core.tables.profiling.date_columns import (
 )
 from ptarl_core.tables.profiling.misreadings import warn_of_digit_dates
 from ptarl_core.tables.profiling.numeric_columns import as_durations, as_numbers
-from ptarl_core.tables.profiling.subject import Subject
+from ptarl_core.tables.profiling.subject import MANY_VALUES, Subject
 from ptarl_core.tables.profiling.unread import warn_of_unread_values
-from ptarl_core.tables.schema import READING_VERSION, Column, ColumnProfile, ColumnType, ValueCount
+from ptarl_core.tables.schema import (
+    READING_VERSION,
+    TEXTS,
+    Column,
+    ColumnProfile,
+    ColumnType,
+    ValueCount,
+)
 
 _TOP_VALUES = 10
 _PLAIN_INTEGER = re.compile(r"-?[1-9][0-9]{0,14}|0")
@@ -39,6 +46,8 @@ def _guess(subject: Subject) -> ColumnProfile:
     if subject.declared == "labels":
         return _as_text(subject, "categorical")
     is_numbers = any(not tally.n_failed for tally in subject.survey.evidence.numbers.values())
+    if subject.declared == "only_text":
+        return _of_only_text(subject, is_numbers)
     if is_numbers and are_digits_dates(subject) and (profile := as_dates(subject)):
         return profile
     if is_numbers and (profile := as_counted_dates(subject)):
@@ -53,6 +62,17 @@ def _guess(subject: Subject) -> ColumnProfile:
         return profile
     warn_of_unread_values(subject)
     return _as_text(subject, None)
+
+
+def _of_only_text(subject: Subject, is_numbers: bool) -> ColumnProfile:
+    """It may still be dates, which SQLite has no other way to store."""
+    profile = (None if is_numbers else as_dates(subject)) or _as_text(subject, None)
+    if is_numbers and profile.n_distinct > MANY_VALUES and not subject.is_named_as_code:
+        subject.warn(
+            "is text at its source, and is read so. If it holds quantities, cast it in a query, "
+            "or make it numeric in `column_types`."
+        )
+    return profile
 
 
 def forced_profile(subject: Subject, kind: ColumnType) -> ColumnProfile:
@@ -100,7 +120,7 @@ def _as_text(subject: Subject, kind: ColumnType | None) -> ColumnProfile:
     if not survey.is_exact:
         n_missing = evidence.n_empty + sum(evidence.marker_counts[marker] for marker in markers)
     is_number = any(not c.n_failed and c.is_whole for c in evidence.numbers.values())
-    is_number &= subject.declared != "text"
+    is_number &= subject.declared not in TEXTS
     column = Column(
         name=subject.name,
         type=kind or identifiers.type_of_text(subject.name, subject.place, labels),

@@ -1,0 +1,1 @@
+"""The databases and buckets that the operator named. Only a worker opens them."""

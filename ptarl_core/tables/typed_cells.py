@@ -1,0 +1,117 @@
+"""A database's or a folder's rows, as one Parquet file of text that remembers their types.
+
+The reader works from text, and Postgres sends text, so no number is parsed and spelled between.
+"""
+
+import base64
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from itertools import chain
+from typing import IO, Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ptarl_core.errors import TableError, listing
+from ptarl_core.tables.cells.text import as_text
+from ptarl_core.tables.files.names import unique_names
+from ptarl_core.tables.files.parquet import parquet_schema, read_parquet
+from ptarl_core.tables.files.source import EmptyTableError
+from ptarl_core.tables.files.typed import SOURCE_TYPES, check_width, is_text, source_types
+from ptarl_core.tables.files.unpacking import check_unpacked_size
+from ptarl_core.tables.options import Limits
+from ptarl_core.tables.polling import gathered
+from ptarl_core.tables.schema import TableInfo
+
+OTHER_TYPE = pa.binary()
+"""Of a column whose cells must speak for themselves."""
+
+_GROUP_BYTES = 2**24
+_PYTHON_TYPES = {
+    str: pa.string(),
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    date: pa.date32(),
+    type(None): pa.null(),
+}
+
+
+class TypedCells(NamedTuple):
+    cells: pa.Table
+    """As text."""
+    types: list[pa.DataType]
+
+
+def cells_of_rows(names: list[str], rows: Iterable[Sequence[Any]]) -> Iterator[TypedCells]:
+    for some in gathered(rows, lambda row: sum(64 + len(str(x)) for x in row) / _GROUP_BYTES):
+        columns = list(zip(*some, strict=True))
+        texts = ([x.hex() if isinstance(x, bytes) else as_text(x) for x in c] for c in columns)
+        found = ({_PYTHON_TYPES.get(kind, OTHER_TYPE) for kind in {*map(type, c)}} for c in columns)
+        cells = pa.table([pa.array(column, pa.string()) for column in texts], names)
+        yield TypedCells(cells, list(map(_common_type, found)))
+
+
+def cells_of_parquet(
+    file: IO[bytes], constants: Mapping[str, str | None], limits: Limits
+) -> Iterator[TypedCells]:
+    schema = parquet_schema(file)
+    check_width(len(schema), limits)
+    fields = unique_names(schema.names, [])
+    added = {name: cell for name, cell in constants.items() if name not in fields}
+    types = [pa.string() if is_text(kind) else kind for kind in schema.types]
+    for cells in read_parquet(file, fields, fields, frozenset(), limits):
+        for name, cell in added.items():
+            cells = cells.append_column(name, pa.repeat(pa.scalar(cell, pa.string()), len(cells)))
+        yield TypedCells(cells, types + [OTHER_TYPE] * len(added))
+
+
+def write_cells(file: IO[bytes], parts: Iterator[TypedCells], limits: Limits) -> None:
+    if (first := next(parts, None)) is None:
+        raise EmptyTableError("There are no rows.")
+    schema, seen = first.cells.schema, [set[pa.DataType]() for _ in first.types]
+    check_width(len(schema), limits)
+
+    def aligned(part: TypedCells) -> pa.Table:
+        names, order = part.cells.column_names, list(range(len(schema)))
+        if odd := sorted({*names} ^ {*schema.names}):
+            raise TableError(
+                f"Only some of the files have {listing(odd)}. Give all the same columns."
+            )
+        if names != schema.names:
+            order = list(map(names.index, schema.names))
+        for types, place in zip(seen, order, strict=True):
+            types.add(part.types[place])
+        return part.cells.select(order)
+
+    n_bytes, tables = 0, map(aligned, chain([first], parts))
+    options = {"compression": "zstd", "write_statistics": False, "use_dictionary": False}
+    with pq.ParquetWriter(file, schema, store_schema=False, **options) as writer:
+        for group in map(pa.concat_tables, gathered(tables, lambda t: t.nbytes / _GROUP_BYTES)):
+            check_unpacked_size(n_bytes := n_bytes + group.nbytes, limits)
+            writer.write_table(group)
+        types = pa.schema(zip(schema.names, map(_common_type, seen), strict=True))
+        writer.add_key_value_metadata({SOURCE_TYPES: base64.b64encode(types.serialize())})
+
+
+def _common_type(types: set[pa.DataType]) -> pa.DataType:
+    known = types - {pa.null()} or {pa.null()}
+    return known.pop() if len(known) == 1 else OTHER_TYPE
+
+
+def stored_types(file: IO[bytes], info: TableInfo) -> dict[str, pa.DataType]:
+    """Those that a dataset's fields had at their source, if it has types."""
+    reading = info.reading
+    if reading.format != "parquet" or reading.compression or reading.is_derived:
+        return {}
+    schema = parquet_schema(file)
+    return dict(zip(reading.fields, source_types(schema) or schema.types, strict=True))
+
+
+def with_types(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Its text as the numbers, booleans and dates that `schema` says. Other text stays."""
+    columns = (
+        cells.cast(kind) if pa.types.is_primitive(kind) else cells
+        for cells, kind in zip(table.columns, schema.types, strict=True)
+    )
+    return pa.table(list(columns), schema.names)
