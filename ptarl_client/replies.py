@@ -103,7 +103,7 @@ class Job(TypedDict):
     parent_id: str | None
     status: JobStatus
     attempt: int
-    dataset_id: str
+    dataset_id: str | None
     name: str | None
     task: Task | None
     device: Literal["auto", "cpu", "cuda"]
