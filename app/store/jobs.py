@@ -51,7 +51,7 @@ def create(
                 "when some have run, or cancel some."
             )
         session.add(job)
-        audit.record(session, "job.create", job.id, kind=job.kind, name=job.name)
+        _audit(session, "job.create", job)
         session.flush()
         session.add_all(
             JobRow(id=new_id("job"), status="queued", parent_id=job.id, **vars(child))
@@ -118,7 +118,7 @@ def cancel(database: Database, job_id: str) -> JobRow:
         if job.status in ("succeeded", "failed"):
             raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
         if not job.cancel_requested:
-            audit.record(session, "job.cancel", job.id, kind=job.kind, name=job.name)
+            _audit(session, "job.cancel", job)
         job.cancel_requested = True
         for runner in transitions.children(session, job.id) or [job]:
             if runner.status in ACTIVE:
@@ -138,8 +138,15 @@ def remove(database: Database, job_id: str) -> None:
             _leave_on_leaderboard(lookup.find(session, JobRow, job.parent_id, lock=True), job)
         session.execute(delete(JobRow).where(JobRow.parent_id == job.id))
         session.delete(job)
-        audit.record(session, "job.delete", job.id, kind=job.kind, name=job.name)
+        _audit(session, "job.delete", job)
         blobs.remove(session, job.output_blob_id)
+
+
+def _audit(session: Session, action: str, job: JobRow) -> None:
+    # Of a source, only the connection: a query may quote a row.
+    place = job.config.get("source") or job.config.get("destination") or {}
+    about = {"kind": job.kind, "name": job.name, "dataset_id": job.dataset_id}
+    audit.record(session, action, job.id, **about, connection=place.get("connection"))
 
 
 def _leave_on_leaderboard(comparison: JobRow, job: JobRow) -> None:
