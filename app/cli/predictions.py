@@ -6,7 +6,7 @@ import typer
 from app.cli.connection import Output, connected
 from app.cli.options import Destination, File, NoWait, Read, Ref, Table, read_options, with_fields
 from app.cli.terminal import csv_destination
-from app.cli.training import submit
+from app.cli.training import WriteOptions, submit
 from ptarl_client import Client
 
 
@@ -54,6 +54,7 @@ def score(
     model: Ref,
     file: Table,
     extras: AnswerOptions,
+    write: WriteOptions,
     output: Destination = None,
     read: Read = None,
     no_wait: NoWait = False,
@@ -61,18 +62,21 @@ def score(
 ) -> Output:
     """Predict a FILE of any size on a worker, and write CSV, or Parquet with -o NAME.parquet.
 
-    With --json it prints the job, and the rows go only to --output.
+    With --to or --json, the rows are not printed. --json prints the job.
     """
     if no_wait and output:
         raise typer.BadParameter("With --no-wait, fetch the rows later: `ptarl jobs result`.")
     if output and not output.parent.is_dir():  # before the job, which may take hours
         raise typer.BadParameter(f"There is no folder {str(output.parent)!r} to write to.")
     request = {"kind": "score", "model_id": model, **extras._asdict(), "keep": extras.keep or None}
-    job = submit(client, file, with_fields(request, None), read)
+    request = with_fields(request, None)
+    if place := write.destination():
+        request["destination"] = place
+    job = submit(client, file, request, read)
     if no_wait:
         return Output(job, [job["id"]])
     job = client.wait(job, cancel_on_interrupt=True)
-    if output or not as_json:
+    if output or not (as_json or place):
         with csv_destination(output) as destination:
             client.download_result(job, destination)
     return Output(job)
