@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from app.api.notices import Notice, Notices, Part, notice_of
 from app.errors import ServiceError, StorageFullError, is_disk_full
 from app.store.tables import Kind
 from ptarl_core.errors import LimitError, PTaRLError, quote
@@ -30,7 +31,7 @@ _HTTP_ERRORS = {
 }
 
 
-class Problem(BaseModel):
+class Problem(Notice):
     title: str
     status: int
     code: str = Field(description="Stable, for programs.", examples=["invalid_request"])
@@ -41,8 +42,10 @@ class InferenceError(BaseModel):
     error: str
 
 
+_SCHEMA = Problem.model_json_schema()
+_SCHEMA["properties"]["sentences"]["items"]["items"] = _SCHEMA.pop("$defs")[Part.__name__]
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    status: {"description": text, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    status: {"description": text, "content": {MEDIA_TYPE: {"schema": _SCHEMA}}}
     for status, text in (("4XX", "The request was refused."), ("5XX", "The service has a fault."))
 }
 
@@ -75,6 +78,7 @@ def describe(errors: Sequence[Any]) -> str:
 
 
 def install(app: FastAPI) -> None:
+    app.add_middleware(Notices)
     for kind in (
         ServiceError,
         PTaRLError,
@@ -96,7 +100,7 @@ def response_to(error: Exception, path: str) -> Response:
     if path == "/v2" or path.startswith("/v2/"):
         return Response(json.dumps({"error": detail}), status, headers, "application/json")
     body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail}
-    return Response(json.dumps(body), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(body | notice_of(detail)), status, headers, MEDIA_TYPE)
 
 
 def _explain(error: Exception) -> tuple[int, str, str]:
