@@ -27,6 +27,30 @@ def upload(
     return made(client.upload(file, name, **read_options(read, "name")))
 
 
+@cli.connected("import")
+def import_dataset(
+    client: Client,
+    connection: Annotated[str, typer.Argument(help="One of `ptarl datasets connections`.")],
+    table: Annotated[str | None, typer.Option(help="NAME or SCHEMA.NAME.")] = None,
+    query: Annotated[str | None, typer.Option(help="One SELECT.")] = None,
+    path: Annotated[str | None, typer.Option(help="A file, or a folder of Parquet files.")] = None,
+    name: Annotated[str | None, typer.Option(help="[default: the table's or the file's]")] = None,
+    read: Read = None,
+) -> Output:
+    """Make a dataset from CONNECTION, and print its id."""
+    options: Any = {option: _typed(option, text) for option, text in read_options(read).items()}
+    source = {"table": table, "query": query, "path": path}
+    return made(client.import_dataset(connection, **source, name=name, read=options or None))
+
+
+@cli.connected()
+def connections(client: Client) -> Output:
+    """List the databases and buckets that the operator named."""
+    found = client.list_connections()
+    rows = ([c["name"], c["kind"], "read, write" if c["write"] else "read"] for c in found)
+    return Output(found, table(["name", "kind", "access"], rows))
+
+
 @cli.connected("list")
 def list_datasets(client: Client, limit: Limit = DEFAULT_LIMIT) -> Output:
     """List the datasets."""
