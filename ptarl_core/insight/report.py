@@ -1,16 +1,16 @@
-"""A model as one HTML page, for those who must approve it. report.html has its words."""
+"""A model as one HTML page, for those who must approve it. templates/ has its words."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ptarl_core.base.ranking import as_loss, loss_metric
+from ptarl_core.base.ranking import METRIC_OF_LOSS, as_loss
+from ptarl_core.errors import counted
 from ptarl_core.insight.disclosure import public_prototypes
 from ptarl_core.insight.evaluation import Answered, evaluation_of, scores_by
 from ptarl_core.insight.grouping import FEWEST_ROWS, find_column
@@ -20,7 +20,6 @@ from ptarl_core.insight.scoring import Scored
 from ptarl_core.insight.thresholds import ThresholdScores
 from ptarl_core.model.file import Model
 from ptarl_core.model.reference import SEVERAL_ROWS
-from ptarl_core.tables.schema import TableInfo
 from ptarl_core.tables.table import Indices
 
 if TYPE_CHECKING:
@@ -41,7 +40,8 @@ class Origin:
     facts: Mapping[str, object] = field(default_factory=dict)
     data: Mapping[str, object] = field(default_factory=dict)
     """Facts of the training table."""
-    info: TableInfo | None = None
+    missing: Mapping[str, float] = field(default_factory=dict)
+    """The share of each of its columns' cells that are."""
     no_data: str = "A model's file does not record which table it was trained on."
     rows: str = "given rows"
     """What the labelled rows are."""
@@ -58,6 +58,7 @@ def report_html(
     by = list(dict.fromkeys(find_column(name, names) for name in by))
     shown: dict[str, Any] = {
         "rows": "test rows" if scores.test else "validation rows",
+        "n_rows": card.training.n_rows["test" if scores.test else "validation"],
         "metrics": scores.test or scores.validation,
         "intervals": scores.test_intervals or {},
         "baseline": scores.test_baseline or {},
@@ -77,20 +78,23 @@ def report_html(
             shown["intervals"] = scored.intervals(blocks) if found.n_rows >= FEWEST_ROWS else {}
         shown |= {
             "rows": origin.rows,
+            "n_rows": found.n_rows,
             "found": found,
             "means": means_of(scored, blocks, np.arange(found.n_rows)),
             "calibration": _calibration(scored, blocks),
             "cuts": _telling_cuts(found.thresholds or [], found.threshold),
             "groups": {name: scores_by(answered, name, card.split) for name in by},
         }
-    headline = {"binary": "cost" if card.config.costs else "roc_auc", "multiclass": "accuracy"}
+    # R² is measured against the rows' own spread, so its interval tells more than the RMSE's.
+    of_task = {"binary": "cost" if card.config.costs else "roc_auc", "multiclass": "accuracy"}
+    headline = of_task.get(card.task) or METRIC_OF_LOSS.get(card.config.loss, "r2")
     return _template().render(
         shown,
         card=card,
         origin=origin,
         by=by,
         positive=(spec.target.spellings or [""] * 2)[spec.positive],
-        headline=headline.get(card.task) or loss_metric(card.task, card.config.loss),
+        headline=headline,
         settings=card.config.model_dump(
             exclude_defaults=True, exclude={"target", "task", "params"}
         ),
@@ -117,7 +121,7 @@ def _calibration(scored: Scored, blocks: Indices | None) -> dict[str, Any]:
             said = float(forecast[rows] @ (weights / weights.sum()))
             shift = 0 if mean.is_rate else said
             low, high = (shift + end for end in mean.interval(ALPHA / n_bins))
-            true = {"true": shift + mean.value, "ends": (low, high)}
+            true = {"outcome": shift + mean.value, "ends": (low, high)}
             bins.append(
                 {"n_rows": len(rows), "said": said, "is_off": not low <= said <= high, **true}
             )
@@ -138,25 +142,39 @@ def _telling_cuts(cuts: list[ThresholdScores], in_force: float | None) -> list[T
     return [cut for cut in cuts if cut.threshold in wanted]
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | None, scale: float = 0) -> str:
+    """To the third digit of `scale`, or else to its own."""
     if value is None:
         return "n/a"
-    return format(value + 0.0, ",.0f" if 100 <= abs(value) < 1e15 else ".3g")
+    size = abs(scale or value)
+    if size and not 1e-6 < size < 1e15:
+        return f"{value:.3g}"
+    n_decimals = (
+        0 if size == 0 or (not scale and value % 1 == 0) else 2 - int(np.floor(np.log10(size)))
+    )
+    return f"{value:z,.{max(n_decimals, 0)}f}"
 
 
 def _percent(share: float | None) -> str:
     if share is None:
         return "n/a"
-    return f"{100 * share:.2g}%" if 0 < share < 0.001 else f"{share:.1%}"
+    return f"{share:.3%}" if 0 < share < 0.0005 or 0.9995 < share < 1 else f"{share:.1%}"
 
 
 @cache
 def _template() -> "jinja2.Template":
     import jinja2  # which an idle server is spared
 
-    pages = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    loader = jinja2.PackageLoader("ptarl_core.insight")
+    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    pages.globals.update(
+        number=_number,
+        percent=_percent,
+        points=lambda share: _percent(share).rstrip("%"),
+        count="{:,}".format,
+        counted=counted,
+        as_loss=as_loss,
+        several=SEVERAL_ROWS,
+        fewest=FEWEST_ROWS,
     )
-    pages.globals |= {"number": _number, "percent": _percent, "count": "{:,}".format}
-    pages.globals |= {"as_loss": as_loss, "several": SEVERAL_ROWS, "fewest": FEWEST_ROWS}
-    return pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    return pages.get_template("report.html")

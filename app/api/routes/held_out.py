@@ -1,4 +1,4 @@
-"""The rows that a model was scored on."""
+"""The rows that a model was scored on, and what they tell of it."""
 
 import io
 from collections.abc import Iterator
@@ -7,16 +7,27 @@ from typing import Annotated
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fastapi import Query, Request, Response
+from fastapi.responses import HTMLResponse
 
 from app.api.answers import csv_pieces
 from app.api.auth import guarded_router
 from app.api.bodies.files import TABLE_FILES
 from app.api.dependencies import Loaded, Service
 from app.api.replies import TABLE_TYPES, Reply
-from app.api.schemas.insights import EvaluationReport, HeldOutQuery, HeldOutRows, PartQuery
+from app.api.schemas.insights import (
+    EvaluationReport,
+    HeldOutEvaluationQuery,
+    HeldOutQuery,
+    HeldOutRows,
+    ModelReportQuery,
+)
 from app.api.work import long_json, long_reply
 from app.services.runtime.control import WorkControl
 from app.services.serving.held_out import open_held_out
+from app.services.serving.insights import at_threshold
+from app.services.serving.model_cache import LoadedModel
+from app.services.serving.reports import write_report
+from ptarl_core.insight import answer_held_out, evaluation_of
 
 router = guarded_router("/v1/models", "Insight", "admin")
 
@@ -42,8 +53,7 @@ async def download_held_out(
             return reply.json_object(head, "rows", items)
         is_csv = query.format == "csv"
         pieces = csv_pieces(tables, len(rows), reply) if is_csv else [reply.hold(_parquet(tables))]
-        name = f"{loaded.name}-{loaded.version}" if loaded.name else loaded.id
-        disposition = f'attachment; filename="{name}-{found.part}.{query.format}"'
+        disposition = f'attachment; filename="{_stem(loaded)}-{found.part}.{query.format}"'
         headers = {"Content-Disposition": disposition}
         return reply.response(pieces, TABLE_TYPES[query.format], headers)
 
@@ -52,15 +62,40 @@ async def download_held_out(
 
 @router.get("/{ref}/held-out/evaluation", response_model=EvaluationReport)
 async def evaluate_held_out(
-    loaded: Loaded, request: Request, query: Annotated[PartQuery, Query()], services: Service
+    loaded: Loaded,
+    request: Request,
+    query: Annotated[HeldOutEvaluationQuery, Query()],
+    services: Service,
 ) -> Response:
     """What evaluate tells, of those rows and answers."""
 
     def report() -> EvaluationReport:
+        model = at_threshold(loaded.model, query.threshold)
         found = open_held_out(services.database, services.settings, loaded, query.part)
-        return EvaluationReport(model_id=loaded.id, **dict(found.evaluation()))
+        answered = answer_held_out(model.predictor, found.table, found.held)
+        evaluation = evaluation_of(answered, query.by, model.card.split)
+        return EvaluationReport(model_id=loaded.id, **dict(evaluation))
 
     return await long_json(request, services.lanes.insight, report)
+
+
+@router.get("/{ref}/report", response_class=HTMLResponse)
+async def download_report(
+    loaded: Loaded, request: Request, query: Annotated[ModelReportQuery, Query()], services: Service
+) -> Response:
+    """One HTML file to read, print and sign. It has no script, and loads nothing."""
+
+    def write(reply: Reply, control: WorkControl) -> Response:
+        asked = query.by, query.part, query.dataset_id
+        page = write_report(services.database, services.settings, loaded, *asked, control)
+        headers = {"Content-Disposition": f'inline; filename="{_stem(loaded)}-report.html"'}
+        return reply.response([reply.hold(page.encode())], "text/html", headers)
+
+    return await long_reply(request, services.lanes.insight, write)
+
+
+def _stem(loaded: LoadedModel) -> str:
+    return f"{loaded.name}-{loaded.version}" if loaded.name else loaded.id
 
 
 def _parquet(tables: Iterator[pa.Table]) -> bytes:

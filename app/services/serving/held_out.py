@@ -13,7 +13,6 @@ from app.settings import Settings
 from app.store import blobs, datasets, models
 from app.store.database import Database
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.insight import Evaluation, answer_held_out, evaluation_of
 from ptarl_core.model import Extras, HeldOutPart, Predictor, as_table, rows_at_once, with_extras
 from ptarl_core.tables import Table, TableInfo, as_arrow, load_table
 
@@ -26,9 +25,6 @@ class HeldOutTable:
     table: Table
     held: HeldOutPart
     part: Part
-
-    def evaluation(self) -> Evaluation:
-        return evaluation_of(answer_held_out(self.predictor, self.table, self.held))
 
     def sample(self, limit: int | None) -> HeldOutPart:
         return self.held[np.sort(np.random.default_rng(0).permutation(len(self.held.rows))[:limit])]
