@@ -18,8 +18,9 @@ _ROUTES: dict[Scope, str] = {
         list_models download_model export_model import_model register_model update_model
         delete_model get_alias_history
         get_figures get_rules find_neighbours evaluate check_drift download_held_out
-        evaluate_held_out
+        evaluate_held_out download_report
         list_monitors get_monitor get_report list_logged_rows make_labelled_dataset
+        list_pipelines get_pipeline list_runs get_run
     """,
 }
 SCOPES = {name: scope for scope, names in _ROUTES.items() for name in names.split()}
