@@ -1,4 +1,8 @@
-"""Tells whether rows were among a model's training rows, by short hashes of a sample of those."""
+"""Tells whether rows were among a model's training rows, by hashes of those.
+
+A model has a key for each row that it learned. One that was stored without has only the short
+fingerprints of a sample.
+"""
 
 import base64
 import zlib
@@ -9,12 +13,19 @@ import scipy  # its parts load on first use, which an idle server is spared
 from numpy.typing import NDArray
 
 from ptarl_core.base.record import Record
-from ptarl_core.tables.table import Categories, Indices, Table
+from ptarl_core.tables.duplicates import Hashes
+from ptarl_core.tables.overlap import paired, share_rows, shared_run, twin_chance, twins_are_copies
+from ptarl_core.tables.table import Categories, Indices, Table, Values
 
 _MOST_KEPT = 20_000
 _BY_CHANCE = 1e-3
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _WORD = np.dtype("<u4")
+_MANY_REPEATS, _SOME_CHANCE = 0.1, 0.01
+_ENOUGH_SAMPLED = 300  # with none found, under 1% of the others are learned
+_MOST_TRIED_CLASSES = 10
+_TARGET_BITS = np.uint64(20)
+_BEYOND_FLOAT32 = np.uint64(29)
 
 
 class Fingerprints(Record):
@@ -46,13 +57,73 @@ class Fingerprints(Record):
             return 0.0
         return n_found / len(sampled)
 
+    def may_hold(
+        self, table: Table, names: list[str], y: np.ndarray, rows: Indices, n_classes: int
+    ) -> NDArray[np.bool_]:
+        """False for the rows that the model has surely not learned."""
+        known = np.frombuffer(base64.b64decode(self.hashes), _WORD)
+        hashes, columns = _hashes(table, names, y, rows), _columns(table, names, rows)
+        is_sampled, is_found = hashes <= self.ceiling, np.isin(hashes, known)
+        if self.repeated_share > _MANY_REPEATS and twin_chance(columns) * len(known) > _SOME_CHANCE:
+            # Twins come by chance, so only the rows as a whole can be told.
+            is_any_new = (is_sampled & ~is_found).any()
+            return np.full(len(y), not is_any_new or self.learned_share(table, names, y, rows) > 0)
+        if not is_found.any() and is_sampled.sum() >= _ENOUGH_SAMPLED:
+            is_sampled[:] = True
+        for label in range(n_classes if n_classes <= _MOST_TRIED_CLASSES else 0):
+            is_found |= np.isin(_hashes(table, names, np.full(len(y), label), rows), known)
+        return is_found | ~is_sampled
 
-def _hashes(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> NDArray[np.uint32]:
+
+def row_keys(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> Hashes:
+    """For each row of the table, and 0 outside `rows`: a hash of its features, then of its `y`."""
+    features = row_hashes([np.zeros(len(rows)), *map(_plain, _columns(table, names, rows))])
+    keys = np.zeros(table.n_rows, np.uint64)
+    keys[rows] = features << _TARGET_BITS | row_hashes([_plain(y)]) >> (64 - _TARGET_BITS)
+    return keys
+
+
+def find_learned(
+    learned: Hashes, table: Table, names: list[str], y: np.ndarray, rows: Indices
+) -> tuple[Indices, NDArray[np.bool_]]:
+    """Each row's place among the training table's keys, or -1; and whether its target has changed.
+
+    A row goes by its features. Else the rows that count as new would be chosen by their targets.
+    """
+    places, keys = np.flatnonzero(learned), row_keys(table, names, y, rows)[rows]
+    known = learned[places]
+    old, new = known >> _TARGET_BITS, keys >> _TARGET_BITS
+    if twins_are_copies(old, new, twin_chance(_columns(table, names, rows))):
+        distinct, inverse = np.unique(new, return_inverse=True)
+        found = paired(known, keys)
+        found = np.where(found < 0, paired(old, distinct)[inverse], found)
+    elif (run := shared_run(old, new)) is not None:
+        found = run
+    elif share_rows(known, keys) or share_rows(old, new):
+        found = paired(known, keys)
+        left = np.setdiff1d(np.arange(len(known)), found)
+        found[found < 0] = np.append(left, -1)[paired(old[left], new[found < 0])]
+    else:
+        found = np.full(len(rows), -1)
+    return np.where(found < 0, -1, places[found]), (found >= 0) & (known[found] != keys)
+
+
+def _plain(values: Values) -> Values:
+    """Without what a trip through another format changes: a label's case, a number's last bits."""
+    if isinstance(values, Categories):
+        return Categories(values.codes, [x.lower().removesuffix(".0") for x in values.labels])
+    bits = (values + 0.0).view(np.uint64) >> (_BEYOND_FLOAT32 - 1)
+    return ((bits + 1) >> 1 << _BEYOND_FLOAT32).view(np.float64)
+
+
+def _columns(table: Table, names: list[str], rows: Indices) -> list[Values]:
     # Rows need not have an optional column, so it must not count.
     optional = {column.name for column in table.columns if column.optional}
-    names = [name for name in names if name not in optional]
-    hashes = row_hashes([y, *(table.values[name][rows] for name in names)])
-    return (hashes >> np.uint64(32)).astype(_WORD)
+    return [table.values[name][rows] for name in names if name not in optional]
+
+
+def _hashes(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> NDArray[np.uint32]:
+    return (row_hashes([y, *_columns(table, names, rows)]) >> np.uint64(32)).astype(_WORD)
 
 
 def row_hashes(columns: Sequence[np.ndarray | Categories]) -> NDArray[np.uint64]:

@@ -9,7 +9,7 @@ from ptarl_core.tables.cells.infinities import INFINITE
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.reader import read_tables
 from ptarl_core.tables.schema import READING_VERSION, SECONDS, Column, ColumnProfile, TableInfo
-from ptarl_core.tables.table import Table
+from ptarl_core.tables.table import Table, all_missing
 
 _RESCALING_UNITS = ("%", SECONDS)  # a bare 0.4 may be 40%, and a bare 90 minutes
 
@@ -20,12 +20,17 @@ class JoinPart:
     info: TableInfo
     rules: dict[str, Column]
     """For each column of the join, how to read this part's."""
+    absent: list[str]
+    """The optional columns that it lacks."""
 
     def tables(self, file: IO[bytes]) -> Iterator[Table]:
-        columns = list(self.rules.values())
+        columns = [rule for rule in self.rules.values() if rule.name not in self.absent]
         try:
             for table in read_tables(file, self.info, columns):
-                values = {name: table.values[rule.name] for name, rule in self.rules.items()}
+                values = {
+                    name: table.values.get(rule.name, all_missing(rule, table.n_rows))
+                    for name, rule in self.rules.items()
+                }
                 yield Table([], values, table.n_rows)
         except RowsError as error:
             raise RowsError(f"In dataset {quote(self.name)}: {error}") from None
@@ -35,8 +40,9 @@ def plan_join(
     infos: list[TableInfo], names: list[str], *, only_shared: bool
 ) -> tuple[list[Column], list[JoinPart], list[str]]:
     """The join's columns, its parts, and warnings. The first part with values names the type."""
-    matches, warnings = _shared_columns(infos, names, only_shared)
-    parts = [JoinPart(name, info, {}) for name, info in zip(names, infos, strict=True)]
+    optional = {c.name: c for info in infos for c in info.columns if c.optional}
+    parts = [_part(name, info, optional) for name, info in zip(names, infos, strict=True)]
+    matches, warnings = _shared_columns([part.info for part in parts], names, only_shared)
     columns = []
     for name, profiles in matches.items():
         pairs = list(zip(parts, profiles, strict=True))
@@ -50,7 +56,8 @@ def plan_join(
             rule = _rules(profile, part, column, first_part, warnings)
             part.rules[name] = rule.model_copy(update={"infinities": None})  # the join has its own
         rules = [part.rules[name] for part, _ in filled]
-        columns.append(column.model_copy(update={"name": name, **_shared_spelling(rules)}))
+        shared = {"name": name, "optional": any(c.optional for c in profiles)}
+        columns.append(column.model_copy(update=shared | _shared_spelling(rules)))
         if len({c.type if c.is_quantity else "" for _, c in filled}) > 1:
             warnings.append(
                 f"Column {quote(name)} is not of one type in the datasets. It was read as "
@@ -62,6 +69,14 @@ def plan_join(
                 "are read as written."
             )
     return columns, parts, warnings
+
+
+def _part(name: str, info: TableInfo, optional: dict[str, ColumnProfile]) -> JoinPart:
+    """With an empty column for each optional one that it lacks."""
+    found = match_names(optional, (column.name for column in info.columns))
+    absent = [name for name in optional if name not in found]
+    blanks = [optional[name].model_copy(update={"n_missing": info.n_rows}) for name in absent]
+    return JoinPart(name, info.model_copy(update={"columns": [*info.columns, *blanks]}), {}, absent)
 
 
 def _shared_columns(
