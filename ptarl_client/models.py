@@ -1,5 +1,5 @@
 import re
-from typing import Unpack
+from typing import Any, Unpack
 
 from ptarl_client.bodies import File, opened
 from ptarl_client.connection import Destination, Part, id_of, route
@@ -55,6 +55,7 @@ class Models(Part):
         force: bool = False,
         strict: bool = False,
         if_model_id: Ref | None = None,
+        reason: str | None = None,
     ) -> AliasedModel:
         """Points `name@alias` at this version.
 
@@ -62,24 +63,37 @@ class Models(Part):
         are warnings, unless `strict`. With `if_model_id`, it moves only from that model.
         """
         path = route("/v1/models/{}/aliases/{}", self._model_id(ref), alias)
-        query = {
-            "force": force or None,
-            "strict": strict or None,
-            "if_model_id": if_model_id and self._model_id(if_model_id),
-        }
-        # A second try would compare the model with itself, and could undo another's move.
-        model = self._service.call("PUT", path, query=query, retry="if_not_begun")
-        warn(model["differences"])
-        return model
+        query = {"force": force or None, "strict": strict or None}
+        return self._move_alias("PUT", path, query | self._asked(if_model_id, reason))
 
-    def delete_alias(self, ref: Ref, alias: str, *, if_model_id: Ref | None = None) -> None:
-        path = route("/v1/models/{}/aliases/{}", ref, alias)
-        query = {"if_model_id": if_model_id and self._model_id(if_model_id)}
+    def rollback_alias(
+        self, ref: Ref, alias: str, *, if_model_id: Ref | None = None, reason: str | None = None
+    ) -> AliasedModel:
+        """Points `name@alias` at the version that it had before. Each call goes further back."""
+        path = route("/v1/models/{}/aliases/{}/rollback", ref, alias)
+        return self._move_alias("POST", path, self._asked(if_model_id, reason))
+
+    def delete_alias(
+        self, ref: Ref, alias: str, *, if_model_id: Ref | None = None, reason: str | None = None
+    ) -> None:
+        path, query = (
+            route("/v1/models/{}/aliases/{}", ref, alias),
+            self._asked(if_model_id, reason),
+        )
         self._service.send("DELETE", path, query=query, retry="if_not_begun")
 
     def alias_history(self, ref: Ref, alias: str, *, limit: int | None = None) -> list[AliasMove]:
         """The newest move first."""
         return self._service.items(route("/v1/models/{}/aliases/{}/history", ref, alias), limit)
+
+    def _move_alias(self, method: str, path: str, query: dict[str, Any]) -> AliasedModel:
+        # A second try could undo another's move, or go back one version too many.
+        model = self._service.call(method, path, query=query, retry="if_not_begun")
+        warn(model["differences"])
+        return model
+
+    def _asked(self, if_model_id: Ref | None, reason: str | None) -> dict[str, Any]:
+        return {"if_model_id": if_model_id and self._model_id(if_model_id), "reason": reason}
 
     def _model_id(self, ref: Ref) -> str:
         """By a second try, a name could stand for another version."""

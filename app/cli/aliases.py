@@ -14,6 +14,7 @@ Alias = Annotated[str, typer.Argument(help="Such as production.")]
 IfModelId = Annotated[
     str | None, typer.Option(metavar="MODEL", help="Only if the alias now points to this model.")
 ]
+Reason = Annotated[str | None, typer.Option(help="Why, for the alias's history.")]
 
 
 @cli.connected("list")
@@ -43,25 +44,43 @@ def set_alias(
         bool, typer.Option("--strict", help="Refuse on any difference, even a harmless one.")
     ] = False,
     if_model_id: IfModelId = None,
+    reason: Reason = None,
 ) -> Output:
     """Point ALIAS at MODEL."""
-    found = client.set_alias(model, alias, force=force, strict=strict, if_model_id=if_model_id)
+    found = client.set_alias(
+        model, alias, force=force, strict=strict, if_model_id=if_model_id, reason=reason
+    )
     return Output(found, [f"{found['name']}@{alias} points to {versioned(found)}."])
 
 
 @cli.connected()
-def history(client: Client, name: Name, alias: Alias, limit: Limit = DEFAULT_LIMIT) -> Output:
-    """List an alias's moves. To roll back, set it on an earlier version."""
-    moves = newest(client.alias_history, limit, name, alias)
-    rows = (
-        [moment(move["moved_at"]), move["previous_version"], move["version"], move["model_id"]]
-        for move in moves
-    )
-    return Output(moves, table(["moved", "from version", "to version", "model"], rows))
+def rollback(
+    client: Client, name: Name, alias: Alias, if_model_id: IfModelId = None, reason: Reason = None
+) -> Output:
+    """Point ALIAS at the version that it had before. Each call goes further back."""
+    found = client.rollback_alias(name, alias, if_model_id=if_model_id, reason=reason)
+    return Output(found, [f"{found['name']}@{alias} is back on {versioned(found)}."])
 
 
 @cli.connected()
-def delete(client: Client, name: Name, alias: Alias, if_model_id: IfModelId = None) -> Output:
+def history(client: Client, name: Name, alias: Alias, limit: Limit = DEFAULT_LIMIT) -> Output:
+    """List an alias's moves."""
+    moves = newest(client.alias_history, limit, name, alias)
+    rows = (
+        [
+            moment(move["moved_at"]),
+            *(move[key] for key in ("previous_version", "version", "model_id", "actor")),
+            move["reason"] or ("rollback" if move["is_rollback"] else None),
+        ]
+        for move in moves
+    )
+    return Output(moves, table(["moved", "from version", "to version", "model", "by", "why"], rows))
+
+
+@cli.connected()
+def delete(
+    client: Client, name: Name, alias: Alias, if_model_id: IfModelId = None, reason: Reason = None
+) -> Output:
     """Remove an alias. Its model stays."""
-    client.delete_alias(name, alias, if_model_id=if_model_id)
+    client.delete_alias(name, alias, if_model_id=if_model_id, reason=reason)
     return Output({"name": name, "alias": alias}, [f"Removed {alias} from {name}."])

@@ -127,8 +127,20 @@ def set_alias(
     409 if its callers would have to send other columns, or get answers of another meaning.
     """
     row, found = services.models.set_alias(
-        ref, alias, query.if_model_id, force=query.force, strict=query.strict
+        ref, alias, query.if_model_id, force=query.force, strict=query.strict, reason=query.reason
     )
+    return AliasedModel(**dict(_shown([row], services)[0]), differences=found)
+
+
+@router.post("/{ref}/aliases/{alias}/rollback")
+def roll_back_alias(
+    ref: Ref, alias: AliasName, query: Annotated[AliasCondition, Query()], services: Stored
+) -> AliasedModel:
+    """Points it at the version that it had before. Each call goes one step further back.
+
+    It passes over versions that were deleted or rolled back from. 409 if none is left.
+    """
+    row, found = services.models.roll_back(ref, alias, query.if_model_id, query.reason)
     return AliasedModel(**dict(_shown([row], services)[0]), differences=found)
 
 
@@ -137,7 +149,7 @@ def delete_alias(
     ref: Ref, alias: AliasName, query: Annotated[AliasCondition, Query()], services: Stored
 ) -> None:
     """Removes it from whichever version of the name has it."""
-    services.models.remove_alias(ref, alias, query.if_model_id)
+    services.models.remove_alias(ref, alias, query.if_model_id, query.reason)
 
 
 @router.get("/{ref}/aliases/{alias}/history")
@@ -148,7 +160,7 @@ def get_alias_history(
     query: Annotated[PageQuery, Query()],
     services: Stored,
 ) -> Page[AliasMove]:
-    """Its moves among the versions of this model's name. To roll back, set it on an earlier one."""
+    """Its moves among the versions of this model's name."""
     page = aliases.history(services.database, ref, alias, query.limit, query.cursor)
     moves = [AliasMove.model_validate(row, from_attributes=True) for row in page.rows]
     return Page(items=moves, next=next_page(request, page))

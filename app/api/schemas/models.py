@@ -69,6 +69,8 @@ class ModelChanges(Record):
 class AliasCondition(Record):
     if_model_id: str | None = None
     """Answer 409 unless the alias points to this model now."""
+    reason: str | None = Field(None, max_length=500)
+    """Why, for the alias's history."""
 
 
 class MoveQuery(AliasCondition):
@@ -96,3 +98,7 @@ class AliasMove(Record):
     version: int | None
     previous_model_id: str | None
     previous_version: int | None
+    is_rollback: bool
+    actor: str | None
+    """The name of the key or pipeline that moved it."""
+    reason: str | None
