@@ -180,7 +180,9 @@ def as_table(answer: Answer) -> pa.Table:
     for name, cells in answer.kept.items():
         while name in columns or name in kept:
             name = f"keep_{name}"
-        kept[name] = pa.array(map(as_text, cells), pa.string())
+        kept[name] = (
+            cells if isinstance(cells, pa.Array) else pa.array(map(as_text, cells), pa.string())
+        )
     return pa.table(kept | columns, metadata=metadata)
 
 

@@ -78,7 +78,8 @@ class PredictionService:
         spec = bounded(spec, self._settings)
         parsed = read(_small(spec, loaded) if only_if_small else spec)
         table = parsed.table
-        rows = ParsedRows(table, {name: parsed.kept[name] for name in spec.keep})
+        asked = parsed.kept if "*" in spec.keep else spec.keep  # else not the monitor's id
+        rows = ParsedRows(table, {name: parsed.kept[name] for name in asked})
         warnings = [*table.warnings, *predictor.encoder.warnings(table)]
         fits = table.n_rows * 8 * loaded.n_outputs <= self._settings.monitor_buffer_bytes
         found: list[Predictions] = []
