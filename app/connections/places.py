@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PositiveFloat, SecretStr, model_validator
 from sqlalchemy import exc, make_url
 
-from app.errors import ConflictError, ServiceError
+from app.errors import ConflictError, ServiceError, TooLargeError
 from app.store import actors
 from ptarl_core.base import Record, first_line
 from ptarl_core.errors import quote
@@ -23,6 +23,14 @@ class ConnectionFailedError(ServiceError):
 
 class NoRowsError(ServiceError):
     status, code = 422, "no_rows"
+
+
+def check_size(n_bytes: int, most: int) -> None:
+    if n_bytes > most:
+        raise TooLargeError(
+            f"The source is over the limit of {most} bytes (max_upload_bytes). Import a part of "
+            "it, or raise the limit."
+        )
 
 
 class Connection(Record):

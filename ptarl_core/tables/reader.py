@@ -5,6 +5,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 
 from ptarl_core.errors import ConfigError, LimitError, quote, suggestion
 from ptarl_core.tables.cells.conversion import build_values, to_cells
@@ -28,20 +29,31 @@ def inspect_table(
 ) -> TableInfo:
     """Reads a seekable file, holding only a hash of each row. `column_types` replace guesses."""
     options = options or ReadOptions()
-    with open_new(file, options, limits or Limits()) as source, TemporaryFile() as held:
-        reading = source.reading
-        given = reading.given.model_copy(update={"column_types": column_types or {}})
-        check_typed_names(given.column_types, reading.fields)
+    with open_new(file, options, limits or Limits()) as source:
+        return inspect_batches(source, source.batches(), options.column_names, column_types)
+
+
+def inspect_batches(
+    source: Source,
+    batches: Iterator[pa.Table],
+    names: list[str] | None = None,
+    column_types: dict[str, ColumnType] | None = None,
+) -> TableInfo:
+    """What `source` declares is needed only once the batches have ended."""
+    reading = source.reading
+    given = reading.given.model_copy(update={"column_types": column_types or {}})
+    check_typed_names(given.column_types, reading.fields)
+    with TemporaryFile() as held:
         spool = Spool(held)
         columns, n_rows, warnings = profile_columns(
-            spool.keep(source.batches()),
+            spool.keep(batches),
             _places(reading),
             given,
             delimiter=_delimiter(reading),
             declared=source.declared,
         )
         n_duplicate_rows = spool.count_duplicates(columns, n_rows)
-    names = options.column_names or reading.header or [""] * len(columns)
+    names = names or reading.header or [""] * len(columns)
     pairs = zip(columns, names, strict=True)
     kept = [column for column, name in pairs if name.strip() or column.n_missing < n_rows]
     return TableInfo(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ptarl_core.errors import RowsError
-from ptarl_core.tables.cells.text import as_text, clean_text
+from ptarl_core.tables.cells.text import as_text, clean_texts
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.opening import open_new
 from ptarl_core.tables.files.source import Source
@@ -111,11 +111,11 @@ def raw_of_fields(
     return {column.name: raw(column, fields[column.name]) for column in spec.features}
 
 
-def kept_cells(cells: pa.Table, fields: dict[str, str], spec: RowSpec) -> dict[str, list[Any]]:
-    return {
-        name: [clean_text(cell or "") or None for cell in cells[fields[name]].to_pylist()]
-        for name in spec.keep
-    }
+def kept_cells(
+    cells: pa.Table, fields: dict[str, str], spec: RowSpec, *, as_arrow: bool = False
+) -> dict[str, Any]:
+    kept = {name: clean_texts(cells[fields[name]].combine_chunks()) for name in spec.keep}
+    return kept if as_arrow else {name: texts.to_pylist() for name, texts in kept.items()}
 
 
 def table_of(

@@ -17,9 +17,17 @@ from ptarl_core.tables.spelling import rules_for_rows
 
 
 def stored_batches(
-    file: IO[bytes], info: TableInfo, spec: RowSpec, given: CellOptions = NO_CELL_OPTIONS
+    file: IO[bytes],
+    info: TableInfo,
+    spec: RowSpec,
+    given: CellOptions = NO_CELL_OPTIONS,
+    *,
+    as_arrow: bool = False,
 ) -> Iterator[ParsedRows]:
-    """`given` holds over what was given at the upload, and adds to its markers."""
+    """`given` holds over what was given at the upload, and adds to its markers.
+
+    `as_arrow` leaves the kept cells in arrays, which is for `as_table` alone.
+    """
     spec = _of_dataset(spec, info)
     fields, warnings = match_stored(info, spec)
     markers = [*(info.reading.given.missing_values or []), *(given.missing_values or [])]
@@ -51,7 +59,7 @@ def stored_batches(
         for batch, raw_cells, n_before in batches():
             values = read_raw(raw_cells, spec.features, rules, n_before)
             table = spec.table(values, len(batch), warnings)
-            yield ParsedRows(table, kept_cells(batch, fields, spec))
+            yield ParsedRows(table, kept_cells(batch, fields, spec, as_arrow=as_arrow))
 
 
 def match_stored(info: TableInfo, spec: RowSpec) -> tuple[dict[str, str], list[str]]:

@@ -5,6 +5,8 @@ The reader works from text, and Postgres sends text, so no number is parsed and 
 
 import base64
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import date
 from itertools import chain
 from typing import IO, Any, NamedTuple
@@ -15,18 +17,27 @@ import pyarrow.parquet as pq
 from ptarl_core.errors import TableError, listing
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import unique_names
+from ptarl_core.tables.files.opening import name_fields
 from ptarl_core.tables.files.parquet import parquet_schema, read_parquet
-from ptarl_core.tables.files.source import EmptyTableError
+from ptarl_core.tables.files.source import EmptyTableError, Source
 from ptarl_core.tables.files.typed import SOURCE_TYPES, check_width, is_text, source_types
 from ptarl_core.tables.files.unpacking import check_unpacked_size
-from ptarl_core.tables.options import Limits
+from ptarl_core.tables.options import Limits, ReadOptions
 from ptarl_core.tables.polling import gathered
-from ptarl_core.tables.schema import TableInfo
+from ptarl_core.tables.reader import inspect_batches
+from ptarl_core.tables.schema import READING_VERSION, Reading, TableInfo
 
 OTHER_TYPE = pa.binary()
 """Of a column whose cells must speak for themselves."""
 
 _GROUP_BYTES = 2**24
+_WRITING = {
+    "compression": "zstd",
+    "use_dictionary": False,
+    "column_encoding": "DELTA_LENGTH_BYTE_ARRAY",  # the quickest to compress
+    "write_statistics": False,
+    "store_schema": False,  # which would hide the metadata that is added last
+}
 _PYTHON_TYPES = {
     str: pa.string(),
     bool: pa.bool_(),
@@ -66,32 +77,47 @@ def cells_of_parquet(
         yield TypedCells(cells, types + [OTHER_TYPE] * len(added))
 
 
-def write_cells(file: IO[bytes], parts: Iterator[TypedCells], limits: Limits) -> None:
+def write_cells(
+    file: IO[bytes], parts: Iterator[TypedCells], options: ReadOptions, limits: Limits
+) -> TableInfo:
+    """It finds on the way what `inspect_table` would find in the file."""
     if (first := next(parts, None)) is None:
         raise EmptyTableError("There are no rows.")
-    schema, seen = first.cells.schema, [set[pa.DataType]() for _ in first.types]
-    check_width(len(schema), limits)
+    schema = first.cells.schema
+    reading = Reading(version=READING_VERSION, format="parquet", given=options.given())
+    source, seen = Source(file, reading, limits), [set[pa.DataType]() for _ in schema]
+    name_fields(source, schema.names, [])
 
     def aligned(part: TypedCells) -> pa.Table:
         names, order = part.cells.column_names, list(range(len(schema)))
-        if odd := sorted({*names} ^ {*schema.names}):
-            raise TableError(
-                f"Only some of the files have {listing(odd)}. Give all the same columns."
-            )
         if names != schema.names:
+            if odd := sorted({*names} ^ {*schema.names}):
+                raise TableError(
+                    f"Only some of the files have {listing(odd)}. Give all the same columns."
+                )
             order = list(map(names.index, schema.names))
         for types, place in zip(seen, order, strict=True):
             types.add(part.types[place])
         return part.cells.select(order)
 
-    n_bytes, tables = 0, map(aligned, chain([first], parts))
-    options = {"compression": "zstd", "write_statistics": False, "use_dictionary": False}
-    with pq.ParquetWriter(file, schema, store_schema=False, **options) as writer:
-        for group in map(pa.concat_tables, gathered(tables, lambda t: t.nbytes / _GROUP_BYTES)):
-            check_unpacked_size(n_bytes := n_bytes + group.nbytes, limits)
-            writer.write_table(group)
-        types = pa.schema(zip(schema.names, map(_common_type, seen), strict=True))
-        writer.add_key_value_metadata({SOURCE_TYPES: base64.b64encode(types.serialize())})
+    def batches() -> Iterator[pa.Table]:
+        n_bytes, fields = 0, source.reading.fields
+        groups = gathered(map(aligned, chain([first], parts)), lambda t: t.nbytes / _GROUP_BYTES)
+        # A second thread compresses one group while the caller profiles it.
+        with pq.ParquetWriter(file, schema, **_WRITING) as writer, ThreadPoolExecutor(1) as thread:
+            for group in map(pa.concat_tables, groups):
+                check_unpacked_size(n_bytes := n_bytes + group.nbytes, limits)
+                writing = thread.submit(writer.write_table, group)
+                yield group.rename_columns(fields)
+                writing.result()
+            types = pa.schema(zip(schema.names, map(_common_type, seen), strict=True))
+            writer.add_key_value_metadata({SOURCE_TYPES: base64.b64encode(types.serialize())})
+        source.declared |= {
+            f: "only_text" for f, kind in zip(fields, types.types, strict=True) if is_text(kind)
+        }
+
+    with closing(batches()) as written:
+        return inspect_batches(source, source.checked(written, source.reading.fields))
 
 
 def _common_type(types: set[pa.DataType]) -> pa.DataType:

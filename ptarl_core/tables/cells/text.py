@@ -19,6 +19,17 @@ def clean_text(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
+def clean_texts(cells: pa.Array) -> pa.Array:
+    """`clean_text` of each, and null for what is then empty."""
+    cells = trim(cells)
+    if pc.any(is_wide := pc.invert(pc.string_is_ascii(cells)).fill_null(False)).as_py():
+        wide = cells.filter(is_wide).dictionary_encode()
+        cleaned = pa.array(map(clean_text, wide.dictionary.to_pylist()), cells.type)
+        cells = pc.replace_with_mask(cells, is_wide, cleaned.take(wide.indices))
+    is_empty = pc.equal(pc.binary_length(cells), 0)
+    return pc.if_else(is_empty, None, cells) if pc.any(is_empty).as_py() else cells
+
+
 def id_text(text: str) -> str:
     """Cleaned, and 17 for the 17.0 that a gap in its column makes of an id."""
     text = clean_text(text)

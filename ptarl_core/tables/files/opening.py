@@ -87,7 +87,7 @@ def _open_binary(source: Source, known: Set[str], stack: ExitStack) -> None:
         source.sheet = stack.enter_context(closing(sheet))
     elif reading.format == "parquet":
         schema = parquet_schema(source.file)
-        _name(source, schema.names, declared_in(schema))
+        name_fields(source, schema.names, declared_in(schema))
 
 
 def _open_text(source: Source, options: FileOptions, known: Set[str], stack: ExitStack) -> None:
@@ -100,12 +100,12 @@ def _open_text(source: Source, options: FileOptions, known: Set[str], stack: Exi
     if kind == "csv":
         _lay_out(source, head, options, known)
     elif kind == "arff":
-        _name(source, *arff_columns(source.file, encoding, source.limits))
+        name_fields(source, *arff_columns(source.file, encoding, source.limits))
     else:
         if kind == "json":
             _convert_json(source, known, stack)
             encoding = "utf-8"
-        _name(source, jsonl_names(source.file, encoding, source.limits), [])
+        name_fields(source, jsonl_names(source.file, encoding, source.limits), [])
 
 
 def _convert_json(source: Source, known: Set[str], stack: ExitStack) -> None:
@@ -163,7 +163,7 @@ def _find_layout(head: str, dialect: Dialect, options: FileOptions, known: Set[s
     return find_layout(lines, has_header=options.has_header, starts_here=starts_here, known=known)
 
 
-def _name(source: Source, written: list[str], declared: list[Declared | None]) -> None:
+def name_fields(source: Source, written: list[str], declared: list[Declared | None]) -> None:
     if not written:
         raise TableError("The file has no columns.")
     check_width(len(written), source.limits)

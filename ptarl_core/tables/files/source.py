@@ -47,12 +47,14 @@ class Source:
 
         Typed values in the `raw` fields are spelled as they are stored. No batch is empty.
         """
+        wanted = list(dict.fromkeys(only)) or self.reading.fields
+        return self.checked(self._read(wanted, self.stored_raw() if raw is None else raw), wanted)
+
+    def checked(self, batches: Iterable[pa.Table], wanted: list[str]) -> Iterator[pa.Table]:
         reading = self.reading
-        wanted = list(dict.fromkeys(only)) or reading.fields
-        raw = self.stored_raw() if raw is None else raw
         is_sparse = reading.format in ("jsonl", "json", "arff") or reading.ragged_rows == "pad"
         n_before = 0
-        for whole in self._read(wanted, raw):
+        for whole in batches:
             poll()
             batch = whole.select(wanted)
             for name, cells in zip(wanted, batch.columns, strict=True):
