@@ -91,6 +91,7 @@ def retype(
             if info.reading.is_derived:  # its file shows none of the markers that a model must know
                 markers = {*profile.missing_values, *columns[profile.name].missing_values}
                 kept["missing_values"] = sorted(markers)
+                kept["optional"] = columns[profile.name].optional
             columns[profile.name] = profile.rules().model_copy(update=kept)
     return list(columns.values())
 
@@ -102,7 +103,7 @@ def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: l
     with reopen(file, info) as source:
         batches = source.batches(column.name for column in loaded)
         values = build_values(batches, _stored_rules(source, info, loaded))
-    return Table(columns, values, info.n_rows)
+    return Table(columns, values, info.n_rows, part_starts=info.part_starts)
 
 
 def read_page(

@@ -72,7 +72,7 @@ class Column(Record):
     reading_version: int = 1
     """The `version` of the reading that gave the column."""
     optional: bool = False
-    """Rows to predict may leave it out."""
+    """Rows to predict may leave it out. In a dataset, a monitor's rows may lack it."""
 
     @property
     def is_quantity(self) -> bool:
@@ -177,6 +177,12 @@ class TableInfo(Record):
     n_rows: int
     n_duplicate_rows: int | None = None
     """Rows that repeat an earlier one in every column, as understood. Null if never counted."""
+    n_dropped_rows: int | None = None
+    """Of a join: the rows that it had already, or that a newer row of their id replaced."""
+    n_new_rows: int | None = None
+    """Of a join: the rows that its last part added or replaced. They come last."""
+    part_starts: list[int] = []
+    """Of a join: the rows before each later part, counting the parts of its parts."""
     columns: list[ColumnProfile]
     warnings: list[str] = []
 

@@ -1,6 +1,7 @@
 """A stored dataset's rows, read for a model a batch at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO
 
 import pyarrow as pa
@@ -83,6 +84,9 @@ def _has_names(info: TableInfo, spec: RowSpec) -> bool:
 
 
 def _of_dataset(spec: RowSpec, info: TableInfo) -> RowSpec:
+    if spec.optional and any(c.optional and c.name == spec.optional.name for c in info.columns):
+        lacking = spec.optional.model_copy(update={"optional": True})
+        spec = replace(spec, columns=[lacking if c == spec.optional else c for c in spec.columns])
     if _has_names(info, spec) or not spec.features:
         names = [column.name for column in info.columns]
     else:

@@ -63,6 +63,8 @@ class Table:
     """The columns that were loaded."""
     n_rows: int
     warnings: list[str] = field(default_factory=list)
+    part_starts: list[int] = field(default_factory=list)
+    """Of a whole join: the rows at which a newer part starts."""
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)

@@ -16,6 +16,7 @@ _WEAK_ID_WORDS = {"number", "no", "nr", "num", "code"}
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "tel", "sku", "isbn", "version", "ip"}
 _DATE_WORDS = {"day", "dt", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
 _MOMENT_WORDS = {"at", "time", "ts", "created", "updated", "modified", "epoch", "when"}
+_PERIOD_WORDS = {"year", "quarter", "month", "week", "day", "period", "wave", "visit", "time"}
 _INDEX_NAME = re.compile(
     r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
 )
@@ -27,7 +28,7 @@ def numbers_identify(
     """For whole numbers. `counts_rows`: they run from 0 or 1 to the number of rows."""
     if place == "index" or _INDEX_NAME.fullmatch(name.lower()):
         return 2 * n_distinct > n_values
-    if _is_named_as_id(name):
+    if is_named_as_id(name):
         return n_distinct >= _NEARLY_ALL * n_values
     if n_distinct < n_values or n_values < _FEWEST_TO_JUDGE:
         return False
@@ -39,7 +40,7 @@ def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
     if not n_values:
         return "categorical"
     distinct_share = len(labels) / n_values
-    is_called_id = place == "index" or _is_named_as_id(name) or _INDEX_NAME.fullmatch(name.lower())
+    is_called_id = place == "index" or is_named_as_id(name) or _INDEX_NAME.fullmatch(name.lower())
     if is_called_id and distinct_share >= _NEARLY_ALL:
         return "identifier"
     if len(labels) < _FEWEST_TO_JUDGE:
@@ -51,7 +52,7 @@ def type_of_text(name: str, place: Place, labels: Counter[str]) -> ColumnType:
 
 
 def is_named_as_code(name: str) -> bool:
-    return _is_named_as_id(name) or not _CODE_WORDS.isdisjoint(_words(name))
+    return is_named_as_id(name) or not _CODE_WORDS.isdisjoint(_words(name))
 
 
 def is_named_as_date(name: str) -> bool:
@@ -69,7 +70,20 @@ def is_named_as_birth(name: str) -> bool:
     return any(word in ("born", "dob") or "birth" in word for word in _words(name))
 
 
-def _is_named_as_id(name: str) -> bool:
+def is_named_as_period(name: str) -> bool:
+    return is_named_as_date(name) or not _PERIOD_WORDS.isdisjoint(_words(name))
+
+
+def is_named_as_edit(name: str) -> bool:
+    return not {"updated", "modified", "changed"}.isdisjoint(_words(name))
+
+
+def is_named_as_index(name: str) -> bool:
+    """Or has no name at all, as the first column that pandas and R write."""
+    return name == "column_1" or bool(_INDEX_NAME.fullmatch(name.lower()))
+
+
+def is_named_as_id(name: str) -> bool:
     words = _words(name)
     return words[-1] in _ID_WORDS or words[0] == "id" or bool(re.search(r"[a-z]ID$", name))
 
