@@ -1,5 +1,6 @@
-"""Throwaway Postgres, PgBouncer and Redis on free loopback ports."""
+"""Throwaway Postgres, PgBouncer, Redis and S3 on free loopback ports."""
 
+import json
 import os
 import secrets
 import shutil
@@ -12,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from pyarrow import fs
 
 
 def require(program, found=None):
@@ -161,6 +163,60 @@ class Redis(_Server):
     def start(self):
         self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
         wait_for(lambda: accepts(self.port), "Redis")
+
+
+class S3(_Server):
+    """SeaweedFS, with one bucket."""
+
+    stop_signal = signal.SIGKILL  # it would take ten seconds to tell its master
+    bucket, key_id, secret = "bucket", "test-key-id", "test-secret-key"
+
+    def __init__(self, folder):
+        self._program, self._folder = require("weed"), folder
+        ports = set()
+        while len(ports) < 8:
+            ports.add(free_port())
+        self._ports = {
+            f"-{part}.port{protocol}": ports.pop()
+            for part in ("master", "volume", "filer", "s3")
+            for protocol in ("", ".grpc")
+        }
+        self.endpoint = f"http://127.0.0.1:{self._ports['-s3.port']}"
+
+    def start(self):
+        keys = {"accessKey": self.key_id, "secretKey": self.secret}
+        user = {
+            "name": "test",
+            "credentials": [keys],
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
+        (self._folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+        options = """
+            -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none
+            -master.volumeSizeLimitMB=256 -volume.max=64 -filer.localSocket=filer.sock
+            -s3 -s3.config=s3.json -s3.localSocket=s3.sock -s3.port.iceberg=0
+        """.split()  # noqa: SIM905
+        ports = (f"{name}={port}" for name, port in self._ports.items())
+        self.process = subprocess.Popen(
+            [self._program, "server", *options, *ports],
+            cwd=self._folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        wait_for(lambda: accepts(self._ports["-s3.port"]), "SeaweedFS")
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+        self.files = fs.S3FileSystem(
+            access_key=self.key_id,
+            secret_key=self.secret,
+            region="us-east-1",
+            endpoint_override=self.endpoint,
+            allow_bucket_creation=True,
+        )
+        self.files.create_dir(self.bucket)
+
+    def connection(self, prefix, **more):
+        keys = {"access_key_id": self.key_id, "secret_access_key": self.secret}
+        return {"url": f"s3://{self.bucket}/{prefix}", "endpoint": self.endpoint, **keys, **more}
 
 
 @contextmanager
