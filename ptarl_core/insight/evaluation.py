@@ -8,7 +8,7 @@ import numpy as np
 from ptarl_core.base.record import Record
 from ptarl_core.errors import RowsError, left_out, quote
 from ptarl_core.insight.grouping import FEWEST_ROWS, find_column, group_rows
-from ptarl_core.insight.groups import Gap, GroupScores, score_groups
+from ptarl_core.insight.groups import GroupGap, GroupScores, score_groups
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.insight.thresholds import ThresholdScores, score_thresholds
 from ptarl_core.model.answers import Progress, predict_in_parts
@@ -89,7 +89,7 @@ class Evaluation(Record):
     by: str | None = None
     """The column of the `groups`, if one was named."""
     groups: list[GroupScores] | None = None
-    gaps: list[Gap] | None = None
+    gaps: list[GroupGap] | None = None
     """One for each measure that at least two groups have enough rows for."""
     warnings: list[str]
 
@@ -236,7 +236,7 @@ def evaluation_of(
 
 def scores_by(
     answered: Answered, by: str, split: DataSplit | None
-) -> tuple[list[GroupScores], list[Gap]]:
+) -> tuple[list[GroupScores], list[GroupGap]]:
     by = find_column(by, list(answered.table.values))
     groups = group_rows(answered.table, by, answered.rows)
     is_of_blocks = split is not None and (split.by, split.column) == ("group", by)

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from ptarl_core.errors import RowsError, quote, suggestion
 from ptarl_core.insight.cuts import round_cuts
-from ptarl_core.preprocessing.features import SECONDS_A_DAY
 from ptarl_core.tables.cells.conversion import fitted_to, float_cell, to_cells, to_values
+from ptarl_core.tables.cells.moments import DAY_S, offset_of
 from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.typed import text_array
@@ -83,27 +83,35 @@ def _by_category(values: Categories) -> list[RowGroup]:
 def _by_band(values: Floats, column: Column) -> list[RowGroup]:
     """Of about equal size, at the roundest cut near each quantile."""
     known = np.sort(values[~np.isnan(values)])
-    cuts, ranks = round_cuts(known, column.resolution)
+    offset = offset_of(column.zone)
+    cuts, ranks = round_cuts(known + offset, column.resolution)
+    cuts -= offset
     n_bands = min(max(len(known) // (2 * FEWEST_ROWS), 2), _MOST_BANDS)
     places, chosen = np.searchsorted(known, cuts, "right") / len(known) * n_bands, set()
     for distances in (np.abs(places - k) for k in range(1, n_bands)):
         chosen.add(cuts[np.lexsort([distances, np.where(distances < 0.4, ranks, np.inf)])[0]])
-    step = SECONDS_A_DAY if column.resolution == "date" else 1
+    step = DAY_S if column.resolution == "date" else 1
     has_steps = not (known % step).any() and not any(cut % step for cut in chosen)
     column = fitted_to(column.model_copy(update={"integer": True}), np.array([*chosen]))
+    in_words, over = column, "after" if column.resolution else "over"
+    if column.resolution == "datetime" and not any((cut + offset + 1) % DAY_S for cut in chosen):
+        in_words = column.model_copy(update={"resolution": "date"})
 
     def cell(value: float) -> Cell:
         return float_cell(value, column) if np.isfinite(value) else None
 
+    def word(value: float) -> str:
+        return str(float_cell(value, in_words)).removesuffix(".0")
+
     def band(low: float, high: float) -> RowGroup:
-        above, at_most = cell(low), cell(high)
-        if above is None or at_most is None:
-            text = f"up to {at_most}" if above is None else f"over {above}"
+        if np.isinf([low, high]).any():
+            text = f"up to {word(high)}" if np.isinf(low) else f"{over} {word(low)}"
         elif not has_steps:
-            text = f"over {above}, up to {at_most}"
+            text = f"{over} {word(low)}, up to {word(high)}"
         else:
-            text = f"{cell(low + step)} to {at_most}" if low + step < high else str(at_most)
-        return RowGroup(text, np.flatnonzero((low < values) & (values <= high)), above, at_most)
+            text = " to ".join(dict.fromkeys([word(low + step), word(high)]))
+        rows = np.flatnonzero((low < values) & (values <= high))
+        return RowGroup(text, rows, cell(low), cell(high))
 
     bands = (band(*ends) for ends in pairwise([-np.inf, *sorted(map(float, chosen)), np.inf]))
     return [group for group in bands if len(group.rows)]

@@ -43,7 +43,7 @@ class GroupScores(Record):
     """Of 95%, for those figures and metrics that have enough rows."""
 
 
-class Gap(Record):
+class GroupGap(Record):
     """The largest difference between two groups that is clear, or if none is, the largest."""
 
     measure: str
@@ -81,7 +81,7 @@ def means_of(scored: Scored, blocks: Indices | None, rows: Indices) -> dict[str,
 
 def score_groups(
     scored: Scored, blocks: Indices | None, groups: list[RowGroup]
-) -> tuple[list[GroupScores], list[Gap]]:
+) -> tuple[list[GroupScores], list[GroupGap]]:
     found, rivals = [], dict[str, list[tuple[Cell, Mean]]]()
     overall = means_of(scored, blocks, np.arange(len(scored.y)))
     for group in groups:
@@ -116,13 +116,13 @@ def score_groups(
     return found, [_largest_gap(name, rivals[name], ALPHA / n_pairs) for name in compared]
 
 
-def _largest_gap(measure: str, rivals: list[tuple[Cell, Mean]], alpha: float) -> Gap:
+def _largest_gap(measure: str, rivals: list[tuple[Cell, Mean]], alpha: float) -> GroupGap:
     """A difference's interval comes from those of its two sides (Newcombe)."""
     sides, gaps = [(value, x.value, *x.interval(alpha)) for value, x in rivals], []
     for (highest, a, a_low, a_high), (lowest, b, b_low, b_high) in permutations(sides, 2):
         low, high = a - b - hypot(a - a_low, b_high - b), a - b + hypot(a_high - a, b - b_low)
         gaps.append(
-            Gap(
+            GroupGap(
                 measure=measure,
                 highest=highest,
                 lowest=lowest,

@@ -75,7 +75,7 @@ def report_html(
                 found.metrics,
                 scored.baseline(scored.y, scored.weights),
             )
-            shown["intervals"] = scored.intervals(blocks) if found.n_rows >= FEWEST_ROWS else {}
+            shown["intervals"] = scored.intervals(blocks)
         shown |= {
             "rows": origin.rows,
             "n_rows": found.n_rows,
@@ -85,6 +85,9 @@ def report_html(
             "cuts": _telling_cuts(found.thresholds or [], found.threshold),
             "groups": {name: scores_by(answered, name, card.split) for name in by},
         }
+    # A bootstrap of a few rows, or of rows that are all right, is too sure.
+    drawn = shown["intervals"].items() if shown["n_rows"] >= FEWEST_ROWS else []
+    shown["intervals"] = {name: (low, high) for name, (low, high) in drawn if low < high}
     # R² is measured against the rows' own spread, so its interval tells more than the RMSE's.
     of_task = {"binary": "cost" if card.config.costs else "roc_auc", "multiclass": "accuracy"}
     headline = of_task.get(card.task) or METRIC_OF_LOSS.get(card.config.loss, "r2")

@@ -3,6 +3,7 @@
 import hashlib
 import html
 import re
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -19,6 +20,7 @@ SECTIONS = [
     "Warnings", "Purpose and settings", "Data", "Split", "Scores", "Calibration", "Threshold",
     "Prototypes", "Important columns", "Groups", "Sign-off",
 ]  # fmt: skip
+RELEASED = Path(__file__).parents[1] / "released"
 MARKUP = '<img src="x.png"><b>{{7*7}}&amp;'
 
 
@@ -106,6 +108,12 @@ def test_a_model_that_fails_on_new_rows_is_told_so(api, lender):
     assert "which is better" in text and "probabilities are clearly off" in text
 
 
+def test_a_few_rows_get_no_verdict(api, lender):
+    few = api.upload(people("binary", 12, seed=7).to_csv(index=False))
+    text = report(api, lender, dataset_id=few["id"])
+    assert "too few to rely on" in text and "Giving every row one answer" not in text
+
+
 def test_without_its_dataset_it_says_what_is_lacking_and_takes_another(api):
     model = fit(api, "binary")
     file = api.get(f"/v1/models/{model['id']}/file").content
@@ -175,3 +183,13 @@ def test_in_a_browser_text_stays_text_nothing_is_fetched_and_it_fits_the_paper(a
         assert page.locator("h3").inner_text() == f"By {MARKUP}"
         assert page.locator(".typed").inner_text() == MARKUP
         assert page.evaluate("document.documentElement.scrollWidth") == 672
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/model.ptarl")), ids=lambda p: p.parent.name
+)
+def test_a_file_of_any_format_has_one(api, path):
+    model = api.ok("POST", "/v1/models", 201, content=path.read_bytes())
+    assert f"It is judged here on {model['training']['n_rows']['test']} test rows" in report(
+        api, model
+    )

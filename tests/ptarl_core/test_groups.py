@@ -37,7 +37,11 @@ def binary(y, chances):
         ([0] * 970 + [*range(1, 31)], ["up to 0", "over 0"]),
         ([3, 1, None, 2.5], [1, 2.5, 3, None]),
         (["b", "a", "b", ""], ["b", "a", None]),
-        (DAYS[:100].astype(str), ["up to 2015-07-31", "over 2015-07-31"]),
+        (DAYS[:100].astype(str), ["up to 2015-07-31", "after 2015-07-31"]),
+        (
+            [f"{day}T03:30:00+09:00" for day in DAYS[:120]],
+            ["up to 2015-06-30", "2015-07-01 to 2015-10-31", "after 2015-10-31"],
+        ),
         (["big"] * 30 + [f"id{k}" for k in range(500)], ["big", "500 other values"]),
     ],
 )
