@@ -24,6 +24,9 @@ class Dataset(TypedDict):
     reading: Fields
     n_rows: int
     n_duplicate_rows: NotRequired[int | None]
+    n_dropped_rows: NotRequired[int | None]
+    n_new_rows: NotRequired[int | None]
+    part_starts: list[int]
     columns: list[Fields]
     warnings: list[str]
     id: str
@@ -85,6 +88,9 @@ class AliasMove(TypedDict):
     version: int | None
     previous_model_id: str | None
     previous_version: int | None
+    is_rollback: bool
+    actor: str | None
+    reason: str | None
 
 
 class Epoch(TypedDict):
@@ -240,6 +246,10 @@ class Comparison(TypedDict):
     interval: list[float] | None
     verdict: Literal["better", "worse", "unclear"]
     metric: str
+    n_rows: int
+    n_out_of_fold_rows: int
+    n_left_out_rows: int
+    summary: str
     per_prototype: list[Fields] | None
     model_id: str
 
