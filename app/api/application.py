@@ -13,6 +13,7 @@ from app.api.receiving import BodyPacing
 from app.api.routes import (
     algorithms,
     audit,
+    connections,
     datasets,
     held_out,
     insights,
@@ -75,6 +76,7 @@ def create_app(services: Services) -> FastAPI:
     for router in (
         status.health_router,
         datasets.router,
+        connections.router,
         jobs.router,
         algorithms.router,
         job_results.router,

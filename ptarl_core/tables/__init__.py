@@ -3,6 +3,7 @@
 from ptarl_core.tables.cells.floats import widened
 from ptarl_core.tables.derived import as_arrow, is_derived, reread_derived, write_derived
 from ptarl_core.tables.files.names import match_names
+from ptarl_core.tables.files.source import EmptyTableError
 from ptarl_core.tables.files.unpacking import peek
 from ptarl_core.tables.joining import plan_join
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
@@ -26,15 +27,26 @@ from ptarl_core.tables.schema import (
 )
 from ptarl_core.tables.stored_rows import match_stored, stored_batches
 from ptarl_core.tables.table import Table, join_tables
+from ptarl_core.tables.typed_cells import (
+    OTHER_TYPE,
+    TypedCells,
+    cells_of_parquet,
+    cells_of_rows,
+    stored_types,
+    with_types,
+    write_cells,
+)
 from ptarl_core.tables.writing import csv_header, csv_rows
 
 __all__ = [
     "NO_CELL_OPTIONS",
+    "OTHER_TYPE",
     "Cell",
     "CellOptions",
     "Column",
     "ColumnType",
     "Columns",
+    "EmptyTableError",
     "FileOptions",
     "Limits",
     "ParsedRows",
@@ -42,7 +54,10 @@ __all__ = [
     "RowSpec",
     "Table",
     "TableInfo",
+    "TypedCells",
     "as_arrow",
+    "cells_of_parquet",
+    "cells_of_rows",
     "check_count",
     "csv_header",
     "csv_rows",
@@ -63,6 +78,9 @@ __all__ = [
     "rows_from_file",
     "rows_from_json",
     "stored_batches",
+    "stored_types",
     "widened",
+    "with_types",
+    "write_cells",
     "write_derived",
 ]
