@@ -14,6 +14,7 @@ from ptarl_core.insight.evaluation import (
 from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
 from ptarl_core.insight.grouping import with_cells
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
+from ptarl_core.insight.new_threshold import with_threshold
 from ptarl_core.insight.report import Origin, report_html
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
@@ -50,4 +51,5 @@ __all__ = [
     "verify",
     "with_cells",
     "with_public_names",
+    "with_threshold",
 ]
