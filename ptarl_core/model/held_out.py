@@ -48,10 +48,14 @@ class HeldOut:
     folds: Indices
     """For each row of the table, the fold that held it out, or -1."""
     parts: dict[str, HeldOutPart]
-    """`validation`; `test` if there is one; and `known`, the rows behind `test_known`."""
+    """`validation`; `test` if there is one; `known`, the rows behind `test_known`; and `train`,
+    if folds answered the other rows too."""
+    keys: np.ndarray | None = None
+    """For each row of the table, its `row_keys` if the served model learned it."""
 
     def tensors(self) -> Arrays:
         tensors = {"folds": self.folds.astype(np.int8)}
+        tensors |= {} if self.keys is None else {"keys": self.keys}
         for name, part in self.parts.items():
             tensors |= prefixed(name, {k: x for k, x in vars(part).items() if x is not None})
         return prefixed("held_out", tensors)
@@ -62,7 +66,7 @@ class HeldOut:
             return None
         names = [name.partition("/")[0] for name in tensors if name.endswith("/rows")]
         parts = {name: HeldOutPart(**under(name, tensors)) for name in names}
-        return cls(tensors["folds"], parts)
+        return cls(tensors["folds"], parts, tensors.get("keys"))
 
 
 def covered(predictor: Predictor, found: Predictions, y: np.ndarray) -> np.ndarray | None:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from ptarl_core.base.record import Record
-from ptarl_core.errors import ConfigError, left_out, listing, quote, suggestion
+from ptarl_core.errors import ConfigError, counted, left_out, listing, quote, suggestion
 from ptarl_core.preprocessing import splits
 from ptarl_core.preprocessing.splits import TEST, TRAIN, VALIDATION, DataSplit
 from ptarl_core.preprocessing.target import Target, Task, read_target
@@ -21,6 +21,13 @@ _MIN_TRAINING_ROWS = 4
 _REMEDIES = {
     "identifier": " `column_types` can make an identifier a categorical or numeric feature.",
     "constant": "",
+    "unlogged": " A monitor logs only the columns that its model used.",
+}
+_IF_UNLOGGED = {
+    "weight_column": "each has the mean weight",
+    "split_column": "they were dealt to the three parts at random",
+    "time_column": "they count as the latest, in their order",
+    "group_column": "each counts as an entity of its own, which flatters the scores if it is not",
 }
 _AT_RANDOM = DataSplit(by="random", column=None, reason="Rows were held out at random, as asked.")
 _AS_NAMED = {
@@ -111,7 +118,7 @@ class DataConfig(Record):
             return "weight"
         if column.name in self.text_columns:
             return None
-        return column.type if column.type == "identifier" else None
+        return column.type if column.type == "identifier" else "unlogged" * column.optional or None
 
     def deciding_columns(self) -> list[str]:
         """The columns that settle the task, the split and the weights."""
@@ -133,7 +140,7 @@ class DataConfig(Record):
 class IgnoredColumn(Record):
     name: str
     reason: str
-    """`identifier`, `text`, `constant`, `split`, `weight` or `requested`."""
+    """`identifier`, `text`, `constant`, `split`, `weight`, `unlogged` or `requested`."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +168,8 @@ class Plan:
     times: Floats | None = None
     periods: Indices | None = None
     """0 for the rows that every backtest learns from, and then each backtest's number."""
+    changed_at: int = 0
+    """The row from which a join's newest rows are unlike the others. The test is of those."""
 
     def labelled_rows(self) -> Indices:
         return np.sort(np.concatenate(list(self.rows.values())))
@@ -199,6 +208,10 @@ def make_plan(table: Table, config: DataConfig, seed: int) -> Plan:
         warnings.append(left_out(n_unlabelled, f"no {quote(target.name)}"))
     if n_weightless:
         warnings.append(left_out(n_weightless, "a weight of 0"))
+    for option, effect in _IF_UNLOGGED.items():
+        is_unlogged = (name := getattr(config, option)) and table.column(name).optional
+        if is_unlogged and (n := int(is_missing(table.values[name][labelled]).sum())):
+            warnings.append(f"{counted(n, 'row')} came with no {quote(name)}, so {effect}.")
     y: np.ndarray = np.zeros(table.n_rows, labels.dtype)
     y[labelled] = labels
 
@@ -269,18 +282,21 @@ def _split(
         spread[labelled] = values
         return spread
 
+    values = table.values[name or config.target][labelled]
+    is_optional = bool(name) and table.column(name).optional
     if split.by == "column":
-        return splits.stated_split(name, table.values[name][labelled]), {}
+        values = splits.with_unlogged_parts(values, seed) if is_optional else values
+        return splits.stated_split(name, values), {}
     if split.by == "time":
-        times = splits.times_of(name, table.values[name][labelled], may_lack=not config.time_column)
+        values = splits.with_unlogged_times(values) if is_optional else values
+        times = splits.times_of(name, values, may_lack=not config.time_column)
         periods = splits.periods_of(name, times)
         blocks = np.searchsorted(np.sort(times), times) * _TIME_BLOCKS // len(times)
         structure = {"times": times, "periods": periods, "blocks": blocks}
         parts = np.array([TRAIN, VALIDATION, VALIDATION, TEST])[periods]
         return parts, {key: of_table(values) for key, values in structure.items()}
     if split.by == "group":
-        values = table.values[name][labelled]
-        blocks = splits.groups_of(name, values, may_lack=not config.group_column)
+        blocks = splits.groups_of(name, values, may_lack=is_optional or not config.group_column)
     elif plan.copies is None:
         return splits.random_split(len(y), y if has_classes else None, seed), {}
     else:

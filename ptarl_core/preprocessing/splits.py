@@ -11,6 +11,7 @@ from ptarl_core.tables.table import Categories, Floats, Indices, Values, is_miss
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
+_DEALT = [TRAIN, VALIDATION, TRAIN, TEST, TRAIN]
 _CUTS_IN_TIME = (0.55, 0.7, 0.85)
 _LARGE_BLOCK = 0.05  # of the rows
 
@@ -28,7 +29,7 @@ def random_split(n_rows: int, classes: Indices | None, seed: int) -> Indices:
     strata = np.zeros(n_rows, np.int64) if classes is None else classes
     order = np.random.default_rng(seed).permutation(n_rows)
     order = order[np.argsort(strata[order], kind="stable")]
-    dealt = np.resize([TRAIN, VALIDATION, TRAIN, TEST, TRAIN], n_rows)
+    dealt = np.resize(_DEALT, n_rows)
     starts = np.flatnonzero(np.diff(strata[order], prepend=-1))
     for start, end in zip(starts, [*starts[1:], n_rows], strict=True):
         if TRAIN not in dealt[start:end]:
@@ -48,6 +49,26 @@ def stated_split(name: str, values: Values) -> Indices:
     _refuse_missing(name, values)
     numbers = {part: number for number, part in enumerate(PARTS)}
     return np.array([numbers.get(label.lower(), -1) for label in values.labels])[values.codes]
+
+
+def with_unlogged_parts(values: Values, seed: int) -> Values:
+    """A monitor's rows have no part stated, and are dealt 6:2:2."""
+    if not isinstance(values, Categories):
+        return values
+    codes, lacking = values.codes.copy(), is_missing(values)
+    codes[lacking] = len(values.labels) + np.random.default_rng(seed).permutation(
+        np.resize(_DEALT, lacking.sum())
+    )
+    return Categories(codes, [*values.labels, *PARTS])
+
+
+def with_unlogged_times(values: Values) -> Values:
+    """A monitor's rows that came with no time follow all others, in their order."""
+    if isinstance(values, Categories):
+        return values
+    known = np.append(values[~np.isnan(values)], [0.0] * bool(np.isnan(values).all()))
+    later = known.max() + np.isnan(values).cumsum() * (np.ptp(known) / len(known) or 1)
+    return np.where(np.isnan(values), later, values)
 
 
 def times_of(name: str, values: Values, *, may_lack: bool) -> Floats:
@@ -79,7 +100,7 @@ def groups_of(name: str, values: Values, *, may_lack: bool) -> Indices:
         _refuse_missing(name, values)
     keys = values.codes if isinstance(values, Categories) else values
     groups = np.unique(keys, return_inverse=True)[1]
-    _require_three(name, groups.max() + 1)
+    _require_three(name, groups.max() + max(is_missing(values).sum(), 1))
     return np.where(is_missing(values), len(groups) + np.arange(len(groups)), groups)
 
 

@@ -13,6 +13,9 @@ def read_weights(table: Table, name: str, rows: Indices) -> Floats:
     values = table.values[name]
     if isinstance(values, Categories) or table.column(name).type != "numeric":
         raise RowsError(f"The weight column {quote(name)} must hold numbers.")
+    if table.column(name).optional:  # a monitor's row that came with no weight is an average one
+        known = values[rows][~np.isnan(values[rows])]
+        values = np.where(np.isnan(values), known.mean() if len(known) else 1.0, values)
     if len(wrong := rows[~((values[rows] >= 0) & (values[rows] <= _LARGEST))]):
         found = "missing" if np.isnan(values[wrong[0]]) else f"{values[wrong[0]]:g}"
         others = counted(len(wrong) - 1, "more row", "has", "have")

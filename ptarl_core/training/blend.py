@@ -66,9 +66,10 @@ def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) ->
         return rows, predictor.interpret(scorer.combine([answers[x] for x in ensemble.weights]))
 
     predictor = predictor.amended(**fit_decisions(predictor, plan, *answer("validation")))
-    answered = {name: answer(name) for name in held[kept[0].card.algorithm].parts}
+    lead = held[kept[0].card.algorithm]
+    answered = {k: answer(k) for k in lead.parts if all(k in x.parts for x in held.values())}
     parts = {k: part_of(predictor, plan, k, x, found) for k, (x, found) in answered.items()}
-    held_out, cards = HeldOut(held[kept[0].card.algorithm].folds, parts), [m.card for m in kept]
+    held_out, cards = HeldOut(lead.folds, parts, lead.keys), [m.card for m in kept]
     seconds = time.monotonic() - started + sum(card.training.seconds for card in cards)
     card = ModelCard(
         **card_fields(predictor, plan),

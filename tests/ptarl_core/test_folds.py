@@ -129,6 +129,7 @@ def test_the_file_keeps_the_rows_and_answers_behind_its_scores(task):
     model, table, _ = trained(task)
     loaded = Model.from_bytes(model.to_bytes())
     assert np.bincount(loaded.held_out.folds).tolist() == [80] * 5
+    assert len(loaded.held_out.parts.pop("train").rows) == 240
     for name, part in loaded.held_out.parts.items():
         assert len(set(loaded.held_out.folds[part.rows])) == 1
         scored = answer_held_out(loaded.predictor, table, part).scored

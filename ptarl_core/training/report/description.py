@@ -1,11 +1,13 @@
 """What a model is given once it is to be kept: importance, profiles, figures and a reference."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.prototypes import describe_prototypes
 from ptarl_core.model.file import Model
-from ptarl_core.model.fingerprints import Fingerprints
+from ptarl_core.model.fingerprints import Fingerprints, row_keys
 from ptarl_core.model.manifest import Importance
 from ptarl_core.model.reference import Reference, describe_columns
 from ptarl_core.training.folds import learned_by
@@ -57,7 +59,9 @@ def describe(fit: Fit) -> Model:
         reference = reference.model_copy(update=changes)
     training = card.training.model_copy(update={"seconds": round(budget.checkpoint.elapsed_s, 3)})
     card = card.model_copy(update={"feature_importance": importance, "training": training})
-    return Model(predictor, card, figures, profiles, reference, fit.model.held_out)
+    keys = row_keys(data.table, columns, plan.y[learned], learned)
+    held_out = fit.model.held_out and replace(fit.model.held_out, keys=keys)
+    return Model(predictor, card, figures, profiles, reference, held_out)
 
 
 def _with_entity(importance: list[Importance], fit: Fit) -> list[Importance]:

@@ -9,6 +9,7 @@ from ptarl_core.model.held_out import HeldOut, HeldOutPart
 from ptarl_core.model.manifest import Scores
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.preprocessing.plan import Plan
+from ptarl_core.preprocessing.splits import PARTS
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.calibration import held_out_spread
 from ptarl_core.training.trained import Trained
@@ -18,7 +19,7 @@ def held_out_of(trained: Trained) -> HeldOut:
     folds = trained.data.folds
     numbers = np.full(trained.data.table.n_rows, -1)
     numbers[folds.rows[folds.parts != "known"]] = folds.folds[folds.parts != "known"]
-    names = [name for name in ("validation", "test", "known") if len(folds.places(name))]
+    names = [name for name in (*PARTS, "known") if len(folds.places(name))]
     return HeldOut(numbers, {name: held_out_part(trained, name) for name in names})
 
 
