@@ -22,6 +22,9 @@ _FEWEST_ROWS, _FEWEST_BLOCKS = 20, 8  # of fewer, a bootstrap is too sure
 _FEWEST_DRAWS, _MOST_DRAWS = 100, 1000
 _BOOTSTRAP_CELLS = 4_000_000
 _ROUNDING = 1e-6
+# A fold did not learn its rows, but they had a say in its class shares and in when it stopped.
+# That is worth about so many rows' loss, which decides between two models that know nothing.
+_FLATTERED_ROWS = 2
 
 
 class Difference(Record):
@@ -96,17 +99,18 @@ def compare(
     else:
         theirs = _judged_like(theirs, spec)
     blocks, per_prototype = answered.blocks(split) if len(ours.y) else None, None
+    doubt = _FLATTERED_ROWS * n_out_of_fold / max(len(ours.y), 1)
     if answered.leads is not None:
         sizes = np.bincount(answered.leads, minlength=len(answered.predictor.prototype_names))
         n_tests, per_prototype = max(1, int((sizes >= _FEWEST_ROWS).sum())), []
         for index, name in enumerate(answered.predictor.prototype_names):
             rows = np.flatnonzero(answered.leads == index)
             inside = None if blocks is None else blocks[rows]
-            found = _difference(ours[rows], theirs[rows], metric, inside, n_tests)
+            found = _difference(ours[rows], theirs[rows], metric, inside, n_tests, doubt)
             per_prototype.append(
                 PrototypeDifference(index=index, name=name, n_rows=len(rows), **found)
             )
-    overall = _difference(ours, theirs, metric, blocks, 1)
+    overall = _difference(ours, theirs, metric, blocks, 1, doubt)
     if overall["interval"] is None:
         summary += " That is too few to tell which is better. Compare them on more new rows."
     return Comparison(
@@ -131,7 +135,7 @@ def _judged_like(scored: Scored, judge: Spec) -> Scored:
 
 
 def _difference(
-    ours: Scored, theirs: Scored, metric: Metric, blocks: Indices | None, n_tests: int
+    ours: Scored, theirs: Scored, metric: Metric, blocks: Indices | None, n_tests: int, doubt: float
 ) -> dict[str, Any]:
     found = dict.fromkeys(Difference.model_fields) | {"verdict": "unclear"}
     n_rows = len(ours.y)
@@ -156,7 +160,7 @@ def _difference(
             gaps += [] if first is None or second is None else [(first - second) / unit]
     # From the draws' spread: the far quantiles that several tests need would take thousands.
     quantile = scipy.special.stdtrit(n_drawn - 1, 1 - _SIGNIFICANCE / n_tests / 2)
-    radius = float(quantile * np.std(gaps) * unit)
+    radius = float((quantile * np.std(gaps) + doubt / n_rows) * unit)
     if abs(gap) > radius + _ROUNDING * unit:
         found["verdict"] = "better" if (gap > 0) == (metric in HIGHER_IS_BETTER) else "worse"
     return found | {"interval": (gap - radius, gap + radius)}

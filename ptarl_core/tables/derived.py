@@ -23,6 +23,7 @@ from ptarl_core.tables.schema import READING_VERSION, Column, ColumnType, Readin
 from ptarl_core.tables.table import Categories, Table, Values, join_tables
 
 _GROUP_BYTES = 2**25
+_OF_ITS_MAKING = {"warnings", "n_dropped_rows", "n_new_rows", "part_starts"}
 
 
 def as_arrow(values: Values, column: Column) -> pa.Array:
@@ -100,7 +101,7 @@ def reread_derived(
         for column in retype(file, info, options, types)
     ]
     found = summarise(columns, read_tables(file, info, columns), info.reading)
-    return found.model_copy(update={"warnings": info.warnings})
+    return found.model_copy(update=info.model_dump(include=_OF_ITS_MAKING))
 
 
 def _stored(values: Values, column: Column) -> pa.Array:
