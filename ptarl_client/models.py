@@ -31,10 +31,10 @@ class Models(Part):
         """Deletes one version: of a bare name, the newest."""
         self._service.send("DELETE", route("/v1/models/{}", self._model_id(ref)))
 
-    def register_model(self, ref: Ref, name: str) -> Model:
-        """Makes a copy of this model the next version of `name`."""
+    def register_model(self, ref: Ref, name: str, *, threshold: float | None = None) -> Model:
+        """Makes a copy of this model the next version of `name`, at `threshold` if one is given."""
         path = route("/v1/models/{}/versions", self._model_id(ref))
-        return self._service.create(path, json={"name": name})
+        return self._service.create(path, json={"name": name, "threshold": threshold})
 
     def import_model(self, file: File, name: str | None = None) -> Model:
         """Serves a file from `download_model`, or one that the library saved."""

@@ -71,9 +71,14 @@ def update(
 
 
 @cli.connected()
-def register(client: Client, model: Ref, name: Name) -> Output:
+def register(
+    client: Client,
+    model: Ref,
+    name: Name,
+    threshold: Annotated[float | None, typer.Option(help="The copy's, for two classes.")] = None,
+) -> Output:
     """Copy MODEL as the next version of NAME, and print the copy's id."""
-    return _made(client.register_model(model, name))
+    return _made(client.register_model(model, name, threshold=threshold))
 
 
 @cli.connected()

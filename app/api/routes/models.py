@@ -24,6 +24,7 @@ from app.api.schemas.models import (
 from app.api.work import attended, long_reply
 from app.services.container import Services
 from app.services.runtime.control import WorkControl
+from app.services.thresholds import version_at_threshold
 from app.store import aliases, blobs, models, tables
 from ptarl_core.insight import public_card
 from ptarl_core.model import to_onnx
@@ -104,11 +105,18 @@ async def import_model(
 
 
 @router.post("/{ref}/versions", status_code=201)
-def register_model(
-    ref: Ref, body: NewVersion, services: Stored, idempotency_key: IdempotencyKey = None
+async def register_model(
+    ref: Ref, body: NewVersion, services: Service, idempotency_key: IdempotencyKey = None
 ) -> StoredModel:
     """Makes a copy of this model the next version of a name, as to deploy a comparison's winner."""
-    return _shown([services.models.register(ref, body.name, idempotency_key)], services)[0]
+    lanes, key = services.lanes, idempotency_key
+    if body.threshold is None:
+        row = await lanes.database.run(services.models.register, ref, body.name, key)
+    else:
+        source = services.database, services.settings, await services.model_cache.get(ref)
+        row = await lanes.insight.run(version_at_threshold, *source, body.name, body.threshold, key)
+        services.model_cache.forget_refs()
+    return (await lanes.database.run(_shown, [row], services))[0]
 
 
 @router.patch("/{ref}")

@@ -33,6 +33,8 @@ class ImportQuery(Record):
 
 class NewVersion(Record):
     name: Name
+    threshold: float | None = Field(None, ge=0, le=1)
+    """For two classes: the copy's, in place of the model's own threshold or costs."""
 
 
 class StoredModel(ModelCard):
