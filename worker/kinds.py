@@ -3,7 +3,13 @@
 from collections.abc import Callable
 
 from worker.context import JobContext, Store
+from worker.importing import fetch
 from worker.scoring import score
 from worker.training import train_one, tune
 
-KINDS: dict[str, Callable[[JobContext], Store]] = {"train": train_one, "tune": tune, "score": score}
+KINDS: dict[str, Callable[[JobContext], Store]] = {
+    "train": train_one,
+    "tune": tune,
+    "score": score,
+    "import": fetch,
+}

@@ -159,7 +159,7 @@ class WriteOptions(NamedTuple):
 def submit(client: Client, file: str, request: dict[str, Any], read: list[str] | None) -> Job:
     job = client.submit(file, read=read_options(read), **request)
     try:
-        n_rows = client.get_dataset(job["dataset_id"])["n_rows"]
+        n_rows = client.get_dataset(str(job["dataset_id"]))["n_rows"]
         tell(f"{job['id']}: {'score' if job['kind'] == 'score' else job['task']}, on {n_rows} rows")
     except KeyboardInterrupt:
         client.cancel_job(job)

@@ -40,8 +40,8 @@ class Connection(Record):
     timeout_s: PositiveFloat = Field(900, le=86_400)
     endpoint: str | None = Field(None, pattern=r"^https?://[^/@?#\s]+/?$")
     region: str = Field("us-east-1", pattern=r"^[\w-]+$")
-    access_key_id: SecretStr | None = None
-    secret_access_key: SecretStr | None = None
+    access_key_id: SecretStr | None = Field(None, min_length=1)
+    secret_access_key: SecretStr | None = Field(None, min_length=1)
 
     @property
     def kind(self) -> str:
@@ -145,6 +145,6 @@ class Destination(Place):
 
     def taken(self) -> ConflictError:
         return ConflictError(
-            f"{quote(self.table or self.path)} is there already, and no scoring job made it. "
+            f"{quote(self.table or self.path)} is there already, and was not made to be replaced. "
             f"Choose another name, or set `mode` to replace{' or append' if self.table else ''}."
         )

@@ -4,7 +4,7 @@ The reader works from text, and Postgres sends text, so no number is parsed and 
 """
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date
@@ -46,6 +46,16 @@ _PYTHON_TYPES = {
     date: pa.date32(),
     type(None): pa.null(),
 }
+_RESTORED = (
+    pa.types.is_boolean,
+    pa.types.is_integer,
+    pa.types.is_float32,
+    pa.types.is_float64,
+    pa.types.is_decimal,
+    pa.types.is_date32,
+    pa.types.is_timestamp,
+    pa.uuid().equals,
+)
 
 
 class TypedCells(NamedTuple):
@@ -100,7 +110,7 @@ def write_cells(
             types.add(part.types[place])
         return part.cells.select(order)
 
-    def batches() -> Iterator[pa.Table]:
+    def batches() -> Generator[pa.Table]:
         n_bytes, fields = 0, source.reading.fields
         groups = gathered(map(aligned, chain([first], parts)), lambda t: t.nbytes / _GROUP_BYTES)
         # A second thread compresses one group while the caller profiles it.
@@ -126,12 +136,13 @@ def _common_type(types: set[pa.DataType]) -> pa.DataType:
 
 
 def stored_types(file: IO[bytes], info: TableInfo) -> dict[str, pa.DataType]:
-    """Those that a dataset's fields had at their source, if it has types."""
+    """Those that a dataset's fields had at their source, where their text can be given them."""
     reading = info.reading
     if reading.format != "parquet" or reading.compression or reading.is_derived:
         return {}
     schema = parquet_schema(file)
-    return dict(zip(reading.fields, source_types(schema) or schema.types, strict=True))
+    found = zip(reading.fields, source_types(schema) or schema.types, strict=True)
+    return {name: kind for name, kind in found if any(suits(kind) for suits in _RESTORED)}
 
 
 def with_types(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -13,6 +13,7 @@ from app.api.schemas.common import Page, next_page
 from app.api.schemas.job_requests import (
     EXAMPLES,
     CompareRequest,
+    ImportRequest,
     JobRequest,
     RetrainRequest,
     ScoreRequest,
@@ -47,7 +48,7 @@ async def submit_job(
     services: Service,
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
-    """Trains a model, compares algorithms, tunes one, or scores a dataset, by `kind`.
+    """Trains a model, compares algorithms, tunes one, scores a dataset or imports one, by `kind`.
 
     To train, only `dataset_id` and `target` are needed.
     """
@@ -70,7 +71,10 @@ async def submit_job(
         case ScoreRequest():
             loaded = await services.model_cache.get(body.model_id)
             model = loaded.id, loaded.model.predictor
-            draft = partial(submissions.score, body.dataset_id, *model, body.part(Extras))
+            asked = body.part(Extras), body.destination
+            draft = partial(submissions.score, body.dataset_id, *model, *asked)
+        case ImportRequest():
+            draft = partial(submissions.fetch, body.source, body.name)
     return await services.lanes.reads.run(lambda: _shown(submissions.submit(draft, once), services))
 
 

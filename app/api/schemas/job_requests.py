@@ -17,6 +17,7 @@ from pydantic import (
 
 from app.api.fields import check_types, type_errors
 from app.api.schemas.common import Name
+from app.connections.places import Destination, Source
 from app.services.submissions import Order
 from app.store.tables import Kind
 from ptarl_core.base import Record
@@ -121,6 +122,15 @@ class ScoreRequest(_OnDataset, Extras):
     kind: Literal["score"]
     model_id: str
     """A model's id, `name`, `name:version` or `name@alias`, as it stands now."""
+    destination: Destination | None = None
+    """Where to write the rows, which can be downloaded all the same."""
+
+
+class ImportRequest(Record):
+    kind: Literal["import"]
+    source: Source
+    name: str | None = None
+    """The dataset's. If left out, that of the table, the file or the connection."""
 
 
 class RetrainRequest(_OnDataset):
@@ -179,6 +189,7 @@ JobRequest = Annotated[
     | Annotated[CompareRequest, Tag("compare")]
     | Annotated[TuneRequest, Tag("tune")]
     | Annotated[ScoreRequest, Tag("score")]
+    | Annotated[ImportRequest, Tag("import")]
     | Annotated[RetrainRequest, Tag("retrain")],
     Discriminator(
         _kind,
