@@ -24,7 +24,6 @@ from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.cells.dates import format_date
 from ptarl_core.tables.schema import Cell, Column
 
-_MAX_VALUES_IN_TEXT = 8
 _FLOAT32_SECONDS = 256  # how far float32 may move a date of this century
 
 
@@ -95,7 +94,8 @@ def as_text(conditions: list[Condition]) -> str:
 def _in_units(threshold: float, knots: Knots) -> float:
     """The roundest number that is encoded as this one."""
     if knots.is_range or math.isinf(threshold):
-        return threshold
+        is_short = float(np.float32(threshold)) == threshold and abs(threshold) < 2**24
+        return float(str(np.float32(threshold))) if is_short else threshold
     exact = float(np.interp(threshold, knots.y, knots.x))
     rounded = (float(f"{exact:.{digits}g}") for digits in range(1, 17))
     return next((x for x in rounded if np.float32(np.interp(x, *knots)) == threshold), exact)
@@ -136,7 +136,7 @@ def _bound(value: float, feature: NumberFeature, column: Column) -> float | str 
     if math.isinf(value):
         return None
     if column.type != "datetime" or feature.part != "value":
-        return float(str(np.float32(value))) if float(np.float32(value)) == value else value
+        return value
     if column.resolution == "date":
         value = (value + _FLOAT32_SECONDS) // SECONDS_A_DAY * SECONDS_A_DAY
     return format_date(math.floor(value), column.resolution, column.zone)
@@ -147,18 +147,25 @@ def on_category(feature: CategoryFeature, column: Column, allowed: np.ndarray) -
         return [label_cell(feature.categories[i], column) for i in np.flatnonzero(meets)]
 
     def shown(cells: list[Cell]) -> str:
-        texts = [json.dumps(cell, ensure_ascii=False) for cell in cells[:_MAX_VALUES_IN_TEXT]]
-        more = f" and {len(cells) - len(texts)} more" if len(cells) > len(texts) else ""
-        return texts[0] if len(cells) == 1 else f"one of {', '.join(texts)}{more}"
+        texts = ", ".join(json.dumps(cell, ensure_ascii=False) for cell in cells)
+        return texts if len(cells) == 1 else f"one of {texts}"
 
     inside, outside = labels(allowed[FIRST_CATEGORY:]), labels(~allowed[FIRST_CATEGORY:])
-    ways = [shown(inside)] if inside else []
-    if allowed[OTHER] and 0 < len(outside) < len(inside):
-        ways = [f"not {shown(outside)}"]
-    elif allowed[OTHER] and feature.has_rare:
-        ways.append("rare")
-    if allowed[MISSING] and feature.has_missing:
-        ways.append("missing")
+    takes_missing, takes_rare = (
+        allowed[MISSING] and feature.has_missing,
+        allowed[OTHER] and feature.has_rare,
+    )
+    ways = (
+        [shown(inside)] * bool(inside)
+        + ["rare"] * bool(takes_rare)
+        + ["missing"] * bool(takes_missing)
+    )
+    if allowed[OTHER] and len(outside) < len(inside) and (outside or not allowed[MISSING]):
+        ways = ["missing"] * bool(takes_missing) + [
+            f"not {shown(outside) if outside else 'missing'}"
+        ]
+        if outside and feature.has_missing and not takes_missing:
+            ways = [f"neither missing nor {shown(outside)}"]
     text = f"{column.name} is {' or '.join(ways) or 'new'}"
     return Condition(
         column=column.name,

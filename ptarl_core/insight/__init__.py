@@ -1,7 +1,7 @@
 """What a model can tell about itself and about rows: scores, prototypes, reasons and drift."""
 
 from ptarl_core.insight.comparison import Comparison, comparable_metric, compare
-from ptarl_core.insight.disclosure import public_card, public_prototypes, with_public_names
+from ptarl_core.insight.disclosure import public_card, public_prototypes
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
 from ptarl_core.insight.evaluation import (
     Answered,
@@ -15,6 +15,7 @@ from ptarl_core.insight.explanations import Explanation, Interval, explain_each,
 from ptarl_core.insight.grouping import with_cells
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.new_threshold import with_threshold
+from ptarl_core.insight.prototypes import lacks_counts, recounted
 from ptarl_core.insight.report import Origin, report_html
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
@@ -42,14 +43,15 @@ __all__ = [
     "explain_each",
     "explain_rows",
     "find_neighbours",
+    "lacks_counts",
     "measure_drift",
     "public_card",
     "public_prototypes",
     "read_rules",
+    "recounted",
     "report_html",
     "sweep_column",
     "verify",
     "with_cells",
-    "with_public_names",
     "with_threshold",
 ]

@@ -5,20 +5,18 @@ works on what any model file holds, so it needs no training anew.
 """
 
 import re
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ptarl_core.classical.rules import Condition, as_text
+from ptarl_core.classical.rules import Condition, as_text, on_category
 from ptarl_core.errors import quote
 from ptarl_core.insight.cuts import rounded
-from ptarl_core.insight.rule_text import RuleWriter, distinct, shortened
 from ptarl_core.model.file import Model, PrototypeCard
 from ptarl_core.model.links import from_link, to_link
 from ptarl_core.model.manifest import ModelCard
 from ptarl_core.model.profile import Outcome, Trait
-from ptarl_core.model.reference import SEVERAL_ROWS
+from ptarl_core.preprocessing.features import SEVERAL_ROWS
 from ptarl_core.tables.cells.conversion import float_cell, label_cell
 from ptarl_core.tables.cells.missing import is_marker
 from ptarl_core.tables.schema import Cell, Column
@@ -47,23 +45,6 @@ def public_card(card: Card) -> Card:
     return card.model_copy(update={"features": features, "warnings": warnings})
 
 
-def with_public_names(model: Model) -> Model:
-    """A prototype's name goes out with predictions, so it is the same for every caller."""
-    if not (names := list(model.predictor.prototype_names)) or not model.profiles:
-        return model
-    view, segments = _PublicView(model), model.predictor.spec.segments or []
-    for k, profile in enumerate(model.profiles):
-        conditions = profile.rule.conditions if profile.rule else []
-        if profile.kind == "segment":  # which is named by its rule, however badly that fits
-            conditions = view.exact_conditions(segments[k].rule)
-        if any(shortened(x) in names[k] for c in conditions for x in view.rare.get(c.column, [])):
-            has_class = profile.kind in ("class", "extreme")
-            names[k] = f"{names[k].partition(': ')[0]}: " * has_class + view.writer.name(conditions)
-    if names == model.predictor.prototype_names:
-        return model
-    return replace(model, predictor=model.predictor.amended(prototype_names=distinct(names)))
-
-
 def public_prototypes(model: Model) -> list[PrototypeCard]:
     return list(map(_PublicView(model).prototype, model.prototype_cards()))
 
@@ -81,14 +62,8 @@ class _PublicView:
         self._model, encoder = model, model.predictor.encoder.plain
         self._columns = {column.name: column for column in model.predictor.features}
         self._summaries = {c.name: c for c in model.reference.columns} if model.reference else {}
-        self._common: dict[str, list[str]] = {}
-        self.rare: dict[str, set[str]] = {}
-        for feature in encoder.categories:
-            name, summary = feature.column, self._summaries.get(feature.column)
-            self._common[name] = summary.common_categories(encoder) if summary else []
-            self.rare[name] = set(feature.categories) - set(self._common[name])
-        self.writer = RuleWriter(encoder, model.predictor.features, self._common)
-        self.exact_conditions = RuleWriter(encoder, model.predictor.features).conditions
+        self._categories = {feature.column: feature for feature in encoder.categories}
+        self._common = {name: x.categories[: x.n_common] for name, x in self._categories.items()}
 
     def prototype(self, card: PrototypeCard) -> PrototypeCard:
         shown: dict[str, Any] = {"examples": [], "output": self._output(card)}
@@ -96,8 +71,8 @@ class _PublicView:
             conditions = list(map(self._condition, card.rule.conditions))
             rule = {"conditions": conditions, "text": as_text(conditions)}
             shown["rule"] = card.rule.model_copy(update=rule)
-        n_rows = (card.row_share or 0) * self._model.card.training.n_rows["train"]
-        if card.described_rows == "largest_coordinate" and round(n_rows) < SEVERAL_ROWS:
+        n_rows = card.n_rows or (card.row_share or 0) * self._model.card.training.n_rows["train"]
+        if card.described_rows != "highest_on_it" and round(n_rows) < SEVERAL_ROWS:
             shown |= {"described_rows": None, "outcome": None, "features": [], "typical_row": None}
         else:
             row = card.typical_row
@@ -116,7 +91,15 @@ class _PublicView:
         return list(to_link(output, spec.link).tolist())
 
     def _condition(self, condition: Condition) -> Condition:
-        return self.writer.restated(condition) if self.rare.get(condition.column) else condition
+        """With the categories that may not be named among the rare."""
+        feature, column = self._categories.get(condition.column), self._columns[condition.column]
+        if not feature or (labels := self._common[column.name]) == feature.categories:
+            return condition
+        values = set(condition.values or [])
+        passes = [label_cell(label, column) in values for label in labels]
+        takes_rare = bool(condition.unseen) or sum(passes) < len(values)
+        feature = feature.model_copy(update={"categories": labels, "has_rare": True})
+        return on_category(feature, column, np.array([takes_rare, condition.missing, *passes]))
 
     def _trait(self, trait: Trait) -> Trait | None:
         value, overall = (self._cell(trait.name, x) for x in (trait.value, trait.overall))
@@ -130,7 +113,9 @@ class _PublicView:
         if cell is None or summary is None:
             return None
         if summary.cuts is None:
-            is_common = any(label_cell(label, column) == cell for label in self._common[name])
+            is_common = any(
+                label_cell(label, column) == cell for label in self._common.get(name, [])
+            )
             return cell if is_common else None
         value = float(cell) if column.type == "numeric" else _seconds(str(cell), column)
         if value in summary.common_values():

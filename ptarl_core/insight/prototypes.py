@@ -1,21 +1,24 @@
-"""Names each prototype, and describes it by the training rows that belong to it."""
+"""Describes each prototype by the rows that belong to it."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ptarl_core.classical.rules import as_text
 from ptarl_core.insight.rule_search import best_rule
-from ptarl_core.insight.rule_text import RuleWriter, distinct
-from ptarl_core.insight.splitter import Mask, Splitter, meets
+from ptarl_core.insight.splitter import Splitter
 from ptarl_core.insight.traits import ColumnReader
+from ptarl_core.model.file import Model
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.profile import Outcome, Profile, PrototypeRule, is_used
-from ptarl_core.networks.segments import Segment, Split
+from ptarl_core.model.segments import Mask, meets
+from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.plan import Plan
+from ptarl_core.preprocessing.target import targets_of
 from ptarl_core.tables.cells.conversion import to_cells
-from ptarl_core.tables.table import Indices, Table
+from ptarl_core.tables.table import Indices, Table, is_missing
 
 _MAX_ROWS = 5_000
 _MAX_CELLS = 20_000_000  # rows, times columns, times prototypes
@@ -23,25 +26,52 @@ _FEWEST_ROWS = 5
 _N_TRAITS = 5
 _FITTING_RULE = 0.5  # the least precision, and the least coverage
 
-_EXTREME = "It stands for an extreme, and lets the mix reach answers beyond the segments'."
-_SPARE = "The rows part into fewer segments than `n_prototypes` asks for."
+_NOTES = {
+    "extreme": "It stands for an extreme, and lets the mix reach answers beyond the segments'.",
+    "segment": "The rows part into fewer segments than `n_prototypes` asks for.",
+}
 
 
 def describe_prototypes(
     predictor: Predictor,
     table: Table,
+    encoded: Encoded,
     plan: Plan,
     predict: Callable[[Indices], Predictions],
     has_time: Callable[[], bool],
-) -> tuple[list[str], list[Profile]]:
-    """Their names and profiles. Once the time is up, a profile has only what is known already.
+) -> list[Profile]:
+    """Once the time is up, a profile has only what is known already.
 
     `predict` answers rows of the table as new rows would be.
     """
-    describer = _Describer(predictor, table, plan, predict)
-    profiles = [describer.profile(k, has_time()) for k in range(len(predictor.require_pspace()))]
-    names = [describer.name(k, profile) for k, profile in enumerate(profiles)]
-    return distinct(names), profiles
+    describer = _Describer(predictor, table, encoded, plan, predict)
+    return [describer.profile(k, has_time()) for k in range(len(predictor.require_pspace()))]
+
+
+def lacks_counts(model: Model) -> bool:
+    """Whether its cards tell of other rows than meet their rules, as up to format 5."""
+    profiles = model.profiles
+    return bool(profiles and model.predictor.segments.rules and profiles[0].n_rows is None)
+
+
+def recounted(model: Model, table: Table) -> Model:
+    """`table` is the one that it was trained on."""
+    predictor, target = model.predictor, model.predictor.spec.target
+    rows = np.flatnonzero(~is_missing(table.values[target.name]))
+    y = np.zeros(table.n_rows, np.int64 if target.classes else np.float64)
+    y[rows] = targets_of(target, table.values[target.name][rows])[0]
+    plan = Plan(
+        target,
+        y,
+        {"train": rows[y[rows] < target.n_outputs] if target.classes else rows},
+        [],
+        [],
+        [],
+    )
+    encoded, predict = predictor.encoder.encode(table), partial(predictor.predict, table)
+    return replace(
+        model, profiles=describe_prototypes(predictor, table, encoded, plan, predict, lambda: True)
+    )
 
 
 class _Describer:
@@ -49,87 +79,78 @@ class _Describer:
         self,
         predictor: Predictor,
         table: Table,
+        encoded: Encoded,
         plan: Plan,
         predict: Callable[[Indices], Predictions],
     ) -> None:
-        self._predictor, self._table, self._plan = predictor, table, plan
-        self._spec, encoder = predictor.spec, predictor.encoder.plain
+        self._predictor, self._table, self._plan, self._predict = predictor, table, plan, predict
+        self._spec, self._segments = predictor.spec, predictor.segments
+        self._encoded, self._labelled = predictor.encoder.plain_of(encoded), plan.labelled_rows()
         columns = [column for column in predictor.features if not column.optional]
         n_cells = len(columns) * len(predictor.require_pspace())
-        n_rows = max(500, min(_MAX_ROWS, _MAX_CELLS // n_cells))
-        self._rows = plan.sample("train", n_rows)
-        self._splitter = Splitter(table, encoder, self._rows)
-        self._held = encoder.encode(table, held := plan.sample("validation", n_rows))
-        ours, theirs = predict(self._rows), predict(held)
-        assert ours.coordinates is not None and theirs.coordinates is not None
-        self._ours, self._theirs = ours.coordinates, theirs.coordinates
-        self._leads, self._held_leads = ours.leads(), theirs.leads()
+        self._n_rows = max(500, min(_MAX_ROWS, _MAX_CELLS // n_cells))
+        self._rows = plan.sample("train", self._n_rows)
+        self._found = predict(self._rows)
         plain = [column for column in columns if column.type != "text"]  # a text is a real row's
         self._readers = [ColumnReader(c, table.values[c.name][self._rows]) for c in plain]
-        self._writer = RuleWriter(encoder, columns)
 
     def profile(self, k: int, has_time: bool) -> Profile:
-        assert self._spec.shares is not None
-        share, kind, segment = self._spec.shares[k], self._kind(k), self._segment(k)
-        inside, held_inside, described = (
-            self._leads == k,
-            self._held_leads == k,
-            "largest_coordinate",
+        assert self._spec.shares is not None and self._found.coordinates is not None
+        share, kind, rule = (
+            self._spec.shares[k],
+            self._segments.kind(k),
+            self._segments.rules.get(k),
         )
-        fields: dict[str, Any] = {"kind": kind, "row_share": float(inside.mean())}
-        if kind == "extreme" or (segment and segment.is_spare):
-            fields["note"] = _EXTREME if kind == "extreme" else _SPARE
-        nearest = np.argsort(-self._ours[:, k], kind="stable")
-        if inside.sum() < (1 if segment else _FEWEST_ROWS):
-            # Other rows' outcomes would gainsay the output of any but a learned prototype.
-            if kind != "learned" or not is_used(share, len(self._spec.shares)):
-                return Profile(**fields)
-            least = self._ours[nearest[: max(_FEWEST_ROWS, round(share * len(inside)))][-1], k]
-            inside, held_inside = self._ours[:, k] >= least, self._theirs[:, k] >= least
-            described = "highest_on_it"
-        fields["described_rows"] = described
-        fields["outcome"] = Outcome.of(self._plan.target, self._plan.y[self._rows[inside]])
-        if kind == "segment" and segment:
-            fields |= self._rule(segment.rule, inside, held_inside)
-        elif has_time and (rule := best_rule(self._splitter, inside)):
-            found = self._rule(rule, inside, held_inside)
-            notes = filter(None, (fields.get("note"), found.get("note")))
-            fields |= found | {"note": " ".join(notes) or None}
-        return Profile(**fields | (self._rows_of(inside, nearest) if has_time else {}))
-
-    def name(self, k: int, profile: Profile) -> str:
-        target, segment = self._spec.target, self._segment(k)
-        if segment and profile.kind == "segment":
-            return (
-                "spare"
-                if segment.is_spare
-                else self._writer.name(self._writer.conditions(segment.rule))
+        weights = self._found.coordinates[:, k]
+        nearest, least = np.argsort(-weights, kind="stable"), None
+        if rule is None:
+            inside = self._found.leads() == k
+            rows, of_all = self._rows[inside], len(inside)
+        else:  # which needs no predictions, so that every row can be counted
+            met = meets(rule, self._encoded)
+            inside, rows, of_all = (
+                met[self._rows],
+                self._labelled[met[self._labelled]],
+                len(self._labelled),
             )
-        ruled = self._writer.name(profile.rule.conditions) if profile.rule else None
-        if profile.kind == "learned":
-            return ruled or f"prototype {k}"
-        place = k - len(self._spec.segments or [])
-        if not target.spellings:
-            return f"extreme: {('lowest', 'highest')[place]} {target.name}"
-        spelling = target.spellings[place if segment is None else segment.label or 0]
-        label = f"{target.name} = {spelling}"
-        if profile.kind == "extreme":
-            return f"extreme: likeliest {label}"
-        return f"{label}: {ruled}" if ruled else label
+        fields: dict[str, Any] = {
+            "kind": kind,
+            "row_share": len(rows) / of_all,
+            "n_rows": len(rows),
+        }
+        fields["note"] = _NOTES.get(kind) if rule is None else None
+        described = "segment" if kind in ("segment", "class") else "largest_coordinate"
+        if kind == "learned" and len(rows) < _FEWEST_ROWS:
+            if not is_used(share, len(self._spec.shares)):
+                return Profile(**fields)
+            least = weights[nearest[: max(_FEWEST_ROWS, round(share * len(inside)))][-1]]
+            inside, described = weights >= least, "highest_on_it"
+            rows = self._rows[inside]
+        if not len(rows):
+            return Profile(**fields)
+        blocks = None if self._plan.blocks is None else self._plan.blocks[rows]
+        outcome = Outcome.of(self._plan.target, self._plan.y[rows], blocks)
+        fields |= {"described_rows": described, "n_rows": len(rows), "outcome": outcome}
+        if has_time and inside.any():
+            fields |= self._rows_of(inside, nearest)
+            fields |= self._fitted_rule(k, inside, least) if rule is None else {}
+        return Profile(**fields)
 
-    def _segment(self, k: int) -> Segment | None:
-        segments = self._spec.segments or []
-        return segments[k] if k < len(segments) else None
+    @cached_property
+    def _splitter(self) -> Splitter:
+        return Splitter(self._table, self._predictor.encoder.plain, self._rows)
 
-    def _kind(self, k: int) -> str:
-        if self._spec.segments is None:
-            return "learned"
-        if segment := self._segment(k):
-            return "segment" if segment.label is None else "class"
-        return "extreme" if self._spec.segments or self._spec.target.n_outputs <= 2 else "class"
+    @cached_property
+    def _held(self) -> tuple[Encoded, Predictions]:
+        rows = self._plan.sample("validation", self._n_rows)
+        return self._encoded[rows], self._predict(rows)
 
-    def _rule(self, rule: list[Split], inside: Mask, held_inside: Mask) -> dict[str, Any]:
-        met, trained = meets(rule, self._held), meets(rule, self._splitter.encoded)
+    def _fitted_rule(self, k: int, inside: Mask, least: float | None) -> dict[str, Any]:
+        """For rows that no rule defines. It only comes near them, so it is no part of the name."""
+        rule, (held, found) = best_rule(self._splitter, inside), self._held
+        assert found.coordinates is not None
+        held_inside = found.leads() == k if least is None else found.coordinates[:, k] >= least
+        met, trained = meets(rule, held), meets(rule, self._splitter.encoded)
         precision = held_inside[met].mean() if met.any() else None
         coverage = met[held_inside].mean() if held_inside.any() else None
         # Where the validation rows cannot judge it, the training rows do.
@@ -142,12 +163,8 @@ class _Describer:
                 "note": "No short rule fits its rows: the best has a precision of "
                 f"{fits[0]:.0%} and a coverage of {fits[1]:.0%}."
             }
-        conditions = self._writer.conditions(rule)
-        text = as_text(conditions)
         return {
-            "rule": PrototypeRule(
-                text=text, conditions=conditions, precision=precision, coverage=coverage
-            )
+            "rule": PrototypeRule.of(self._segments.writer.conditions(rule), precision, coverage)
         }
 
     def _rows_of(self, inside: Mask, nearest: np.ndarray) -> dict[str, Any]:

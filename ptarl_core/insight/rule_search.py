@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptarl_core.insight.splitter import Found, Mask, Splitter, meets, simplified
+from ptarl_core.insight.splitter import Found, Mask, Splitter, meets
 from ptarl_core.networks.segments import Split
 from ptarl_core.tables.table import Floats, Indices
 
@@ -18,7 +18,8 @@ _N_REASONS, _REASONS_WEIGHT = 8, 0.75
 _CLEAR_GROUPS = 0.18  # the most of the variance that their leaves may leave unexplained
 _WEAK_SPLIT = 0.1  # of a node's variance
 _PAIR_CELLS = 30_000_000
-_LENGTH_COST = 0.03  # of F1, for each condition
+_LENGTH_COST = 0.02  # of F1, for each condition
+_BEAM = 3
 
 
 @dataclass
@@ -30,7 +31,7 @@ class _Node:
 
 
 def tree_rules(splitter: Splitter, targets: Floats, n_leaves: int | None) -> list[list[Split]]:
-    """Rules that part the rows by their targets, (n_rows, n_targets).
+    """Rules that part the rows by their targets, (n_rows, n_targets). Any row meets just one.
 
     With `n_leaves`, that many if the rows can be parted so finely. Else as many as pay.
     """
@@ -46,21 +47,34 @@ def tree_rules(splitter: Splitter, targets: Floats, n_leaves: int | None) -> lis
         # Where the rows fall into no clear groups, the plain tree varies less with the seed.
         if left > _CLEAR_GROUPS * _sum_of_squares(targets):
             leaves = _Grower(splitter, targets, fewest, with_reasons=False).leaves()
-    return [simplified(leaf.rule, splitter.encoded) for leaf in leaves]
+    return [leaf.rule for leaf in leaves]
 
 
 def best_rule(splitter: Splitter, inside: Mask) -> list[Split]:
-    """Narrows down on the rows `inside`, and stops where precision and coverage balance best."""
-    node, best, best_score = _Node([], np.arange(len(inside))), list[Split](), 0.0
+    """The short rule whose precision and coverage of the rows `inside` balance best.
+
+    A beam search, as the purest first cut often leaves out rows that no later one can win back.
+    """
     targets, fewest = inside[:, None].astype(np.float64), max(1, int(inside.sum()) // 10)
-    while len(node.rule) < _MAX_DEPTH:
-        if not (found := splitter.best(node.rows, targets[node.rows], fewest)):
-            break
-        node = max(_children(splitter, node, found), key=lambda child: inside[child.rows].mean())
-        f1 = 2 * inside[node.rows].sum() / (len(node.rows) + inside.sum())
-        if (score := f1 - _LENGTH_COST * len(node.rule)) > best_score or not best:
-            best, best_score = node.rule, score
-    return simplified(best, splitter.encoded)
+
+    def score(node: _Node, beta: float = 1) -> float:
+        f = (1 + beta**2) * inside[node.rows].sum() / (len(node.rows) + beta**2 * inside.sum())
+        return float(f - _LENGTH_COST * len(node.rule))
+
+    beam, seen = [_Node([], np.arange(len(inside)))], list[_Node]()
+    for n_left in reversed(range(_MAX_DEPTH)):
+        children = {
+            child.rows.tobytes(): child
+            for node in beam
+            for is_broad in (False, True)
+            for found in splitter.ranked(
+                node.rows, targets[node.rows], fewest, _BEAM, is_broad=is_broad
+            )
+            for child in _children(splitter, node, found)
+        }.values()
+        seen += children
+        beam = sorted(children, key=lambda node: -score(node, 2**n_left))[:_BEAM]
+    return max(seen, key=score).rule if seen else []
 
 
 class _Grower:
@@ -84,7 +98,9 @@ class _Grower:
         variances = _REASONS_WEIGHT * outcomes.var(axis=0).sum() * weights / (weights.sum() or 1)
         encoded, reasons = splitter.encoded, []
         for (split, _), variance in zip(telling, variances, strict=True):
-            column = meets([split], encoded) if split.codes else encoded.numbers[:, split.feature]
+            column = (
+                meets([split], encoded) if split.cut is None else encoded.numbers[:, split.feature]
+            )
             reasons.append(column / column.std() * variance**0.5)
         self._targets = np.column_stack([outcomes, *reasons])
         self._owners = np.array([-1] * outcomes.shape[1] + [x.split.feature for x in telling])

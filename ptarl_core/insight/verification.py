@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ptarl_core.errors import ModelFileError
-from ptarl_core.insight.disclosure import public_prototypes, with_public_names
+from ptarl_core.insight.disclosure import public_prototypes
 from ptarl_core.insight.drift import measure_drift
 from ptarl_core.insight.explanations import explain_rows
 from ptarl_core.insight.tree_rules import read_rules
@@ -57,7 +57,7 @@ def verify(model: Model) -> None:
                 explain_rows(predictor, reference, rows[:1], Extras())
     with _trying("describing it"):
         if has_pspace:
-            public_prototypes(with_public_names(model))
+            public_prototypes(model)
         if spec.config.method and spec.config.method.is_one_tree:
             read_rules(predictor)
 

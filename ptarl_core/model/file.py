@@ -12,12 +12,17 @@ from ptarl_core.model.held_out import HeldOut
 from ptarl_core.model.loading import load_predictor
 from ptarl_core.model.manifest import Figures, Manifest, ModelCard
 from ptarl_core.model.predictor import Predictor, Prototype
-from ptarl_core.model.profile import Profile, is_used
+from ptarl_core.model.profile import Profile, PrototypeRule, is_used
 from ptarl_core.model.reference import Reference
 from ptarl_core.tables.table import Table
 
 FORMAT = "ptarl-model"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
+
+_OTHER_ROWS = (
+    "These figures are of the rows whose largest coordinate is this one. Counting the rows that "
+    "meet the rule takes the model's dataset."
+)
 
 
 class PrototypeCard(Profile, Prototype):
@@ -45,27 +50,27 @@ class Model:
         """The model has answered once when this returns, so it is ready and known to work."""
         content, tensors = tensor_file.unpack(FORMAT, FORMAT_VERSION, data)
         with blaming_the_file():
-            tensors = upgrade.upgrade(content["spec"], tensors)
+            tensors = upgrade.upgrade(content, tensors)
             parts = dict(Manifest.model_validate(content))
             predictor = load_predictor(parts.pop("spec"), tensors, backbone)
             return cls(predictor, **parts, held_out=HeldOut.load(tensors))
 
     def held_out_of(self, table: Table) -> HeldOut:
         """`table` is the one that it was trained on."""
-        return self.held_out or upgrade.held_out_of(self.predictor, table)
+        return upgrade.held_out_of(self.predictor, table, self.held_out)
 
     def prototype_cards(self) -> list[PrototypeCard]:
-        plain = self.predictor.prototypes()
-        return [
-            PrototypeCard(
-                **dict(prototype),
-                **dict(profile),
-                used=profile.described_rows is not None or is_used(prototype.share, len(plain)),
-            )
-            for prototype, profile in zip(
-                plain, self.profiles or [Profile()] * len(plain), strict=True
-            )
-        ]
+        plain, segments, cards = self.predictor.prototypes(), self.predictor.segments, []
+        for k, profile in enumerate(self.profiles or [Profile()] * len(plain)):
+            fields = dict(plain[k]) | dict(profile) | {"kind": segments.kind(k)}
+            if k in segments.rules:
+                fields["rule"] = PrototypeRule.of(
+                    segments.writer.conditions(segments.rules[k]), 1, 1
+                )
+                fields["note"] = _OTHER_ROWS if profile.n_rows is None else None
+            used = profile.described_rows is not None or is_used(plain[k].share, len(plain))
+            cards.append(PrototypeCard(**fields, used=used))
+        return cards
 
     def require_reference(self) -> Reference:
         if self.reference is None:

@@ -18,7 +18,7 @@ class HeldOutPart:
     answers: Floats
     """(n_rows, n_outputs): the probabilities, or the number."""
     leads: Indices | None = None
-    """The prototype on which each row has its largest coordinate."""
+    """Each row's segment."""
     is_covered: np.ndarray | None = None
     """Whether its true value lay inside its interval."""
 

@@ -74,6 +74,8 @@ def _try_out(predictor: Predictor) -> None:
     outputs = answer.answers
     if outputs.shape != (1, spec.target.n_outputs) or not np.isfinite(outputs).all():
         raise ValueError("it gives no finite answer")
+    if answer.coordinates is not None:
+        answer.names(predictor.segments)
     if spec.positive not in (0, 1):
         raise ValueError("its positive class is neither of two")
     if len(spec.target.spellings or []) != len(spec.target.classes or []):

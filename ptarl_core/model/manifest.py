@@ -136,7 +136,7 @@ class RepresentationMap(Record):
     after: list[tuple[float, float]]
     """Of the same rows in P-Space."""
     prototypes: list[int] | None = None
-    """The index of each row's largest coordinate. Null in a model that was stored without."""
+    """Each row's segment. Null in a model that was stored without."""
 
 
 class Figures(Record):
@@ -177,7 +177,6 @@ class Spec(Record):
     """Each prototype's mean coordinate over training rows."""
     segments: list[Segment] | None = None
     """The first prototypes, after which come the extremes. Null for a learned P-Space."""
-    prototype_names: list[str] | None = None
     vocabularies: list[list[str]] = []
     """The terms of each text model."""
     members: list["Spec"] = []

@@ -1,6 +1,7 @@
 """A trained model of any algorithm, on the CPU: typed rows in, predictions and coordinates out."""
 
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from ptarl_core.errors import ConfigError, NotSupportedError
 from ptarl_core.model.intervals import interval_bounds, spread_of
 from ptarl_core.model.links import from_link
 from ptarl_core.model.manifest import Spec
-from ptarl_core.model.predictions import Predictions
+from ptarl_core.model.predictions import Deferred, Predictions
 from ptarl_core.model.scorers.base import Scorer
 from ptarl_core.model.scorers.graph import GraphScorer
+from ptarl_core.model.segments import Segments
 from ptarl_core.preprocessing.encoder import Encoded, Encoder
 from ptarl_core.tables.table import Floats, Indices, Table
 
@@ -39,8 +41,14 @@ class Predictor:
         self.prototype_outputs = None if outputs is None else self._in_units(outputs)
         if self.prototype_outputs is not None and spec.segments is not None and spec.target_bounds:
             self.prototype_outputs = self.prototype_outputs.clip(*spec.target_bounds)  # rounding
-        numbered = [] if outputs is None else [f"prototype {k}" for k in range(len(outputs))]
-        self.prototype_names = spec.prototype_names or numbered
+
+    @cached_property
+    def segments(self) -> Segments:
+        return Segments(self.spec, self.encoder.plain, self.require_pspace())
+
+    @property
+    def prototype_names(self) -> list[str]:
+        return [] if self.prototype_outputs is None else self.segments.names
 
     def amended(self, **changes: Any) -> "Predictor":
         """The same with other fields in its spec."""
@@ -65,7 +73,7 @@ class Predictor:
         return self.predict_encoded(self.encoder.encode(table, rows))
 
     def predict_encoded(self, encoded: Encoded) -> Predictions:
-        found = self.interpret(self.scorer.score(encoded))
+        found = self.interpret(self.scorer.score(encoded), encoded)
         spread = spread_of(self.spec.intervals, encoded)
         return found if spread is None else replace(found, spread=spread)
 
@@ -76,10 +84,12 @@ class Predictor:
         assert isinstance(self.scorer, GraphScorer)
         coordinates = self.scorer.coordinates_for(encoded, outputs)
         if self.spec.segments is not None:
-            return self.interpret(coordinates)
-        return self._predictions(self._in_units(outputs), coordinates / coordinates.sum(1)[:, None])
+            return self.interpret(coordinates, encoded)
+        return self._predictions(
+            self._in_units(outputs), coordinates / coordinates.sum(1)[:, None], encoded
+        )
 
-    def interpret(self, scores: Floats) -> Predictions:
+    def interpret(self, scores: Floats, encoded: Encoded | None = None) -> Predictions:
         if self.prototype_outputs is None:
             outputs, bounds = self._in_units(scores), self.spec.target_bounds
             return self._predictions(outputs.clip(*bounds) if bounds else outputs, None)
@@ -87,16 +97,26 @@ class Predictor:
         coordinates = scores / scores.sum(axis=1, keepdims=True)
         # Unlike BLAS, einsum adds a row up in one order whatever rows come with it.
         outputs = np.einsum("nk,kc->nc", coordinates, self.prototype_outputs)
-        return self._predictions(outputs, coordinates)
+        return self._predictions(outputs, coordinates, encoded)
 
-    def _predictions(self, outputs: Floats, coordinates: Floats | None) -> Predictions:
+    def _predictions(
+        self, outputs: Floats, coordinates: Floats | None, encoded: Encoded | None = None
+    ) -> Predictions:
+        segments = None
+        if coordinates is not None and encoded is not None:
+            segments = Deferred(partial(self._segments_of, encoded, coordinates, outputs))
         if not self.spec.target.classes:
-            return Predictions(from_link(outputs[:, 0], self.spec.link), None, coordinates)
+            return Predictions(
+                from_link(outputs[:, 0], self.spec.link), None, coordinates, None, segments
+            )
         probabilities = np.exp(outputs - outputs.max(axis=1, keepdims=True))
         probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return Predictions(
-            self.decide(probabilities, self.spec.threshold), probabilities, coordinates
-        )
+        values = self.decide(probabilities, self.spec.threshold)
+        return Predictions(values, probabilities, coordinates, None, segments)
+
+    def _segments_of(self, encoded: Encoded, coordinates: Floats, outputs: Floats) -> Indices:
+        leads = self.segments.find(encoded, coordinates, outputs)
+        return np.column_stack([leads, self.segments.needs_full_name(encoded, leads)])
 
     def decide(self, probabilities: Floats, threshold: float | None) -> Indices:
         if threshold is None:

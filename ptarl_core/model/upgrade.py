@@ -1,6 +1,7 @@
 """Turns a model file of any earlier format into today's. No other file knows of those formats."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ptarl_core.model.held_out import HeldOut, HeldOutPart
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.model.scorers.blend import BlendScorer
 from ptarl_core.model.scorers.graph import GraphScorer
+from ptarl_core.preprocessing.features import FIRST_CATEGORY, SEVERAL_ROWS
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.preprocessing.target import targets_of
 from ptarl_core.preprocessing.text_fitting import with_scored_texts
@@ -21,11 +23,30 @@ from ptarl_core.tables.table import Categories, Indices, Table, is_missing
 _PARTS = ("train", "validation", "test")
 
 
-def upgrade(spec: dict[str, Any], tensors: Arrays) -> Arrays:
-    """Changes the manifest's spec in place, and gives the tensors.
+def upgrade(manifest: dict[str, Any], tensors: Arrays) -> Arrays:
+    """Changes the manifest in place, and gives the tensors."""
+    spec, reference = manifest["spec"], manifest.get("reference") or {"columns": []}
+    if _upgrade_names(spec, reference["columns"]) and spec.get("segments") is not None:
+        tensors = {name: x for name, x in tensors.items() if not name.endswith("/leads")}
+    return _upgrade_ensemble(spec, tensors)
 
-    Up to format 4 only the default recipe had an ensemble, which stood in for a backbone.
-    """
+
+def _upgrade_names(spec: dict[str, Any], columns: list[dict[str, Any]]) -> bool:
+    """Up to format 5 names were stored, and a row's was that of its largest coordinate."""
+    counts = {column["name"]: column["counts"][FIRST_CATEGORY:] for column in columns}
+    for feature in spec["categories"]:
+        if "n_common" not in feature and not feature.get("is_entity"):
+            is_common = np.array([*counts.get(feature["column"], []), 0]) >= SEVERAL_ROWS
+            feature["n_common"] = int(is_common.argmin())
+    for split in (x for segment in spec.get("segments") or [] for x in segment.get("rule", [])):
+        split.setdefault("missing", (split.get("threshold") or 0) < 0)
+    for member in spec.get("members", []):
+        _upgrade_names(member, columns)
+    return spec.pop("prototype_names", None) is not None
+
+
+def _upgrade_ensemble(spec: dict[str, Any], tensors: Arrays) -> Arrays:
+    """Up to format 4 only the default recipe had an ensemble, which stood in for a backbone."""
     if "weights" in (spec.get("ensemble") or {}):
         return tensors
     spec["has_exact_bounds"] = True
@@ -36,7 +57,7 @@ def upgrade(spec: dict[str, Any], tensors: Arrays) -> Arrays:
         names = [member["config"]["algorithm"] for member in members]
         spec["ensemble"] = {"weights": dict(zip(names, tensors["weights"].tolist(), strict=True))}
         for i, (name, member) in enumerate(zip(names, members, strict=True)):
-            new |= prefixed(f"{name}/0", upgrade(member, under(f"members/{i}", tensors)))
+            new |= prefixed(f"{name}/0", _upgrade_ensemble(member, under(f"members/{i}", tensors)))
         return new
     if not (network := under("network", tensors)):
         spec["ensemble"] = {"weights": {(name := spec["config"]["algorithm"]): 1.0}}
@@ -66,13 +87,26 @@ def upgrade(spec: dict[str, Any], tensors: Arrays) -> Arrays:
     return new
 
 
-def held_out_of(predictor: Predictor, table: Table) -> HeldOut:
+def held_out_of(predictor: Predictor, table: Table, stored: HeldOut | None) -> HeldOut:
     """Up to format 4 a file had no held-out rows, so they are found by the split of that time."""
+    if stored:
+        return replace(
+            stored, parts={k: _with_leads(predictor, table, x) for k, x in stored.parts.items()}
+        )
     plan = _plan(predictor, table)
     folds, answer = _answerer(predictor, table, plan)
     scored = {name: rows for name in _PARTS[1:] if len(rows := plan.rows[name])}
     parts = {k: HeldOutPart.of(predictor, x, answer(x), plan.y[x]) for k, x in scored.items()}
     return HeldOut(folds, parts)
+
+
+def _with_leads(predictor: Predictor, table: Table, part: HeldOutPart) -> HeldOutPart:
+    if part.leads is not None or not predictor.prototype_names:
+        return part
+    found = predictor.predict(table, part.rows)
+    assert found.coordinates is not None
+    encoded = predictor.encoder.encode(table, part.rows)
+    return replace(part, leads=predictor.segments.find(encoded, found.coordinates, part.answers))
 
 
 def _answerer(

@@ -4,13 +4,17 @@ from ptarl_core.base.record import Record
 
 
 class Split(Record):
-    """A test of one encoded feature: a number above `threshold`, or a category among `codes`."""
+    """A test of one feature: a number above `cut`, a category among `codes`, or else missing."""
 
     feature: int
     """Counted over the numbers, then the categories."""
     cut: float | None = None
-    """`threshold` in the user's units."""
     threshold: float | None = None
+    """`cut` on the network's scale, on which a missing number is 0."""
+    missing: bool = False
+    """Whether a missing number passes."""
+    flag: int | None = None
+    """Where `threshold` would decide that otherwise: the feature that shows it to be missing."""
     codes: list[int] | None = None
     negated: bool = False
 

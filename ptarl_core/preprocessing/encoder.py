@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,15 +41,22 @@ class Encoded:
     """(n_rows, n_numbers). Finite if they are scaled; else NaN for a missing cell."""
     categories: Indices
     """(n_rows, n_categories)"""
+    unscaled: Callable[[int], Floats] | None = None
+    """Gives one of the numbers in the user's units. Scaled, it may not tell a cut's two sides."""
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: Indices | slice) -> "Encoded":
-        return Encoded(self.numbers[rows], self.categories[rows])
+        whole = self.unscaled
+        return Encoded(
+            self.numbers[rows], self.categories[rows], whole and (lambda i: whole(i)[rows])
+        )
 
     def first(self, n_numbers: int, n_categories: int) -> "Encoded":
-        return Encoded(self.numbers[:, :n_numbers], self.categories[:, :n_categories])
+        return Encoded(
+            self.numbers[:, :n_numbers], self.categories[:, :n_categories], self.unscaled
+        )
 
     def joined(self) -> NDArray[np.float32]:
         return np.hstack([self.numbers, self.categories], dtype=np.float32, casting="unsafe")
@@ -180,7 +187,7 @@ class Encoder:
         categories = np.empty((n_rows, len(self.categories)), np.int64)
         for i, category in enumerate(self.categories):
             categories[:, i] = self._codes_of(i, as_categories(table.values[category.column][rows]))
-        return Encoded(numbers, categories)
+        return Encoded(numbers, categories, cache(lambda i: next(self.unscaled(table, rows, i))))
 
     def read(self, rows: Sequence[Mapping[str, Any]], features: list[Column]) -> PlainRows | None:
         """`encode` and `warnings` for a few JSON rows, in pure Python, which is then far quicker.
@@ -242,7 +249,17 @@ class Encoder:
         return Encoded(
             np.array(numbers, np.float32).reshape(n_rows, len(self.numbers)),
             np.array(codes, np.int64).reshape(n_rows, len(self.categories)),
+            partial(self._unscaled_values, parts, {}),
         )
+
+    def _unscaled_values(
+        self, parts: Sequence[PlainRows], known: dict[int, Floats], i: int
+    ) -> Floats:
+        if i not in known:
+            feature, scorers = self.numbers[i], [text.scores_of for text in self.texts]
+            number = of_one_value(feature, lambda x: np.nan if x is None else x, scorers)
+            known[i] = np.array([number(row[feature.column]) for x in parts for row in x.values])
+        return known[i]
 
     @cached_property
     def _of_one_value(self) -> list[tuple[str, Callable[[Any], float]]]:
@@ -264,10 +281,10 @@ class Encoder:
                 ranges.append((len(ranges), feature.column, low, latest, feature.has_missing))
         return ranges
 
-    def unscaled(self, table: Table, rows: Indices | slice) -> Iterator[Floats]:
+    def unscaled(self, table: Table, rows: Indices | slice, start: int = 0) -> Iterator[Floats]:
         """Each of `numbers`, in the user's units."""
         scores: dict[int, Floats] = {}
-        for feature in self.numbers:
+        for feature in self.numbers[start:]:
             values = table.values[feature.column][rows]
             if not isinstance(values, Categories):
                 yield part_of(values, feature.part, feature.utc_offset)
@@ -279,7 +296,9 @@ class Encoder:
     def blank(self) -> Encoded:
         """One row, of no meaning."""
         numbers = np.zeros((1, len(self.numbers)), np.float32)
-        return Encoded(numbers, np.zeros((1, len(self.categories)), np.int64))
+        return Encoded(
+            numbers, np.zeros((1, len(self.categories)), np.int64), lambda _: np.zeros(1)
+        )
 
     def codes_in(self, name: str, values: Categories) -> Indices:
         return self._codes_of(self._place(name), values)

@@ -20,6 +20,8 @@ Part = Literal[
 """`trend` is the value again, on a scale that goes on beyond the training range."""
 
 MAX_CATEGORIES = 10_000
+SEVERAL_ROWS = 5
+"""What so many rows have in common is no one's own."""
 # Categories that were too rare to keep, or never seen, share the first code.
 OTHER, MISSING, FIRST_CATEGORY = 0, 1, 2
 SECONDS_A_DAY = 86_400
@@ -52,6 +54,8 @@ class CategoryFeature(Record):
     categories: list[str]
     has_missing: bool
     has_rare: bool
+    n_common: int = 0
+    """So many of the first categories have several rows each, and may be named to anyone."""
     is_entity: bool = False
     """Its categories are ids, which no member learns from."""
     respellings: list[str] | None = None
@@ -104,6 +108,7 @@ def fit_categories(name: str, values: Categories) -> CategoryFeature:
         categories=kept,
         has_missing=bool((values.codes < 0).any()),
         has_rare=len(kept) < len(seen),
+        n_common=sum(counts[label] >= SEVERAL_ROWS for label in kept),
         respellings=list(respelled)[:MAX_CATEGORIES],
     )
 

@@ -81,6 +81,16 @@ class TextModel:
         order = np.argsort(-np.abs(parts), kind="stable")[:most]
         return [WordPart(text=self.vocabulary.terms[places[i]], score=parts[i]) for i in order]
 
+    def ends(self, score: int, most: int) -> tuple[list[str], list[str]]:
+        """The words that do most to lower a score, and to raise it. Each is in several texts."""
+        terms, rarities = self.vocabulary.terms, self.vocabulary.rarities
+        is_word = np.array([" " not in term and len(term) > 1 for term in terms], bool)
+        # The rarest term is in two texts, so one that is ln 2 less rare is in five.
+        is_common = rarities <= rarities.max(initial=0) - np.log(2) + 1e-5
+        pulls = self.weights[:-1, score] * rarities * np.exp(-rarities / 2) * is_word * is_common
+        low, high = ([terms[i] for i in np.argsort(x)[:most] if x[i] < 0] for x in (pulls, -pulls))
+        return low, high
+
 
 @dataclass(frozen=True)
 class ScoredTexts(Categories):

@@ -12,7 +12,7 @@ from ptarl_core.errors import ModelFileError
 
 _FORMAT = "ptarl-checkpoint"
 # Raise it when a recipe, a member or a stage changes. Runs and searches then start over.
-_FORMAT_VERSION = 4
+_FORMAT_VERSION = 5
 _GRACE_S = 2  # past the time limit, for what describes the model
 
 

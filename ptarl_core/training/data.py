@@ -16,11 +16,10 @@ from ptarl_core.insight.metrics import mean
 from ptarl_core.model.ensemble import Ensemble
 from ptarl_core.model.links import Link, to_link
 from ptarl_core.model.manifest import Spec
-from ptarl_core.model.reference import SEVERAL_ROWS
 from ptarl_core.networks.backbones.embedding import Inputs
 from ptarl_core.networks.modules.custom import ModuleSource
 from ptarl_core.preprocessing.encoder import Encoded, Encoder
-from ptarl_core.preprocessing.features import as_categories
+from ptarl_core.preprocessing.features import SEVERAL_ROWS, as_categories
 from ptarl_core.preprocessing.plan import Plan
 from ptarl_core.preprocessing.scaling import cut_points
 from ptarl_core.preprocessing.text_fitting import with_scored_texts

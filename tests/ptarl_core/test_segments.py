@@ -8,6 +8,7 @@ import onnxruntime
 import pyarrow.csv
 import pytest
 import torch
+from ptarl_core.insight.rule_text import RuleWriter
 from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
@@ -15,7 +16,6 @@ from benchmarks.planted import KINDS, planted_table
 from benchmarks.pspace import measure
 from ptarl_core.insight.cuts import round_cuts
 from ptarl_core.insight.rule_search import tree_rules
-from ptarl_core.insight.rule_text import RuleWriter
 from ptarl_core.insight.splitter import Splitter, meets, simplified
 from ptarl_core.model import Model, to_onnx
 from ptarl_core.networks.onnx.graph import Graph

@@ -50,7 +50,13 @@ def _broken_conditions(
             raise ValueError("a rule's condition has neither a threshold nor categories")
         cells = rows.numbers.op("Gather", np.array([s.feature for s in of_numbers]), axis=1)
         thresholds = np.array([split.threshold for split in of_numbers], np.float32)
-        passed.append(cells.op("Greater", thresholds).cast(np.float32))
+        above = cells.op("Greater", thresholds)
+        if (is_flagged := np.array([s.flag is not None for s in of_numbers])).any():
+            flags = rows.numbers.op("Gather", np.array([s.flag or 0 for s in of_numbers]), axis=1)
+            above = above.op(
+                "Xor", flags.op("Greater", np.float32(np.where(is_flagged, 0, np.inf)))
+            )
+        passed.append(above.cast(np.float32))
     if of_categories := [split for _, split in tests if split.codes is not None]:
         assert rows.categories is not None
         sources = [split.feature - inputs.n_numbers for split in of_categories]

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.insight.splitter import meets
+from ptarl_core.model.segments import meets
 from ptarl_core.networks.onnx.graph import Graph
 from ptarl_core.networks.onnx.runtime import compile_graph
 from ptarl_core.networks.onnx.segments import SPARE_PENALTY

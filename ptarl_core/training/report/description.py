@@ -26,10 +26,9 @@ def describe(fit: Fit) -> Model:
     data, plan, predictor = trained.data, trained.data.plan, trained.predictor
     figures = profiles = None
     if fit.phase1:
-        names, profiles = describe_prototypes(
-            predictor, data.table, plan, trained.predict, budget.has_time
+        profiles = describe_prototypes(
+            predictor, data.table, data.encoded, plan, trained.predict, budget.has_time
         )
-        predictor = predictor.amended(prototype_names=names)
     fold = data.folds.validating[0]
     rows = np.random.default_rng(0).permutation(fold.choosing)[:_IMPORTANCE_ROWS]
     importance = permutation_importance(

@@ -21,7 +21,7 @@ def make_figures(trained: Trained, phase1: Trained, n_map_rows: float) -> Figure
     assert isinstance(before, GraphScorer) and isinstance(after, GraphScorer)
     prototypes = torch.from_numpy(after.prototypes)
     rows = plan.sample("validation", _MEAN_ROWS)
-    coordinates = trained.predict(rows).coordinates
+    coordinates = (found := trained.predict(rows)).coordinates
     assert coordinates is not None
     classes = plan.target.classes
 
@@ -32,7 +32,7 @@ def make_figures(trained: Trained, phase1: Trained, n_map_rows: float) -> Figure
             targets=[classes[index] for index in targets] if classes else targets,
             before=_tsne(before.represent(trained.data.encoded[sample]).astype(np.float64)),
             after=_tsne(coordinates[: len(sample)] @ prototypes.double().numpy()),
-            prototypes=coordinates[: len(sample)].argmax(axis=1).tolist(),
+            prototypes=found.leads()[: len(sample)].tolist(),
         )
     return Figures(
         mean_coordinates=_mean_coordinates(coordinates, plan.y[rows], classes),
