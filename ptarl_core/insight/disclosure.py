@@ -40,7 +40,9 @@ def public_card(card: Card) -> Card:
 
     warnings = list(filter(is_plain, card.warnings))
     if len(warnings) < len(card.warnings):
-        warnings.append("Warnings that may quote the training rows are shown only to an admin key.")
+        warnings.append(
+            "Warnings that may quote the training rows are shown only to a train or admin key."
+        )
     features = [c.model_copy(update={"missing_values": _markers(c)}) for c in card.features]
     return card.model_copy(update={"features": features, "warnings": warnings})
 

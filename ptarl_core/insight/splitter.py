@@ -146,7 +146,7 @@ def _best_set(
     large = codes[sizes[codes] >= n_rows / 200]
     sets = [[code] for code in large.tolist()]
     sets += [end[:n].tolist() for end in (large, large[::-1]) for n in range(2, MOST_NAMED + 1)]
-    found = [(gains(totals[x].sum(axis=0)), x) for x in sets]
+    found = [(float(gains(totals[x].sum(axis=0))), x) for x in sets]
     if len(codes) > 2 * MOST_NAMED:  # many categories part even noise, which is taken off
         within = max(0, scatter - np.square(weighted).sum()) / max(1, n_rows - len(codes))
         for end in (codes, codes[::-1]):

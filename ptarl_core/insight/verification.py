@@ -36,7 +36,9 @@ def verify(model: Model) -> None:
         answer = answer_rows(predictor, rows, extras)
         answer.labels()
         for column in spell_labels(as_table(answer)).columns:
-            if (values := column.to_numpy()).dtype.kind == "f" and not np.isfinite(values).all():
+            if (values := column.drop_null().to_numpy()).dtype.kind == "f" and not np.isfinite(
+                values
+            ).all():
                 raise ValueError("it gives no finite answer")
         predictor.encoder.read(cells[:1], predictor.features)
     if reference := model.reference:

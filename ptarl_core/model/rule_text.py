@@ -93,6 +93,8 @@ class RuleWriter:
                     span = replace(span, at_most=min(span.at_most, split.cut))
                 else:
                     span = replace(span, above=max(span.above, split.cut))
+        if numbers[index].part == "is_missing":
+            span = replace(span, at_most=0)
         return span if not cuts or any(x.feature == index for x in cuts) else None
 
     def _of_category(self, name: str, allowed: np.ndarray, shared: str, in_full: bool) -> str:

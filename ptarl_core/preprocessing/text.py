@@ -87,7 +87,7 @@ class TextModel:
         is_word = np.array([" " not in term and len(term) > 1 for term in terms], bool)
         # The rarest term is in two texts, so one that is ln 2 less rare is in five.
         is_common = rarities <= rarities.max(initial=0) - np.log(2) + 1e-5
-        pulls = self.weights[:-1, score] * rarities * np.exp(-rarities / 2) * is_word * is_common
+        pulls = self.weights[:-1, score] * rarities * np.exp(-rarities / 4) * is_word * is_common
         low, high = ([terms[i] for i in np.argsort(x)[:most] if x[i] < 0] for x in (pulls, -pulls))
         return low, high
 

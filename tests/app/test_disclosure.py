@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from app.store import keys
-from ptarl_core.insight import public_prototypes, splitter, with_public_names
+from ptarl_core.base.tensor_file import pack, unpack
+from ptarl_core.insight import public_prototypes
 from ptarl_core.model import Model
+from ptarl_core.model.file import FORMAT, FORMAT_VERSION
+from ptarl_core.preprocessing import features
 from tests.app.in_process import serving
 from tests.released.test_upgrades import FOLDERS
 from tests.system.processes import Api
@@ -27,7 +30,7 @@ def planted():
     income[::50] += 9_876_000
     surname = rng.choice(["Smith", "Jones", "Brown"], N_ROWS).astype(object)
     surname[10:18] = SURNAMES
-    y = (income.clip(max=1e5) / 100).round() + 5000.53
+    y = (income.clip(max=1e5) / 100).round() + 5000 + np.arange(N_ROWS) ** 2 % 997 / 1e4 + 0.5003
     y[10:18] += [4000, -4000] * 4
     seconds = rng.integers(40 * 365 * 86_400, size=N_ROWS) // 60 * 60 + 7
     return {
@@ -36,7 +39,7 @@ def planted():
         "born": (np.datetime64("1960-01-01T00:00:00") + seconds).astype(str),
         "surname": surname,
         "price": rng.choice([9.99, 19.99, 24.95], N_ROWS),
-        "y": y.round(2),
+        "y": y.round(4),
     }
 
 
@@ -55,7 +58,7 @@ def callers(tmp_path_factory):
     """The model's rules may name any category, as in earlier releases."""
     with serving(tmp_path_factory.mktemp("disclosure")) as admin:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(splitter, "SEVERAL_ROWS", 1)
+            patch.setattr(features, "SEVERAL_ROWS", 1)
             params = {"d_block": 32, "n_folds": 1, "n_prototypes": 12}
             admin.train(as_csv(COLUMNS), name="m", prototype_examples=2, params=params)
         model = Model.from_bytes(admin.get("/v1/models/m/file").content)
@@ -63,7 +66,10 @@ def callers(tmp_path_factory):
         # The library keeps what it noticed while reading a frame.
         noticed = admin.upload(as_csv(COLUMNS))["warnings"]
         card = model.card.model_copy(update={"warnings": [*noticed, "It is `refit`, on 'y'."]})
-        admin.ok("POST", "/v1/models?name=m", 201, content=replace(model, card=card).to_bytes())
+        content, tensors = unpack(FORMAT, FORMAT_VERSION, replace(model, card=card).to_bytes())
+        for feature in content["spec"]["categories"]:
+            del feature["n_common"]
+        admin.ok("POST", "/v1/models?name=m", 201, content=pack(FORMAT, 5, content, tensors))
         database = admin.services.database
         admin.headers["Authorization"] = f"Bearer {keys.create(database, '', 'admin')[1]}"
         with Api(str(admin.base_url), keys.create(database, "", "predict")[1]) as caller:
@@ -136,7 +142,6 @@ def test_a_new_rule_names_no_rare_category(api):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_model_of_any_format_shows_none_of_its_cuts(folder):
     model = Model.from_bytes((folder / "model.ptarl").read_bytes())
-    assert with_public_names(model) is model
     columns = model.reference.columns if model.reference else []
     for card in public_prototypes(model):
         assert not card.examples

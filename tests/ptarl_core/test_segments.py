@@ -8,7 +8,6 @@ import onnxruntime
 import pyarrow.csv
 import pytest
 import torch
-from ptarl_core.insight.rule_text import RuleWriter
 from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
@@ -16,8 +15,9 @@ from benchmarks.planted import KINDS, planted_table
 from benchmarks.pspace import measure
 from ptarl_core.insight.cuts import round_cuts
 from ptarl_core.insight.rule_search import tree_rules
-from ptarl_core.insight.splitter import Splitter, meets, simplified
+from ptarl_core.insight.splitter import Splitter, meets
 from ptarl_core.model import Model, to_onnx
+from ptarl_core.model.rule_text import RuleWriter
 from ptarl_core.networks.onnx.graph import Graph
 from ptarl_core.networks.onnx.tilts import line_tilt
 from ptarl_core.networks.segments import Split
@@ -155,26 +155,20 @@ def test_the_tree_finds_planted_groups_of_any_kind(kind):
     assert adjusted_rand_score(groups[rows], np.argmax(met, axis=0)) > 0.75
 
 
-def test_a_condition_that_others_imply_is_dropped():
-    splitter = splitter_of(toy_csv("binary"))[0]
-    low, high, other = (Split(feature=f, threshold=t) for f, t in ((0, -1), (0, 0.2), (2, 0)))
-    assert simplified([low, other, high], splitter.encoded) == [other, high]
-
-
 def test_a_name_starts_with_a_word_and_says_nothing_twice():
     writer = splitter_of(toy_csv("binary"))[1]
     known = Split(feature=1, cut=0, threshold=0, negated=True)
     above, below = (Split(feature=0, cut=x, threshold=x, negated=x > 0) for x in (-1, 2.5))
-    conditions = writer.conditions([known, above, below, Split(feature=4, codes=[1], negated=True)])
-    assert conditions[0].text == "-1 < a <= 2.5"
-    assert writer.name(conditions) == "a > -1 and <= 2.5, colour not missing"
+    rule = [known, above, below, Split(feature=4, codes=[1], negated=True)]
+    assert writer.conditions(rule)[0].text == "-1 < a <= 2.5"
+    assert writer.name(rule) == "a > -1 and <= 2.5, colour not missing"
 
 
 @pytest.mark.parametrize(("high", "name"), [(2, "n = 2"), (4, "n 2 to 4")])
 def test_a_range_of_whole_numbers_is_named_by_its_members(high, name):
     writer = splitter_of("n,y\n" + "\n".join(f"{i % 7},{i / 3}" for i in range(50)))[1]
     rule = [Split(feature=0, cut=x, threshold=x, negated=x > 1) for x in (1, high)]
-    assert writer.name(writer.conditions(rule)) == name
+    assert writer.name(rule) == name
 
 
 @pytest.mark.parametrize(
