@@ -5,7 +5,8 @@ from ptarl_core.tables.derived import as_arrow, is_derived, reread_derived, writ
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.files.source import EmptyTableError
 from ptarl_core.tables.files.unpacking import peek
-from ptarl_core.tables.joining import plan_join
+from ptarl_core.tables.join_rows import Kept, choose_rows
+from ptarl_core.tables.joining import JoinPart, plan_join
 from ptarl_core.tables.options import FileOptions, Limits, ReadOptions
 from ptarl_core.tables.plain_cells import plain_table
 from ptarl_core.tables.polling import poll, polled_by
@@ -48,6 +49,8 @@ __all__ = [
     "Columns",
     "EmptyTableError",
     "FileOptions",
+    "JoinPart",
+    "Kept",
     "Limits",
     "ParsedRows",
     "ReadOptions",
@@ -59,6 +62,7 @@ __all__ = [
     "cells_of_parquet",
     "cells_of_rows",
     "check_count",
+    "choose_rows",
     "csv_header",
     "csv_rows",
     "inspect_table",

@@ -58,6 +58,9 @@ class Folds:
             answered = [(0, part, plan.rows[part]) for part in ("validation", "test")]
         if plan.split.by == "group":
             answered += [(fold, "known", rows) for fold, part, rows in answered if part == "test"]
+        elif at := plan.changed_at:
+            answered += [(fold, "known", x[x < at]) for fold, part, x in answered if part == "test"]
+        answered = [(k, p, x[x >= plan.changed_at] if p == "test" else x) for k, p, x in answered]
         return cls._of(learned, answered, [plan.labelled_rows()] * n_refits, plan)
 
     @classmethod

@@ -1,7 +1,7 @@
 """Finds a column that orders the rows in time, and whether later rows are harder to predict."""
 
 import numpy as np
-from scipy.stats import kruskal
+from scipy.stats import kruskal, rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
@@ -25,6 +25,8 @@ _LATER_SHARE = 0.25
 # By what share the squared error must rise, and the absolute one by how many standard errors.
 _OF_ORDERED, _OF_UNORDERED = (0.06, 2.0), (0.1, 3.0)
 _N_STRETCHES, _BY_CHANCE = 10, 1e-3
+_FEWEST_TEST_ROWS, _LEAST_Z = 20, 3.3
+_TAILS = 0.7 ** np.arange(1, 8)
 
 
 def find_time(
@@ -48,6 +50,34 @@ def find_time(
     is_ordered, _, name, years = max(found, key=lambda candidate: candidate[:2])
     rows = rows[np.argsort(np.nan_to_num(years), kind="stable")]
     return name, _later_rows_differ(table, plan, name, rows, is_ordered=is_ordered)
+
+
+def find_change(table: Table, plan: Plan, since: int = 0) -> int:
+    """The last row of a join from which a quick model of the rows before errs otherwise, or 0."""
+    starts, rng = list(table.part_starts), np.random.default_rng(0)
+    if starts and any(column.optional for column in table.columns):
+        # A monitor's rows are in the order in which they came, so the change may lie among them.
+        starts += [int(table.n_rows - (table.n_rows - starts[-1]) * share) for share in _TAILS]
+    rows = rng.permutation(plan.labelled_rows())
+    rows = rows[rows >= since]
+    starts = [
+        at
+        for at in starts
+        if (plan.rows["test"] >= at).sum() >= _FEWEST_TEST_ROWS
+        and (rows < at).sum() >= 2 * _FEWEST_ROWS
+    ]
+    if not starts:
+        return since
+    most = max(1000, min(_PROBE_ROWS, _PROBE_CELLS // len(plan.features))) // 2
+    older, newer = rows[rows < starts[0]][:most], rows[rows >= starts[0]][:most]
+    rows = np.concatenate([older, newer])
+    learned, asked = np.split(np.arange(len(rows)), [len(older) // 2])
+    errors = _errors(_matrix(table, plan, rows), _targets(plan, rows), learned, asked)
+    ranks = rankdata(np.column_stack([np.abs(errors).sum(axis=1), errors[:, 0]]), axis=0)
+    ranks = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0).clip(1)
+    sides = (rows[asked] >= at for at in starts)
+    z = [np.abs(x @ ranks).max() / max(len(x) * x.var(), 1) ** 0.5 for x in sides]
+    return find_change(table, plan, starts[int(np.argmax(z))]) if max(z) > _LEAST_Z else since
 
 
 def _as_years(column: Column, values: Floats) -> Floats | None:
