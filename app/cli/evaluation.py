@@ -162,6 +162,7 @@ def _comparison_lines(found: Comparison, against: str | None) -> Lines:
     )
     yield from section(header, [cells(found)])
     yield ""
+    yield found["summary"]
     yield f"{_VERDICTS[found['verdict']]} {against}, by {found['metric']}."
 
 

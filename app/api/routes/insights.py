@@ -34,6 +34,7 @@ from app.api.work import long_json, long_reply
 from app.errors import InvalidRequestError
 from app.services.container import Services
 from app.services.runtime.control import WorkControl
+from app.services.serving.held_out import with_counted_cards
 from app.services.serving.insights import at_threshold, drift_of_rows, evaluate_rows, few_rows
 from app.services.serving.neighbours import Neighbours, search_dataset
 from ptarl_core.base import Record
@@ -59,9 +60,12 @@ async def get_prototypes(
     A `predict` key gets no `examples`, no rare category, and round numbers in place of cells.
     """
     describe = Model.prototype_cards if is_admin else public_prototypes
-    return await _describe(
-        request, services, lambda: Prototypes(model_id=loaded.id, prototypes=describe(loaded.model))
-    )
+
+    def make() -> Prototypes:
+        model = with_counted_cards(services.database, services.settings, loaded)
+        return Prototypes(model_id=loaded.id, prototypes=describe(model))
+
+    return await _describe(request, services, make)
 
 
 @router.get("/{ref}/figures", response_model=ModelFigures)

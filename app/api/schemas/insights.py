@@ -108,7 +108,8 @@ class EvaluateQuery(ScoringQuery, FileOptions):
     against: str | None = None
     """Another model's id, `name`, `name:version` or `name@alias`, to compare this one with."""
     metric: Metric | None = None
-    """What to compare by. If left out, `log_loss`, `rmse`, or that of a `loss` that both have."""
+    """What to compare by. If left out, `cost` if either has costs; else `log_loss`, `rmse`, or
+    that of a `loss` that both have."""
 
     @model_validator(mode="after")
     def _metric_has_a_use(self) -> Self:

@@ -1,6 +1,7 @@
 """The rows of its own dataset that a model was scored on, with its answers."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,7 +14,16 @@ from app.settings import Settings
 from app.store import blobs, datasets, models
 from app.store.database import Database
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.model import Extras, HeldOutPart, Predictor, as_table, rows_at_once, with_extras
+from ptarl_core.insight import lacks_counts, recounted
+from ptarl_core.model import (
+    Extras,
+    HeldOutPart,
+    Model,
+    Predictor,
+    as_table,
+    rows_at_once,
+    with_extras,
+)
 from ptarl_core.tables import Table, TableInfo, as_arrow, load_table
 
 Part = Literal["validation", "test"]
@@ -38,7 +48,9 @@ class HeldOutTable:
             part = held[np.arange(start, min(start + size, len(rows)))]
             found = as_table(with_extras(predictor, part.predictions(predictor), Extras(), {}, []))
             if part.leads is not None:
-                names = pa.array(predictor.prototype_names).take(part.leads)
+                segments, encoded = predictor.segments, predictor.encoder.encode(table, part.rows)
+                in_full = segments.needs_full_name(encoded, part.leads)
+                names = pa.array(segments.names_of(part.leads, in_full))
                 found = found.append_column("segment_index", pa.array(part.leads, pa.int64()))
                 found = found.append_column("segment_name", names)
             found = found.add_column(0, "row", pa.array(part.rows + 1, pa.int64()))
@@ -73,3 +85,12 @@ def open_held_out(
     with blobs.open_blob(database, dataset.blob_id) as file:
         table = load_table(file, info, columns, [column.name for column in columns])
     return HeldOutTable(predictor, table, loaded.model.held_out_of(table).parts[part], part)
+
+
+def with_counted_cards(database: Database, settings: Settings, loaded: LoadedModel) -> Model:
+    """An older file's cards are not of the rows that meet their rules, so its dataset is read."""
+    if lacks_counts(loaded.model):
+        with suppress(NotSupportedError, NotFoundError, TooLargeError):
+            table = open_held_out(database, settings, loaded, None).table
+            loaded.model = recounted(loaded.model, table)
+    return loaded.model

@@ -54,7 +54,7 @@ def evaluate_rows(
         theirs = answer_rows(settings, other, read, control)
         more = [f"For the other model: {t}" for t in theirs.warnings if t not in ours.warnings]
         ours.warnings.extend(more)
-        comparison = compare(ours, theirs, metric)
+        comparison = compare(ours, theirs, metric, (model, other))
     return evaluation_of(ours, by, model.card.split), comparison
 
 
