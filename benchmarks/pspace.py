@@ -42,7 +42,7 @@ def measure(model: Model, table: Table, plan: Plan, part: str) -> Result:
     rows, cards = plan.rows[part], model.prototype_cards()
     predicted, y = model.predictor.predict(table, rows), plan.y[rows]
     assert predicted.coordinates is not None and model.card.phase1_metrics
-    leads, outputs = predicted.leads(), np.array([card.output for card in cards])
+    leads, outputs = predicted.coordinates.argmax(axis=1), np.array([card.output for card in cards])
     gap = f1 = 0.0
     for card in cards:
         if not (led := leads == card.index).any():
