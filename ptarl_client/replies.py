@@ -181,7 +181,8 @@ class Prototype(TypedDict):
     share: float
     kind: Literal["segment", "class", "extreme", "learned"]
     row_share: NotRequired[float | None]
-    described_rows: NotRequired[Literal["largest_coordinate", "highest_on_it"] | None]
+    n_rows: NotRequired[int | None]
+    described_rows: NotRequired[Literal["segment", "largest_coordinate", "highest_on_it"] | None]
     outcome: NotRequired[Fields | None]
     features: list[Fields]
     rule: NotRequired[Fields | None]
