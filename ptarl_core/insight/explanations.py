@@ -7,16 +7,16 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.errors import NotSupportedError, PTaRLError, quote, suggestion
-from ptarl_core.insight.attribution import shapley_values
+from ptarl_core.insight.reasons import Explainer, in_parts
+from ptarl_core.insight.tree_rules import rules_met
 from ptarl_core.model.answers import Extras, Progress, RowSegment, answer_rows
+from ptarl_core.model.file import Model
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.reference import Reference
 from ptarl_core.preprocessing.target import Label, Target
 from ptarl_core.preprocessing.text import WordPart
 from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Cell
-from ptarl_core.tables.table import Floats
 
 _N_WORDS = 8
 
@@ -43,6 +43,14 @@ class FeaturePart(Record):
     """Of a text, the words and phrases that tell most, for or against the explained class."""
 
 
+class Reason(Record):
+    column: str
+    value: Cell
+    attribution: float
+    """What it adds to the predicted class's probability, against the rows on the other side of the
+    cut. In regression, what it adds to the mean prediction."""
+
+
 class Explanation(Record):
     prediction: Label
     probabilities: dict[str, float] | None
@@ -51,49 +59,46 @@ class Explanation(Record):
     explained_class: Label | None
     """The class whose probability is split: `for_class`, or else the predicted one."""
     baseline: float
-    """With the attributions it adds up to the prediction, or to that class's probability."""
+    """The mean prediction, or that class's mean probability, over the training rows. With the
+    attributions of `features` it adds up to this row's."""
     features: list[FeaturePart]
     """The largest in size first."""
+    threshold: float | None
+    """For two classes: the probability from which the model's `positive_class` is predicted."""
+    reasons_baseline: float
+    """The predicted class's mean probability on the other side of the cut, or the mean prediction.
+    With the attributions of all `reasons` it adds up to this row's."""
+    reasons: list[Reason]
+    """Every column, the strongest reason for the prediction first. With `reasons`, predict's."""
+    rule_index: int | None
+    """Of a single tree: the `index` of the rule that the row meets."""
     interval: Interval | None
     segment: RowSegment | None
     keep: dict[str, Any] | None
 
 
-def explain_rows(
-    predictor: Predictor,
-    reference: Reference,
-    rows: ParsedRows,
-    extras: Extras,
-    for_class: str | None = None,
-) -> tuple[list[Explanation], list[str]]:
-    """The explanations, and warnings about the rows."""
-    explanations, warnings = explain_each(predictor, reference, rows, extras, for_class)
-    return list(explanations), warnings
-
-
-def explain_each(
-    predictor: Predictor,
-    reference: Reference,
+def explain(
+    explainer: Explainer,
     rows: ParsedRows,
     extras: Extras,
     for_class: str | None = None,
     progress: Progress | None = None,
 ) -> tuple[Iterator[Explanation], list[str]]:
-    """The same, made one at a time: each holds a number for every prototype and class."""
+    """With warnings. They come one at a time: each has a number for every prototype and class."""
+    predictor = explainer.predictor
     chosen = None if for_class is None else _class_to_explain(predictor.spec.target, for_class)
     answer, table = answer_rows(predictor, rows, extras), rows.table
     predicted, outputs = answer.predictions, predictor.prototype_outputs
     explained = predicted.values if chosen is None else np.full(len(answer), chosen)
-    encoded, classes, segments = (
-        predictor.encoder.encode(table),
-        answer.target.classes,
-        answer.segments(),
-    )
-    found = shapley_values(predictor, reference, encoded, predicted, explained, progress)
+    encoded, classes = predictor.encoder.encode(table), answer.target.classes
     cells = {c.name: shown_cells(table.values[c.name], c) for c in predictor.features}
-    labels = answer.labels()
+    labels, segments, rules = answer.labels(), answer.segments(), rules_met(predictor, encoded)
 
-    def explanation(row: int, baseline: float, attributions: Floats) -> Explanation:
+    def explanation(part: slice, hear: Progress | None) -> Explanation:
+        row, one = part.start, (encoded[part], predicted[part])
+        output = explained[row] if classes else 0
+        baseline, attributions = explainer.from_the_mean(*one, output, hear)
+        other_side, reasons = explainer.reasons(table.take(part), *one, extras)
         probabilities = prototypes = interval = None
         if answer.target.spellings and predicted.probabilities is not None:
             probabilities = dict(
@@ -127,12 +132,26 @@ def explain_each(
             explained_class=classes[explained[row]] if classes else None,
             baseline=baseline,
             features=sorted(features, key=lambda part: -abs(part.attribution)),
+            threshold=reasons.threshold,
+            reasons_baseline=other_side[0],
+            reasons=[Reason(**reason) for reason in reasons.of_rows[0]],
+            rule_index=rules[row] if rules else None,
             interval=interval,
             segment=segments[row] if segments else None,
             keep={name: kept[row] for name, kept in answer.kept.items()} or None,
         )
 
-    return (explanation(row, *parts) for row, parts in enumerate(found)), answer.warnings
+    return (explanation(*part) for part in in_parts(len(answer), 1, progress)), answer.warnings
+
+
+def explain_each(predictor: Predictor, reference: Any, *rest: Any) -> tuple[Any, list[str]]:
+    no_card: Any = None
+    return explain(Explainer(Model(predictor, no_card, reference=reference)), *rest)
+
+
+def explain_rows(*given: Any) -> tuple[list[Explanation], list[str]]:
+    found, warnings = explain_each(*given)
+    return list(found), warnings
 
 
 def _words(predictor: Predictor, name: str, text: Cell, chosen: float) -> list[WordPart] | None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -35,6 +35,8 @@ class Extras(Record):
     """For two classes: predict the model's `positive_class` from this probability on."""
     keep: list[str] | None = None
     """Columns to pass through to the output, such as ids, separated by commas."""
+    reasons: int | None = Field(None, ge=1, le=100)
+    """Return so many of each row's strongest reasons for its prediction."""
 
     @property
     def needs_pspace(self) -> bool:
@@ -44,6 +46,26 @@ class Extras(Record):
 class RowSegment(Record):
     index: int
     name: str
+
+
+class Reasons(NamedTuple):
+    of_rows: list[list[dict[str, Any]]]
+    """Each has a `column`, a `value` and an `attribution`."""
+    n_asked: int
+    threshold: float | None
+    """The one in force, if there are two classes."""
+
+    def columns(self) -> dict[str, pa.Array]:
+        """Of the same names and types, whatever the rows."""
+        found = {}
+        if self.threshold is not None:
+            found["threshold"] = pa.repeat(float(self.threshold), len(self.of_rows))
+        for k in range(self.n_asked):
+            nth, name = [row[k] if k < len(row) else {} for row in self.of_rows], f"reason_{k + 1}"
+            found[name] = pa.array([x.get("column") for x in nth], pa.string())
+            found[f"{name}_value"] = pa.array([as_text(x.get("value")) for x in nth], pa.string())
+            found[f"{name}_attribution"] = pa.array([x.get("attribution") for x in nth], "float64")
+        return found
 
 
 @dataclass(frozen=True)
@@ -56,6 +78,7 @@ class Answer:
     warnings: list[str] = field(default_factory=list)
     segment_names: list[str] | None = None
     """Of every prototype, if segments were asked for."""
+    reasons: Reasons | None = None
 
     @classmethod
     def in_parts(cls, predictor: Predictor, rows: ParsedRows, extras: Extras) -> Iterator["Answer"]:
@@ -75,6 +98,7 @@ class Answer:
             None if self.intervals is None else self.intervals[rows],
             {name: cells[rows] for name, cells in self.kept.items()},
             segment_names=self.segment_names,
+            reasons=self.reasons and self.reasons._replace(of_rows=self.reasons.of_rows[rows]),
         )
 
     def labels(self) -> list[Any]:
@@ -176,6 +200,8 @@ def as_table(answer: Answer) -> pa.Table:
         columns |= {f"coordinate_{k}": r for k, r in enumerate(answer.coordinates.T)}
     if (expected := answer.expected_values()) is not None:
         columns["expected_value"] = expected
+    if answer.reasons:
+        columns |= answer.reasons.columns()
     kept = {}
     for name, cells in answer.kept.items():
         while name in columns or name in kept:
