@@ -224,9 +224,10 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         return np.array([f"coordinate_{k}" for k in range(n_prototypes)], dtype=object)
 
     def segment(self, X: Any) -> np.ndarray:
-        """The name of the prototype on which each row has its largest coordinate."""
-        leads = self._coordinates(X).argmax(axis=1)
-        return np.array(self.model_.predictor.prototype_names, dtype=object)[leads]
+        """The name of each row's segment: the prototype whose rule it meets."""
+        found, predictor = self._predict(X), self.model_.predictor
+        predictor.require_pspace()
+        return np.array(found.names(predictor.segments), dtype=object)
 
     def describe_prototypes(self) -> list[PrototypeCard]:
         """Each prototype's name, output, rule and rows, as the service's `/prototypes` has them."""
@@ -268,8 +269,9 @@ class _PTaRL(TransformerMixin, BaseEstimator):
         metric: Metric | None = None,
         sample_weight: Any = None,
     ) -> Comparison:
-        """Whether this model is better than `other` on these rows, overall and by prototype."""
-        return compare(self._answer(X, y, sample_weight), other._answer(X, y, None), metric)
+        """Whether this model is better than `other`, on those rows that flatter neither."""
+        answers = self._answer(X, y, sample_weight), other._answer(X, y, None)
+        return compare(*answers, metric, (self.model_, other.model_))
 
     def _answer(self, X: Any, y: Any, sample_weight: Any) -> Answered:
         table = self._read(X)

@@ -15,7 +15,7 @@ class AnswerOptions(NamedTuple):
         False
     )
     segment: Annotated[
-        bool, typer.Option("--segment", help="Add the prototype that leads on each row.")
+        bool, typer.Option("--segment", help="Add the segment whose rule each row meets.")
     ] = False
     interval: Annotated[
         float | None, typer.Option(help="Add regression intervals, such as 0.9.")

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from ptarl_core.base.record import Record
 from ptarl_core.model.predictor import Predictions, Predictor
+from ptarl_core.model.segments import Segments
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.cells.text import as_text
@@ -28,7 +29,7 @@ class Extras(Record):
     coordinates: bool = Field(False, json_schema_extra={"example": True})
     """Return each row's coordinates in P-Space."""
     segment: bool = False
-    """Return the index and name of the prototype on which each row has its largest coordinate."""
+    """Return each row's segment: the prototype whose rule it meets."""
     interval: float | None = Field(None, gt=0, lt=1)
     """For regression: return bounds that hold the true value for this share of rows."""
     threshold: float | None = Field(None, ge=0, le=1)
@@ -43,9 +44,14 @@ class Extras(Record):
         return self.coordinates or self.segment
 
 
-class RowSegment(Record):
+class NamedPrototype(Record):
     index: int
     name: str
+
+
+class RowSegment(NamedPrototype):
+    leans_to: NamedPrototype | None = None
+    """The prototype with the row's largest coordinate, where that is another one."""
 
 
 class Reasons(NamedTuple):
@@ -76,8 +82,8 @@ class Answer:
     intervals: Floats | None
     kept: dict[str, list[Any]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    segment_names: list[str] | None = None
-    """Of every prototype, if segments were asked for."""
+    naming: Segments | None = None
+    """If segments were asked for."""
     reasons: Reasons | None = None
 
     @classmethod
@@ -97,7 +103,7 @@ class Answer:
             None if self.coordinates is None else self.coordinates[rows],
             None if self.intervals is None else self.intervals[rows],
             {name: cells[rows] for name, cells in self.kept.items()},
-            segment_names=self.segment_names,
+            naming=self.naming,
             reasons=self.reasons and self.reasons._replace(of_rows=self.reasons.of_rows[rows]),
         )
 
@@ -109,9 +115,18 @@ class Answer:
         return self.target.expected_values(self.predictions.probabilities)
 
     def segments(self) -> list[dict[str, Any]] | None:
-        if (names := self.segment_names) is None:
+        if (naming := self.naming) is None:
             return None
-        return [{"index": k, "name": names[k]} for k in self.predictions.leads().tolist()]
+        found, others = (
+            self.predictions,
+            [{"index": k, "name": x} for k, x in enumerate(naming.names)],
+        )
+        rows = zip(
+            found.leads().tolist(), found.names(naming), found.leanings().tolist(), strict=True
+        )
+        return [
+            {"index": k, "name": x, "leans_to": None if j < 0 else others[j]} for k, x, j in rows
+        ]
 
 
 def check_extras(predictor: Predictor, extras: Extras) -> None:
@@ -176,7 +191,7 @@ def with_extras(
         intervals=predictor.intervals(predictions, extras.interval) if extras.interval else None,
         kept=kept,
         warnings=warnings,
-        segment_names=predictor.prototype_names if extras.segment else None,
+        naming=predictor.segments if extras.segment else None,
     )
 
 
@@ -193,13 +208,17 @@ def as_table(answer: Answer) -> pa.Table:
         metadata = {_LABELS: json.dumps([labels.to_pylist(), target.spellings])}
     if answer.intervals is not None:
         columns |= zip(("interval_lower", "interval_upper"), answer.intervals.T, strict=True)
-    if answer.segment_names is not None:
-        columns["segment_index"] = leads = predictions.leads()
-        columns["segment_name"] = pa.array(answer.segment_names).take(leads)
+    if answer.naming:
+        columns["segment_index"] = predictions.leads()
+        columns["segment_name"] = pa.array(predictions.names(answer.naming), pa.string())
     if answer.coordinates is not None:
         columns |= {f"coordinate_{k}": r for k, r in enumerate(answer.coordinates.T)}
     if (expected := answer.expected_values()) is not None:
         columns["expected_value"] = expected
+    if answer.naming:
+        leanings = predictions.leanings()
+        columns["leans_to_index"] = others = pa.array(leanings, mask=leanings < 0)
+        columns["leans_to_name"] = pa.array(answer.naming.names).take(others)
     if answer.reasons:
         columns |= answer.reasons.columns()
     kept = {}
