@@ -215,6 +215,10 @@ class Explanation(TypedDict):
     explained_class: Label | None
     baseline: float
     features: list[Fields]
+    threshold: float | None
+    reasons_baseline: float
+    reasons: list[Fields]
+    rule_index: int | None
     interval: Fields | None
     segment: Fields | None
     keep: Fields | None
