@@ -36,12 +36,16 @@ class Datasets(Part):
         name: str | None = None,
         *,
         columns: Literal["same", "shared"] | None = None,
+        id_column: str | None = None,
+        keep_all: bool = False,
     ) -> Dataset:
-        """A new dataset of these, end to end. With `shared`, of the columns that all have."""
-        request = given(
-            dataset_ids=list(map(self._dataset_id, datasets)), name=name, columns=columns
-        )
-        return self._make_dataset("/v1/datasets/join", json=request)
+        """A new dataset of these, the oldest first. With `shared`, of the columns that all have.
+
+        Unless `keep_all`, it has each id's newest row, and the rows that they share only once.
+        """
+        ids = list(map(self._dataset_id, datasets))
+        request = given(name=name, columns=columns, id_column=id_column, keep_all=keep_all or None)
+        return self._make_dataset("/v1/datasets/join", json={"dataset_ids": ids, **request})
 
     def list_datasets(self, *, limit: int | None = None) -> list[Dataset]:
         """The newest first."""

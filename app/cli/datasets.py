@@ -108,14 +108,22 @@ cli.command()(reread)  # and `ptarl reread`
 @cli.connected()
 def join(
     client: Client,
-    datasets: Annotated[list[str], typer.Argument(help="Two or more ids or names.")],
+    datasets: Annotated[list[str], typer.Argument(help="Ids or names, the oldest first.")],
     name: str | None = None,
     columns: Annotated[
         Literal["same", "shared"], typer.Option(help="shared keeps the columns that all have.")
     ] = "same",
+    id_column: Annotated[
+        str | None, typer.Option(help="Keep the newest row of each of these. [default: guessed]")
+    ] = None,
+    keep_all: Annotated[bool, typer.Option("--keep-all", help="Drop no row.")] = False,
 ) -> Output:
-    """Put DATASETS end to end, and print the new dataset's id."""
-    return made(client.join_datasets(datasets, name, columns=columns))
+    """Put DATASETS end to end without copies, and print the new dataset's id."""
+    return made(
+        client.join_datasets(
+            datasets, name, columns=columns, id_column=id_column, keep_all=keep_all
+        )
+    )
 
 
 @cli.connected()

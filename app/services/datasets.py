@@ -1,5 +1,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any, Literal
 
@@ -11,9 +12,12 @@ from app.store.tables import DatasetRow
 from ptarl_core.tables import (
     Cell,
     Column,
+    JoinPart,
+    Kept,
     ReadOptions,
     Table,
     TableInfo,
+    choose_rows,
     inspect_table,
     is_derived,
     plan_join,
@@ -72,25 +76,39 @@ class Datasets:
         return make_once(self._database, once, DatasetRow, make)
 
     def join(
-        self, refs: list[str], name: str | None, keep: Literal["same", "shared"], key: str | None
+        self,
+        refs: list[str],
+        name: str | None,
+        keep: Literal["same", "shared"],
+        key: str | None,
+        *,
+        id_column: str | None = None,
+        keep_all: bool = False,
     ) -> DatasetRow:
+        """Later datasets are newer."""
         only_shared = keep == "shared"
-        once = Once.of(key, "join", refs, name, only_shared)
+        once = Once.of(key, "join", refs, name, only_shared, id_column, keep_all)
+
+        def read(dataset: DatasetRow, part: JoinPart) -> Iterator[Table]:
+            with blobs.open_blob(self._database, dataset.blob_id) as file:
+                yield from part.tables(file)
 
         def make() -> DatasetRow:
             found = [datasets.get_by_id_or_name(self._database, ref) for ref in refs]
             infos = [TableInfo(**dataset.info) for dataset in found]
             names = [dataset.name for dataset in found]
             columns, parts, warnings = plan_join(infos, names, only_shared=only_shared)
-
-            def tables() -> Iterator[Table]:
-                for dataset, part in zip(found, parts, strict=True):
-                    with blobs.open_blob(self._database, dataset.blob_id) as file:
-                        yield from part.tables(file)
-
+            readers = [partial(read, *pair) for pair in zip(found, parts, strict=True)]
             origins = [origin for dataset in found for origin in dataset.origins or []]
-            joined_name = name or f"{names[0]} (joined)"
-            return self.derive(joined_name, columns, tables(), warnings, once, origins or None)
+            if keep_all:
+                kept = Kept.all_of(info.n_rows for info in infos)
+            else:
+                kept = choose_rows(columns, readers, id_column, [ids for _, ids in origins])
+            joined_name, warnings = name or f"{names[0]} (joined)", [*warnings, *kept.warnings]
+            tables = kept.tables(readers)
+            return self.derive(
+                joined_name, columns, tables, warnings, once, origins or None, **kept.facts(infos)
+            )
 
         return make_once(self._database, once, DatasetRow, make)
 
@@ -102,10 +120,12 @@ class Datasets:
         warnings: list[str],
         once: Once | None,
         origins: list[list[str]] | None = None,
+        **facts: Any,
     ) -> DatasetRow:
         """A dataset of rows that have been read before."""
         with TemporaryFile() as file:
             info = write_derived(file, columns, tables, warnings, self._limits)
+            info = info.model_copy(update=facts)
             return datasets.create(self._database, name, file, ReadOptions(), info, once, origins)
 
     def rows(self, dataset_id: str, offset: int, limit: int) -> list[dict[str, Cell]]:

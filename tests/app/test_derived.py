@@ -19,8 +19,8 @@ def upload(api, cells, query=""):
 
 
 def join(api, *parts, status=201):
-    ids = [part["id"] for part in parts]
-    return api.ok("POST", "/v1/datasets/join", status, json={"dataset_ids": ids})
+    request = {"dataset_ids": [part["id"] for part in parts], "keep_all": True}
+    return api.ok("POST", "/v1/datasets/join", status, json=request)
 
 
 def reread(api, dataset, **changes):

@@ -27,7 +27,7 @@ def rows_of(api, dataset):
 
 def test_a_join_has_the_rows_of_its_parts(api):
     parts = mixed_csv("regression", 200), mixed_csv("regression", 120, seed=1)
-    joined = join(api, *parts)
+    joined = join(api, *parts, keep_all=True)
     assert rows_of(api, joined) == json_rows(parts[0]) + json_rows(parts[1])
     assert (joined["name"], joined["warnings"]) == ("part 1 (joined)", [])
 

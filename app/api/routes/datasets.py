@@ -83,10 +83,12 @@ async def reread_dataset(
 async def join_datasets(
     body: JoinRequest, request: Request, services: Service, idempotency_key: IdempotencyKey = None
 ) -> Dataset:
-    """Puts datasets end to end, as a new one. Columns go by name, and keep their values."""
-    make = partial(
-        services.datasets.join, body.dataset_ids, body.name, body.columns, idempotency_key
-    )
+    """Puts datasets end to end, as a new one. Columns go by name, and keep their values.
+
+    It keeps each id's newest row, and the rows that the datasets share only once.
+    """
+    asked = body.dataset_ids, body.name, body.columns, idempotency_key
+    make = partial(services.datasets.join, *asked, id_column=body.id_column, keep_all=body.keep_all)
     return Dataset.of(await attended(request, services.lanes.uploads, lambda _: make()))
 
 

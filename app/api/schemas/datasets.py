@@ -1,7 +1,7 @@
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from app.store import tables
 from app.store.datasets import MAX_NAME_LENGTH
@@ -29,10 +29,20 @@ class JoinRequest(Record):
     model_config = ConfigDict(json_schema_extra={"example": {"dataset_ids": ["iris.csv"] * 2}})
 
     dataset_ids: list[str] = Field(min_length=2, max_length=100)
-    """Ids; or names, for the newest that has each."""
+    """Ids; or names, for the newest that has each. Later ones count as newer."""
     name: str | None = Field(None, max_length=MAX_NAME_LENGTH)
     columns: Literal["same", "shared"] = "same"
     """`same` refuses datasets whose columns differ, and `shared` keeps those that all have."""
+    id_column: str | None = None
+    """Keep only the newest dataset's rows of each of its values. If left out, the id is guessed."""
+    keep_all: bool = False
+    """Drop no row, even where the datasets overlap."""
+
+    @model_validator(mode="after")
+    def _one_meaning(self) -> Self:
+        if self.keep_all and self.id_column is not None:
+            raise ValueError("Give only one of `id_column` and `keep_all`.")
+        return self
 
 
 class Dataset(TableInfo):

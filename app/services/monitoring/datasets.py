@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from app.errors import ConflictError, NotFoundError
 from app.services.datasets import Datasets
-from app.store import blobs, logged_rows, monitors, tallies
+from app.store import blobs, logged_rows, models, monitors, tallies
 from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.tables import DatasetRow
@@ -44,7 +44,10 @@ def labelled_dataset(
     newest, id_column = baselines[0], monitor.config["id_column"] or "id"
     columns = [*newest.features, target := newest.label_column]
     if not match_names([id_column], (column.name for column in columns)):
-        columns.insert(0, Column(name=id_column, type="identifier"))
+        columns.insert(0, Column(name=id_column, type="identifier", optional=True))
+    unused = _unused_columns(database, [next(key for key in alike if key in model_ids), name])
+    taken = match_names((c.name for c in unused), (c.name for c in columns))
+    columns[-1:-1] = [column for column in unused if column.name not in taken]
     logged = set.intersection(*({c.name for c in baseline.features} for baseline in baselines))
     warnings = []
     if lacking := [column.name for column in newest.features if column.name not in logged]:
@@ -68,6 +71,19 @@ def labelled_dataset(
                 yield rows_from_json(rows, RowSpec(plain, plain)).table
 
     return datasets.derive(title, columns, tables(), warnings, once, [[name, id_column]])
+
+
+def _unused_columns(database: Database, refs: list[str]) -> list[Column]:
+    """Of the first model's training table. Its settings may name them, and a join expects them."""
+    for ref in refs:
+        with suppress(NotFoundError):
+            card = models.get(database, ref).card
+            numbers = card["config"].get("weight_column"), card["config"].get("time_column")
+            return [
+                Column(name=x, type="numeric" if x in numbers else "categorical", optional=True)
+                for x in (column["name"] for column in card["ignored_columns"])
+            ]
+    return []
 
 
 def datasets_holding(database: Database, name: str, ids: set[str]) -> list[DatasetName]:

@@ -1,0 +1,172 @@
+"""The loop from a monitor's labels to the next version, over several rounds."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.slow
+
+NUMBERS = itertools.count()
+LINEAR = {"algorithm": "linear"}
+BY_HEART = {"algorithm": "cart", "params": {"min_samples_leaf": 1, "max_depth": 40}}
+
+
+class Loop:
+    """A monitored model. `rows(n)` makes the next labelled rows."""
+
+    def __init__(self, api, rows, n_rows, **settings):
+        self.api, self.rows, self.name, self.n_made = api, rows, f"loop-{next(NUMBERS)}", 0
+        self.live, self.monitor = f"{self.name}@live", f"/v1/monitors/{self.name}"
+        self.first = api.upload(self.fresh(n_rows).to_csv(index=False))
+        self.promote(self.train(self.first, target="y", **settings))
+        api.ok("PUT", self.monitor, json={"id_column": "id"})
+
+    def fresh(self, n_rows):
+        self.n_made += n_rows
+        ids = [f"c{i}" for i in range(self.n_made - n_rows, self.n_made)]
+        return self.rows(n_rows).assign(id=ids)
+
+    def train(self, dataset, **fields):
+        request = {"dataset_id": dataset["id"], "name": self.name} | fields
+        job = self.api.finish(self.api.ok("POST", "/v1/jobs", 202, json=request))
+        return self.api.ok("GET", f"/v1/models/{job['model_id']}")
+
+    def promote(self, model):
+        return self.api.ok("PUT", f"/v1/models/{model['id']}/aliases/live")
+
+    def serve(self, n_rows, unsent=()):
+        """Gives the monitor's dataset, which holds the earlier rounds too."""
+        rows = self.fresh(n_rows)
+        self.api.predict(self.live, rows.drop(columns=["y", *unsent]).to_csv(index=False))
+        self.api.ok("POST", f"{self.monitor}/labels", content=rows.to_csv(index=False))
+        return self.api.ok("POST", f"{self.monitor}/datasets", 201)
+
+    def join(self, *parts):
+        request = {"dataset_ids": [part["id"] for part in parts]}
+        return self.api.ok("POST", "/v1/datasets/join", 201, json=request)
+
+    def challenge(self, dataset):
+        model = self.train(dataset, settings_from=self.live)
+        path, rows = f"/v1/models/{model['id']}/evaluate", {"dataset_id": dataset["id"]}
+        found = self.api.ok("POST", path, params={"against": self.live}, json=rows)["comparison"]
+        direct = self.api.services.models.compare(model["id"], self.live)
+        assert found == {"model_id": found["model_id"], **direct.model_dump(mode="json")}
+        return model, found
+
+    def accuracy(self, model):
+        content = self.rows(10_000).to_csv(index=False)
+        found = self.api.ok("POST", f"/v1/models/{model['id']}/evaluate", content=content)
+        return found["metrics"]["accuracy"]
+
+
+def world(slopes, seed):
+    rng = np.random.default_rng(seed)
+
+    def rows(n_rows):
+        x = rng.normal(size=(n_rows, 3)).round(4)
+        is_yes = x @ slopes + rng.logistic(size=n_rows) > 0
+        return pd.DataFrame(x, columns=list("abc")).assign(y=np.where(is_yes, "yes", "no"))
+
+    return rows
+
+
+def five_rounds(loop, change_in=None, changed=None):
+    """Each round's verdict, and by how many of its interval's radii the stated score is off."""
+    dataset, verdicts, misses = loop.first, [], []
+    for number in range(1, 6):
+        loop.rows = changed if number == change_in else loop.rows
+        dataset = loop.join(dataset, loop.serve(800))
+        assert (dataset["n_rows"], dataset["n_new_rows"]) == (1000 + 800 * number, 800)
+        model, found = loop.challenge(dataset)
+        low, high = model["metrics"]["test_intervals"]["accuracy"]
+        misses.append(abs(loop.accuracy(model) - (low + high) / 2) / ((high - low) / 2))
+        verdicts.append(found["verdict"])
+        if found["verdict"] == "better" or not changed:
+            loop.promote(model)
+    return verdicts, misses
+
+
+def are_within(misses):
+    """One interval in twenty misses by chance, and then not by much."""
+    return sorted(misses)[-2] < 1 and max(misses) < 1.5
+
+
+def test_five_rounds_on_noise_learn_nothing(api):
+    verdicts, misses = five_rounds(Loop(api, world([0, 0, 0], 0), 1000, **BY_HEART))
+    assert "better" not in verdicts and are_within(misses)
+
+
+def test_five_rounds_follow_a_real_change(api):
+    loop = Loop(api, world([3, 2, 0], 1), 1000, **LINEAR)
+    verdicts, misses = five_rounds(loop, 2, world([-2, 2, 2], 2))
+    assert verdicts[:3] == ["unclear", "better", "better"] and are_within(misses)
+    model = api.ok("GET", f"/v1/models/{loop.live}")
+    assert "The newest" in model["split"]["reason"]
+    assert model["metrics"]["test_known"]["accuracy"] < model["metrics"]["test"]["accuracy"]
+
+
+def with_roles(seed):
+    rng, plain, days = np.random.default_rng(seed), world([3, 2, 0], seed), itertools.count()
+
+    def rows(n_rows):
+        table, first = plain(n_rows), next(days) * n_rows
+        return table.assign(
+            leak=table["y"].str.upper(),
+            same="always",
+            weight=rng.integers(100, 900, n_rows),
+            household=[f"h{(first + i) // 4}" for i in range(n_rows)],
+            part=rng.choice(["Train", "Train", "validation", "test"], n_rows),
+            day=np.datetime64("2020-01-01") + (first + np.arange(n_rows)) // 4,
+        )
+
+    return rows
+
+
+ROLES = {"weight": "weight_column", "household": "group_column", "part": "split_column"}
+ROLES |= {"day": "time_column", "leak": None}
+
+
+@pytest.mark.parametrize("column", ROLES)
+def test_columns_that_callers_do_not_send_stop_no_round(api, column):
+    unsent = [name for name in ROLES if name != column or name == "day"] + ["leak"]
+    role = {ROLES[column]: column} if ROLES[column] else {}
+    settings = LINEAR | role | {"ignore_columns": unsent, "column_types": {"leak": "text"}}
+    loop = Loop(api, with_roles(0), 400, **settings)
+    dataset, champion = loop.first, api.ok("GET", f"/v1/models/{loop.live}")
+    for number in (1, 2):
+        traffic = loop.serve(400, [*ROLES, "same"])
+        dataset = loop.join(dataset, traffic)
+        model, found = loop.challenge(dataset)
+        assert (dataset["n_rows"], dataset["n_new_rows"]) == (400 + 400 * number, 400)
+        assert found["n_rows"] > 100 and found["verdict"] == "unclear"
+        assert model["training"]["n_learned_rows"] > champion["training"]["n_learned_rows"] + 200
+        assert not role or f"{400 * number} rows came with no '{column}'" in str(model["warnings"])
+        assert model["split"]["by"] == champion["split"]["by"]
+        assert loop.promote(model)["differences"] == []
+    alone = loop.train(traffic, settings_from=loop.live)
+    assert loop.promote(alone)["differences"] == [] and loop.accuracy(alone) > 0.8
+
+
+def test_a_row_with_no_weight_counts_as_an_average_one(api):
+    rng = np.random.default_rng(0)
+
+    def rows(level):
+        return lambda n: pd.DataFrame(
+            {"x": rng.normal(size=n), "w": 500, "y": level + rng.random(n)}
+        )
+
+    loop = Loop(api, rows(0), 300, **LINEAR, weight_column="w")
+    loop.rows = rows(10)
+    model = loop.train(loop.join(loop.first, loop.serve(300, ["w"])), settings_from=loop.live)
+    (answer,) = api.predict(model["id"], "x\n0\n")["predictions"]
+    assert answer["prediction"] == pytest.approx(5.5, abs=0.2)
+
+
+def test_a_table_without_ids_joins_its_traffic(api):
+    loop = Loop(api, world([3, 2, 0], 0), 100, **LINEAR)
+    dataset = api.upload(loop.rows(100).to_csv(index=False))
+    for number in (1, 2):
+        dataset = loop.join(dataset, loop.serve(50))
+        assert (dataset["n_rows"], dataset["n_new_rows"]) == (100 + 50 * number, 50)
