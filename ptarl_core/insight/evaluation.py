@@ -100,7 +100,7 @@ class Answered(NamedTuple):
     predictor: Predictor
     scored: Scored
     leads: Indices | None
-    """Each row's leading prototype."""
+    """Each row's segment."""
     warnings: list[str]
     table: Table
     rows: Indices
@@ -122,7 +122,7 @@ class Answered(NamedTuple):
 def _predict(
     predictor: Predictor, encoded: Encoded, y: np.ndarray, progress: Progress | None
 ) -> tuple[Scored, Indices | None]:
-    """With each row's leading prototype."""
+    """With each row's segment."""
     target, values, coverage, leads = predictor.spec.target, [], [], []
     probabilities = np.empty((len(y), len(target.classes))) if target.classes else None
     for rows, part in predict_in_parts(predictor, encoded, progress):
@@ -199,7 +199,7 @@ def evaluation_of(
     if scored.weights is not None:
         common["weight_column"] = spec.config.weight_column or "sample_weight"
     if leads is not None:
-        common["per_prototype"] = _per_prototype(predictor, scored, leads)
+        common["per_prototype"] = _per_prototype(predictor, scored, leads, answered.blocks(split))
     if by is not None:
         groups, gaps = scores_by(answered, by, split)
         common |= {"by": by, "groups": groups, "gaps": gaps}
@@ -256,7 +256,9 @@ def _learned_rows(
     ]
 
 
-def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list[PrototypeScores]:
+def _per_prototype(
+    predictor: Predictor, scored: Scored, leads: Indices, blocks: Indices | None
+) -> list[PrototypeScores]:
     target, found = predictor.spec.target, []
     for index, name in enumerate(predictor.prototype_names):
         poll()
@@ -268,8 +270,9 @@ def _per_prototype(predictor: Predictor, scored: Scored, leads: Indices) -> list
             else:
                 predicted = Outcome.of_shares(target, led.probabilities.mean(axis=0))
                 error = float(np.average(led.values != led.y, weights=led.weights))
-            known = led.y[led.y < target.n_outputs] if target.classes else led.y
-            outcome = Outcome.of(target, known) if len(known) else None
+            known = rows[led.y < target.n_outputs] if target.classes else rows
+            inside = None if blocks is None else blocks[known]
+            outcome = Outcome.of(target, scored.y[known], inside) if len(known) else None
             figures = {
                 "outcome": outcome,
                 "predicted": predicted,

@@ -88,12 +88,6 @@ def score_groups(
         rows = group.rows[scored.row_weights[group.rows] > 0]
         means = means_of(scored, blocks, rows)
         metrics = scored[rows].metrics() if means else dict.fromkeys(scored.metrics())
-        intervals = {k: x.interval() for k, x in means.items() if x.is_rate or x.n_blocks >= 2}
-        if means and max(mean.n_blocks for mean in means.values()) >= FEWEST_ROWS:
-            drawn = scored[rows].intervals(None if blocks is None else blocks[rows], _MOST_DRAWS)
-            is_rare = any(mean.n_blocks < _FEWEST_COUNTED for mean in means.values())
-            sure = (k for k, (low, high) in drawn.items() if low < high)
-            intervals = {k: drawn[k] for k in sure if not (is_rare and k in _RANKED)} | intervals
         found.append(
             GroupScores(
                 value=group.value,
@@ -101,7 +95,7 @@ def score_groups(
                 at_most=group.at_most,
                 n_rows=len(group.rows),
                 metrics=metrics,
-                intervals=intervals,
+                intervals=_intervals(scored[rows], None if blocks is None else blocks[rows], means),
                 **{name: mean.value for name, mean in means.items() if name not in metrics},
             )
         )
@@ -114,6 +108,21 @@ def score_groups(
     n_pairs = sum(len(each) * (len(each) - 1) // 2 for each in rivals.values())
     compared = [name for name in overall if len(rivals.get(name, [])) > 1]
     return found, [_largest_gap(name, rivals[name], ALPHA / n_pairs) for name in compared]
+
+
+def _intervals(
+    scored: Scored, blocks: Indices | None, means: dict[str, Mean]
+) -> dict[str, tuple[float, float]]:
+    """A rate always has one. Of a few rows, any other would be too sure."""
+    found = {name: mean.interval() for name, mean in means.items() if mean.is_rate}
+    sizes = [mean.n_blocks for mean in means.values()]
+    if max(sizes, default=0) < FEWEST_ROWS:
+        return found
+    if "mean_residual" in means:
+        found["mean_residual"] = means["mean_residual"].interval()
+    unsure = _RANKED if min(sizes) < _FEWEST_COUNTED else ()
+    drawn = scored.intervals(blocks, _MOST_DRAWS).items()
+    return {k: (low, high) for k, (low, high) in drawn if low < high and k not in unsure} | found
 
 
 def _largest_gap(measure: str, rivals: list[tuple[Cell, Mean]], alpha: float) -> GroupGap:

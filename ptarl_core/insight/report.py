@@ -19,7 +19,8 @@ from ptarl_core.insight.means import ALPHA, Mean
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.insight.thresholds import ThresholdScores
 from ptarl_core.model.file import Model
-from ptarl_core.model.reference import SEVERAL_ROWS
+from ptarl_core.preprocessing.features import SEVERAL_ROWS
+from ptarl_core.preprocessing.splits import DataSplit
 from ptarl_core.tables.table import Indices
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class Origin:
     data: Mapping[str, object] = field(default_factory=dict)
     """Facts of the training table."""
     missing: Mapping[str, float] = field(default_factory=dict)
-    """The share of each of its columns' cells that are."""
+    """The share of missing cells in each of its columns."""
     no_data: str = "A model's file does not record which table it was trained on."
     rows: str = "given rows"
     """What the labelled rows are."""
@@ -53,38 +54,20 @@ def report_html(
 ) -> str:
     """It shows no row of the table, and says what it cannot show without labelled rows."""
     card, origin, spec = model.card, origin or Origin(), model.predictor.spec
-    scores, table = card.metrics, answered.table if answered else None
-    names = list(table.values) if table else [c.name for c in spec.columns]
+    names = list(answered.table.values) if answered else [column.name for column in spec.columns]
     by = list(dict.fromkeys(find_column(name, names) for name in by))
+    scores, part = card.metrics, "test" if card.metrics.test else "validation"
     shown: dict[str, Any] = {
-        "rows": "test rows" if scores.test else "validation rows",
-        "n_rows": card.training.n_rows["test" if scores.test else "validation"],
+        "rows": f"{part} rows",
+        "n_rows": card.training.n_rows[part],
         "metrics": scores.test or scores.validation,
         "intervals": scores.test_intervals or {},
         "baseline": scores.test_baseline or {},
         "found": None,
     }
     if answered:
-        scored, blocks, found = (
-            answered.scored,
-            answered.blocks(card.split),
-            evaluation_of(answered),
-        )
-        if origin.rows != "test rows" or not scores.test_intervals:
-            shown["metrics"], shown["baseline"] = (
-                found.metrics,
-                scored.baseline(scored.y, scored.weights),
-            )
-            shown["intervals"] = scored.intervals(blocks)
-        shown |= {
-            "rows": origin.rows,
-            "n_rows": found.n_rows,
-            "found": found,
-            "means": means_of(scored, blocks, np.arange(found.n_rows)),
-            "calibration": _calibration(scored, blocks),
-            "cuts": _telling_cuts(found.thresholds or [], found.threshold),
-            "groups": {name: scores_by(answered, name, card.split) for name in by},
-        }
+        are_scored = origin.rows == "test rows" and bool(scores.test_intervals)
+        shown |= {"rows": origin.rows} | _judged(answered, card.split, by, are_scored)
     # A bootstrap of a few rows, or of rows that are all right, is too sure.
     drawn = shown["intervals"].items() if shown["n_rows"] >= FEWEST_ROWS else []
     shown["intervals"] = {name: (low, high) for name, (low, high) in drawn if low < high}
@@ -105,6 +88,26 @@ def report_html(
         sha256=origin.sha256 or hashlib.sha256(model.to_bytes()).hexdigest(),
         today=datetime.now(UTC).date(),
     )
+
+
+def _judged(
+    answered: Answered, split: DataSplit | None, by: list[str], are_scored: bool
+) -> dict[str, Any]:
+    """`are_scored`: the model's card has the scores of these very rows."""
+    scored, blocks = answered.scored, answered.blocks(split)
+    found = evaluation_of(answered, split=split)
+    shown = {
+        "n_rows": found.n_rows,
+        "found": found,
+        "means": means_of(scored, blocks, np.arange(found.n_rows)),
+        "calibration": _calibration(scored, blocks),
+        "cuts": _telling_cuts(found.thresholds or [], found.threshold),
+        "groups": {name: scores_by(answered, name, split) for name in by},
+    }
+    if not are_scored:
+        shown["metrics"], shown["intervals"] = found.metrics, scored.intervals(blocks)
+        shown["baseline"] = scored.baseline(scored.y, scored.weights)
+    return shown
 
 
 def _calibration(scored: Scored, blocks: Indices | None) -> dict[str, Any]:

@@ -96,8 +96,9 @@ def test_it_suits_the_task_and_the_options(api, task, options, expected):
 def test_it_names_the_prototypes(api, trained, task):
     text = report(api, model := trained(task), by="colour")
     cards = api.ok("GET", f"/v1/models/{model['id']}/prototypes")["prototypes"]
-    named = [card["name"] for card in cards if (card["row_share"] or 0) > 0.05]
-    assert named and all(name in text for name in named)
+    large = [card for card in cards if (card["row_share"] or 0) > 0.05]
+    assert large and all(card["name"] in text for card in large)
+    assert all(f"{card['row_share']:.1%} {card['n_rows']} rows" in text for card in large)
     assert "which is clearly worse" in text
 
 

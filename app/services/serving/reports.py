@@ -6,7 +6,7 @@ from functools import partial
 
 from app.errors import NotFoundError, TooLargeError
 from app.services.runtime.control import WorkControl
-from app.services.serving.held_out import Part, open_held_out
+from app.services.serving.held_out import Part, open_held_out, with_counted_cards
 from app.services.serving.insights import answer_rows
 from app.services.serving.model_cache import LoadedModel
 from app.services.serving.rows import stored_rows
@@ -27,7 +27,8 @@ def write_report(
     dataset_ref: str | None,
     control: WorkControl,
 ) -> str:
-    origin, model, answered = _origin(database, loaded), loaded.model, None
+    model = with_counted_cards(database, settings, loaded)
+    origin, answered = _origin(database, loaded), None
     if dataset_ref is not None:
         dataset = datasets.get_by_id_or_name(database, dataset_ref)
         read = partial(stored_rows, database, dataset.id, given=NO_CELL_OPTIONS)
