@@ -35,6 +35,7 @@ def with_cells(
     """With a column that the model has no rules for, read as an upload's would be."""
     is_list = isinstance(cells, list)
     texts = pa.array(map(as_text, cells), pa.string()) if is_list else text_array(name, cells)
+    # As in a file with semicolons, either decimal mark may be meant.
     (profile,), _, warnings = profile_columns(
         [pa.table({name: texts})], {name: "other"}, given, delimiter=";", declared={}
     )

@@ -99,7 +99,9 @@ def score_groups(
                 **{name: mean.value for name, mean in means.items() if name not in metrics},
             )
         )
-        for name, mean in means.items() if len(rows) >= FEWEST_ROWS and not group.is_rest else []:
+        if len(rows) < FEWEST_ROWS or group.is_rest:
+            continue
+        for name, mean in means.items():
             if name != "share_positive" and mean.n_blocks >= _FEWEST_COUNTED:
                 # A small group that met none of the rare large errors would seem too sure.
                 usual = overall[name].error * (overall[name].n_rows / mean.n_rows) ** 0.5
