@@ -17,6 +17,7 @@ _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "phone", "tel", "sku", "isb
 _DATE_WORDS = {"day", "dt", "timestamp", "datum", "fecha", "dob", "ymd", "yyyymmdd"}
 _MOMENT_WORDS = {"at", "time", "ts", "created", "updated", "modified", "epoch", "when"}
 _PERIOD_WORDS = {"year", "quarter", "month", "week", "day", "period", "wave", "visit", "time"}
+_PERIOD_WORDS |= {"date", "timestamp", "t", "step", "cycle", "round", "season", "term", "snapshot"}
 _INDEX_NAME = re.compile(
     r"unnamed: 0(\.\d+)?|__index_level_\d+__|index|idx|row ?(name)?s?|#|\.{3}1"
 )
@@ -71,7 +72,8 @@ def is_named_as_birth(name: str) -> bool:
 
 
 def is_named_as_period(name: str) -> bool:
-    return is_named_as_date(name) or not _PERIOD_WORDS.isdisjoint(_words(name))
+    words = [word for word in _words(name) if word not in _WEAK_ID_WORDS] or [""]
+    return words[-1] in _PERIOD_WORDS and "per" not in words
 
 
 def is_named_as_edit(name: str) -> bool:
