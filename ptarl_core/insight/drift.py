@@ -1,26 +1,29 @@
-"""Whether rows differ from the training rows, judged without labels.
-
-Each column, and each prototype's coordinate, gets a two-sample test. Holm's correction holds the
-chance of any false alarm, over all of them together, to `significance`.
-"""
+"""Whether rows differ from the training rows, judged without labels."""
 
 import numpy as np
 import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.base.record import Record
+from ptarl_core.insight.shifts import (
+    SIGNIFICANCE,
+    Shift,
+    Verdict,
+    any_of,
+    gap_shift,
+    judge,
+    watched,
+)
 from ptarl_core.model.answers import Progress, predict_in_parts
+from ptarl_core.model.manifest import Importance
 from ptarl_core.model.predictor import Predictor
-from ptarl_core.model.reference import ColumnReference, Reference
-from ptarl_core.preprocessing.encoder import Encoded, Encoder
-from ptarl_core.preprocessing.features import MISSING, OTHER
-from ptarl_core.tables.table import Floats, Indices, Table, Values
+from ptarl_core.model.reference import Reference
+from ptarl_core.preprocessing.encoder import Encoded
+from ptarl_core.tables.table import Floats, Table
 
-SIGNIFICANCE = 0.01
-
-_FEWEST_EXPECTED = 10
 _COORDINATE_ROWS = 5_000
 _TRANSPORT_ROWS = 500
 _SMALLEST_MOVE = 1e-3
+_SAME_VALUE = 1e-3  # of a sample's range
 
 
 class ColumnDrift(Record):
@@ -30,6 +33,9 @@ class ColumnDrift(Record):
     p_value: float
     """Corrected for the number of tests."""
     drifted: bool
+    """Whether its shift is significant, and also large enough to matter."""
+    importance: float | None
+    """Its share of the model's `feature_importance`, if that was measured."""
 
 
 class Move(Record):
@@ -51,10 +57,11 @@ class PrototypeDrift(Record):
 
 
 class Drift(Record):
+    verdict: Verdict
     drifted: bool
     n_rows: int
     columns: list[ColumnDrift]
-    """The largest score first."""
+    """Those that drifted first, and then by importance."""
     prototypes: list[PrototypeDrift] | None
     """Null, like the distances, for a model with no P-Space."""
     transport_distance: float | None
@@ -69,9 +76,10 @@ def measure_drift(
     table: Table,
     significance: float = SIGNIFICANCE,
     progress: Progress | None = None,
+    importance: list[Importance] | None = None,
 ) -> Drift:
-    found = [_compare(c, table.values[c.name], predictor.encoder) for c in reference.columns]
-    p_values, n_columns = [p for _, p in found], len(found)
+    columns, shifts = watched(reference.columns, predictor, importance), []
+    counts = [column.count(table.values[column.name], predictor.encoder) for column in columns]
     before = after = None
     if reference.coordinates is not None:
         rows = np.random.default_rng(0).permutation(table.n_rows)[:_COORDINATE_ROWS]
@@ -84,12 +92,8 @@ def measure_drift(
                 np.array(reference.network_coordinates),
                 _coordinates(network, encoded, progress),
             )
-        p_values += _prototype_p(predictor, *tested)
-    corrected = holm(np.array(p_values))
-    columns = [
-        ColumnDrift(name=column.name, score=score, p_value=p, drifted=p <= significance)
-        for column, (score, _), p in zip(reference.columns, found, corrected, strict=False)
-    ]
+        shifts = _prototype_shifts(predictor, *tested)
+    verdict, of_columns, of_prototypes = judge(columns, counts, shifts, significance)
     prototypes = distance = usual = None
     if before is not None and after is not None:
         ends = before[:_TRANSPORT_ROWS], after[:_TRANSPORT_ROWS]
@@ -106,15 +110,15 @@ def measure_drift(
                     Move(index=int(j), mass=flows[k, j])
                     for j in np.argsort(-flows[k])[: np.count_nonzero(flows[k] >= _SMALLEST_MOVE)]
                 ],
-                p_value=p,
-                drifted=p <= significance,
+                **finding,
             )
-            for k, p in enumerate(corrected[n_columns:])
+            for k, finding in enumerate(of_prototypes)
         ]
     return Drift(
-        drifted=min(corrected) <= significance,
+        verdict=verdict,
+        drifted=verdict == "drifted",
         n_rows=table.n_rows,
-        columns=sorted(columns, key=lambda column: -column.score),
+        columns=[ColumnDrift(**finding) for finding in of_columns],
         prototypes=prototypes,
         transport_distance=distance,
         usual_transport_distance=usual,
@@ -128,55 +132,9 @@ def _coordinates(predictor: Predictor, rows: Encoded, progress: Progress | None)
     return coordinates
 
 
-def _compare(column: ColumnReference, values: Values, encoder: Encoder) -> tuple[float, float]:
-    return compare_bins(column, np.bincount(column.bins_of(values, encoder), None, column.n_bins))
-
-
-def compare_bins(column: ColumnReference, after: Indices) -> tuple[float, float]:
-    """The gap, and its p-value. `after` counts new rows by `column.bins_of`."""
-    if column.is_entity:
-        return 0.0, 1.0
-    before = np.array(column.counts)
-    if column.cuts is None:
-        gap = np.abs(before / before.sum() - after / after.sum()).sum() / 2
-        return gap, _counts_p(before, after)
-    n_before, n_known, n_missing = before.sum(), after[:-1].sum(), after[-1]
-    gap = abs(column.n_missing / (column.n_missing + n_before) - n_missing / after.sum())
-    p = share_p(column.n_missing, n_before, n_missing, n_known)
-    if n_known and column.cuts:
-        # Kolmogorov-Smirnov at the cuts alone, and just under the first, which can only understate.
-        widest = np.abs(after[:-2].cumsum() / n_known - np.cumsum([0, *before]) / n_before).max()
-        gap, p = max(gap, widest), min(p, _ks_p(widest, n_before, n_known))
-    return gap, min(1.0, 2 * p)
-
-
-def _counts_p(before: np.ndarray, after: np.ndarray) -> float:
-    """Chi-squared on the common categories; exact tests on what that cannot judge."""
-    n_before, n_after = before.sum(), after.sum()
-    is_common = (before + after) * min(n_before, n_after) / (n_before + n_after) >= _FEWEST_EXPECTED
-    rest = before[~is_common].sum(), after[~is_common].sum()
-    alone = [(before[code], after[code]) for code in (after.argmax(), OTHER, MISSING)]
-    p_values = [share_p(b, n_before - b, a, n_after - a) for b, a in (*alone, rest)]
-    p_values[0] *= np.count_nonzero(before + after)  # it was picked from them all
-    if is_common.sum() > 1:
-        p_values.append(scipy.stats.chi2_contingency([before[is_common], after[is_common]]).pvalue)
-    return min(1.0, min(p_values) * len(p_values))
-
-
-def share_p(hits: int, misses: int, new_hits: int, new_misses: int) -> float:
-    if not hits + new_hits or not misses + new_misses:
-        return 1.0
-    shape = hits + misses + new_hits + new_misses, hits + new_hits, new_hits + new_misses
-    tails = (
-        scipy.stats.hypergeom.cdf(new_hits, *shape),
-        scipy.stats.hypergeom.sf(new_hits - 1, *shape),
-    )
-    return min(1.0, 2 * min(tails))
-
-
-def _prototype_p(predictor: Predictor, before: Floats, after: Floats) -> list[float]:
+def _prototype_shifts(predictor: Predictor, before: Floats, after: Floats) -> list[Shift]:
     after = after.round(6)  # as the reference is stored
-    p_values = list(map(_sample_p, before.T, after.T))
+    shifts = list(map(_sample_shift, before.T, after.T))
     # A segment's coordinate says little of where in it the answers lie, so they get a test too.
     outputs, leads = predictor.require_pspace(), (before.argmax(axis=1), after.argmax(axis=1))
     for k in range(len(predictor.spec.segments or [])):
@@ -185,26 +143,19 @@ def _prototype_p(predictor: Predictor, before: Floats, after: Floats) -> list[fl
             rows[lead == k] @ heights for rows, lead in zip((before, after), leads, strict=True)
         ]
         if all(map(len, answers)):
-            p_values[k] = min(1.0, 2 * min(p_values[k], _sample_p(*answers)))
-    return p_values
+            shifts[k] = any_of(shifts[k], _sample_shift(*answers))
+    return shifts
 
 
-def _sample_p(before: Floats, after: Floats) -> float:
+def _sample_shift(before: Floats, after: Floats) -> Shift:
+    """Values that are all but equal count as equal, since many rows may share one."""
     before, after = np.sort(before), np.sort(after)
-    points = np.concatenate([before, after])
-    below = [np.searchsorted(sample, points, "right") / len(sample) for sample in (before, after)]
-    return _ks_p(np.abs(below[0] - below[1]).max(), len(before), len(after))
-
-
-def _ks_p(gap: float, n: int, m: int) -> float:
-    return float(scipy.special.kolmogorov(gap * np.sqrt(n * m / (n + m))))
-
-
-def holm(p_values: Floats) -> list[float]:
-    order = np.argsort(p_values)
-    corrected = np.empty_like(p_values)
-    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return corrected.clip(max=1).tolist()
+    slack = _SAME_VALUE * (before[-1] - before[0]) + 2e-6
+    gaps = (
+        np.arange(1, len(a) + 1) / len(a) - np.searchsorted(b, a + slack, "right") / len(b)
+        for a, b in ((before, after), (after, before))
+    )
+    return gap_shift(max(0, *map(np.max, gaps)), len(before), len(after))
 
 
 def _transport(before: Floats, after: Floats) -> tuple[float, Floats]:

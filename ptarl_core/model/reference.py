@@ -12,7 +12,12 @@ from ptarl_core.tables.table import Categories, Floats, Indices, Table, Values
 SEVERAL_ROWS = 5
 """What so many rows have in common is no one's own."""
 
+WILD_WIDTHS = 3
+"""A number is wild if it lies so many widths of the training range beyond that range."""
+
 _N_CUTS = 100
+_FLOAT32_ERROR = 2.0**-22
+_COMMON_SHARE, _NEARBY = 0.03, 0.05  # of the rows; of a standard deviation
 
 
 class ColumnReference(Record):
@@ -54,22 +59,48 @@ class ColumnReference(Record):
         return cuts[np.unique([*places[apart], places[-1]])]
 
     def bins_of(self, values: Values, encoder: Encoder) -> Indices:
-        """A category's code. For a number: under the cuts, up to each, over them, or missing."""
+        """A category's code. For a number: under the cuts, up to each, over them, or missing; or,
+        beyond `n_bins`, wildly under or wildly over."""
         values = summarised(values, self.is_text)
         if isinstance(values, Categories):
             return encoder.codes_in(self.name, values)
-        edges = [np.nextafter(self.cuts[0], -np.inf), *self.cuts] if self.cuts else []
-        return np.where(np.isnan(values), self.n_bins - 1, np.searchsorted(edges, values))
+        bins = np.searchsorted(self._edges(), values)
+        if self.cuts and (reach := WILD_WIDTHS * (self.cuts[-1] - self.cuts[0])):
+            bins[values < self.cuts[0] - reach] = self.n_bins
+            bins[values > self.cuts[-1] + reach] = self.n_bins + 1
+        return np.where(np.isnan(values), self.n_bins - 1, bins)
+
+    def count(self, values: Values, encoder: Encoder) -> Indices:
+        return np.bincount(self.bins_of(values, encoder), None, self.n_bins + 2)
+
+    def _edges(self) -> Floats:
+        """A little wide of the cuts. Else the rows at a cut would all change their bin when they
+        come as float32, or when a common value moves by a trifle."""
+        if not self.cuts:
+            return np.empty(0)
+        cuts, shares = np.array(self.cuts), np.divide(self.counts, sum(self.counts))
+        deviation = np.hypot.reduce((cuts - cuts @ shares) * np.sqrt(shares))
+        room = np.fmax(
+            _FLOAT32_ERROR * np.abs(cuts), _NEARBY * deviation * (shares > _COMMON_SHARE)
+        )
+        halves = np.diff(cuts / 2) if len(cuts) > 1 else np.array([np.inf])
+        above = np.fmin(room, [*halves, halves[-1]][: len(cuts)])
+        lowest = cuts[0] - min(above[0], abs(cuts[0]) / 2)  # -1 is not near 0, but a marker
+        return np.array([np.nextafter(lowest, -np.inf), *(cuts + above)])
 
 
 class Reference(Record):
     columns: list[ColumnReference]
     coordinates: list[list[float]] | None = None
     """Of a sample of validation rows, by the part of the model that has not learned them."""
+    leads: list[int] | None = None
+    """Those rows' segments."""
     network_coordinates: list[list[float]] | None = None
-    """The same by the first network alone, where the model has more. Drift is tested on these:
-    several folds' answers scatter less than one's, and trees know their training rows by heart."""
+    """By the first network alone, where the model has more. Drift is tested on these: several
+    folds' answers scatter less than one's, and trees know their training rows by heart."""
     fingerprints: Fingerprints | None = None
+    class_shares: list[float] | None = None
+    """Under `class_weight`, those that it evened out."""
 
 
 def describe_columns(

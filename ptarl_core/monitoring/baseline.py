@@ -6,19 +6,25 @@ import numpy as np
 
 from ptarl_core.base.record import Record
 from ptarl_core.config.problem import Costs
+from ptarl_core.insight.shifts import WatchedColumn, watched
 from ptarl_core.model.file import Model
 from ptarl_core.model.links import from_link
+from ptarl_core.model.manifest import Scores
+from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference
 from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.schema import Cell, Column
-from ptarl_core.tables.table import Floats
+from ptarl_core.tables.table import Floats, Indices
 
 FARTHEST = 1e6
-"""In `scale`s. A sum that held a larger square could not give it back exactly."""
+"""In `scale`s. No true value lies farther out."""
+
+TALLY_VERSION = 2
+"""Raised when a row comes to add something else to a tally. Stored ones are then counted anew."""
 
 
 class PrototypeBaseline(Record):
-    """Of the validation rows that it leads."""
+    """Of the validation rows in its segment."""
 
     name: str
     n_rows: int
@@ -30,36 +36,52 @@ class Baseline(Record):
     positive: int
     costs: Costs | None
     is_calibrated: bool
+    """Whether `chances` can be trusted."""
     label_column: Column
     features: list[Column]
-    columns: list[ColumnReference]
+    columns: list[WatchedColumn]
     """They count no rows if the model's file has no summary."""
     prototypes: list[PrototypeBaseline] | None = None
     centre: float = 0.0
     scale: float = 1.0
     """Numbers are summed as their distance from `centre`, in this unit."""
+    class_shares: list[float] | None = None
+    """Those that `class_weight` evened out."""
+    scores: Scores | None = None
+    n_scored_rows: int = 0
+    """Of the test; or if it had none, of the validation."""
+    is_weighted: bool = False
+    tally_version: int = 1
 
     @classmethod
     def of(cls, model: Model) -> "Baseline":
         predictor, spec = model.predictor, model.predictor.spec
         middle, above = from_link(spec.target_mean + np.array([0, spec.target_scale]), spec.link)
+        card, shares = model.card, _class_shares(model) if spec.config.class_weight else None
+        columns = model.reference.columns if model.reference else _blank_columns(model)
         baseline = cls(
             target=spec.target,
             positive=spec.positive,
             costs=spec.config.costs,
-            is_calibrated=not spec.config.class_weight,
+            is_calibrated=bool(shares) or not spec.config.class_weight,
             label_column=spec.label_column,
             features=predictor.features,
-            columns=model.reference.columns if model.reference else _blank_columns(model),
+            columns=watched(columns, predictor, card.feature_importance),
+            class_shares=shares,
+            scores=card.metrics,
+            n_scored_rows=card.training.n_rows["test" if card.metrics.test else "validation"],
+            is_weighted=spec.config.weight_column is not None,
+            tally_version=TALLY_VERSION,
             **{} if spec.target.classes else {"centre": middle, "scale": above - middle or 1.0},
         )
         if not (names := predictor.prototype_names):
             return baseline
         rows = np.reshape((model.reference and model.reference.coordinates) or [], (-1, len(names)))
-        found = predictor.interpret(rows)
-        sizes = np.bincount(found.leads(), None, len(names))
-        heights = baseline.heights(found.answers) / sizes[found.leads()]
-        means = np.bincount(found.leads(), heights, len(names))
+        stored = model.reference and model.reference.leads
+        leads = np.array(stored) if stored else _likeliest_leads(predictor, rows)
+        sizes = np.bincount(leads, None, len(names))
+        heights = baseline.heights(predictor.interpret(rows).answers) / sizes[leads]
+        means = np.bincount(leads, heights, len(names))
         prototypes = [
             PrototypeBaseline(name=name, n_rows=size, mean_height=mean)
             for name, size, mean in zip(names, sizes, means, strict=True)
@@ -91,8 +113,33 @@ class Baseline(Record):
             return answers.max(axis=1)
         return answers[:, self.positive if self.target.classes else 0]
 
+    def chances(self, probabilities: Floats) -> Floats:
+        """Of a row's having each class. `class_weight` has trained for classes of one size."""
+        if self.class_shares is None:
+            return probabilities
+        odds = probabilities * self.class_shares + 1e-300
+        return odds / odds.sum(axis=1, keepdims=True)
+
     def in_units(self, numbers: Floats) -> Floats:
         return (numbers / self.scale - self.centre / self.scale).clip(-FARTHEST, FARTHEST)
+
+
+def _likeliest_leads(predictor: Predictor, coordinates: Floats) -> Indices:
+    """For a file that lacks them. A row's own segment nearly always outweighs the others."""
+    if n_rules := len(predictor.segments.rules):
+        return coordinates[:, :n_rules].argmax(axis=1)
+    answers = predictor.interpret(coordinates).answers
+    return predictor.segments.find(predictor.encoder.blank(), coordinates, answers)
+
+
+def _class_shares(model: Model) -> list[float] | None:
+    """If the file lacks them: a constant answer's average precision is the positive share."""
+    if model.reference and model.reference.class_shares:
+        return model.reference.class_shares
+    spec, constant = model.predictor.spec, model.card.metrics.test_baseline or {}
+    if spec.target.task != "binary" or not (share := constant.get("average_precision")):
+        return None
+    return [1 - share, share] if spec.positive else [share, 1 - share]
 
 
 def _blank_columns(model: Model) -> list[ColumnReference]:

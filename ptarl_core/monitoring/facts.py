@@ -1,6 +1,6 @@
 """What is stored of a logged row. With its facts it can be tallied again with no model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from ptarl_core.model.intervals import REPORTED_LEVEL, expected_errors, highest_
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.monitoring.baseline import Baseline
 from ptarl_core.tables.cells.conversion import shown_cells
+from ptarl_core.tables.row_spec import RowSpec
+from ptarl_core.tables.rows import rows_from_json
 from ptarl_core.tables.schema import Cell
 from ptarl_core.tables.table import Table
 
@@ -45,6 +47,16 @@ def facts_of(
     return facts
 
 
+def with_segments(predictor: Predictor, table: Table, facts: np.ndarray) -> np.ndarray:
+    """An earlier release logged each row under its largest coordinate."""
+    weights = np.eye(len(predictor.prototype_names))[facts["lead"]]  # which only settle ties
+    facts = facts.copy()
+    facts["lead"] = predictor.segments.find(
+        predictor.encoder.encode(table), weights, facts["answers"]
+    )
+    return facts
+
+
 def read_facts(baseline: Baseline, stored: Iterable[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join(stored), _layout(baseline))
 
@@ -58,6 +70,13 @@ def cells_of(baseline: Baseline, table: Table) -> list[list[Cell]]:
         else cells
         for column, cells in zip(baseline.features, found, strict=True)
     ]
+
+
+def table_of_cells(baseline: Baseline, rows: Sequence[list[Cell]]) -> Table:
+    # Times are logged as moments, whichever rule of zones the version that read them had.
+    plain = [column.model_copy(update={"zone": None}) for column in baseline.features]
+    table = rows_from_json(list(map(baseline.named, rows)), RowSpec(plain, plain)).table
+    return Table(baseline.features, table.values, table.n_rows)
 
 
 def answers_of(baseline: Baseline, fact: np.void) -> dict[str, Any]:

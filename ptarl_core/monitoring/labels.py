@@ -1,6 +1,8 @@
 """True values that come after their predictions, by the rows' ids."""
 
+import random
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -8,7 +10,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from ptarl_core.errors import RowsError, listing, quote
+from ptarl_core.errors import RowsError, left_out, listing, quote
 from ptarl_core.monitoring.baseline import FARTHEST, Baseline
 from ptarl_core.preprocessing.target import new_class_warnings
 from ptarl_core.tables.cells.conversion import shown_cells
@@ -16,7 +18,7 @@ from ptarl_core.tables.cells.text import PLAIN_NUMBER, as_text, clean_text
 from ptarl_core.tables.row_spec import RowSpec
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.schema import Column
-from ptarl_core.tables.table import Floats
+from ptarl_core.tables.table import Floats, Indices
 
 LabelCell = tuple[str, str | float]
 """A target's name, and a class as it is spelled, or a number."""
@@ -45,6 +47,15 @@ def id_spellings(cell: object) -> set[str]:
     if _LONG_NUMBER.fullmatch(text):
         return {text, pa.scalar(float(text)).cast(pa.string()).as_py()}
     return {text}
+
+
+def sampled(ids: list[str | None], rate: float, key: str | None) -> Indices:
+    """The rows to log. By id, so that every version logs the same; or as `key` did before."""
+    if rate == 1:
+        return np.arange(len(ids))
+    draw = random.Random(key).random if key else random.random
+    draws = [draw() if row_id is None else zlib.crc32(row_id.encode()) / 2**32 for row_id in ids]
+    return np.flatnonzero(np.less(draws, rate))
 
 
 def read_labels(
@@ -142,7 +153,7 @@ def _values(
         if values.setdefault(row_id, value) != value:
             raise RowsError(f"Row {number} gives id {quote(row_id)} a second label. Send one.")
     n_blank = cells.count(None)
-    blanks = [f"{n_blank} rows have no {quote(name)} and were left out."] * bool(n_blank)
+    blanks = [left_out(n_blank, f"no {quote(name)}")] if n_blank else []
     unknown = set(new)
     n_new = sum(value in unknown for value in values.values())
     n_rows = max(len(values), 2 * _FEWEST_TO_REFUSE - 1)

@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from ptarl_core.base.record import Record
-from ptarl_core.insight.drift import SIGNIFICANCE, compare_bins, holm, share_p
+from ptarl_core.insight.shifts import Verdict, judge, share_shift
 from ptarl_core.model.reference import ColumnReference
 from ptarl_core.monitoring.baseline import Baseline
+from ptarl_core.monitoring.losses import Check, checks_of
 from ptarl_core.monitoring.scores import scores_of
-from ptarl_core.monitoring.tally import layout
+from ptarl_core.monitoring.tally import named_sums
 from ptarl_core.preprocessing.features import MISSING, OTHER
 from ptarl_core.tables.table import Floats, Indices
 
@@ -41,10 +42,11 @@ class ColumnReport(Record):
     """As drift gives it. Null, like `p_value`, if the model's file has no summary."""
     p_value: float | None
     drifted: bool
+    importance: float | None
 
 
 class PrototypeReport(Record):
-    """Of the rows that have their largest coordinate on it."""
+    """Of the rows in its segment."""
 
     index: int
     name: str
@@ -78,10 +80,13 @@ class Section(Record):
     """On the rows that have a label."""
     expected_metrics: dict[str, float | None] | None = None
     """On the others, if the model's own probabilities or intervals are right."""
+    checks: list[Check] = Field(default_factory=list)
+    """On the labelled rows of `model_id`: the scores that health goes by, and what it expected."""
     predictions: Spread | None = None
+    verdict: Verdict = "too_few_rows"
     drifted: bool = False
     columns: list[ColumnReport] = Field(default_factory=list)
-    """The largest score first."""
+    """Those that drifted first, and then by importance."""
     prototypes: list[PrototypeReport] | None = None
 
 
@@ -89,7 +94,7 @@ def make_section(tallies: dict[str, Floats], baselines: dict[str, Baseline]) -> 
     """Both are by model id."""
     if not tallies:
         return Section()
-    named = {key: tally.view(layout(baselines[key]))[0] for key, tally in tallies.items()}
+    named = {key: named_sums(baselines[key], tally) for key, tally in tallies.items()}
     model_id = max(tallies, key=lambda key: named[key]["pooled"]["n"])
     baseline, busiest, kind = baselines[model_id], named[model_id], named[model_id].dtype["pooled"]
     alike = [
@@ -97,19 +102,29 @@ def make_section(tallies: dict[str, Floats], baselines: dict[str, Baseline]) -> 
     ]
     pooled = np.sum(alike, axis=0).view(kind)[0]
 
-    columns = _columns(baseline, busiest)
     missing, unseen = Counter[str](), Counter[str]()
     for key, sums in named.items():
-        for column, counts in _bins(baselines[key], sums):
+        for column, counts in zip(baselines[key].columns, _bins(baselines[key], sums), strict=True):
             n_missing, n_unseen = _oddities(column, counts)
             missing[column.name] += n_missing
             unseen[column.name] += n_unseen
+    prototypes, leads = (
+        list(_prototypes(baseline, busiest["prototypes"])),
+        baseline.prototypes or [],
+    )
+    n_before, n_now = sum(p.n_rows for p in leads), int(busiest["pooled"]["n"])
+    shifts = [
+        share_shift(before.n_rows, n_before, now["n_rows"], n_now)
+        for before, now in zip(leads, prototypes, strict=True)
+        if n_before
+    ]
+    verdict, columns, of_prototypes = judge(baseline.columns, _bins(baseline, busiest), shifts)
+    for found, finding in zip(prototypes, of_prototypes, strict=False):
+        found |= finding
     for found in columns:
         found |= {"n_missing": missing[found["name"]], "n_unseen": unseen[found["name"]]}
-    prototypes = list(_prototypes(baseline, busiest["prototypes"]))
-    tested = [found for found in (*columns, *prototypes) if found["p_value"] is not None]
-    for found, p in zip(tested, holm(np.array([x["p_value"] for x in tested])), strict=True):
-        found |= {"p_value": p, "drifted": p <= SIGNIFICANCE}
+        if not any(baseline.columns[0].counts):
+            found |= {"score": None, "p_value": None}
     everyone = [sums["pooled"] for sums in named.values()]
     return Section(
         n_rows=sum(sums["n"] for sums in everyone),
@@ -118,31 +133,26 @@ def make_section(tallies: dict[str, Floats], baselines: dict[str, Baseline]) -> 
         model_id=model_id,
         metrics=scores_of(baseline, pooled["real"], is_real=True),
         expected_metrics=scores_of(baseline, pooled["expected"], is_real=False),
+        checks=checks_of(baseline, busiest["losses"]),
         predictions=_spread(baseline, pooled),
-        drifted=any(found["drifted"] for found in tested),
-        columns=[ColumnReport(**x) for x in sorted(columns, key=lambda x: -(x["score"] or 0))],
+        verdict=verdict,
+        drifted=verdict == "drifted",
+        columns=[ColumnReport(**found) for found in columns],
         prototypes=[PrototypeReport(**found) for found in prototypes] or None,
     )
 
 
-def _bins(baseline: Baseline, sums: np.void) -> Iterator[tuple[ColumnReference, Indices]]:
-    ends = np.cumsum([column.n_bins for column in baseline.columns])
-    return zip(baseline.columns, np.split(sums["bins"].astype(np.int64), ends[:-1]), strict=True)
+def _bins(baseline: Baseline, sums: np.void) -> list[Indices]:
+    """As each column's `count` gives them."""
+    parts = np.split(sums["bins"], np.cumsum([column.n_bins for column in baseline.columns])[:-1])
+    return [np.append(*x).astype(np.int64) for x in zip(parts, sums["wild"], strict=True)]
 
 
 def _oddities(column: ColumnReference, counts: Indices) -> tuple[int, int]:
     """Missing cells, and unseen ones."""
     if column.cuts is None:
         return counts[MISSING], counts[OTHER]
-    return counts[-1], counts[0] + counts[-2] if column.cuts and not column.is_text else 0
-
-
-def _columns(baseline: Baseline, sums: np.void) -> list[dict[str, Any]]:
-    found = []
-    for column, counts in _bins(baseline, sums):
-        score, p = compare_bins(column, counts) if any(column.counts) else (None, None)
-        found.append({"name": column.name, "score": score, "p_value": p, "drifted": False})
-    return found
+    return counts[-3], counts[[0, -4, -2, -1]].sum() if column.cuts and not column.is_text else 0
 
 
 def _reference_mean(baseline: Baseline) -> float | None:
@@ -166,7 +176,6 @@ def _prototypes(baseline: Baseline, sums: np.void) -> Iterator[dict[str, Any]]:
             found |= {
                 "reference_share": was,
                 "change": share - was,
-                "p_value": share_p(before.n_rows, n_before - before.n_rows, n, n_rows - n),
                 "prediction_change": share * (mean - usual) - was * (before.mean_height - usual),
             }
         if n_known:

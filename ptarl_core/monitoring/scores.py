@@ -7,7 +7,7 @@ from ptarl_core.monitoring.baseline import Baseline
 
 
 def scores_of(baseline: Baseline, sums: np.void, *, is_real: bool) -> Metrics | None:
-    if sums["n"] < 1:
+    if sums["n"] < 1 or not (is_real or baseline.is_calibrated):
         return None
     found = (_of_classes if baseline.target.classes else _of_numbers)(baseline, sums)
     needs_labels = () if is_real else ("calibration_error", "r2", "coverage_90")

@@ -5,6 +5,7 @@ import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.insight.metrics import CALIBRATION_BINS, calibration_gaps
 from ptarl_core.monitoring.baseline import FARTHEST, Baseline
+from ptarl_core.monitoring.losses import LOSS_SUMS, losses_of
 from ptarl_core.tables.table import Floats, Indices
 
 _N_STEPS = 2048  # of the grid on which quantiles and rankings are read
@@ -15,7 +16,7 @@ _OF_PROTOTYPES = ("n", "heights", "n_labelled", "errors", "expected_errors")
 
 
 def layout(baseline: Baseline) -> np.dtype:
-    """It is stored, so it cannot change. `pooled` is alike for versions with one target."""
+    """It is stored, so it may only grow at its end. `pooled` is alike for one target's versions."""
     n_classes = len(baseline.target.classes or [])
     scores = np.dtype([(name, "f8") for name in _OF_NUMBERS])
     if n_classes:
@@ -43,12 +44,20 @@ def layout(baseline: Baseline) -> np.dtype:
             ("pooled", np.dtype(pooled)),
             ("bins", "f8", (sum(column.n_bins for column in baseline.columns),)),
             ("prototypes", [(name, "f8", (n_prototypes,)) for name in _OF_PROTOTYPES]),
+            ("wild", "f8", (len(baseline.columns), 2)),
+            ("losses", LOSS_SUMS),
         ]
     )
 
 
 def empty_tally(baseline: Baseline) -> Floats:
     return np.zeros(layout(baseline).itemsize // 8)
+
+
+def named_sums(baseline: Baseline, tally: Floats) -> np.void:
+    """A view."""
+    sums: np.void = tally.view(layout(baseline))[0]
+    return sums
 
 
 def pack(tally: Floats) -> bytes | None:
@@ -67,7 +76,7 @@ def add_packed(tally: Floats, packed: bytes) -> None:
 
 def tally_of(baseline: Baseline, facts: np.ndarray, truths: Floats) -> Floats:
     """`truths` is NaN for a row with no label."""
-    sums = (tally := empty_tally(baseline)).view(layout(baseline))[0]
+    sums = named_sums(baseline, tally := empty_tally(baseline))
     pooled, answers = sums["pooled"], facts["answers"].astype(np.float64)
     heights = baseline.in_units(baseline.heights(answers))
     steps = _steps(baseline, heights)
@@ -75,21 +84,24 @@ def tally_of(baseline: Baseline, facts: np.ndarray, truths: Floats) -> Floats:
     pooled["steps"], pooled["heights"] = (np.bincount(steps, w, _N_STEPS) for w in (None, heights))
     pooled["squared_heights"] = np.square(heights).sum()
     starts = np.cumsum([0, *(column.n_bins for column in baseline.columns)])
-    sums["bins"] = np.bincount((facts["bins"] + starts[:-1]).ravel(), None, starts[-1])
+    beyond = facts["bins"] - np.diff(starts)
+    sums["bins"] = np.bincount((facts["bins"] + starts[:-1])[beyond < 0], None, starts[-1])
+    sums["wild"] = np.transpose([(beyond == side).sum(axis=0) for side in (0, 1)])
 
     known = ~np.isnan(truths)
+    losses = losses_of(baseline, facts[known], truths[known])
+    sums["losses"] = np.array(losses.sums(), LOSS_SUMS)
     if baseline.target.classes:
         y, predicted = truths[known].astype(np.int64), facts["predicted"].astype(np.int64)
-        errors = predicted[known] != y
-        expected_errors = 1 - answers[np.arange(len(facts)), predicted]
         shares = (y[:, None] == np.arange(answers.shape[1])).astype(np.float64)
-        for part, rows, true in (("real", known, shares), ("expected", ~known, answers[~known])):
+        chances = baseline.chances(answers[~known])
+        for part, rows, true in (("real", known, shares), ("expected", ~known, chances)):
             _add_classes(pooled[part], true, answers[rows], predicted[rows], steps[rows])
         pooled["real"]["log_loss"] -= np.log(1e-15) * (y == answers.shape[1]).sum()  # new classes
         pooled["real"]["gaps"] = calibration_gaps(y, answers[known], 1.0)
     else:
         values = baseline.in_units(truths[known])
-        errors, (low, high) = np.abs(values - heights[known]), facts["bounds"][known].T
+        errors, (low, high) = losses.errors, facts["bounds"][known].T
         expected_errors, roots = (facts["expected_errors"] / baseline.scale).clip(max=FARTHEST).T
         covered = (low <= truths[known]) & (truths[known] <= high)
         real = known, errors, errors**2, values, values**2, ~np.isnan(low), covered
@@ -99,7 +111,7 @@ def tally_of(baseline: Baseline, facts: np.ndarray, truths: Floats) -> Floats:
     if n_prototypes := len(baseline.prototypes or []):
         leads = facts["lead"]
         parts = [(leads, None), (leads, heights)]
-        parts += [(leads[known], terms) for terms in (None, errors, expected_errors[known])]
+        parts += [(leads[known], terms) for terms in (None, losses.errors, losses.expected_errors)]
         sums["prototypes"] = tuple(np.bincount(k, terms, n_prototypes) for k, terms in parts)
     return tally
 
