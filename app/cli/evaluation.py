@@ -167,10 +167,14 @@ def _comparison_lines(found: Comparison, against: str | None) -> Lines:
 
 
 def _drift_lines(found: Drift, names: dict[int, str]) -> Lines:
-    yield f"{'Drift' if found['drifted'] else 'No drift'} in {found['n_rows']} rows."
+    yield {
+        "drifted": f"Drift in {found['n_rows']} rows.",
+        "stable": f"No drift in {found['n_rows']} rows.",
+        "too_few_rows": "Too few rows to tell: it takes 50, here and in training.",
+    }[found["verdict"]]
     yield from section(
-        ["column", "score", "p-value", "drifted"],
-        pick(found["columns"], "name", "score", "p_value", "drifted"),
+        ["column", "score", "p-value", "drifted", "importance"],
+        pick(found["columns"], "name", "score", "p_value", "drifted", "importance"),
     )
     yield from section(
         ["prototype", "share before", "share now", "p-value", "drifted", "name"],

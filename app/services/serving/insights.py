@@ -95,4 +95,5 @@ def drift_of_rows(
     predictor, reference = model.predictor, model.require_reference()
     table = read(bounded(expected_of(predictor, Extras()), settings)).table
     warnings = [*table.warnings, *predictor.encoder.warnings(table)]
-    return measure_drift(predictor, reference, table, significance, control), warnings
+    importance = model.card.feature_importance
+    return measure_drift(predictor, reference, table, significance, control, importance), warnings
