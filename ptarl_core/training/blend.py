@@ -88,7 +88,7 @@ def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) ->
         ),
         warnings=list(dict.fromkeys(text for card in cards for text in card.warnings)),
     )
-    no_pspace = {"coordinates": None, "network_coordinates": None}
+    no_pspace = {"coordinates": None, "leads": None, "network_coordinates": None}
     reference = kept[0].reference and kept[0].reference.model_copy(update=no_pspace)
     return Model(predictor, card, reference=reference, held_out=held_out)
 

@@ -33,6 +33,14 @@ def recorded(folder):
 
 def assert_holds(now, then, place=""):
     """Fields may have been added; numbers may differ as two CPUs' do."""
+    if "/report" in str(place) and place.endswith(".columns"):
+        now, then = ({column["name"]: column for column in x} for x in (now, then))  # now ranked
+        for date in ("day", "when"):  # whose later values no longer count
+            assert now[date]["score"] <= then[date].pop("score") + 1e-9
+    if "/report" in str(place) and place.endswith(".prototypes") and then:  # now by their rules
+        now, then = (
+            [sum(p[name] for p in x) for name in ("n_rows", "n_labelled")] for x in (now, then)
+        )
     if isinstance(then, dict):
         for key, value in then.items():
             assert_holds(now[key], value, f"{place}.{key}")

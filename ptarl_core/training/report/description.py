@@ -10,6 +10,8 @@ from ptarl_core.model.file import Model
 from ptarl_core.model.fingerprints import Fingerprints, row_keys
 from ptarl_core.model.manifest import Importance
 from ptarl_core.model.reference import Reference, describe_columns
+from ptarl_core.preprocessing.plan import Plan
+from ptarl_core.tables.table import Indices
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.report.card import Fit
 from ptarl_core.training.report.figures import make_figures
@@ -44,6 +46,7 @@ def describe(fit: Fit) -> Model:
     reference = Reference(
         columns=describe_columns(data.table, learned, columns, predictor.encoder),
         fingerprints=Fingerprints.of(data.table, columns, plan.y[learned], learned),
+        class_shares=_class_shares(plan, learned) if card.config.class_weight else None,
     )
     if fit.phase1:
         n_rows = _MAP_ROWS_A_SECOND * max(budget.seconds_left(), 0)
@@ -51,7 +54,8 @@ def describe(fit: Fit) -> Model:
         n_rows = min(_REFERENCE_ROWS, _REFERENCE_CELLS // len(predictor.require_pspace()))
         rows = plan.sample("validation", n_rows)
         found = {
-            "coordinates": trained.predict(rows).coordinates,
+            "coordinates": (answered := trained.predict(rows)).coordinates,
+            "leads": answered.leads(),
             "network_coordinates": predictor.first_network().predict(data.table, rows).coordinates,
         }
         changes = {name: x.round(6).tolist() for name, x in found.items() if x is not None}
@@ -61,6 +65,11 @@ def describe(fit: Fit) -> Model:
     keys = row_keys(data.table, columns, plan.y[learned], learned)
     held_out = fit.model.held_out and replace(fit.model.held_out, keys=keys)
     return Model(predictor, card, figures, profiles, reference, held_out)
+
+
+def _class_shares(plan: Plan, rows: Indices) -> list[float]:
+    sizes = np.bincount(plan.y[rows], plan.weights_of(rows), plan.target.n_outputs)
+    return list(sizes / sizes.sum())
 
 
 def _with_entity(importance: list[Importance], fit: Fit) -> list[Importance]:
