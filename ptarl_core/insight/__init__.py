@@ -11,11 +11,12 @@ from ptarl_core.insight.evaluation import (
     evaluate,
     evaluation_of,
 )
-from ptarl_core.insight.explanations import Explanation, Interval, explain_each, explain_rows
+from ptarl_core.insight.explanations import Explanation, Interval, Reason, explain, explain_each
 from ptarl_core.insight.grouping import with_cells
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.new_threshold import with_threshold
 from ptarl_core.insight.prototypes import lacks_counts, recounted
+from ptarl_core.insight.reasons import Explainer
 from ptarl_core.insight.report import Origin, report_html
 from ptarl_core.insight.tree_rules import Rule, read_rules
 from ptarl_core.insight.verification import verify
@@ -29,9 +30,11 @@ __all__ = [
     "Comparison",
     "Drift",
     "Evaluation",
+    "Explainer",
     "Explanation",
     "Interval",
     "Origin",
+    "Reason",
     "Rule",
     "Sweep",
     "answer_held_out",
@@ -40,8 +43,8 @@ __all__ = [
     "compare",
     "evaluate",
     "evaluation_of",
+    "explain",
     "explain_each",
-    "explain_rows",
     "find_neighbours",
     "lacks_counts",
     "measure_drift",

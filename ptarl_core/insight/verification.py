@@ -8,7 +8,8 @@ import numpy as np
 from ptarl_core.errors import ModelFileError
 from ptarl_core.insight.disclosure import public_prototypes
 from ptarl_core.insight.drift import measure_drift
-from ptarl_core.insight.explanations import explain_rows
+from ptarl_core.insight.explanations import explain
+from ptarl_core.insight.reasons import Explainer
 from ptarl_core.insight.tree_rules import read_rules
 from ptarl_core.insight.what_if import sweep_column
 from ptarl_core.model.answers import Extras, answer_rows, as_table, expected_of, spell_labels
@@ -56,7 +57,7 @@ def verify(model: Model) -> None:
                 if not column.is_text:
                     sweep_column(predictor, reference, rows[:1], column.name, Extras(), 2).curves[0]
             if len(predictor.features) <= _MOST_EXPLAINED_FEATURES:
-                explain_rows(predictor, reference, rows[:1], Extras())
+                next(explain(Explainer(model), rows[:1], Extras())[0])
     with _trying("describing it"):
         if has_pspace:
             public_prototypes(model)

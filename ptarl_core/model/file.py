@@ -8,6 +8,7 @@ from typing import Any
 from ptarl_core.base import tensor_file
 from ptarl_core.errors import ModelFileError, NotSupportedError
 from ptarl_core.model import upgrade
+from ptarl_core.model.background import Background
 from ptarl_core.model.held_out import HeldOut
 from ptarl_core.model.loading import load_predictor
 from ptarl_core.model.manifest import Figures, Manifest, ModelCard
@@ -38,11 +39,13 @@ class Model:
     profiles: list[Profile] | None = None
     reference: Reference | None = None
     held_out: HeldOut | None = None
+    background: Background | None = None
 
     def to_bytes(self) -> bytes:
         parts = {name: getattr(self, name) for name in Manifest.model_fields if name != "spec"}
         manifest = Manifest(spec=self.predictor.spec, **parts)
         tensors = self.predictor.tensors() | (self.held_out.tensors() if self.held_out else {})
+        tensors |= self.background.tensors() if self.background else {}
         return tensor_file.pack(FORMAT, FORMAT_VERSION, manifest.model_dump(mode="json"), tensors)
 
     @classmethod
@@ -53,7 +56,8 @@ class Model:
             tensors = upgrade.upgrade(content, tensors)
             parts = dict(Manifest.model_validate(content))
             predictor = load_predictor(parts.pop("spec"), tensors, backbone)
-            return cls(predictor, **parts, held_out=HeldOut.load(tensors))
+            parts |= {"held_out": HeldOut.load(tensors), "background": Background.load(tensors)}
+            return cls(predictor, **parts)
 
     def held_out_of(self, table: Table) -> HeldOut:
         """`table` is the one that it was trained on."""

@@ -27,7 +27,7 @@ def load_predictor(spec: Spec, tensors: Arrays, module: Any = None) -> Predictor
         blend = BlendScorer(spec.ensemble, loaded)
         predictor = Predictor(spec, blend.encoder(), blend)
     else:
-        others = ("knots/", "texts/", "held_out/")
+        others = ("knots/", "texts/", "held_out/", "background/")
         arrays = {name: x for name, x in tensors.items() if not name.startswith(others)}
         if not spec.config.method and spec.config.backbone != CUSTOM_BACKBONE:
             _check_size(spec, arrays)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ptarl_core.model.background import Background
 from ptarl_core.model.ensemble import Ensemble
 from ptarl_core.model.file import Model
 from ptarl_core.model.held_out import HeldOut
@@ -90,7 +91,8 @@ def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) ->
     )
     no_pspace = {"coordinates": None, "leads": None, "network_coordinates": None}
     reference = kept[0].reference and kept[0].reference.model_copy(update=no_pspace)
-    return Model(predictor, card, reference=reference, held_out=held_out)
+    background = Background.of(predictor, table, plan.labelled_rows(), plan.weights)
+    return Model(predictor, card, reference=reference, held_out=held_out, background=background)
 
 
 def _answers(held: dict[str, HeldOut], part: str) -> tuple[Indices, dict[str, Floats]]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ptarl_core.config.search import SearchConfig
-from ptarl_core.insight import answer_held_out, evaluate, explain_rows, measure_drift, verify
+from ptarl_core.insight import Explainer, answer_held_out, evaluate, explain, measure_drift, verify
 from ptarl_core.model import Extras, Model, answer_rows, expected_of, to_onnx
 from ptarl_core.tables import rows_from_json
 from ptarl_core.training import blend_models, fit, run_search, train
@@ -301,7 +301,7 @@ def test_an_entitys_effect_is_in_the_sum_the_explanation_and_onnx():
     exported = run_onnx(to_onnx(model.predictor), rows)
     np.testing.assert_allclose(exported["prediction"], found.values, rtol=1e-5)
     parsed = rows_from_json(rows, expected_of(model.predictor, Extras()))
-    explanations = explain_rows(model.predictor, model.reference, parsed, Extras())[0]
+    explanations = explain(Explainer(model), parsed, Extras())[0]
     assert sum(item.features[0].name == "who" for item in explanations) > len(rows) / 2
 
 

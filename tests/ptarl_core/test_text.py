@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 
 from ptarl_core.errors import ConfigError, NotSupportedError, PTaRLError
-from ptarl_core.insight import explain_rows, find_neighbours, measure_drift, sweep_column, verify
+from ptarl_core.insight import (
+    Explainer,
+    explain,
+    find_neighbours,
+    measure_drift,
+    sweep_column,
+    verify,
+)
 from ptarl_core.model import Extras, Model, expected_of, to_onnx
 from ptarl_core.preprocessing.text import terms_of
 from ptarl_core.tables import rows_from_json
@@ -69,7 +76,7 @@ def test_a_text_is_one_column_of_an_explanation_and_names_its_words():
     assert model.card.metrics.test["roc_auc"] > 0.95
     cells = [{"age": 30, "comment": "It came BROKEN, w3."}, {"age": 30, "comment": None}]
     rows = rows_from_json(cells, expected_of(model.predictor, Extras()))
-    (told, empty), warnings = explain_rows(model.predictor, model.reference, rows, Extras())
+    (told, empty), warnings = explain(Explainer(model), rows, Extras())
     assert (told.prediction, warnings) == ("angry", [])
     assert [part.name for part in told.features] == ["comment", "age"]
     assert told.features[0].words[0].text == "broken" and told.features[0].words[0].score > 0

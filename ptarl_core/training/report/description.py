@@ -6,6 +6,7 @@ import numpy as np
 
 from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.prototypes import describe_prototypes
+from ptarl_core.model.background import Background
 from ptarl_core.model.file import Model
 from ptarl_core.model.fingerprints import Fingerprints, row_keys
 from ptarl_core.model.manifest import Importance
@@ -60,11 +61,13 @@ def describe(fit: Fit) -> Model:
         }
         changes = {name: x.round(6).tolist() for name, x in found.items() if x is not None}
         reference = reference.model_copy(update=changes)
+    rows = learned if budget.has_time() else plan.sample("train", _REFERENCE_ROWS)
+    background = Background.of(predictor, data.table, rows, plan.weights)
     training = card.training.model_copy(update={"seconds": round(budget.checkpoint.elapsed_s, 3)})
     card = card.model_copy(update={"feature_importance": importance, "training": training})
     keys = row_keys(data.table, columns, plan.y[learned], learned)
     held_out = fit.model.held_out and replace(fit.model.held_out, keys=keys)
-    return Model(predictor, card, figures, profiles, reference, held_out)
+    return Model(predictor, card, figures, profiles, reference, held_out, background)
 
 
 def _class_shares(plan: Plan, rows: Indices) -> list[float]:
