@@ -78,10 +78,7 @@ def comparable_metric(first: Spec, other: Spec, metric: Metric | None) -> Metric
 
 
 def compare(
-    answered: Answered,
-    other: Answered,
-    metric: Metric | None = None,
-    models: tuple[Model, Model] | None = None,
+    answered: Answered, other: Answered, metric: Metric | None, models: tuple[Model, Model]
 ) -> Comparison:
     """By the first one's weights, and by its costs and positive class unless only the other has
     costs. `models` are those that answered."""
@@ -89,10 +86,8 @@ def compare(
     metric = comparable_metric(spec, other_spec, metric)
     if len(answered.rows) != len(other.rows):
         raise RowsError("The two models find labels in different rows. Leave out those with none.")
-    n_labelled, n_out_of_fold, summary, split = len(answered.rows), 0, "", None
-    if models:
-        answered, other, n_out_of_fold, summary = fair_rows(models, answered, other)
-        split = models[0].card.split
+    n_labelled, split = len(answered.rows), models[0].card.split
+    answered, other, n_out_of_fold, summary = fair_rows(models, answered, other)
     ours, theirs = answered.scored, replace(other.scored, weights=answered.scored.weights)
     if other_spec.config.costs and not spec.config.costs:
         ours = _judged_like(ours, other_spec)

@@ -66,8 +66,9 @@ def choose_rows(
     heads = [next(read()).take(slice(overlap.SAMPLE_ROWS)) for read in parts]
     named = [c for c in columns if names.is_named_as_id(c.name)]
     unique = [c for c in columns if c.type == "identifier" and not names.is_named_as_index(c.name)]
-    counters = [c for c in named or unique if not ids and _counts_rows(c, columns, heads)]
-    key = [c for c in columns if c.name in ids] or [c for c in named or unique if c not in counters]
+    named += [] if any(c in unique for c in named) else unique
+    counters = [c for c in named if not ids and _counts_rows(c, columns, heads)]
+    key = [c for c in columns if c.name in ids] or [c for c in named if c not in counters]
     times = [c for c in columns if key and not is_forced and _tells_when(c, heads) and c not in key]
     compared = [
         c
@@ -117,7 +118,8 @@ def _shared(earlier: Hashes, later: Hashes, chance: float) -> np.ndarray:
 
 def _tells_when(column: Column, heads: list[Table]) -> bool:
     """The time of an edit does not: a row that is edited is the same row."""
-    is_time = column.type == "datetime" or names.is_named_as_period(column.name)
+    is_whole = column.type != "numeric" or column.integer
+    is_time = column.type == "datetime" or (is_whole and names.is_named_as_period(column.name))
     is_filled = not any(is_missing(head.values[column.name]).all() for head in heads)
     return is_time and is_filled and not names.is_named_as_edit(column.name)
 

@@ -54,14 +54,15 @@ def test_an_id_keeps_its_newest_row(api, name):
 
 def test_a_whole_table_that_is_fetched_again_gives_only_its_changes(api):
     old = people(range(1, 101)).assign(updated_at="2024-01-01")
-    new = old.assign(age=old["age"] + 1, updated_at="2024-02-01")
+    old["hours_per_week"] = 40
+    new = old.assign(age=old["age"] + 1, updated_at="2024-02-01", hours_per_week=30)
     assert counts(join(api, old, old.sample(frac=1, random_state=0))) == (100, 100, 0)
     assert rows_of(api, join(api, old, new)).equals(new)
 
 
 @pytest.mark.parametrize(
     ("column", "times"),
-    [("on", ["2024-01-31", "2024-02-29", "2024-03-31"]), ("month", [1, 2, 3])],
+    [("on", ["2024-01-31", "2024-02-29", "2024-03-31"]), ("visit_no", [1, 2, 3])],
 )
 def test_an_id_has_a_row_for_each_time(api, column, times):
     first, second, third = (people(range(5, 55)).assign(**{column: time}) for time in times)
