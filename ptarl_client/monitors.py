@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable
-from typing import Unpack
+from typing import Literal, Unpack
 
 from ptarl_client import replies
 from ptarl_client.bodies import Rows
@@ -38,11 +38,16 @@ class Monitors(Datasets, SendsRows):
         return self._ask(path, rows, options, may_be_dataset=True, retry=is_same)
 
     def report(
-        self, name: str, *, window: str | None = None, n_windows: int | None = None
+        self,
+        name: str,
+        *,
+        window: str | None = None,
+        n_windows: int | None = None,
+        version: int | Literal["all"] | None = None,
     ) -> replies.Report:
-        """What the model has said and how right it was: in total, by `window` and by version."""
+        """The health, scores and drift of a version, which by default is the one now served."""
         path = route("/v1/monitors/{}/report", name)
-        report = self._service.analysis(path, window=window, n_windows=n_windows)
+        report = self._service.analysis(path, window=window, n_windows=n_windows, version=version)
         warn(report["warnings"])
         return report
 

@@ -1,4 +1,5 @@
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -7,7 +8,7 @@ from app.cli.datasets import made
 from app.cli.options import DEFAULT_LIMIT, Limit, Name, Read, Table, newest, read_options
 from app.cli.terminal import Lines, exact, fields, moment, percent, pick, section, signed, table
 from ptarl_client import Client
-from ptarl_client.replies import Monitor, Report, Section
+from ptarl_client.replies import Monitor, Report
 
 cli = Group("monitors", "Log a model's predictions, and score them later.")
 
@@ -58,9 +59,12 @@ def report(
     name: Name,
     window: Annotated[str, typer.Option(help="Such as 5m, 1h, 1d or 1w.")] = "1d",
     n_windows: Annotated[int | None, typer.Option(help="How many of the newest.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="A number, or all. If left out, the one now served.")
+    ] = None,
 ) -> Output:
-    """Show scores and drift: in total, by window of time and by version."""
-    found = client.report(name, window=window, n_windows=n_windows)
+    """Show a version's health, scores and drift, in total and by window of time."""
+    found = client.report(name, window=window, n_windows=n_windows, version=cast(Any, version))
     return Output(found, _report_lines(found))
 
 
@@ -122,24 +126,33 @@ def _report_lines(report: Report) -> Lines:
     total = report["total"]
     spread = total["predictions"] or {}
     shares = spread.get("classes") or {}
+    yield from (total["summary"], "")
     yield from fields(
         {
             "name": report["name"],
+            "health": total["health"],
             "rows": total["n_rows"],
             "labelled": total["n_labelled"],
             "dropped": report["n_dropped"] or None,
             "gaps": [f"{moment(gap['start'])} to {moment(gap['end'])}" for gap in report["gaps"]],
-            "drifted": total["drifted"],
+            "drift": _verdict(total),
             "predicted": {label: percent(share) for label, share in shares.items()},
             "mean": spread["mean"] if spread.get("of") == "value" else None,
         }
+    )
+    yield from section(
+        ["rows", "error", "expected", "cause"],
+        (
+            [x["n_rows"], x["error"], x["expected_error"], x["rule"]["text"]]
+            for x in total["causes"]
+        ),
     )
     real, expected = total["metrics"] or {}, total["expected_metrics"] or {}
     yield from section(
         ["metric", "labelled rows", "expected of the rest"],
         ([metric, real.get(metric), expected.get(metric)] for metric in real | expected),
     )
-    header = ["rows", "labelled", "score", "expected", "drifted"]
+    header = ["rows", "labelled", "score", "expected", "drift"]
     yield from section(
         ["window", *header],
         ([moment(window["start"]), *_summary(window)] for window in report["windows"]),
@@ -149,8 +162,8 @@ def _report_lines(report: Report) -> Lines:
         ([version["version"], *_summary(version)] for version in report["versions"]),
     )
     yield from section(
-        ["column", "missing", "unseen", "drift score", "drifted"],
-        pick(total["columns"], "name", "n_missing", "n_unseen", "score", "drifted"),
+        ["column", "missing", "unseen", "drift score", "drifted", "importance"],
+        pick(total["columns"], "name", "n_missing", "n_unseen", "score", "drifted", "importance"),
     )
     yield from section(
         [
@@ -180,10 +193,14 @@ def _report_lines(report: Report) -> Lines:
     )
 
 
-def _summary(part: Section) -> list[Any]:
+def _summary(part: Mapping[str, Any]) -> list[Any]:
     """Each score is named, since versions may differ in their task."""
     real, expected = (
         {name: scores[name] for name in ("accuracy", "rmse") if name in scores}
         for scores in (part["metrics"] or {}, part["expected_metrics"] or {})
     )
-    return [part["n_rows"], part["n_labelled"], real, expected, part["drifted"]]
+    return [part["n_rows"], part["n_labelled"], real, expected, _verdict(part)]
+
+
+def _verdict(part: Mapping[str, Any]) -> str:
+    return str(part["verdict"]).replace("_", " ")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 import time
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator, Sequence
@@ -11,6 +12,7 @@ from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Row, Select, delete, select
 from sqlalchemy.orm import Session, aliased
 
@@ -18,13 +20,26 @@ from app.store import audit, monitors, tallies
 from app.store.database import Database, allow_slow, clock_error, insert_many, put_rows
 from app.store.monitors import Versions
 from app.store.tables import Erasure, IdempotencyKey, Label, LoggedRow, MonitorRow
-from ptarl_core.monitoring import Baseline, Labels, read_facts, relabeller, tally_of, truths_of
+from ptarl_core.model import Predictions, Predictor
+from ptarl_core.monitoring import (
+    Baseline,
+    Labels,
+    cells_of,
+    facts_of,
+    read_facts,
+    relabeller,
+    tally_of,
+    truths_of,
+)
+from ptarl_core.tables import Table
 
 AT_ONCE = 5_000
 """Rows to a transaction, so that other writers never wait long."""
 
+_CELLS_AT_ONCE = 250_000
 _LONGEST_KEY = 64
 _SCAN_S = 900
+_PRIME = 10_007
 _HAS_LABEL = (Label.monitor == LoggedRow.monitor) & (Label.key == LoggedRow.key)
 _TALLIED = (LoggedRow.model_id, LoggedRow.logged_at, LoggedRow.key, LoggedRow.facts)
 
@@ -44,6 +59,35 @@ class Batch:
     facts: np.ndarray
     requests: list[tuple[str | None, int]]
     """For each run of rows: a digest that a repeat of its request would have too, and its size."""
+    remembered_s: float = 0
+    """How long a repeat may take to come, if that is over a day."""
+
+    @classmethod
+    def of(
+        cls,
+        source: tuple[str, str, int, Baseline],
+        predictor: Predictor,
+        table: Table,
+        found: Predictions,
+        ids: list[str | None],
+        times: np.ndarray,
+    ) -> "Batch":
+        """`source` is the fields from `monitor_id` to `baseline`."""
+        baseline, has_id = source[-1], [row_id is not None for row_id in ids]
+        return cls(
+            secrets.token_hex(8),
+            *source,
+            times=times,
+            keys=[None if row_id is None else key_of(row_id) for row_id in ids],
+            cells=[to_json(x).decode() for x in zip(ids, *cells_of(baseline, table), strict=True)],
+            facts=facts_of(baseline, predictor, table, found, has_id),
+            requests=[(None, len(ids))],
+        )
+
+
+def rows_in_a_batch(predictor: Predictor) -> int:
+    width = len(predictor.features) + predictor.spec.target.n_outputs
+    return min(AT_ONCE, max(1, _CELLS_AT_ONCE // (width + len(predictor.prototype_names))))
 
 
 def key_of(row_id: str) -> bytes:
@@ -88,7 +132,8 @@ def _are_new(session: Session, batch: Batch) -> np.ndarray:
         ):
             del firsts[digest]
     if firsts:
-        common = {"fingerprint": "", "resource_id": "", "expires_at": time.time() + tallies.DAY}
+        expires_at = time.time() + max(batch.remembered_s, tallies.DAY)
+        common = {"fingerprint": "", "resource_id": "", "expires_at": expires_at}
         columns = {name: [value] * len(firsts) for name, value in common.items()}
         insert_many(session, IdempotencyKey, {"digest": list(firsts), **columns})
     return np.repeat([not key or firsts.get(key) == i for i, key in enumerate(digests)], sizes)
@@ -133,7 +178,8 @@ def label(database: Database, name: str, labels: dict[bytes, Labels]) -> int:
                 for key, new in changed.items()
             ]
             put_rows(session, Label, stored, monitor=monitor.position)
-            _retally(session, monitor, [row for row in rows if row.key in changed], earlier, later)
+            rows_changed = [row for row in rows if row.key in changed]
+            recount(session, monitor, _retally(session, monitor, rows_changed, earlier, later))
             audit.record(session, "monitor.label", name, n_labels=len(changed))
     return len({row.key for row in rows})
 
@@ -155,9 +201,27 @@ def erase(database: Database, name: str, keys: set[bytes]) -> tuple[int, int]:
 def forget(session: Session, monitor: MonitorRow, which: ColumnElement[bool]) -> int:
     """`monitor` is locked."""
     rows = _tallied(session, _of(monitor) & which)
-    _retally(session, monitor, rows, _labels(session, monitor, [row.key for row in rows]), None)
+    labels = _labels(session, monitor, [row.key for row in rows])
+    spoiled = _retally(session, monitor, rows, labels, None)
     session.connection().execute(delete(LoggedRow).where(_of(monitor), which))
+    recount(session, monitor, spoiled)
     return len(rows)
+
+
+def recount(session: Session, monitor: MonitorRow, days: set[tuple[str, int]]) -> None:
+    """Makes the tallies of these models' days anew from their rows. `monitor` is locked."""
+    for model_id, day in days:
+        allow_slow(session, _SCAN_S)
+        tallies.clear(session, monitor, model_id, day)
+        query = select(*_TALLIED).where(of_day(monitor, model_id, day))
+        for rows in session.execute(query, execution_options={"yield_per": AT_ONCE}).partitions():
+            labels = _labels(session, monitor, [row.key for row in rows])
+            _retally(session, monitor, rows, None, labels)
+
+
+def of_day(monitor: MonitorRow, model_id: str, day: int) -> ColumnElement[bool]:
+    is_that_day = (LoggedRow.logged_at >= day) & (LoggedRow.logged_at < day + tallies.DAY)
+    return _of(monitor) & (LoggedRow.model_id == model_id) & is_that_day
 
 
 def newest(
@@ -195,6 +259,20 @@ def labelled(
         )
         for part in rows.partitions():
             yield [(row.model_id, json.loads(row.cells), _parsed(row.label)) for row in part]
+
+
+def labelled_sample(
+    database: Database, monitor: MonitorRow, model_id: str, since: float, step: int
+) -> list[tuple[list[Any], bytes, Labels]]:
+    """One in `step` of each labelled id's latest row by this model: its cells, facts and labels."""
+    query = _labelled(monitor, [model_id], LoggedRow.cells, LoggedRow.facts, Label.label)
+    # Scrambled, since rows and labels often come in regular turns.
+    scrambled = LoggedRow.position % _PRIME * (LoggedRow.position % _PRIME + 1) % _PRIME
+    query = query.where(LoggedRow.logged_at >= since, scrambled % step == 0)
+    with database.read() as session:
+        allow_slow(session, _SCAN_S)
+        rows = session.execute(query.order_by(LoggedRow.position))
+        return [(json.loads(row.cells)[1:], row.facts, _parsed(row.label)) for row in rows]
 
 
 def _labelled(
@@ -240,10 +318,14 @@ def _retally(
     session: Session,
     monitor: MonitorRow,
     rows: Sequence[Row[*tuple[Any, ...]]],
-    before: dict[Any, Labels],
+    before: dict[Any, Labels] | None,
     after: dict[Any, Labels] | None,
-) -> None:
-    """Takes the rows out as they were labelled, and unless `after` is None, puts them back in."""
+) -> set[tuple[str, int]]:
+    """Takes the rows out as labelled `before`, and puts them in as `after`, unless that is None.
+
+    It gives the models' days that need a `recount`.
+    """
+    spoiled: set[tuple[str, int]] = set()
     by_model, baselines = defaultdict(list), Versions(session, monitor).baselines
     for row in rows:
         by_model[row.model_id].append(row)
@@ -255,7 +337,9 @@ def _retally(
             for labels in (before, after)
         )
         change = partial(_change, baseline, read_facts(baseline, stored), old, new)
-        tallies.add(session, monitor, model_id, np.array(times), change)
+        days = tallies.add(session, monitor, model_id, np.array(times), change)
+        spoiled |= {(model_id, day) for day in days}
+    return spoiled
 
 
 def _change(

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
 from app.store import audit, lookup
 from app.store.database import Database, upsert
-from app.store.tables import DatasetRow, Document, MonitoredModel, MonitorRow, new_id
+from app.store.tables import (
+    Alias,
+    AliasMoveRow,
+    DatasetRow,
+    Document,
+    LoggedRow,
+    ModelRow,
+    MonitoredModel,
+    MonitorRow,
+    new_id,
+)
 from ptarl_core.errors import quote
 from ptarl_core.monitoring import Baseline
 
@@ -23,6 +33,23 @@ class Versions:
         rows = session.scalars(query.order_by(MonitoredModel.version.desc())).all()
         self.numbers = {row.model_id: row.version for row in rows}
         self.baselines = {row.model_id: Baseline(**row.baseline) for row in rows}
+
+    def model_id(self, version: int) -> str | None:
+        """None if the monitor has not seen it."""
+        return next((key for key, number in self.numbers.items() if number == version), None)
+
+
+def served_version(session: Session, monitor: MonitorRow, versions: Versions) -> int:
+    """That of the alias `production`, or else of the oldest alias, or else of the newest row."""
+    its_moves = (AliasMoveRow.name == Alias.name) & (AliasMoveRow.alias == Alias.alias)
+    age = select(func.min(AliasMoveRow.position)).where(its_moves).scalar_subquery()
+    of_aliases = select(ModelRow.version).join(Alias, Alias.model_id == ModelRow.id)
+    of_aliases = of_aliases.where(Alias.name == monitor.name)
+    if version := session.scalar(of_aliases.order_by(Alias.alias != "production", age).limit(1)):
+        return version
+    of_rows = select(LoggedRow.model_id).where(LoggedRow.monitor == monitor.position)
+    model_id = session.scalar(of_rows.order_by(LoggedRow.position.desc()).limit(1))
+    return versions.numbers.get(model_id or "") or max(versions.numbers.values())
 
 
 def put(

@@ -66,7 +66,7 @@ class Watched:
             "POST", "/v1/models", 201, content=file, params={"name": f"x{self.name}"}
         )
         with self.api.services.database.write() as session:
-            last = session.get(tables.ModelName, self.name)
+            last = session.scalar(select(tables.ModelName).filter_by(name=self.name))
             last.last_version += 1
             row = session.scalar(select(tables.ModelRow).filter_by(id=model["id"]))
             row.name, row.version = self.name, last.last_version
@@ -162,7 +162,7 @@ def test_every_way_in_is_logged_alike_and_answers_as_before(server, files):
         assert (item["row"], item["model_id"], item["version"]) == (row, own.model["id"], 1)
         assert item["prediction"] == pytest.approx(plain["prediction"])
     assert (report["total"]["n_rows"], report["total"]["n_without_id"]) == (7, 1)
-    assert "1 rows came with no 'Order'" in report["warnings"][0]
+    assert "1 row came with no 'Order'" in report["warnings"][0]
     assert own.label(f"y,order\n7,1.0\n8,4\n9,{'é' * 5000}\n")["n_matched"] == 3
     assert [item["label"] for item in server.items(f"{own.path}/rows", id="4")] == [8]
 
@@ -189,7 +189,8 @@ def test_a_report_agrees_with_evaluate_and_drift(server, files, task):
     assert (total["n_rows"], total["n_labelled"]) == (900, 600)
     same_scores(total["metrics"], evaluated["metrics"])
     assert ("cost" in total["metrics"]) == (task == "dated")
-    assert report["versions"] == [total | {"version": 1}]
+    [version] = report["versions"]
+    assert version.pop("version") == 1 and version.items() <= total.items()
     assert sum(window["n_rows"] for window in report["windows"]) == 900
 
     drift = server.ok("POST", f"/v1/models/{own.name}/drift", content=body(rows))
@@ -292,9 +293,9 @@ def test_a_label_of_a_new_class_is_an_error_until_it_is_mended(server, files):
 def test_labels_may_come_first_and_bad_ones_change_nothing(server, files):
     own, rows = Watched(server, files["binary"]), json_rows(toy_csv("binary", 30, 7))
     early = own.label([*rows[:10], {"id": "blank", "y": None}])
-    assert (early["n_matched"], early["n_unmatched"]) == (0, 10) and "1 rows" in early["warnings"][
-        0
-    ]
+    assert (early["n_matched"], early["n_unmatched"]) == (0, 10) and "1 row has" in early[
+        "warnings"
+    ][0]
     own.predict(rows)
     good = {"id": "r20", "y": "yes"}
     for bad, cause in [
@@ -350,11 +351,11 @@ def test_windows_and_versions_part_the_rows(server, files, monkeypatch):
     server.ok("DELETE", f"/v1/models/{own.name}:1", 204)
 
     def sizes(**query):
-        return [window["n_labelled"] for window in own.report(**query)["windows"]]
+        return [window["n_labelled"] for window in own.report(version="all", **query)["windows"]]
 
     assert (sizes(window="hour"), sizes(window="5m")) == ([40, 50], [20, 30])
     assert sizes(window="1d", n_windows=1) == [50]
-    report = own.report()
+    report = own.report(version="all")
     old, new = report["versions"]
     assert [(v["version"], v["n_rows"]) for v in (old, new)] == [(1, 60), (2, 30)]
     assert report["total"]["model_id"] == own.model["id"] and new["prototypes"] is None
@@ -363,7 +364,7 @@ def test_windows_and_versions_part_the_rows(server, files, monkeypatch):
 
     own.add_unlike(files["regression"])
     own.predict(rows[:5], ":3")
-    mixed = own.report()
+    mixed = own.report(version="all")
     assert (mixed["total"]["n_rows"], mixed["total"]["metrics"]) == (95, report["total"]["metrics"])
     assert "differ in their target or classes" in mixed["warnings"][0]
 
@@ -466,13 +467,14 @@ def test_prometheus_hears_of_models_and_monitors(tmp_path, files, monkeypatch):
         for _ in range(3):
             own.add(files["binary"])
             own.predict(rows[:1])
+        api.ok("PUT", f"/v1/models/{own.name}:1/aliases/production")
         total, found, name = own.report()["total"], api.metrics(), own.name
     rows_by_version = {key[1:]: n for key, n in found.items() if key[0] == "ptarl_model_rows_total"}
     assert rows_by_version == {(name, "1"): 200, (name, "2"): 1, ("(other)", ""): 2}
     assert found["ptarl_model_warnings_total", name, "1"] >= 1
     assert found["ptarl_model_request_duration_seconds_count", name, "1"] == 2
     assert (found["ptarl_monitor_drifted", name], found["ptarl_monitor_rows", name]) == (1, 203)
-    assert found["ptarl_monitor_drift_score", name] == total["columns"][0]["score"]
+    assert found["ptarl_monitor_drift_score", name] == max(c["score"] for c in total["columns"])
     assert found["ptarl_monitor_score", "accuracy", name] == total["metrics"]["accuracy"]
     assert found["ptarl_monitor_expected_score", "accuracy", name] == pytest.approx(
         total["expected_metrics"]["accuracy"]
@@ -488,7 +490,7 @@ def test_labels_of_ids_scattered_in_time_are_stored_hour_by_hour(server, files, 
 
     def counted(session, monitor, model_id, times, change):
         n_hours.append(len(set(times // 3600)))
-        add(session, monitor, model_id, times, change)
+        return add(session, monitor, model_id, times, change)
 
     own.report()
     monkeypatch.setattr("app.services.monitoring.monitors.AT_ONCE", 10)
@@ -699,7 +701,7 @@ def test_a_repeated_prediction_is_logged_once(server, files, tmp_path):
 def test_what_a_stop_cannot_write_is_counted(server, files, tmp_path, monkeypatch):
     watched, append = Watched(server, files["binary"]), logged_rows.append
     monkeypatch.setattr(monitor_log, "STOP_S", 1)
-    monkeypatch.setattr("app.services.monitoring.entries.AT_ONCE", 100)
+    monkeypatch.setattr(logged_rows, "AT_ONCE", 100)
     monkeypatch.setattr(logged_rows, "append", lambda *given: (time.sleep(0.4), append(*given)))
     with beside(server, tmp_path) as other:
         assert other.metrics()["ptarl_monitor_dropped_rows_total", watched.name] == 0

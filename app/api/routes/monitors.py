@@ -84,8 +84,8 @@ async def send_labels(
 async def get_report(
     name: MonitorName, request: Request, query: Annotated[ReportQuery, Query()], services: Service
 ) -> Response:
-    """Rows, predictions, drift and scores: in total, by window of time and by version."""
-    report = partial(services.reports.report, name, query.window_s, query.n_windows)
+    """A version's health, scores, predictions and drift, in total and by window of time."""
+    report = partial(services.reports.report, name, query.window_s, query.n_windows, query.version)
     return await long_json(request, services.lanes.insight, report)
 
 

@@ -1,6 +1,6 @@
 import re
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Path
 from pydantic import ConfigDict, Field, field_validator
@@ -50,6 +50,9 @@ class ReportQuery(Record):
     """Such as `5m`, `1h`, `1d` or `1w`, in UTC. Those not in whole hours reach back a day."""
     n_windows: int = Field(60, ge=1, le=1000)
     """How many of the newest to give."""
+    version: Annotated[int, Field(ge=1, lt=2**31)] | Literal["all"] | None = None
+    """If left out, the one now served: that of the alias `production`, or else of the name's oldest
+    alias, or else the one that answered last."""
 
     @field_validator("window")
     @classmethod

@@ -16,13 +16,14 @@ from typing import Any
 from app.errors import DatabaseUnavailableError
 from app.periodic import Periodic
 from app.services.monitoring.config import MonitorConfig
-from app.services.monitoring.entries import Entry, WatchedName, batch_of, rows_in_a_batch
+from app.services.monitoring.entries import Entry, WatchedName, batch_of
 from app.services.serving.model_cache import LoadedModel
 from app.services.telemetry import Telemetry
 from app.store import actors, log_writers, logged_rows, monitors
 from app.store.database import Database
+from app.store.logged_rows import rows_in_a_batch
 from ptarl_core.model import Predictions
-from ptarl_core.monitoring import id_text
+from ptarl_core.monitoring import id_text, sampled
 from ptarl_core.tables import Table
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,8 @@ class MonitorLog(Periodic):
 
         if isinstance(rows, list) and monitor.config.sample_rate == 1:
             return put(0, ids, rows, found)
-        taken, size = monitor.sample(ids, key), rows_in_a_batch(loaded)
+        taken = sampled(ids, monitor.config.sample_rate, key)
+        size = rows_in_a_batch(loaded.model.predictor)
         for start in range(0, len(taken), size):
             places = (some := taken[start : start + size]).tolist()
             part = (
@@ -197,7 +199,7 @@ class MonitorLog(Periodic):
         except Exception:
             log.exception("A monitor's rows could not be written")
             self.drop(entries[0].monitor, _n_rows(entries))
-        share = _n_rows(entries) / rows_in_a_batch(entries[0].loaded)
+        share = _n_rows(entries) / rows_in_a_batch(entries[0].loaded.model.predictor)
         if share >= 0.5:  # a small batch's time is mostly that of its transaction
             seconds = min((time.monotonic() - started) / share, _STALL_S)
             self._seconds_a_batch += (seconds - self._seconds_a_batch) / 5

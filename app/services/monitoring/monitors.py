@@ -23,7 +23,7 @@ from app.services.runtime.control import WorkControl
 from app.services.serving.model_cache import LoadedModel
 from app.services.serving.rows import Reader, bounded
 from app.settings import Settings
-from app.store import log_writers, logged_rows, monitors, retention, tables, tallies
+from app.store import log_writers, logged_rows, monitors, recounts, retention, tables, tallies
 from app.store.database import Database
 from app.store.idempotency import Once, make_once
 from app.store.logged_rows import AT_ONCE, key_of
@@ -31,6 +31,7 @@ from app.store.lookup import RowPage
 from app.store.monitors import Versions
 from app.store.tables import DatasetRow, Document, MonitorRow
 from ptarl_core.base import Record
+from ptarl_core.errors import counted
 from ptarl_core.monitoring import (
     Labels,
     answers_of,
@@ -78,7 +79,7 @@ class LoggedPrediction(Record):
 
 
 class Monitors(Periodic):
-    """Its thread enforces retention."""
+    """Its thread enforces retention, and renews an earlier release's tallies."""
 
     def __init__(
         self, database: Database, settings: Settings, log: MonitorLog, datasets: Datasets
@@ -86,6 +87,7 @@ class Monitors(Periodic):
         super().__init__("retention", _SWEEP_S, self._sweep)
         self._database, self._settings = database, settings
         self._log, self._datasets = log, datasets
+        self._is_renewed = False
 
     def put(self, name: str, changes: dict[str, Any], newest: LoadedModel | None) -> MonitorRow:
         def changed(config: Document, versions: Versions) -> Document:
@@ -175,8 +177,8 @@ class Monitors(Periodic):
             )
         if datasets := datasets_holding(self._database, name, ids):
             warnings.append(
-                f"{len(datasets)} datasets made from this monitor still hold such a row. Delete "
-                "them, and make them again."
+                f"Such a row is still in {counted(len(datasets), 'dataset')} made from this "
+                "monitor. Delete each, and make it again."
             )
         return Erased(n_rows=n_rows, n_labels=n_labels, datasets=datasets, warnings=warnings)
 
@@ -204,6 +206,8 @@ class Monitors(Periodic):
         log_writers.sweep(self._database, earliest)
         if has_more:
             self.wake()
+        elif not self._is_renewed:
+            self._is_renewed = not any(self._stopped for _ in recounts.renew_all(self._database))
 
 
 def _batches(keys: list[bytes], control: WorkControl) -> Iterator[list[bytes]]:

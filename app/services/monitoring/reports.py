@@ -4,29 +4,36 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Literal, get_args
 
 from prometheus_client.core import GaugeMetricFamily
 
 from app.errors import NotFoundError
+from app.services.monitoring.health import current_health
 from app.services.monitoring.log import MonitorLog
 from app.services.telemetry import MAX_MODEL_LABELS
-from app.store import log_writers, monitors, tallies
+from app.store import log_writers, models, monitors, tallies
 from app.store.database import Database
 from app.store.tallies import DAY, HOUR, TallyReading
 from ptarl_core.base import Record
-from ptarl_core.errors import quote
-from ptarl_core.monitoring import Section, make_section
+from ptarl_core.errors import counted, quote
+from ptarl_core.monitoring import Health, HealthReport, Section, make_section
 from ptarl_core.tables import poll
 
 _DRAIN_S = 1.0
 _GAUGES = {
-    "rows": "Rows logged",
-    "labelled_rows": "Rows with a label",
-    "drifted": "1 if a column or a prototype has drifted",
-    "drift_score": "The largest score of any column",
-    "score": "On the labelled rows",
-    "expected_score": "Foretold for the rows with no label",
+    "rows": ("Rows logged in the last day.",),
+    "labelled_rows": ("Those with a label.",),
+    "drifted": ("1 if the served version's rows of the last day have drifted.",),
+    "drift_score": ("The largest score of any of their columns.",),
+    "score": ("On those with a label.", "metric"),
+    "expected_score": ("Foretold for those with none.", "metric"),
+    "health": ("1 for the served version's health, by its latest labels.", "health"),
 }
+
+
+class Total(Section, HealthReport):
+    pass
 
 
 class Window(Section):
@@ -45,15 +52,18 @@ class Gap(Record):
 
 class Report(Record):
     name: str
+    version: int
+    """The one that `total` and `windows` are of. With `all`, the one that `health` is of."""
+    total: Total
     window_s: int
     n_dropped: int
     """Rows that were not logged since the monitor was made, for want of room or of time."""
     gaps: list[Gap]
     """Times in which an API process that was killed, or is cut off, may have lost rows."""
-    total: Section
     windows: list[Window]
     """Those with rows, the oldest first."""
     versions: list[Version]
+    """All that have rows."""
     warnings: list[str]
 
 
@@ -61,18 +71,29 @@ class Reports:
     def __init__(self, database: Database, log: MonitorLog) -> None:
         self._database, self._log = database, log
 
-    def report(self, name: str, window_s: int, n_windows: int) -> Report:
+    def report(
+        self, name: str, window_s: int, n_windows: int, version: int | Literal["all"] | None = None
+    ) -> Report:
+        """By default of the version that is now served."""
         is_drained = self._log.drain(_DRAIN_S)
         with tallies.reading(self._database, name) as reading:
-            everything, windows = reading.since(0, DAY), list(reading.windows(window_s, n_windows))
+            number = version if isinstance(version, int) else reading.served_version()
+            numbers = reading.versions.numbers
+            chosen = [key for key in numbers if version == "all" or numbers[key] == number]
+            everything = reading.since(0, DAY)
+            windows = list(reading.windows(window_s, n_windows, chosen))
+        if version and not chosen:
+            models.get(self._database, f"{name}:{version}")  # which may only have no rows yet
         monitor, baselines = reading.monitor, reading.versions.baselines
 
         def section(sums: tallies.Sums) -> Section:
             poll()
             return make_section(sums, baselines)
 
-        total = section(everything)
-        warnings = list(_warnings(reading, total, list(everything)))
+        shown = {key: everything[key] for key in chosen if key in everything}
+        health = current_health(self._database, name, number, max_age_s=0)
+        total = Total(**dict(health), **dict(section(shown)))
+        warnings = list(_warnings(reading, total, list(shown)))
         kept_since = time.time() - monitor.config["retention_days"] * DAY
         found = log_writers.gaps(self._database, max(kept_since, monitor.created_at.timestamp()))
         if gaps := [Gap(start=_moment(start), end=_moment(end)) for start, end in found]:
@@ -84,6 +105,7 @@ class Reports:
             warnings.append("The newest rows are still being written, and are not counted yet.")
         return Report(
             name=name,
+            version=number,
             window_s=window_s,
             n_dropped=monitor.n_dropped + self._log.n_dropped(monitor.id),
             gaps=gaps,
@@ -102,31 +124,30 @@ class Reports:
 
     def gauges(self) -> Iterator[GaugeMetricFamily]:
         families = {
-            name: GaugeMetricFamily(
-                f"ptarl_monitor_{name}",
-                f"{text}, in the last day.",
-                labels=["model", "metric"] if name in ("score", "expected_score") else ["model"],
-            )
-            for name, text in _GAUGES.items()
+            name: GaugeMetricFamily(f"ptarl_monitor_{name}", text, labels=["model", *labels])
+            for name, (text, *labels) in _GAUGES.items()
         }
         names = [row.name for row in monitors.everything(self._database) if row.name]
         for name in names[:MAX_MODEL_LABELS]:
-            with suppress(NotFoundError), tallies.reading(self._database, name) as reading:
-                found = make_section(
-                    reading.since(time.time() - DAY, HOUR), reading.versions.baselines
-                )
-                worst = max((column.score or 0 for column in found.columns), default=0)
-                figures = found.n_rows, found.n_labelled, found.drifted, worst
-                for family, figure in zip(families.values(), figures, strict=False):
-                    family.add_metric([name], figure)
-                for kind, scores in (
-                    ("score", found.metrics),
-                    ("expected_score", found.expected_metrics),
-                ):
-                    for metric, score in (scores or {}).items():
-                        if score is not None:
-                            families[kind].add_metric([name, metric], score)
+            with suppress(NotFoundError):
+                for kind, labels, figure in _samples(self._database, name):
+                    families[kind].add_metric([name, *labels], figure)
         yield from families.values()
+
+
+def _samples(database: Database, name: str) -> Iterator[tuple[str, list[str], float]]:
+    with tallies.reading(database, name) as reading:
+        version, sums = reading.served_version(), reading.since(time.time() - DAY, HOUR)
+    baselines, served = reading.versions.baselines, reading.versions.model_id(version)
+    sections = {key: make_section({key: tally}, baselines) for key, tally in sums.items()}
+    found, health = sections.get(served or "", Section()), current_health(database, name, version)
+    yield "rows", [], sum(section.n_rows for section in sections.values())
+    yield "labelled_rows", [], sum(section.n_labelled for section in sections.values())
+    yield "drifted", [], found.drifted
+    yield "drift_score", [], max((column.score or 0 for column in found.columns), default=0)
+    for kind, scores in (("score", found.metrics), ("expected_score", found.expected_metrics)):
+        yield from ((kind, [name], x) for name, x in (scores or {}).items() if x is not None)
+    yield from (("health", [state], state == health.health) for state in get_args(Health))
 
 
 def _warnings(reading: TallyReading, total: Section, model_ids: list[str]) -> Iterator[str]:
@@ -134,11 +155,15 @@ def _warnings(reading: TallyReading, total: Section, model_ids: list[str]) -> It
     if total.model_id is None:
         return
     if id_column is not None and total.n_without_id:
-        yield f"{total.n_without_id} rows came with no {quote(id_column)}, and so get no label."
+        rows = counted(total.n_without_id, "row")
+        yield f"{rows} came with no {quote(id_column)} to match a label by."
     if not all(baselines[key].is_like(baselines[total.model_id]) for key in model_ids):
         yield "The versions differ in their target or classes, so see `versions` for their scores."
     if not all(baselines[key].is_calibrated for key in model_ids):
-        yield "`class_weight` skews the probabilities, so `expected_metrics` do not hold."
+        yield (
+            "The model's file does not say how `class_weight` skewed its probabilities, so it has "
+            "no `expected_metrics`. Train it again."
+        )
 
 
 def _moment(seconds: float) -> datetime:
