@@ -280,6 +280,7 @@ class Evaluation(TypedDict):
 
 
 class Drift(TypedDict):
+    verdict: Literal["drifted", "stable", "too_few_rows"]
     drifted: bool
     n_rows: int
     columns: list[Fields]
@@ -336,7 +337,9 @@ class Section(TypedDict):
     model_id: NotRequired[str | None]
     metrics: NotRequired[Metrics | None]
     expected_metrics: NotRequired[Metrics | None]
+    checks: NotRequired[list[Fields]]
     predictions: NotRequired[Fields | None]
+    verdict: Literal["drifted", "stable", "too_few_rows"]
     drifted: bool
     columns: NotRequired[list[Fields]]
     prototypes: NotRequired[list[Fields] | None]
