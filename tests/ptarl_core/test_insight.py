@@ -7,8 +7,9 @@ import ot
 import pytest
 from scipy.special import softmax
 
+from ptarl_core.insight import explanations
 from ptarl_core.insight.drift import _transport, measure_drift
-from ptarl_core.insight.explanations import explain_rows
+from ptarl_core.insight.reasons import Explainer
 from ptarl_core.model.answers import Extras, expected_of
 from ptarl_core.model.file import Model
 from ptarl_core.model.profile import is_used
@@ -42,7 +43,7 @@ def read(model, rows):
 
 
 def explain(model, rows):
-    return explain_rows(model.predictor, model.reference, read(model, rows), Extras())[0]
+    return list(explanations.explain(Explainer(model), read(model, rows), Extras())[0])
 
 
 def fresh(n_rows, seed=1):
