@@ -26,12 +26,18 @@ class Frame(Protocol):
     def iloc(self) -> Any: ...
 
 
+class PolarsFrame(Protocol):
+    def to_arrow(self) -> Any: ...
+
+    def to_dict(self) -> Any: ...
+
+
 class ArrowTable(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
-Rows = File | Frame | ArrowTable | Iterable[Mapping[str, Any]]
+Rows = File | Frame | PolarsFrame | ArrowTable | Iterable[Mapping[str, Any]]
 
 
 class Body(NamedTuple):
@@ -43,6 +49,10 @@ class Body(NamedTuple):
 
 def is_frame(value: object) -> TypeGuard[Frame]:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def is_polars(value: object) -> TypeGuard[PolarsFrame]:
+    return isinstance(value, getattr(sys.modules.get("polars"), "DataFrame", ()))
 
 
 def local_path(path: str | os.PathLike[str]) -> Path:

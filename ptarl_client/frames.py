@@ -1,17 +1,20 @@
 """Data frames to Parquet, and answers to data frames. Imported only once there is a frame."""
 
-import json
 import numbers
-from collections.abc import Sequence
+import sys
 from contextlib import suppress
+from itertools import zip_longest
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ptarl_client.bodies import plain
+from ptarl_client.bodies import is_polars, plain
 from ptarl_client.errors import ClientError
 from ptarl_client.replies import Predictions
+from ptarl_client.results import as_arrow, cell_text, in_library
+
+_TYPES = {"index": "int64", "attribution": "float64"}
 
 
 def write_parquet(frame: Any, file: IO[bytes]) -> None:
@@ -21,7 +24,7 @@ def write_parquet(frame: Any, file: IO[bytes]) -> None:
         columns = _columns(frame)
         table = pa.table([_array(values) for _, values in columns], [name for name, _ in columns])
     else:
-        table = pa.table(frame)
+        table = frame.to_arrow() if is_polars(frame) else pa.table(frame)  # with no views of text
     if not len(table):
         raise ClientError("invalid_rows", "The frame has no rows or no columns. Send at least one.")
     pq.write_table(table, file)
@@ -64,7 +67,9 @@ def _array(values: Any) -> pa.Array:
             if not (pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType)):
                 return array
     cells = zip(values, values.isna(), strict=True)
-    return pa.array([None if is_missing else _text(cell) for cell, is_missing in cells], "string")
+    return pa.array(
+        [None if is_missing else cell_text(cell) for cell, is_missing in cells], "string"
+    )
 
 
 def _are_alike(cells: Any) -> bool:
@@ -73,35 +78,48 @@ def _are_alike(cells: Any) -> bool:
     return len(kinds) < 2 or all(issubclass(k, numbers.Real) and k is not bool for k in kinds)
 
 
-def _text(cell: Any) -> str:
-    if isinstance(cell, bool | list | dict):
-        return json.dumps(cell, ensure_ascii=False, default=str)
-    return str(cell)
-
-
-def answers_frame(reply: Predictions, frame: Any, keep: Sequence[str]) -> Any:
+def answers_frame(reply: Predictions, frame: Any, n_reasons: int) -> Any:
     """With the columns of predict's CSV. Those that are kept come from `frame`, in their types."""
-    import pandas as pd
-
     answers: list[Any] = reply["predictions"]
-    columns = {"prediction": [answer["prediction"] for answer in answers]}
-    for field, prefix in [
-        ("probabilities", "probability"),
-        ("interval", "interval"),
-        ("segment", "segment"),
-        ("coordinates", "coordinate"),
-    ]:
-        first = (answers[0].get(field) if answers else None) or {}
-        for key in first if isinstance(first, dict) else range(len(first)):
-            columns[f"{prefix}_{key}"] = [answer[field][key] for answer in answers]
-    if answers and "expected_value" in answers[0]:
-        columns["expected_value"] = [answer["expected_value"] for answer in answers]
-    result = pd.DataFrame(columns, index=frame.index)
-    sent = dict(_columns(frame)) if keep else {}
-    for position, name in enumerate(keep):
-        cells = sent[name].array if name in sent else [answer["keep"][name] for answer in answers]
+    table = as_arrow([_answer_cells(answer, n_reasons) for answer in answers])
+    for k, field in enumerate(table.schema):
+        if field.type == pa.null():  # as where a row has it
+            kind = _TYPES.get(field.name.rpartition("_")[2], "string")
+            table = table.set_column(k, field.name, table[k].cast(kind))
+    if is_polars(frame):
+        result, sent = in_library(table, "polars"), frame.to_dict()
+    else:
+        result = table.to_pandas().set_axis(frame.index)
+        result.attrs["model_id"] = reply["model_id"]
+        sent = {name: cells.array for name, cells in _columns(frame)}
+    for position, name in enumerate(answers[0].get("keep") or ()):
+        cells = sent[name] if name in sent else [answer["keep"][name] for answer in answers]
         while name in result:
             name = f"keep_{name}"
-        result.insert(position, name, cells)
-    result.attrs["model_id"] = reply["model_id"]
+        if is_polars(frame):
+            result.insert_column(position, sys.modules["polars"].Series(name, cells))
+        else:
+            result.insert(position, name, cells)
     return result
+
+
+def _answer_cells(answer: dict[str, Any], n_reasons: int) -> dict[str, Any]:
+    segment = dict(answer.get("segment") or {})
+    leans_to = segment.pop("leans_to", None) or dict.fromkeys(segment)
+    cells = {"prediction": answer["prediction"]}
+    for prefix, parts in [
+        ("probability", answer["probabilities"]),
+        ("interval", answer.get("interval")),
+        ("segment", segment),
+        ("coordinate", dict(enumerate(answer["coordinates"] or ()))),
+        ("expected", {"value": answer["expected_value"]} if "expected_value" in answer else {}),
+        ("leans_to", leans_to),
+    ]:
+        cells |= {f"{prefix}_{key}": cell for key, cell in (parts or {}).items()}
+    if "threshold" in answer:
+        cells["threshold"] = answer["threshold"]
+    for k, reason in zip_longest(range(1, n_reasons + 1), answer.get("reasons", ()), fillvalue={}):
+        cells[f"reason_{k}"] = reason.get("column")
+        cells[f"reason_{k}_value"] = cell_text(reason.get("value"))
+        cells[f"reason_{k}_attribution"] = reason.get("attribution")
+    return cells

@@ -37,6 +37,7 @@ class Extras(TypedDict, total=False):
     interval: float | None
     threshold: float | None
     keep: Sequence[str] | None
+    reasons: int | None
 
 
 class PredictOptions(FileOptions, Extras, total=False):

@@ -4,13 +4,22 @@ from contextlib import nullcontext
 from typing import Any, TypeVar, Unpack, cast, overload
 
 from ptarl_client import replies
-from ptarl_client.bodies import Frame, Rows, as_json, dataset_id, is_frame, opened
+from ptarl_client.bodies import (
+    Frame,
+    PolarsFrame,
+    Rows,
+    as_json,
+    dataset_id,
+    is_frame,
+    is_polars,
+    opened,
+)
 from ptarl_client.connection import Destination, Part, new_key, route
 from ptarl_client.errors import warn
 from ptarl_client.models import Ref
 from ptarl_client.options import PredictOptions
 
-F = TypeVar("F", bound=Frame)
+F = TypeVar("F", bound=Frame | PolarsFrame)
 
 _FEW_ROWS = 100
 
@@ -38,18 +47,16 @@ class Predictions(SendsRows):
     ) -> replies.Predictions: ...
 
     def predict(self, ref: Ref, rows: Rows, **options: Unpack[PredictOptions]) -> Any:
-        """For a pandas frame it gives a frame with the same index; for other rows, the reply."""
+        """For a pandas or Polars frame it gives one of that kind; for other rows, the reply."""
         path = route("/v1/models/{}/predict", ref)
-        is_long = (
-            not (is_frame(rows) or isinstance(rows, list)) or len(cast(Sized, rows)) > _FEW_ROWS
-        )
+        as_frame = is_frame(rows) or is_polars(rows)
+        is_long = not (as_frame or isinstance(rows, list)) or len(cast(Sized, rows)) > _FEW_ROWS
         reply = self._ask(path, rows, options, headers=new_key(), is_long=is_long)
-        if not is_frame(rows):
+        if not as_frame:
             return reply
         from ptarl_client.frames import answers_frame
 
-        first = reply["predictions"][0] if reply["predictions"] else {}
-        return answers_frame(reply, rows, list(first.get("keep") or ()))
+        return answers_frame(reply, rows, int(options.get("reasons") or 0))
 
     def download_predictions(
         self, ref: Ref, rows: Rows, destination: Destination, **options: Unpack[PredictOptions]

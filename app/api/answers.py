@@ -79,6 +79,10 @@ def json_rows(answer: Answer) -> list[dict[str, Any]]:
         columns["interval"] = _objects(["lower", "upper"], answer.intervals.tolist())
     if segments := answer.segments():
         columns["segment"] = segments
+    if reasons := answer.reasons:
+        columns["reasons"] = reasons.of_rows
+        if reasons.threshold is not None:
+            columns["threshold"] = [reasons.threshold] * len(answer)
     if answer.kept:
         columns["keep"] = _objects(list(answer.kept), zip(*answer.kept.values(), strict=True))
     return _objects(list(columns), zip(*columns.values(), strict=True))

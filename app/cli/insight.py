@@ -1,5 +1,6 @@
 """The commands that ask a model why."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -18,8 +19,11 @@ _MOST_CLASSES = 3
 def prototypes(client: Client, model: Ref) -> Output:
     """Show MODEL's prototypes, and the rows that belong to each."""
     found = client.prototypes(model)
-    rows = ([p["index"], percent(p["row_share"]), _outcome(p["outcome"]), p["name"]] for p in found)
-    return Output(found, table(["prototype", "rows", "outcome", "name"], rows))
+    rows = (
+        [p["index"], p.get("n_rows"), percent(p["row_share"]), _outcome(p["outcome"]), p["name"]]
+        for p in found
+    )
+    return Output(found, table(["prototype", "rows", "share", "outcome (95%)", "name"], rows))
 
 
 @connected
@@ -27,13 +31,21 @@ def explain(
     client: Client,
     model: Ref,
     file: File,
-    for_class: Annotated[str | None, typer.Option(help="[default: the predicted one]")] = None,
+    for_class: Annotated[
+        str | None, typer.Option(help="Split this class's probability from its mean.")
+    ] = None,
+    threshold: Annotated[float | None, typer.Option(help="[default: the model's own]")] = None,
     top: Annotated[int, typer.Option(min=1, help="Columns and prototypes to show.")] = 5,
     read: Read = None,
 ) -> Output:
-    """Split each prediction for FILE by column and by prototype."""
-    found = client.explain(model, file, for_class=for_class, **read_options(read, "for_class"))
-    return Output(found, _by_row([_explanation_lines(row, top) for row in found["explanations"]]))
+    """Split each prediction for FILE by column and by prototype.
+
+    A predicted class is measured against the rows on the other side of the cut.
+    """
+    options = read_options(read, "for_class", "threshold", "reasons")
+    found = client.explain(model, file, for_class=for_class, threshold=threshold, **options)
+    lines = [_explanation_lines(row, top, for_class is None) for row in found["explanations"]]
+    return Output(found, _by_row(lines))
 
 
 @connected
@@ -79,10 +91,15 @@ def neighbours(
 def _outcome(outcome: Fields | None) -> Any:
     if outcome is None:
         return None
-    if outcome["classes"]:
-        commonest = sorted(outcome["classes"].items(), key=lambda item: -item[1])
-        return [f"{label} {share:.0%}" for label, share in commonest[:_MOST_CLASSES]]
-    return f"{cell(outcome['mean'])} ({cell(outcome['low'])} to {cell(outcome['high'])})"
+    if not outcome["classes"]:
+        return cell(outcome["mean"]) + _between(outcome["interval"], cell)
+    commonest = sorted(outcome["classes"].items(), key=lambda item: -item[1])[:_MOST_CLASSES]
+    intervals, whole = outcome["intervals"] or {}, "{:.0%}".format
+    return [f"{label} {whole(x)}{_between(intervals.get(label), whole)}" for label, x in commonest]
+
+
+def _between(interval: list[float] | None, shown: Callable[[float], str]) -> str:
+    return " ({} to {})".format(*map(shown, interval)) if interval else ""
 
 
 def _answer(prediction: Label, probabilities: dict[str, float] | None) -> str:
@@ -100,14 +117,19 @@ def _by_row(parts: list[Lines]) -> Lines:
         yield from (line and f"  {line}" for line in lines)
 
 
-def _explanation_lines(found: Explanation, top: int) -> Lines:
-    yield _answer(found["prediction"], found["probabilities"])
-    rows = [[f["name"], exact(f["value"]), signed(f["attribution"])] for f in found["features"]]
-    if rest := found["features"][top:]:  # so that the column still adds up
+def _explanation_lines(found: Explanation, top: int, is_of_decision: bool) -> Lines:
+    cut = "" if found["threshold"] is None else f", at a threshold of {cell(found['threshold'])}"
+    yield _answer(found["prediction"], found["probabilities"]) + cut
+    start, parts = ["(baseline)", "", found["baseline"]], found["features"]
+    if is_of_decision and found["probabilities"]:
+        start = ["(the other side of the cut)", "", found["reasons_baseline"]]
+        parts = [reason | {"name": reason["column"]} for reason in found["reasons"]]
+    rows = [[part["name"], exact(part["value"]), signed(part["attribution"])] for part in parts]
+    if rest := parts[top:]:  # so that the column still adds up
         rows[top:] = [[f"({len(rest)} more)", "", signed(sum(f["attribution"] for f in rest))]]
     label = exact(found["explained_class"])
     header = ["column", "value", "adds" if label is None else f"adds to P({label})"]
-    yield from table(header, [["(baseline)", "", found["baseline"]], *rows])
+    yield from table(header, [start, *rows])
     leading = sorted(found["prototypes"] or [], key=lambda part: -part["coordinate"])[:top]
     yield from section(
         ["prototype", "coordinate", "name"],

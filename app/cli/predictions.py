@@ -23,6 +23,9 @@ class AnswerOptions(NamedTuple):
     threshold: Annotated[
         float | None, typer.Option(help="Predict the positive class from this probability on.")
     ] = None
+    reasons: Annotated[
+        int | None, typer.Option(help="Add so many of each row's strongest reasons.")
+    ] = None
     keep: Annotated[list[str] | None, typer.Option(help="Columns to pass through: id,date")] = None
 
 

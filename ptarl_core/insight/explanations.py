@@ -149,11 +149,6 @@ def explain_each(predictor: Predictor, reference: Any, *rest: Any) -> tuple[Any,
     return explain(Explainer(Model(predictor, no_card, reference=reference)), *rest)
 
 
-def explain_rows(*given: Any) -> tuple[list[Explanation], list[str]]:
-    found, warnings = explain_each(*given)
-    return list(found), warnings
-
-
 def _words(predictor: Predictor, name: str, text: Cell, chosen: float) -> list[WordPart] | None:
     encoder, spellings = predictor.encoder, predictor.spec.target.spellings
     scores = [x for x in encoder.numbers if x.column == name and x.part == "score"]

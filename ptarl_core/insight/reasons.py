@@ -11,6 +11,7 @@ from ptarl_core.insight.shapley import Shapley
 from ptarl_core.model.answers import Answer, Extras, Progress, Reasons, with_extras
 from ptarl_core.model.background import BAND, Background, answers_for
 from ptarl_core.model.file import Model
+from ptarl_core.model.links import from_link, to_link
 from ptarl_core.model.predictor import Predictions
 from ptarl_core.model.reference import made_up_rows
 from ptarl_core.preprocessing.encoder import Encoded
@@ -125,8 +126,7 @@ class Explainer:
 
     def _prepared(self) -> Shapley:
         if self._shapley is None:
-            stored = getattr(self._model, "background", None)
-            self._shapley = Shapley(self.predictor, stored or self._background())
+            self._shapley = Shapley(self.predictor, self._model.background or self._background())
         return self._shapley
 
     def _background(self) -> Background:
@@ -147,6 +147,11 @@ class Explainer:
         elif reference.coordinates:
             true = predictor.interpret(np.array(reference.coordinates)).answers
         true = true[:: 1 + len(true) // _MOST_MATCHED]
+        if predictor.prototype_outputs is not None and spec.shares:
+            # The mean coordinates are of more rows, and tell the mean on the link's scale.
+            linked = to_link(true, "log" if (has_classes := spec.target.classes) else spec.link)
+            linked = linked - linked.mean(axis=0) + spec.shares @ predictor.prototype_outputs
+            true = scipy.special.softmax(linked, 1) if has_classes else from_link(linked, spec.link)
         nearest = scipy.spatial.KDTree(answers).query(true)[1]
         return Background.summarising(predictor, made_up[nearest], true, np.ones(len(true)))
 

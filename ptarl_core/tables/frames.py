@@ -41,7 +41,8 @@ def as_frame(data: Any) -> Frame:
     if hasattr(data, "iloc") and data.ndim == 2:
         series = [data.iloc[:, position] for position in range(data.shape[1])]
     elif hasattr(data, "__arrow_c_stream__") and has_names(data):
-        series = pa.table(data).columns
+        # What Polars streams has views of text, which many of Arrow's functions do not take.
+        series = (data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)).columns
     else:
         array = np.asarray(data, dtype=None if hasattr(data, "__array__") else object)
         if array.ndim != 2:
@@ -63,6 +64,8 @@ def as_frame(data: Any) -> Frame:
 def as_array(series: Any) -> pa.Array:
     if getattr(getattr(series, "dtype", None), "kind", None) == "c":
         raise TableError("Complex data not supported. Give each part a column of its own.")
+    if hasattr(series, "to_arrow"):  # Polars, which Arrow would go through cell by cell
+        series = pa.chunked_array([series.to_arrow()])
     try:
         array = (
             series if isinstance(series, pa.ChunkedArray) else pa.array(series, from_pandas=True)

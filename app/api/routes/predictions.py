@@ -43,7 +43,8 @@ async def predict(
     """
     accepted = answers.qualities(request.headers.get("accept", ""))
     prefers_csv = accepted.get("text/csv", 0) > accepted.get("application/json", 0)
-    async with receive_rows(request, services, services.lanes.bulk) as body:
+    lane = services.lanes.insight if query.reasons else services.lanes.bulk
+    async with receive_rows(request, services, lane) as body:
         options, loaded = body.upload.options(query), await services.model_cache.get(ref)
         render = partial(answers.as_csv if prefers_csv else answers.as_json, loaded.id)
         if body.is_json():

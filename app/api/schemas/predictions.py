@@ -1,10 +1,11 @@
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from app.api.bodies import files
 from ptarl_core.base import Record
-from ptarl_core.insight import Interval
+from ptarl_core.insight import Interval, Reason
 from ptarl_core.model import Extras, RowSegment
 from ptarl_core.preprocessing import Label
 from ptarl_core.tables import FileOptions
@@ -12,6 +13,16 @@ from ptarl_core.tables import FileOptions
 
 class PredictQuery(FileOptions, Extras):
     pass
+
+
+class NoReasonsQuery(PredictQuery):
+    reasons: SkipJsonSchema[int | None] = None
+
+    @field_validator("reasons")
+    @classmethod
+    def _has_no_use(cls, reasons: int | None) -> None:
+        if reasons is not None:
+            raise ValueError("This route gives no reasons. Ask predict or explain for them")
 
 
 class PredictRequest(Record):
@@ -36,6 +47,11 @@ class Prediction(Record):
     """Only with `interval`."""
     segment: RowSegment | None = None
     """Only with `segment`."""
+    reasons: list[Reason] | None = None
+    """Only with `reasons`: the strongest first. For classes, none that speaks against the
+    prediction, so there may be fewer than were asked for."""
+    threshold: float | None = None
+    """Only with `reasons`, for two classes: the one that decided."""
     keep: dict[str, Any] | None = None
     """Only with `keep`."""
 
