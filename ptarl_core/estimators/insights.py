@@ -136,4 +136,5 @@ class Insights(Fitted):
     def drift(self, X: Any, *, significance: float = SIGNIFICANCE) -> Drift:
         """Whether these rows differ from the training rows, by column and by prototype."""
         table, model = self._read(X), self.model_
-        return measure_drift(model.predictor, model.require_reference(), table, significance)
+        reference, importance = model.require_reference(), model.card.feature_importance
+        return measure_drift(model.predictor, reference, table, significance, importance=importance)
