@@ -10,12 +10,13 @@ import json
 import subprocess
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.processes import memory_mb, postgres, ptarl_service
 from benchmarks.runs import print_table
-from ptarl_client import Client
+from ptarl_client import Client, ServiceWarning
 
 _COLUMNS = {
     "id": "i",
@@ -91,6 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     n_rows = parser.parse_args().rows
+    warnings.simplefilter("ignore", ServiceWarning)  # of a model that has nothing to learn
     with tempfile.TemporaryDirectory() as name, postgres() as (url, _):
         connections = json.dumps({"warehouse": {"url": url, "write": True}})
         with (

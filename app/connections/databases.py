@@ -36,20 +36,20 @@ def read(connection: Connection, source: Source, limits: Limits) -> Generator[Ty
     """Its transaction is never committed."""
     with _opened(connection, source.connection) as opened:
         driver: Any = opened.connection.driver_connection
-        steps, query = (source.table or "").split(".", 1), (source.query or "").rstrip("; \t\r\n")
+        steps = source.table.split(".", 1) if source.table else []
+        query = (source.query or "").rstrip("; \t\r\n")
         if connection.kind == "postgresql":
-            query = f"TABLE {Identifier(*steps).as_string()}" if source.table else query
-            yield from postgres.copy_out(
-                driver, query, limits, time.monotonic() + connection.timeout_s
-            )
+            query = f"TABLE {Identifier(*steps).as_string()}" if steps else query
+            yield from postgres.copy_out(driver, query, limits, connection.timeout_s)
             return
         if connection.kind == "sqlite":
             driver.execute("PRAGMA query_only = ON")
-        table = (
-            ".".join(map(opened.dialect.identifier_preparer.quote, steps)) if source.table else None
-        )
+            driver.setlimit(
+                sqlite3.SQLITE_LIMIT_LENGTH, min(4 * limits.max_cell_length + 2**20, 2**30)
+            )
+        table = ".".join(map(opened.dialect.identifier_preparer.quote, steps))
         # In brackets, since ATTACH and VACUUM INTO make files in spite of the pragma.
-        query = f"SELECT * FROM {table}" if table else f"SELECT * FROM ({query}\n)"
+        query = f"SELECT * FROM {table}" if steps else f"SELECT * FROM ({query}\n)"
         rows = opened.execution_options(yield_per=64).exec_driver_sql(query)
         yield from cells_of_rows(list(rows.keys()), rows)
 
@@ -108,11 +108,18 @@ def _empty(opened: sql.Connection, table: sql.Table, destination: Destination) -
     is_ours = destination.mark() in (c["name"] for c in inspector.get_check_constraints(*name))
     if not (is_ours or destination.mode):
         raise destination.taken()
-    had = opened.execute(sql.select(sql.text("*")).select_from(table).limit(0))
-    had.close()
-    most = opened.dialect.max_identifier_length  # Postgres cuts a longer name
-    names = [column.name.encode()[:most].decode(errors="ignore") for column in table.columns]
-    if is_ours and list(had.keys()) != names:
+    dialect = opened.dialect
+
+    def described(name: str, kind: sql.types.TypeEngine[Any]) -> tuple[str, str]:
+        """Postgres cuts a long name."""
+        cut = name.encode()[: dialect.max_identifier_length].decode(errors="ignore")
+        return cut, kind.compile(dialect)
+
+    wanted = [described(column.name, column.type) for column in table.columns]
+    if (
+        is_ours
+        and [described(c["name"], c["type"]) for c in inspector.get_columns(*name)] != wanted
+    ):
         table.drop(opened)
     else:
         opened.execute(table.delete())  # TRUNCATE would keep readers waiting

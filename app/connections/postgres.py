@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from select import select
 from typing import Any
 
@@ -35,7 +36,7 @@ _FORMATS = "SET LOCAL DateStyle = ISO; SET LOCAL extra_float_digits = 3; SET LOC
 
 
 def copy_out(
-    driver: psycopg.Connection[Any], query: str, limits: Limits, deadline: float
+    driver: psycopg.Connection[Any], query: str, limits: Limits, timeout_s: float
 ) -> Iterator[TypedCells]:
     driver.execute("SET TRANSACTION READ ONLY")
     driver.execute(_FORMATS)
@@ -58,28 +59,43 @@ def copy_out(
         )
     spelled = f"SELECT {', '.join(cells)} FROM ({query}\n) AS source ({', '.join(aliases)})"
     names = [column.name for column in columns]
-    with driver.cursor().copy(f"COPY ({spelled}) TO STDOUT (FORMAT csv)".encode()):
-        for chunk in filter(None, _chunks(driver.pgconn, deadline)):
+    statement = f"COPY ({spelled}) TO STDOUT (FORMAT csv)"
+    try:
+        for chunk in filter(None, _chunks(driver.pgconn, statement, time.monotonic() + timeout_s)):
             yield TypedCells(_parsed(chunk, aliases).rename_columns(names), types)
+    except BaseException:
+        with suppress(psycopg.Error):  # else the server would work on until its timeout
+            driver.cancel_safe(timeout=2)
+        raise
 
 
-def _chunks(libpq: psycopg.pq.abc.PGconn, deadline: float) -> Iterator[bytearray]:
-    """Of whole rows. Psycopg's own loop takes longer over a row than the server does."""
-    chunk = bytearray()
-    while (row := libpq.get_copy_data(1))[0] >= 0:
-        if row[0]:
-            chunk += row[1]
-            if len(chunk) >= _CHUNK_BYTES:
-                yield chunk
-                chunk = bytearray()
-            continue
+def _chunks(libpq: psycopg.pq.abc.PGconn, statement: str, deadline: float) -> Iterator[bytearray]:
+    """Of whole rows. Psycopg's loop is slower than the server, and cannot be told to stop."""
+
+    def wait() -> None:
+        poll()
         if time.monotonic() > deadline:  # a frozen server would not say so
             raise psycopg.errors.QueryCanceled
-        if not select([libpq.socket], [], [], 0.5)[0]:
-            poll()
+        select([libpq.socket], [libpq.socket] * libpq.flush(), [], 0.5)
         libpq.consume_input()
-    if (result := libpq.get_result()) and result.status != psycopg.pq.ExecStatus.COMMAND_OK:
-        raise psycopg.errors.error_from_result(result)
+
+    def finish_step() -> None:
+        while libpq.is_busy():
+            wait()
+        if (result := libpq.get_result()) and result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result)
+
+    libpq.send_query_params(statement.encode(), None)
+    finish_step()
+    chunk = bytearray()
+    while (row := libpq.get_copy_data(1))[0] >= 0:
+        if not row[0]:
+            wait()
+        chunk += row[1]
+        if len(chunk) >= _CHUNK_BYTES:
+            yield chunk
+            chunk = bytearray()
+    finish_step()
     yield chunk
 
 

@@ -12,7 +12,7 @@ from app.store import attempts, deliveries
 from ptarl_core.tables import typed_cells
 from tests.app.in_process import serving
 from tests.connections.jobs import failure, imported, importing, scoring, submit_scoring, with_toy
-from tests.servers import free_port
+from tests.servers import free_port, wait_for
 
 PASSWORD = "hunter2-hunter2"
 
@@ -127,6 +127,23 @@ def test_a_query_cannot_lift_its_timeout(api):
     assert "over 0.3 s" in failure(importing(api, "failed", "hasty", query=query))
 
 
+def test_a_query_that_fails_after_many_rows_gives_no_dataset(api):
+    query = "SELECT 1 / (50000 - i) FROM generate_series(1, 50000) i"
+    assert "division by zero" in failure(importing(api, "failed", query=query))
+
+
+def test_cancelling_an_import_ends_its_query(api, warehouse):
+    source = {"connection": "warehouse", "query": "SELECT pg_sleep(100)"}
+    job = api.ok("POST", "/v1/jobs", 202, json={"kind": "import", "source": source})
+    sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with ThreadPoolExecutor(1) as pool:
+        ending = pool.submit(api.finish, job, "cancelled")
+        wait_for(lambda: one(warehouse, sleeping), "the query")
+        api.ok("POST", f"/v1/jobs/{job['id']}/cancel")
+        ending.result()
+    wait_for(lambda: not one(warehouse, sleeping), "the query to end", 10)
+
+
 def test_a_name_stays_a_name(api, warehouse):
     warehouse.execute('CREATE SCHEMA "My %s"; CREATE TABLE kept (n int)')
     name = 'My %s.a"; DROP TABLE kept; --.:b %(c)s'
@@ -176,6 +193,9 @@ def test_scores_land_with_the_types_of_the_kept_columns(api, warehouse):
         FROM generate_series(1, 5) i"""
     keep = ["id", "code", "flag", "day", "seen", "price", "token", "gap"]
     job = scoring(api, dataset=importing(api, query=query)["dataset_id"], keep=keep, table="scores")
+    made = one(warehouse, "SELECT 'scores'::regclass::oid")
+    scoring(api, dataset=job["dataset_id"], keep=keep, table="scores")
+    assert one(warehouse, "SELECT 'scores'::regclass::oid") == made
     rows = warehouse.execute("SELECT * FROM scores ORDER BY id").fetchall()
     seen, token = datetime(2024, 1, 31, 10, tzinfo=UTC), "d41d8cd98f00b204e9800998ecf8427e"
     assert rows[0][:8] == (
@@ -201,6 +221,13 @@ def test_its_own_table_is_replaced_and_keeps_its_views(api, warehouse):
     warehouse.execute("DROP VIEW latest")
     scoring(api, table="weekly", keep=["a"])
     assert one(warehouse, "SELECT count(a) FROM weekly") == 58
+
+
+def test_its_own_table_follows_a_columns_type(api, warehouse):
+    for cell, stored in (("7", 7), ("'007'::text", "007")):
+        query = f"SELECT {cell} AS id, 1 AS a, 0 AS b, 0 AS noise, 'red' AS colour"
+        scoring(api, dataset=importing(api, query=query)["dataset_id"], table="retyped")
+        assert one(warehouse, "SELECT id FROM retyped") == stored
 
 
 def test_anothers_table_is_changed_only_when_asked(api, warehouse):

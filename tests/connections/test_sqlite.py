@@ -65,6 +65,7 @@ def test_a_query_only_reads_and_has_a_timeout(api, warehouse, folder):
     for query in (
         "DELETE FROM guarded RETURNING *",
         "SELECT 1); DELETE FROM guarded; SELECT (1",
+        "SELECT zeroblob(500000000)",
         f"VACUUM INTO '{folder}/copy'",
         f"ATTACH '{folder}/copy' AS other",
     ):
