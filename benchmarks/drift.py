@@ -59,10 +59,11 @@ def main() -> None:
             given = table.take(np.setdiff1d(np.arange(table.n_rows), fresh))
             model = train(given, config, device="cpu")
             predictor, reference = model.predictor, model.require_reference()
+            names = [c.name for c in predictor.features if c.type != "datetime"]  # which may rise
             for size in _SIZES * _BATCHES:
                 batch = table.take(rng.choice(fresh, size, replace=False))
                 alarms[size].append(measure_drift(predictor, reference, batch).drifted)
-                name = predictor.features[rng.integers(len(predictor.features))].name
+                name = names[rng.integers(len(names))]
                 report = measure_drift(predictor, reference, plant(batch, name, table, rng))
                 finds[size].append(any(c.drifted and c.name == name for c in report.columns))
     rows = [

@@ -57,9 +57,12 @@ def watched(
     shares = {name: rise / (sum(rises.values()) or 1) for name, rise in rises.items()}
     dates = {c.name for c in predictor.features if c.resolution in ("date", "datetime")}
     times = {x.column for x in predictor.encoder.numbers if x.is_time}
+    # A file that lacks a design effect gets the largest that there can be.
+    sizes = next((np.array(c.counts[FIRST_CATEGORY:]) for c in columns if c.is_entity), np.ones(1))
+    largest = max(1, sizes @ sizes / max(1, sizes.sum()))
     return [
         WatchedColumn(
-            **dict(column),
+            **dict(column) | {"design_effect": column.design_effect or largest},
             importance=shares.get(column.name),
             is_date=column.name in dates,
             orders_rows=column.name in (*times, predictor.spec.config.time_column),
@@ -79,6 +82,9 @@ def judge(
     scores, shifts = zip(*(_compare(*pair) for pair in pairs), strict=True)
     if any(_has_time_passed(*pair) for pair in pairs):  # the answers may follow it, and rightly
         prototypes = [Shift(shift.p_value, 1.0) for shift in prototypes]
+    # The log of a p-value goes about with the number of independent rows.
+    effect = max((c.design_effect or 1 for c in columns if not c.is_entity), default=1)
+    prototypes = [Shift(*np.power(shift, 1 / effect)) for shift in prototypes]
     n_rows = min(counts[0].sum(), max(sum(column.counts) for column in columns))
     found: list[Finding] = [
         {"p_value": p, "drifted": bool(p_notable <= significance and n_rows >= FEWEST_FOR_ALARM)}
@@ -97,7 +103,7 @@ def judge(
     )
 
 
-def share_shift(hits: int, n_before: int, new_hits: int, n_after: int) -> Shift:
+def share_shift(hits: float, n_before: float, new_hits: float, n_after: float) -> Shift:
     before, after = hits / n_before, new_hits / n_after
     has_surged = after >= max(before + _LEAST_SURGE, 3 * before)
     tails = (
@@ -107,7 +113,7 @@ def share_shift(hits: int, n_before: int, new_hits: int, n_after: int) -> Shift:
     return Shift.of(min(tails), matters=has_surged or abs(after - before) >= _LEAST_GAP).among(2)
 
 
-def gap_shift(gap: float, n: int, m: int) -> Shift:
+def gap_shift(gap: float, n: float, m: float) -> Shift:
     """Kolmogorov-Smirnov."""
     p = scipy.special.kolmogorov(gap * np.sqrt(n * m / (n + m)))
     return Shift.of(float(p), matters=gap >= _LEAST_GAP)
@@ -122,7 +128,8 @@ def _compare(column: WatchedColumn, after: Indices) -> tuple[float, Shift]:
     if column.is_entity or not any(column.counts):
         return 0.0, NO_SHIFT
     if column.cuts is None:
-        return _of_categories(np.array(column.counts), after[: column.n_bins])
+        counts = column.counts, after[: column.n_bins]
+        return _of_categories(*np.divide(counts, column.design_effect or 1))
     return _of_numbers(column, after, may_rise=column.is_date or column.orders_rows)
 
 
@@ -134,13 +141,14 @@ def _has_time_passed(column: WatchedColumn, after: Indices) -> bool:
 
 
 def _of_numbers(column: WatchedColumn, after: Indices, *, may_rise: bool) -> tuple[float, Shift]:
-    before, n_rows = np.array(column.counts), after.sum()
-    under, *inside, over, n_missing, far_under, far_over = after.tolist()
+    effect = column.design_effect or 1
+    before, n_rows = np.divide(column.counts, effect), after.sum() / effect
+    under, *inside, over, n_missing, far_under, far_over = after / effect
     known = np.array([under + far_under, *inside, over + far_over])
     n_before, n_known = before.sum(), known.sum()
-    n_trained = n_before + column.n_missing
-    score = abs(column.n_missing / n_trained - n_missing / n_rows)
-    missing = share_shift(column.n_missing, n_trained, n_missing, n_rows)
+    n_trained = n_before + (were_missing := column.n_missing / effect)
+    score = abs(were_missing / n_trained - n_missing / n_rows)
+    missing = share_shift(were_missing, n_trained, n_missing, n_rows)
     if not n_known:
         return score, missing
     # At the cuts alone, and just under the first, which can only understate.
@@ -156,11 +164,11 @@ def _of_numbers(column: WatchedColumn, after: Indices, *, may_rise: bool) -> tup
     return max(score, widest), any_of(gap_shift(widest, n_before, n_known), any_of(*odd))
 
 
-def _of_categories(before: Indices, after: Indices) -> tuple[float, Shift]:
+def _of_categories(before: Floats, after: Floats) -> tuple[float, Shift]:
     """Chi-squared on the common categories; exact tests on what that cannot judge."""
     n, m = before.sum(), after.sum()
     score, is_named = np.abs(before / n - after / m).sum() / 2, np.arange(len(before)) != OTHER
-    risen = (is_named * (after / m - before / n) / np.sqrt(before + 1)).argmax()
+    risen = np.where(is_named, (after / m - before / n) / np.sqrt(before + 1), -np.inf).argmax()
     # Good-Turing: new rows are unseen as often as a training row would be, had it been left out.
     kept = before[FIRST_CATEGORY:]
     n_unseen = before[OTHER] + kept[kept <= _BARELY_SEEN].sum()
@@ -182,13 +190,13 @@ def _of_categories(before: Indices, after: Indices) -> tuple[float, Shift]:
     return score, any_of(Shift.of(p, matters=gap >= _LEAST_GAP), exact)
 
 
-def _p_of_rise(hits: int, n_before: int, new_hits: int, n_after: int) -> float:
+def _p_of_rise(hits: float, n_before: float, new_hits: float, n_after: float) -> float:
     """Fisher's exact test, on one side."""
-    if new_hits / n_after < hits / n_before or not new_hits:
+    hits, n_before, new_hits, n_after = map(round, (hits, n_before, new_hits, n_after))
+    if new_hits * n_before <= hits * n_after:
         return 1.0
-    return float(
-        scipy.stats.hypergeom.sf(new_hits - 1, n_before + n_after, hits + new_hits, n_after)
-    )
+    shape = n_before + n_after, hits + new_hits, n_after
+    return float(scipy.stats.hypergeom.sf(new_hits - 1, *shape))
 
 
 def _holm(p_values: Floats) -> list[float]:

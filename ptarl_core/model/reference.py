@@ -31,6 +31,8 @@ class ColumnReference(Record):
     """The cuts are then of the texts' lengths."""
     is_entity: bool = False
     """Its categories are ids: new ones are no drift, and none is named to a caller."""
+    design_effect: float | None = None
+    """Where an entity has several rows: how many rows tell as much as one independent row."""
 
     @property
     def n_bins(self) -> int:
@@ -104,8 +106,9 @@ class Reference(Record):
 
 
 def describe_columns(
-    table: Table, rows: Indices, names: list[str], encoder: Encoder
+    table: Table, rows: Indices, names: list[str], encoder: Encoder, entities: Indices | None = None
 ) -> list[ColumnReference]:
+    """`entities` numbers the entity of each of the table's rows."""
     references = []
     for name in names:
         is_text = table.column(name).type == "text"
@@ -125,9 +128,26 @@ def describe_columns(
                 counts=counts.tolist(),
                 is_text=is_text,
                 is_entity=table.column(name).optional,
+                design_effect=None if entities is None else _design_effect(values, entities[rows]),
             )
         )
     return references
+
+
+def _design_effect(values: Values, entities: Indices) -> float:
+    """How much more the entities' shares of each category, or half of the numbers, vary than they
+    would by chance."""
+    if isinstance(values, Categories):
+        kinds = values.codes + 1
+    else:
+        middle = np.quantile(np.nan_to_num(values), 0.5, method="lower")
+        is_high = values > middle if (values > middle).any() else values >= middle
+        kinds = np.where(np.isnan(values), 2, is_high)
+    shares, sizes = np.bincount(kinds) / len(kinds), np.bincount(entities)
+    counts = np.unique(entities * len(shares) + kinds, return_counts=True)[1]
+    alike = shares @ shares
+    squares = counts @ counts - 2 * sizes[entities] @ shares[kinds] + sizes @ sizes * alike
+    return max(1.0, float(squares / (len(kinds) * (1 - alike)))) if alike < 1 else 1.0
 
 
 def summarised(values: Values, is_text: bool) -> Values:

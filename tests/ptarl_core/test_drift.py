@@ -43,8 +43,8 @@ SOURCES = {
 @pytest.mark.parametrize("source", SOURCES.values(), ids=SOURCES)
 def test_an_unchanged_source_seldom_drifts(source):
     rng, found = np.random.default_rng(0), []
-    for n_rows in [150, 600] * 12:
-        found += verdicts(source(rng, n_rows), [source(rng, n) for n in (100, 5000)])
+    for n_rows in [100, 600] * 12:
+        found += verdicts(source(rng, n_rows), [source(rng, n) for n in (100, 10_000)])
     assert found.count("drifted") <= 1
 
 
@@ -134,3 +134,18 @@ def test_columns_are_ranked_by_how_much_the_model_depends_on_them():
     assert [column.name for column in both.columns] == ["strong", "weak", "day"]
     assert sum(column.importance for column in both.columns) == pytest.approx(1)
     assert both.columns[0].score < both.columns[1].score
+
+
+def visits(seed):
+    rng, who = np.random.default_rng(seed), np.arange(1600) // 20
+    age, ward, dose = rng.normal(size=80)[who], zones(rng, 80, 6)[who], rng.normal(size=1600)
+    y = age + dose + rng.normal(size=80)[who]
+    return {"who": who + 100 * seed, "age": age, "ward": ward, "dose": dose, "y": y}
+
+
+def test_the_rows_of_one_entity_are_one_piece_of_evidence():
+    model = train(*prepare(as_csv(visits(0)), algorithm="linear", group_column="who"))
+    assert [drift_of(model, visits(seed)).verdict for seed in range(1, 9)] == ["stable"] * 8
+    fresh = visits(1)
+    moved = drift_of(model, fresh | {"dose": fresh["dose"] + 0.4, "age": fresh["age"] + 2})
+    assert {column.name for column in moved.columns if column.drifted} == {"age", "dose"}
