@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from app.errors import DatabaseUnavailableError, NotFoundError
+from app.explainers import explainer_of
 from app.memory import release_memory
 from app.periodic import Periodic
 from app.services.runtime.batching import Batcher
@@ -21,6 +22,7 @@ from app.store import actors, blobs, lookup, models
 from app.store.actors import Actor
 from app.store.database import Database
 from app.store.tables import ModelRow
+from ptarl_core.insight import Explainer
 from ptarl_core.model import Model
 from ptarl_core.monitoring import Baseline
 
@@ -39,6 +41,7 @@ class LoadedModel:
     version: int | None
     model: Model
     batcher: Batcher
+    explainer: Explainer
     n_bytes: int
     used_at: float = field(default_factory=time.monotonic)
 
@@ -188,8 +191,8 @@ class ModelCache(Periodic):
             return loaded
         model = Model.from_bytes(blobs.read_blob(self._database, row.blob_id))
         size = _MEMORY_OVER_FILE * row.n_bytes
-        batcher = Batcher(model.predictor)
-        loaded = LoadedModel(row.id, row.project, row.name, row.version, model, batcher, size)
+        parts = model, Batcher(model.predictor), explainer_of(self._database, row.id, model)
+        loaded = LoadedModel(row.id, row.project, row.name, row.version, *parts, size)
         with self._lock:
             if row.id in self._deleted:
                 raise lookup.not_found(ModelRow, row.id)
