@@ -127,17 +127,16 @@ def _measures(baseline: Baseline, sums: np.void, n: int) -> list[_Measure]:
         if held[0] is None or held[1] is None:
             continue
         real, square, expected = (sums[x][i] / sums["n"] for x in ("real", "squares", "expected"))
-        variance = max(square - real**2, 0)
-        # The interval knows that the rows of one period or entity err together.
+        # The interval knows that the rows of one period or entity err together, as these will.
         low, high = (scores.test_intervals or {}).get(name, (0, 0))
-        noise = max((high - low) / unit / 3.92, (variance / baseline.n_scored_rows) ** 0.5)
+        of_test = (high - low) / unit / 3.92 * baseline.n_scored_rows**0.5
+        deviation = max(max(square - real**2, 0) ** 0.5, of_test)
         test, validation = (1 - x if name in SHARES else x / unit for x in held if x is not None)
-        usual = test
+        usual, n_usual = test, baseline.n_scored_rows
         if scores.test and not any(column.orders_rows for column in baseline.columns):
-            usual, noise = (test + validation) / 2, noise / 2**0.5
-        found.append(
-            _Measure(name, unit, real, (variance / n) ** 0.5, expected, test, usual, noise)
-        )
+            usual, n_usual = (test + validation) / 2, 2 * n_usual
+        noise, usual_noise = deviation / np.sqrt([n, n_usual])
+        found.append(_Measure(name, unit, real, noise, expected, test, usual, usual_noise))
     return found
 
 

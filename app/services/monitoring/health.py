@@ -77,7 +77,8 @@ def _causes(
     n_ids: int,
 ) -> list[Cause]:
     """Among each id's latest row, or an even sample of those."""
-    step = math.ceil(n_ids / min(_MOST_ROWS, _MOST_CELLS / len(baseline.features)))
+    width = len(baseline.features) + baseline.target.n_outputs
+    step = math.ceil(n_ids / min(_MOST_ROWS, _MOST_CELLS / width))
     rows = logged_rows.labelled_sample(database, monitor, model_id, since, step)
     truths = truths_of(baseline, [labels for *_, labels in rows])
     if not (rows := [row for row, y in zip(rows, truths, strict=True) if not np.isnan(y)]):

@@ -33,7 +33,7 @@ _GAUGES = {
 
 
 class Total(Section, HealthReport):
-    pass
+    """Its health comes first."""
 
 
 class Window(Section):
