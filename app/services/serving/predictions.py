@@ -3,10 +3,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from app.services.monitoring.log import MonitorLog
+from app.services.runtime.control import WorkControl
 from app.services.serving.model_cache import LoadedModel
 from app.services.serving.rows import SCORING_JOB, Reader, bounded
 from app.services.telemetry import Telemetry
 from app.settings import Settings
+from ptarl_core.errors import LimitError
 from ptarl_core.model import Answer, Extras, Predictions, expected_of, with_extras
 from ptarl_core.tables import ParsedRows, RowSpec, match_names
 
@@ -45,7 +47,9 @@ class PredictionService:
             and n_rows * len(predictor.features) <= self._most_fast_cells
             and n_rows * loaded.n_outputs <= _MOST_FAST_OUTPUTS
         )
-        if not is_few or (read := predictor.encoder.read(rows, predictor.features)) is None:
+        if extras.reasons or not is_few:
+            return None
+        if (read := predictor.encoder.read(rows, predictor.features)) is None:
             return None
         kept = {}
         if extras.keep:
@@ -68,7 +72,13 @@ class PredictionService:
         return Answers(n_rows, warnings, (answer,), record)
 
     def answer(
-        self, loaded: LoadedModel, read: Reader, extras: Extras, *, only_if_small: bool = False
+        self,
+        loaded: LoadedModel,
+        read: Reader,
+        extras: Extras,
+        *,
+        only_if_small: bool = False,
+        control: WorkControl | None = None,
     ) -> Answers:
         """With `only_if_small`, rows that would take more than a moment are a LimitError."""
         predictor = loaded.model.predictor
@@ -76,7 +86,9 @@ class PredictionService:
         id_column = monitor.config.id_column if monitor else None
         spec = replace(expected_of(predictor, extras), remedy=SCORING_JOB, may_keep=id_column)
         spec = bounded(spec, self._settings)
-        parsed = read(_small(spec, loaded) if only_if_small else spec)
+        parsed = read(_small(spec, loaded, extras) if only_if_small else spec)
+        if control and extras.reasons:
+            control.limit_cost(self._settings.max_insight_s, SCORING_JOB)
         table = parsed.table
         asked = parsed.kept if "*" in spec.keep else spec.keep  # else not the monitor's id
         rows = ParsedRows(table, {name: parsed.kept[name] for name in asked})
@@ -85,7 +97,7 @@ class PredictionService:
         found: list[Predictions] = []
 
         def parts() -> Iterator[Answer]:
-            for answer in Answer.in_parts(predictor, rows, extras):
+            for answer in loaded.explainer.answers(rows, extras, control):
                 if monitor and fits:
                     found.append(answer.predictions)
                 yield answer
@@ -107,8 +119,12 @@ def _id_cell(row: dict[str, Any], name: str | None) -> Any:
     return row[name] if name in row else row.get(match_names([name], row).get(name, name))
 
 
-def _small(spec: RowSpec, loaded: LoadedModel) -> RowSpec:
+def _small(spec: RowSpec, loaded: LoadedModel, extras: Extras) -> RowSpec:
     assert spec.max_rows is not None
     by_size = _MOST_SMALL_CELLS // (len(spec.features) + loaded.n_outputs)
     by_time = int(_LONGEST_SMALL_S / loaded.batcher.seconds_a_row)
+    if extras.reasons:
+        by_time //= loaded.explainer.steps_a_row
+        if not by_time or not loaded.explainer.is_ready:
+            raise LimitError("These reasons take more than a moment.")
     return replace(spec, max_rows=min(spec.max_rows, max(1, min(by_size, by_time))))
