@@ -39,7 +39,8 @@ from app.services.serving.insights import at_threshold, drift_of_rows, evaluate_
 from app.services.serving.neighbours import Neighbours, search_dataset
 from ptarl_core.base import Record
 from ptarl_core.errors import NotSupportedError
-from ptarl_core.insight import explain_each, public_prototypes, read_rules, sweep_column
+from ptarl_core.insight import explain as explain_rows
+from ptarl_core.insight import public_prototypes, read_rules, sweep_column
 from ptarl_core.model import Model
 
 router = guarded_router("/v1/models", "Insight", "admin")
@@ -98,9 +99,7 @@ async def explain(
         options = body.upload.options(query)
         model, settings = loaded.model, services.settings
         rows = few_rows(settings, model, body.reader(options), options)
-        found, warnings = explain_each(
-            model.predictor, model.require_reference(), rows, options, options.for_class, control
-        )
+        found, warnings = explain_rows(loaded.explainer, rows, options, options.for_class, control)
         control.limit_cost(settings.max_insight_s, _FEWER_ROWS)
         items = reply.json_items(([item] for item in found), rows.table.n_rows)
         return reply.json_object({"model_id": loaded.id}, "explanations", items, warnings=warnings)

@@ -4,7 +4,13 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from app.api.answers import in_chunks, json_rows
-from app.api.schemas.predictions import ROWS_BODY, Prediction, PredictQuery, PredictRequest
+from app.api.schemas.predictions import (
+    ROWS_BODY,
+    NoReasonsQuery,
+    Prediction,
+    PredictQuery,
+    PredictRequest,
+)
 from app.services.serving.held_out import Part
 from ptarl_core.base import Metric, Record
 from ptarl_core.insight import (
@@ -61,13 +67,13 @@ class Explanations(Record):
     warnings: list[str]
 
 
-class NeighboursQuery(PredictQuery):
+class NeighboursQuery(NoReasonsQuery):
     dataset_id: str | None = None
     """A dataset's id or name. If left out, the one that the model was trained on."""
     k: int = Field(N_NEIGHBOURS, ge=1, le=100)
 
 
-class WhatIfQuery(PredictQuery):
+class WhatIfQuery(NoReasonsQuery):
     column: str = Field(json_schema_extra={"example": "petal_length"})
     """The feature to vary."""
     n_points: int = Field(N_POINTS, ge=2, le=1000)
