@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from app.connections.places import Connection, Destination, Source
+from app.connections.places import ConnectionSettings, Destination, Source
 from app.errors import ForbiddenError, InvalidRequestError, NotFoundError, SetupError
 from app.store import actors
 from ptarl_core.errors import quote, suggestion
@@ -34,7 +34,7 @@ class Settings(BaseSettings):
     admin_key: SecretStr | None = Field(None, min_length=24)
     allow_keyless: bool = False
 
-    connections: Annotated[dict[str, Connection], NoDecode] = {}
+    connections: Annotated[dict[str, ConnectionSettings], NoDecode] = {}
     webhook_url: SecretStr | None = None
 
     lease_s: PositiveFloat = 30
@@ -85,11 +85,11 @@ class Settings(BaseSettings):
             raise ValueError("it must begin with http:// or https://")
         return url
 
-    def usable_connections(self) -> dict[str, Connection]:
+    def usable_connections(self) -> dict[str, ConnectionSettings]:
         """Those of the project that is acting."""
         return {n: c for n, c in self.connections.items() if actors.project() in c.projects}
 
-    def connection_for(self, place: Source | Destination) -> Connection:
+    def connection_for(self, place: Source | Destination) -> ConnectionSettings:
         """Refuses a place that its connection cannot serve. It opens nothing."""
         usable, name = self.usable_connections(), quote(place.connection)
         if (found := usable.get(place.connection)) is None:

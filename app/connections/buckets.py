@@ -10,7 +10,13 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from app.connections.places import Connection, ConnectionFailedError, Destination, Place, check_size
+from app.connections.places import (
+    ConnectionFailedError,
+    ConnectionSettings,
+    Destination,
+    Place,
+    check_size,
+)
 from app.errors import ConflictError, is_disk_full
 from ptarl_core.errors import TableError, quote
 from ptarl_core.tables import Limits, TypedCells, cells_of_parquet, poll
@@ -19,7 +25,7 @@ _CHUNK_BYTES = 2**23
 
 
 class Bucket:
-    def __init__(self, connection: Connection, place: Place) -> None:
+    def __init__(self, connection: ConnectionSettings, place: Place) -> None:
         # Else the AWS SDK may ask the machine's metadata service for a region.
         os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
         key_id, secret = connection.access_key_id, connection.secret_access_key

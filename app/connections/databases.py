@@ -13,7 +13,7 @@ from psycopg.sql import Identifier
 from sqlalchemy import exc
 
 from app.connections import postgres
-from app.connections.places import Connection, ConnectionFailedError, Destination, Source
+from app.connections.places import ConnectionFailedError, ConnectionSettings, Destination, Source
 from app.store.postgres import limit_statements, make_engine
 from ptarl_core.base import first_line
 from ptarl_core.errors import quote
@@ -32,7 +32,7 @@ _SQL_TYPES: list[tuple[Callable[[pa.DataType], bool], sql.types.TypeEngine[Any]]
 ]
 
 
-def read(connection: Connection, source: Source, limits: Limits) -> Generator[TypedCells]:
+def read(connection: ConnectionSettings, source: Source, limits: Limits) -> Generator[TypedCells]:
     """Its transaction is never committed."""
     with _opened(connection, source.connection) as opened:
         driver: Any = opened.connection.driver_connection
@@ -55,7 +55,7 @@ def read(connection: Connection, source: Source, limits: Limits) -> Generator[Ty
 
 
 def write(
-    connection: Connection,
+    connection: ConnectionSettings,
     destination: Destination,
     schema: pa.Schema,
     parts: Iterable[pa.Table],
@@ -138,7 +138,7 @@ def _record_append(opened: sql.Connection, metadata: sql.MetaData, job_id: str) 
 
 
 @contextmanager
-def _opened(connection: Connection, name: str) -> Iterator[sql.Connection]:
+def _opened(connection: ConnectionSettings, name: str) -> Iterator[sql.Connection]:
     url, timeout_s = sql.make_url(connection.url.get_secret_value()), connection.timeout_s
     try:
         is_postgres = connection.kind == "postgresql"

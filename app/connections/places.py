@@ -33,7 +33,7 @@ def check_size(n_bytes: int, most: int) -> None:
         )
 
 
-class Connection(Record):
+class ConnectionSettings(Record):
     url: SecretStr
     write: bool = False
     projects: list[str] = [actors.DEFAULT_PROJECT]

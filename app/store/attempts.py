@@ -125,9 +125,8 @@ class Attempt:
             )
 
     def succeed_with_output(self, file: IO[bytes], n_rows: int, warnings: list[str]) -> None:
+        """It is too late to cancel: the rows may be in a destination, or a monitor's log."""
         with blobs.staged(self.database, file) as blob, self._fenced() as (session, job):
-            if job.cancel_requested and "destination" not in job.config:  # else it has landed
-                raise GiveUpError
             blob.seal(session)
             job.output_blob_id, job.warnings, job.result = blob.id, warnings, {"n_rows": n_rows}
             transitions.end(session, job, "succeeded")

@@ -11,7 +11,7 @@ from ptarl_core.errors import ConfigError, LimitError, quote, suggestion
 from ptarl_core.tables.cells.conversion import build_values, to_cells
 from ptarl_core.tables.duplicates import Spool
 from ptarl_core.tables.files.opening import open_new, reopen
-from ptarl_core.tables.files.source import Source
+from ptarl_core.tables.files.source import OpenTable
 from ptarl_core.tables.options import Limits, ReadOptions
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
@@ -34,7 +34,7 @@ def inspect_table(
 
 
 def inspect_batches(
-    source: Source,
+    source: OpenTable,
     batches: Iterator[pa.Table],
     names: list[str] | None = None,
     column_types: dict[str, ColumnType] | None = None,
@@ -160,7 +160,7 @@ def check_typed_names(types: dict[str, ColumnType], fields: list[str]) -> None:
         )
 
 
-def _stored_rules(source: Source, info: TableInfo, columns: list[Column]) -> list[Column]:
+def _stored_rules(source: OpenTable, info: TableInfo, columns: list[Column]) -> list[Column]:
     """A derived file has plain numbers, whatever spelling its columns keep for a model."""
     if not info.reading.is_derived:
         return columns

@@ -12,7 +12,7 @@ from ptarl_core.errors import RowsError
 from ptarl_core.tables.cells.text import as_text, clean_texts
 from ptarl_core.tables.files.names import fold
 from ptarl_core.tables.files.opening import open_new
-from ptarl_core.tables.files.source import Source
+from ptarl_core.tables.files.source import OpenTable
 from ptarl_core.tables.files.typed import check_cell_lengths
 from ptarl_core.tables.options import FileOptions, Limits
 from ptarl_core.tables.polling import poll
@@ -92,7 +92,7 @@ def rows_from_file(
     return ParsedRows(table, kept_cells(cells, fields, spec))
 
 
-def unformatted_fields(source: Source, fields: dict[str, str], spec: RowSpec) -> set[str]:
+def unformatted_fields(source: OpenTable, fields: dict[str, str], spec: RowSpec) -> set[str]:
     """`fields` has the file's field for each of the model's names."""
     named = ((fields[column.name], column) for column in spec.features)
     return {
@@ -101,7 +101,7 @@ def unformatted_fields(source: Source, fields: dict[str, str], spec: RowSpec) ->
 
 
 def raw_of_fields(
-    source: Source, cells: pa.Table, fields: dict[str, str], spec: RowSpec, n_before: int = 0
+    source: OpenTable, cells: pa.Table, fields: dict[str, str], spec: RowSpec, n_before: int = 0
 ) -> dict[str, RawCells]:
     def raw(column: Column, field: str) -> RawCells:
         is_typed = source.reading.format != "csv" and source.declared.get(field) not in TEXTS
@@ -129,7 +129,7 @@ def table_of(
     return spec.table(read_raw(raw_cells, spec.features, rules), n_rows, warnings)
 
 
-def _wanted_cells(source: Source, spec: RowSpec) -> tuple[dict[str, str], pa.Table]:
+def _wanted_cells(source: OpenTable, spec: RowSpec) -> tuple[dict[str, str], pa.Table]:
     """The field of each name, and the fields' cells. Without a header, all are read."""
     names = source.reading.fields
     if source.reading.has_header:

@@ -19,7 +19,7 @@ from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.files.names import unique_names
 from ptarl_core.tables.files.opening import name_fields
 from ptarl_core.tables.files.parquet import parquet_schema, read_parquet
-from ptarl_core.tables.files.source import EmptyTableError, Source
+from ptarl_core.tables.files.source import EmptyTableError, OpenTable
 from ptarl_core.tables.files.typed import SOURCE_TYPES, check_width, is_text, source_types
 from ptarl_core.tables.files.unpacking import check_unpacked_size
 from ptarl_core.tables.options import Limits, ReadOptions
@@ -95,7 +95,7 @@ def write_cells(
         raise EmptyTableError("There are no rows.")
     schema = first.cells.schema
     reading = Reading(version=READING_VERSION, format="parquet", given=options.given())
-    source, seen = Source(file, reading, limits), [set[pa.DataType]() for _ in schema]
+    source, seen = OpenTable(file, reading, limits), [set[pa.DataType]() for _ in schema]
     name_fields(source, schema.names, [])
 
     def aligned(part: TypedCells) -> pa.Table:

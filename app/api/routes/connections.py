@@ -6,7 +6,7 @@ from ptarl_core.base import Record
 router = guarded_router("/v1/connections", "Datasets", "admin")
 
 
-class Connection(Record):
+class ConnectionInfo(Record):
     name: str
     kind: str
     """`s3`, or the database's dialect, such as `postgresql`."""
@@ -15,9 +15,9 @@ class Connection(Record):
 
 
 @router.get("")
-async def list_connections(services: Service) -> Page[Connection]:
+async def list_connections(services: Service) -> Page[ConnectionInfo]:
     """The databases and buckets that the operator named, for imports and scoring jobs."""
     usable = services.settings.usable_connections().items()
     return Page(
-        items=[Connection(name=n, kind=c.kind, write=c.write) for n, c in usable], next=None
+        items=[ConnectionInfo(name=n, kind=c.kind, write=c.write) for n, c in usable], next=None
     )

@@ -18,7 +18,7 @@ from ptarl_core.tables.files.names import unique_names
 from ptarl_core.tables.files.parquet import parquet_schema
 from ptarl_core.tables.files.quotes import quoted_na_fields
 from ptarl_core.tables.files.records import MAX_RECORD_LENGTH, Dialect, read_records
-from ptarl_core.tables.files.source import Source
+from ptarl_core.tables.files.source import OpenTable
 from ptarl_core.tables.files.typed import check_width, declared_in
 from ptarl_core.tables.files.unpacking import binary_format, copied, unpack
 from ptarl_core.tables.files.workbooks.sheet import WORKBOOKS, Sheet
@@ -33,7 +33,7 @@ _OUT_OF_ORDER = ("parquet", *WORKBOOKS)
 @contextmanager
 def open_new(
     file: IO[bytes], options: FileOptions, limits: Limits, known: Set[str] = frozenset()
-) -> Iterator[Source]:
+) -> Iterator[OpenTable]:
     """`known` holds the folded names that the header is expected to have."""
     file, compression = unpack(file, limits)
     found = binary_format(file, limits)
@@ -45,7 +45,7 @@ def open_new(
         ragged_rows=options.ragged_rows,
         given=options.given(),
     )
-    source = Source(file, reading, limits, totals=options.total_rows or "skip_sums")
+    source = OpenTable(file, reading, limits, totals=options.total_rows or "skip_sums")
     try:
         with ExitStack() as stack:
             _open_binary(source, known, stack)
@@ -69,8 +69,8 @@ def open_new(
 
 
 @contextmanager
-def reopen(file: IO[bytes], info: TableInfo) -> Iterator[Source]:
-    source = Source(unpack(file, UNLIMITED)[0], info.reading, UNLIMITED, n_rows=info.n_rows)
+def reopen(file: IO[bytes], info: TableInfo) -> Iterator[OpenTable]:
+    source = OpenTable(unpack(file, UNLIMITED)[0], info.reading, UNLIMITED, n_rows=info.n_rows)
     with ExitStack() as stack:
         _open_binary(source, frozenset(), stack)
         if info.reading.format == "json":
@@ -78,7 +78,7 @@ def reopen(file: IO[bytes], info: TableInfo) -> Iterator[Source]:
         yield source
 
 
-def _open_binary(source: Source, known: Set[str], stack: ExitStack) -> None:
+def _open_binary(source: OpenTable, known: Set[str], stack: ExitStack) -> None:
     reading = source.reading
     if reading.compression and reading.format in _OUT_OF_ORDER:
         source.file = stack.enter_context(copied(source.file))
@@ -90,7 +90,7 @@ def _open_binary(source: Source, known: Set[str], stack: ExitStack) -> None:
         name_fields(source, schema.names, declared_in(schema))
 
 
-def _open_text(source: Source, options: FileOptions, known: Set[str], stack: ExitStack) -> None:
+def _open_text(source: OpenTable, options: FileOptions, known: Set[str], stack: ExitStack) -> None:
     encoding = options.encoding or guess_encoding(source.file, source.warnings)
     _amend(source, encoding=encoding)
     refuse_binary(source.file, encoding)
@@ -108,7 +108,7 @@ def _open_text(source: Source, options: FileOptions, known: Set[str], stack: Exi
         name_fields(source, jsonl_names(source.file, encoding, source.limits), [])
 
 
-def _convert_json(source: Source, known: Set[str], stack: ExitStack) -> None:
+def _convert_json(source: OpenTable, known: Set[str], stack: ExitStack) -> None:
     assert source.reading.encoding
     source.file = stack.enter_context(
         as_json_lines(source.file, source.reading.encoding, source.limits, source.warnings, known)
@@ -124,7 +124,7 @@ def _head(file: IO[bytes], encoding: str, options: FileOptions) -> str:
     return head
 
 
-def _lay_out(source: Source, head: str, options: FileOptions, known: Set[str]) -> None:
+def _lay_out(source: OpenTable, head: str, options: FileOptions, known: Set[str]) -> None:
     dialect = guess_dialect(head, options, known)
     layout = _find_layout(head, dialect, options, known)
     check_width(layout.width, source.limits)
@@ -163,7 +163,7 @@ def _find_layout(head: str, dialect: Dialect, options: FileOptions, known: Set[s
     return find_layout(lines, has_header=options.has_header, starts_here=starts_here, known=known)
 
 
-def name_fields(source: Source, written: list[str], declared: list[Declared | None]) -> None:
+def name_fields(source: OpenTable, written: list[str], declared: list[Declared | None]) -> None:
     if not written:
         raise TableError("The file has no columns.")
     check_width(len(written), source.limits)
@@ -172,5 +172,5 @@ def name_fields(source: Source, written: list[str], declared: list[Declared | No
     source.declared = {name: kind for name, kind in zip(fields, declared, strict=False) if kind}
 
 
-def _amend(source: Source, **changes: Any) -> None:
+def _amend(source: OpenTable, **changes: Any) -> None:
     source.reading = source.reading.model_copy(update=changes)

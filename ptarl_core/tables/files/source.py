@@ -27,7 +27,7 @@ class EmptyTableError(TableError):
 
 
 @dataclass
-class Source:
+class OpenTable:
     file: IO[bytes]
     reading: Reading
     limits: Limits
