@@ -1,7 +1,6 @@
 from typing import Any
 
 from pydantic import ConfigDict, field_validator
-from pydantic.json_schema import SkipJsonSchema
 
 from app.api.bodies import files
 from ptarl_core.base import Record
@@ -16,7 +15,8 @@ class PredictQuery(FileOptions, Extras):
 
 
 class NoReasonsQuery(PredictQuery):
-    reasons: SkipJsonSchema[int | None] = None
+    reasons: int | None = None
+    """Refused here: predict and explain give them."""
 
     @field_validator("reasons")
     @classmethod
