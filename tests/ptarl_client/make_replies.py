@@ -13,8 +13,8 @@ PATH = Path(__file__).parents[2] / "ptarl_client/replies.py"
 TYPES = """
     Dataset Scores Model AliasedModel AliasMove Epoch Job Candidate Leaderboard Trials Prediction
     Predictions Prototype Rule Figures Explanation Explanations WhatIf Neighbours Comparison
-    Evaluation Drift HeldOut Monitor LabelCounts LoggedRow Erased Section WindowSection
-    VersionSection Report Health Worker AuditRecord AlgorithmInfo
+    Evaluation Drift HeldOut Monitor LabelCounts LoggedRow Erased WindowSection
+    VersionSection TotalSection Report Health Worker AuditRecord AlgorithmInfo
 """
 RENAMED = {  # the client's name, and the document's
     "Candidate": "LeaderboardRow",
@@ -28,11 +28,12 @@ RENAMED = {  # the client's name, and the document's
     "Model": "StoredModel",
     "Predictions": "PredictionReply",
     "Prototype": "PrototypeCard",
+    "TotalSection": "Total",
     "VersionSection": "Version",
     "WindowSection": "Window",
 }
 SCHEMA_NAMES = {name: RENAMED.get(name, name) for name in TYPES.split()}
-BASES = {"AliasedModel": "Model", "WindowSection": "Section", "VersionSection": "Section"}
+BASES = {"AliasedModel": "Model"}
 SCALARS = {"boolean": "bool", "integer": "int", "number": "float", "string": "str", "null": "None"}
 LONGEST_LITERAL = 5
 
