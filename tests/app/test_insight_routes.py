@@ -28,14 +28,16 @@ def linear(api):
     return api.train(mixed_csv("regression"), algorithm="linear", params={})
 
 
-def test_a_segment_is_the_leading_prototype_by_every_way_of_asking(api, trained):
+def test_a_segment_is_the_same_by_every_way_of_asking(api, trained):
     model = trained("regression")
     names = [prototype["name"] for prototype in prototypes(api, model)]
     answers = api.predict(model["id"], FRESH, coordinates=True, segment=True)["predictions"]
     leads = np.argmax([answer["coordinates"] for answer in answers], axis=1).tolist()
-    expected = [{"index": k, "name": names[k]} for k in leads]
-    assert len(set(leads)) > 2
-    assert [answer["segment"] for answer in answers] == expected
+    expected = [answer["segment"] for answer in answers]
+    assert len({segment["index"] for segment in expected}) > 2
+    for segment, lead in zip(expected, leads, strict=True):
+        leans_to = None if lead == (k := segment["index"]) else {"index": lead, "name": names[lead]}
+        assert segment == {"index": k, "name": names[k], "leans_to": leans_to}
     for route, key in (("predict", "predictions"), ("explain", "explanations")):
         assert [a["segment"] for a in ask(api, model, route, segment=True)[key]] == expected[:3]
     assert "segment" not in ask(api, model, "predict")["predictions"][0]
@@ -48,9 +50,9 @@ def test_a_segment_is_the_leading_prototype_by_every_way_of_asking(api, trained)
         api.post(path, content=FRESH, headers=headers),
     ):
         written = csv.DictReader(io.StringIO(reply.text))
-        assert [
-            {"index": int(row["segment_index"]), "name": row["segment_name"]} for row in written
-        ] == expected
+        assert [(int(row["segment_index"]), row["segment_name"]) for row in written] == [
+            (segment["index"], segment["name"]) for segment in expected
+        ]
 
 
 def test_a_model_with_no_prototypes_has_no_segments(api, linear):
@@ -111,8 +113,8 @@ def test_what_if_gives_what_predict_gives_for_each_value(api, trained, column):
         values = [point.pop("value") for point in curve["points"]]
         varied = [row | {column: value} for value in values]
         answers = ask(api, model, "predict", varied, coordinates=True, segment=True)["predictions"]
-        absent = dict.fromkeys(["expected_value", "interval", "keep"])
-    assert curve["points"] == [absent | answer for answer in answers]
+        absent = dict.fromkeys(["expected_value", "interval", "reasons", "threshold", "keep"])
+        assert curve["points"] == [absent | answer for answer in answers]
     assert (values[-1] is None) == (column != "b")  # which alone is never missing
     if column == "colour":
         assert set(values) == {"red", "green", "blue", None}
