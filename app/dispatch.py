@@ -6,7 +6,7 @@ Every API process and every worker runs this. Each step is safe to run twice.
 from app.broker import Broker
 from app.periodic import Periodic
 from app.settings import Settings
-from app.store import blobs, deliveries, idempotency, workers
+from app.store import blobs, deliveries, idempotency, runs, workers
 from app.store.database import Database
 from app.store.workers import Worker
 
@@ -52,6 +52,7 @@ class Dispatcher(Periodic):
                 deliveries.mark_unpublished(self._database, job.id)
                 break
         blobs.sweep_abandoned(self._database)
-        idempotency.sweep_expired(self._database)
+        if not runs.has_unsaved_step(self._database):  # it finds what it made by a key, however old
+            idempotency.sweep_expired(self._database)
         workers.sweep_dead(self._database)
         self._database.release_space()

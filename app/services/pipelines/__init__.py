@@ -1,0 +1,1 @@
+"""Pipelines: the routine that retrains a name, guards its alias and scores with it."""
