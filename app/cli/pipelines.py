@@ -41,8 +41,8 @@ def set_pipeline(
     """Make NAME's pipeline, or replace it whole."""
     source = _given(connection=connection, table=table, query=query, path=path)
     schedule = _given(cron=cron, time_zone=time_zone, when_worse=when_worse or None)
-    settings = {"source": source, "schedule": schedule, "alias": alias, "approval": approval}
-    if "name" in (settings := with_fields(settings, more)):
+    given = {"source": source, "schedule": schedule, "alias": alias, "approval": approval}
+    if "name" in (settings := with_fields(given, more)):
         raise typer.BadParameter("`name` cannot be set here. Give it as NAME.")
     found = client.set_pipeline(name, **settings)
     return Output(found, _pipeline_lines(found))

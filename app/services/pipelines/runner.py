@@ -56,9 +56,8 @@ class Pipelines(Periodic):
                 "With `when_worse` or with no `source`, a pipeline needs labels. Give this name a "
                 "monitor with an `id_column`."
             )
-        for place in filter(
-            None, [config.source, score and score.source, score and score.destination]
-        ):
+        places = [config.source, score.source, score.destination] if score else [config.source]
+        for place in filter(None, places):
             steps.settings.connection_for(place)
         if score:
             check_extras(steps.model_cache.load(champion.id).model.predictor, score.extras())
