@@ -164,6 +164,8 @@ class Prediction(TypedDict):
     expected_value: NotRequired[float | None]
     interval: NotRequired[Fields | None]
     segment: NotRequired[Fields | None]
+    reasons: NotRequired[list[Fields] | None]
+    threshold: NotRequired[float | None]
     keep: NotRequired[Fields | None]
 
 
@@ -330,7 +332,43 @@ class Erased(TypedDict):
     warnings: list[str]
 
 
-class Section(TypedDict):
+class WindowSection(TypedDict):
+    n_rows: int
+    n_labelled: int
+    n_without_id: int
+    model_id: NotRequired[str | None]
+    metrics: NotRequired[Metrics | None]
+    expected_metrics: NotRequired[Metrics | None]
+    checks: NotRequired[list[Fields]]
+    predictions: NotRequired[Fields | None]
+    verdict: Literal["drifted", "stable", "too_few_rows"]
+    drifted: bool
+    columns: NotRequired[list[Fields]]
+    prototypes: NotRequired[list[Fields] | None]
+    start: str
+    end: str
+
+
+class VersionSection(TypedDict):
+    n_rows: int
+    n_labelled: int
+    n_without_id: int
+    model_id: NotRequired[str | None]
+    metrics: NotRequired[Metrics | None]
+    expected_metrics: NotRequired[Metrics | None]
+    checks: NotRequired[list[Fields]]
+    predictions: NotRequired[Fields | None]
+    verdict: Literal["drifted", "stable", "too_few_rows"]
+    drifted: bool
+    columns: NotRequired[list[Fields]]
+    prototypes: NotRequired[list[Fields] | None]
+    version: int
+
+
+class TotalSection(TypedDict):
+    health: Literal["ok", "worse", "unknown"]
+    summary: str
+    causes: list[Fields]
     n_rows: int
     n_labelled: int
     n_without_id: int
@@ -345,21 +383,13 @@ class Section(TypedDict):
     prototypes: NotRequired[list[Fields] | None]
 
 
-class WindowSection(Section):
-    start: str
-    end: str
-
-
-class VersionSection(Section):
-    version: int
-
-
 class Report(TypedDict):
     name: str
+    version: int
+    total: TotalSection
     window_s: int
     n_dropped: int
     gaps: list[Fields]
-    total: Section
     windows: list[WindowSection]
     versions: list[VersionSection]
     warnings: list[str]
