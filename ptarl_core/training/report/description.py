@@ -44,8 +44,9 @@ def describe(fit: Fit) -> Model:
     if importance and data.has_entity:
         importance = _with_entity(importance, fit)
     columns, learned = [column.name for column in predictor.features], learned_by(trained.served)
+    entities = plan.blocks if plan.split.by == "group" else None
     reference = Reference(
-        columns=describe_columns(data.table, learned, columns, predictor.encoder),
+        columns=describe_columns(data.table, learned, columns, predictor.encoder, entities),
         fingerprints=Fingerprints.of(data.table, columns, plan.y[learned], learned),
         class_shares=_class_shares(plan, learned) if card.config.class_weight else None,
     )
