@@ -6,7 +6,18 @@ import typer
 from app.cli.connection import Group, Output
 from app.cli.datasets import made
 from app.cli.options import DEFAULT_LIMIT, Limit, Name, Read, Table, newest, read_options
-from app.cli.terminal import Lines, exact, fields, moment, percent, pick, section, signed, table
+from app.cli.terminal import (
+    Lines,
+    cell,
+    exact,
+    fields,
+    moment,
+    percent,
+    pick,
+    section,
+    signed,
+    table,
+)
 from ptarl_client import Client
 from ptarl_client.replies import Monitor, Report
 
@@ -126,7 +137,7 @@ def _report_lines(report: Report) -> Lines:
     total = report["total"]
     spread = total["predictions"] or {}
     shares = spread.get("classes") or {}
-    yield from (total["summary"], "")
+    yield from (cell(total["summary"]), "")
     yield from fields(
         {
             "name": report["name"],
@@ -140,17 +151,15 @@ def _report_lines(report: Report) -> Lines:
             "mean": spread["mean"] if spread.get("of") == "value" else None,
         }
     )
-    yield from section(
-        ["rows", "error", "expected", "cause"],
-        (
-            [x["n_rows"], x["error"], x["expected_error"], x["rule"]["text"]]
-            for x in total["causes"]
-        ),
-    )
+    for cause in total["causes"]:  # a table would cut a rule short
+        error, usual = cell(cause["error"]), cell(cause["expected_error"])
+        yield from ("", f"Where {cell(cause['rule']['text'])}:")
+        yield f"  {cause['n_rows']} rows, with an error of {error} where {usual} was expected"
     real, expected = total["metrics"] or {}, total["expected_metrics"] or {}
+    checks = dict(pick(total["checks"], "metric", "expected"))
     yield from section(
-        ["metric", "labelled rows", "expected of the rest"],
-        ([metric, real.get(metric), expected.get(metric)] for metric in real | expected),
+        ["metric", "labelled rows", "expected of those", "expected of the rest"],
+        ([name, real.get(name), checks.get(name), expected.get(name)] for name in real | expected),
     )
     header = ["rows", "labelled", "score", "expected", "drift"]
     yield from section(

@@ -9,8 +9,9 @@ from sqlalchemy import select
 
 from app.store import attempts, logged_rows, recounts, tables
 from app.store.attempts import FencedError
+from ptarl_core.monitoring import Baseline, read_facts
 from tests.app.test_monitors import DAY, LINEAR, Watched, at, server  # noqa: F401
-from tests.toys import as_csv
+from tests.toys import as_csv, toy_csv
 from worker.attempt import run_attempt
 
 pytestmark = pytest.mark.slow
@@ -202,6 +203,24 @@ def test_an_earlier_releases_tallies_are_counted_anew(server, file_of):  # noqa:
     after = watched.report()["total"]
     assert after["summary"] == before["summary"] and after["n_rows"] == 900
     assert after["expected_metrics"] == pytest.approx(before["expected_metrics"])
+
+
+def test_rows_that_an_earlier_release_logged_find_their_segments(api, trained, server):  # noqa: F811
+    watched = Watched(server, api.get(f"/v1/models/{trained('binary')['id']}/file").content)
+    watched.predict(toy_csv("binary", 300, 1))
+    before, database = watched.report()["total"]["prototypes"], server.services.database
+    with database.write() as session:
+        of_model = {"model_id": watched.model["id"]}
+        stored = session.scalars(select(tables.MonitoredModel).filter_by(**of_model)).one()
+        for row in session.scalars(select(tables.LoggedRow).filter_by(**of_model)):
+            facts = read_facts(Baseline(**stored.baseline), [row.facts]).copy()
+            facts["lead"] = len(before) - 1
+            row.facts = facts.tobytes()
+        renamed = [prototype | {"name": "old"} for prototype in stored.baseline["prototypes"]]
+        stored.baseline = stored.baseline | {"tally_version": 1, "prototypes": renamed}
+    assert list(recounts.renew_all(database))
+    for found, true in zip(watched.report()["total"]["prototypes"], before, strict=True):
+        assert found == pytest.approx(true)
 
 
 def scoring_job(watched, columns):
