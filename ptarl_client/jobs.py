@@ -110,7 +110,7 @@ class Jobs(Datasets, Models):
         read: UploadOptions | None = None,
         **fields: Unpack[JobFields],
     ) -> Job:
-        """Starts a job of any `kind`, and does not wait for it."""
+        """Starts a job of any `kind` on these rows, and does not wait for it."""
         request: dict[str, Any] = {**given(target=target), **fields}
         for field in ("settings_from", "model_id"):
             if request.get(field):

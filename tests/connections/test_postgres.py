@@ -212,6 +212,21 @@ def test_scores_land_with_the_types_of_the_kept_columns(api, warehouse):
     assert [row[8:11] for row in rows] == [(x[8], float(x[9]), float(x[10])) for x in lines]
 
 
+@pytest.mark.parametrize("keep", ["a", "*"])
+def test_reasons_land_beside_a_monitor_that_logs_the_rows(api, warehouse, keep):
+    api.put("/v1/monitors/toy", json={"id_column": "id"}).raise_for_status()
+    request = {"kind": "score", "model_id": "toy", "dataset_id": "toy", "reasons": 2}
+    request |= {"keep": [keep], "destination": {"connection": "warehouse", "table": "explained"}}
+    try:
+        api.finish(api.ok("POST", "/v1/jobs", 202, json=request))
+        assert len(api.items("/v1/monitors/toy/rows")) == 60
+    finally:
+        api.delete("/v1/monitors/toy")
+    found = warehouse.execute("SELECT * FROM explained WHERE reason_1 IS NOT NULL")
+    assert found.rowcount == 60
+    assert ("id" in [column.name for column in found.description]) == (keep == "*")
+
+
 def test_its_own_table_is_replaced_and_keeps_its_views(api, warehouse):
     scoring(api, table="weekly")
     warehouse.execute("CREATE VIEW latest AS SELECT * FROM weekly")
