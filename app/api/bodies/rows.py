@@ -155,8 +155,8 @@ class RowsBody:
                 )
         return await long_reply(
             self.request,
-            services.lanes.bulk,
-            lambda reply, _: self._reply(render, answer(read), reply),
+            services.lanes.insight if extras.reasons else services.lanes.bulk,
+            lambda reply, control: self._reply(render, answer(read, control=control), reply),
             SCORING_JOB,
         )
 
