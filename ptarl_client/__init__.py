@@ -12,6 +12,7 @@ from ptarl_client.errors import (
     ServiceWarning,
     UnreachableError,
 )
+from ptarl_client.results import to_frame
 
 __all__ = [
     "ApiError",
@@ -22,4 +23,5 @@ __all__ = [
     "UnreachableError",
     "options",
     "replies",
+    "to_frame",
 ]

@@ -27,7 +27,7 @@ METHODS = """
         (
             ptarl_client,
             "ApiError Client ClientError JobFailedError ServiceWarning UnreachableError "
-            "options replies",
+            "options replies to_frame",
         ),
     ],
     ids=["core", "client"],
