@@ -2,6 +2,7 @@
 
 from alembic import context
 
+from app.store import pipeline_tables  # noqa: F401
 from app.store.tables import Base
 
 context.configure(

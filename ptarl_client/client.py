@@ -6,12 +6,13 @@ from ptarl_client.connection import DEFAULT_URL, Connection
 from ptarl_client.insight import Insight
 from ptarl_client.jobs import Jobs
 from ptarl_client.monitors import Monitors
+from ptarl_client.pipelines import Pipelines
 from ptarl_client.predictions import Predictions
 from ptarl_client.protocols import Protocols
 from ptarl_client.status import Status
 
 
-class Client(Jobs, Insight, Monitors, Predictions, Protocols, Status, Audit):
+class Client(Jobs, Insight, Monitors, Pipelines, Predictions, Protocols, Status, Audit):
     """A ptarl service. Threads may share one.
 
         with Client("http://127.0.0.1:8000") as client:

@@ -1,3 +1,4 @@
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -22,6 +23,7 @@ from app.api.routes import (
     models,
     monitors,
     open_inference,
+    pipelines,
     predictions,
     status,
 )
@@ -40,6 +42,7 @@ _TAGS = (
     "Predictions",
     "Insight",
     "Monitors",
+    "Pipelines",
     "Open Inference Protocol",
     "Status",
 )
@@ -54,7 +57,9 @@ def create_asgi(services: Services) -> ASGIApp:
 def create_app(services: Services) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        services.pipelines.start_beside(asyncio.get_running_loop())
         yield
+        await run_in_threadpool(services.pipelines.stop)
         # Here, since the server ends its process by the signal that stopped it.
         await run_in_threadpool(services.monitor_log.stop)
 
@@ -87,6 +92,7 @@ def create_app(services: Services) -> FastAPI:
         insights.router,
         held_out.router,
         monitors.router,
+        pipelines.router,
         open_inference.router,
         open_inference.health_router,
         audit.router,

@@ -16,6 +16,7 @@ from app.cli import (
     keys,
     models,
     monitors,
+    pipelines,
     predictions,
     processes,
     training,
@@ -52,7 +53,7 @@ for command in (
     audit.audit,
 ):
     cli.command()(command)
-for group in (datasets.cli, jobs.cli, models.cli, aliases.cli, monitors.cli):
+for group in (datasets.cli, jobs.cli, models.cli, aliases.cli, monitors.cli, pipelines.cli):
     cli.add_typer(group)
 cli.add_typer(keys.cli, name="keys")
 

@@ -14,7 +14,7 @@ from app.cli.terminal import escape, tell
 from ptarl_client import Client, ClientError, ServiceWarning
 from ptarl_client.connection import DEFAULT_URL, log
 
-_LISTING = re.compile("GET /v1/(datasets|jobs|models|monitors) lists")
+_LISTING = re.compile("GET /v1/(datasets|jobs|models|monitors|pipelines) lists")
 _FLAG = re.compile("`(force|strict)(?:=true)?`")
 _REMEDIES = {
     "unreachable": " See --url.",

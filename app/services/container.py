@@ -6,6 +6,8 @@ from app.services.models import Models
 from app.services.monitoring.log import MonitorLog
 from app.services.monitoring.monitors import Monitors
 from app.services.monitoring.reports import Reports
+from app.services.pipelines.runner import Pipelines
+from app.services.pipelines.steps import Steps
 from app.services.runtime.lanes import Lanes
 from app.services.serving.model_cache import ModelCache
 from app.services.serving.predictions import PredictionService
@@ -36,6 +38,9 @@ class Services:
         self.reports = Reports(database, self.monitor_log)
         self.predictions = PredictionService(settings, self.telemetry, self.monitor_log)
         self.status = Status(database, self.model_cache)
+        parts = self.submissions, self.datasets, self.models, self.monitors, self.model_cache
+        steps = Steps(database, settings, *parts)
+        self.pipelines = Pipelines(steps, self.lanes.predictions.priority)
         self._threads = (
             self.monitor_log,
             self.monitors,
