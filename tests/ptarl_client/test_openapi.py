@@ -34,6 +34,7 @@ ANY_REPLY = DATASET | {
     "differences": [],
     "created_at": "x",
     "model_id": "x",
+    "dataset_id": DATASET["id"],
     "parameters": {},
     "items": [{}],
     "next": "/?cursor=1",
@@ -168,6 +169,8 @@ def keyword_faults(document, method, request):
             v for one in branches(hints[name]) if get_origin(one) is Literal for v in get_args(one)
         }
         allowed = {v for s in schemas for v in s.get("enum", [s["const"]] if "const" in s else [])}
+        if name == "kind":
+            allowed -= {"import"}  # which takes no rows, and has a method of its own
         if offered and offered != allowed and not (name == "format" and offered < allowed):
             yield f"{method.__name__}({name}=) offers {offered}, and the service {allowed}"
 
