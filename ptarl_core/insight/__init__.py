@@ -11,7 +11,7 @@ from ptarl_core.insight.evaluation import (
     evaluate,
     evaluation_of,
 )
-from ptarl_core.insight.explanations import Explanation, Interval, Reason, explain, explain_each
+from ptarl_core.insight.explanations import Explanation, Interval, Reason, explain
 from ptarl_core.insight.grouping import with_cells
 from ptarl_core.insight.neighbours import N_NEIGHBOURS, find_neighbours
 from ptarl_core.insight.new_threshold import with_threshold
@@ -44,7 +44,6 @@ __all__ = [
     "evaluate",
     "evaluation_of",
     "explain",
-    "explain_each",
     "find_neighbours",
     "lacks_counts",
     "measure_drift",

@@ -10,7 +10,6 @@ from ptarl_core.errors import NotSupportedError, PTaRLError, quote, suggestion
 from ptarl_core.insight.reasons import Explainer, in_parts
 from ptarl_core.insight.tree_rules import rules_met
 from ptarl_core.model.answers import Extras, Progress, RowSegment, answer_rows
-from ptarl_core.model.file import Model
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.preprocessing.target import Label, Target
 from ptarl_core.preprocessing.text import WordPart
@@ -142,11 +141,6 @@ def explain(
         )
 
     return (explanation(*part) for part in in_parts(len(answer), 1, progress)), answer.warnings
-
-
-def explain_each(predictor: Predictor, reference: Any, *rest: Any) -> tuple[Any, list[str]]:
-    no_card: Any = None
-    return explain(Explainer(Model(predictor, no_card, reference=reference)), *rest)
 
 
 def _words(predictor: Predictor, name: str, text: Cell, chosen: float) -> list[WordPart] | None:
