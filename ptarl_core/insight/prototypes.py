@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ptarl_core.insight.means import Mean
 from ptarl_core.insight.rule_search import best_rule
 from ptarl_core.insight.splitter import Splitter
 from ptarl_core.insight.traits import ColumnReader
@@ -16,7 +17,7 @@ from ptarl_core.model.profile import Outcome, Profile, PrototypeRule, is_used
 from ptarl_core.model.segments import Mask, meets
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.plan import Plan
-from ptarl_core.preprocessing.target import targets_of
+from ptarl_core.preprocessing.target import Target, targets_of
 from ptarl_core.tables.cells.conversion import to_cells
 from ptarl_core.tables.table import Indices, Table, is_missing
 
@@ -48,10 +49,22 @@ def describe_prototypes(
     return [describer.profile(k, has_time()) for k in range(len(predictor.require_pspace()))]
 
 
+def outcome_of(target: Target, y: np.ndarray, blocks: Indices | None) -> Outcome:
+    def interval(values: np.ndarray) -> tuple[float, float] | None:
+        mean = Mean.of(values, np.ones(len(y)), blocks)
+        return mean.interval() if mean and (mean.is_rate or mean.n_blocks > 1) else None
+
+    outcome = Outcome.of(target, y)
+    if names := target.spellings:
+        intervals = {name: interval(y == names.index(name)) for name in outcome.classes or {}}
+        return outcome.model_copy(update={"intervals": intervals})
+    return outcome.model_copy(update={"interval": interval(y)})
+
+
 def lacks_counts(model: Model) -> bool:
-    """Whether its cards tell of other rows than meet their rules, as up to format 5."""
-    profiles = model.profiles
-    return bool(profiles and model.predictor.segments.rules and profiles[0].n_rows is None)
+    """Whether its segments' cards tell of their largest coordinates, as up to format 5."""
+    is_learned = model.predictor.spec.segments is None
+    return bool(model.profiles and not is_learned and model.profiles[0].n_rows is None)
 
 
 def recounted(model: Model, table: Table) -> Model:
@@ -60,18 +73,24 @@ def recounted(model: Model, table: Table) -> Model:
     rows = np.flatnonzero(~is_missing(table.values[target.name]))
     y = np.zeros(table.n_rows, np.int64 if target.classes else np.float64)
     y[rows] = targets_of(target, table.values[target.name][rows])[0]
-    plan = Plan(
-        target,
-        y,
-        {"train": rows[y[rows] < target.n_outputs] if target.classes else rows},
-        [],
-        [],
-        [],
-    )
-    encoded, predict = predictor.encoder.encode(table), partial(predictor.predict, table)
-    return replace(
-        model, profiles=describe_prototypes(predictor, table, encoded, plan, predict, lambda: True)
-    )
+    parts = {"train": rows[y[rows] < target.n_outputs] if target.classes else rows}
+    segments = np.zeros((table.n_rows, 2), np.int64)
+    if not predictor.segments.rules:  # a class is predicted fairly only for held-out rows
+        held = [x for name, x in model.held_out_of(table).parts.items() if name != "known"]
+        for part in held:
+            segments[part.rows, 0] = part.leads
+        rows = np.random.default_rng(0).permutation(np.concatenate([x.rows for x in held]))
+        parts = {"train": rows[len(rows) // 4 :], "validation": rows[: len(rows) // 4]}
+
+    def predict(rows: Indices) -> Predictions:
+        return replace(predictor.predict(table, rows), segments=segments[rows])
+
+    plan, encoded = Plan(target, y, parts, [], [], []), predictor.encoder.encode(table)
+    coordinates = predict(plan.sample("train", _MAX_ROWS)).coordinates
+    assert coordinates is not None
+    predictor = predictor.amended(shares=coordinates.mean(axis=0).tolist())
+    profiles = describe_prototypes(predictor, table, encoded, plan, predict, lambda: True)
+    return replace(model, predictor=predictor, profiles=profiles)
 
 
 class _Describer:
@@ -129,7 +148,7 @@ class _Describer:
         if not len(rows):
             return Profile(**fields)
         blocks = None if self._plan.blocks is None else self._plan.blocks[rows]
-        outcome = Outcome.of(self._plan.target, self._plan.y[rows], blocks)
+        outcome = outcome_of(self._plan.target, self._plan.y[rows], blocks)
         fields |= {"described_rows": described, "n_rows": len(rows), "outcome": outcome}
         if has_time and inside.any():
             fields |= self._rows_of(inside, nearest)

@@ -3,13 +3,12 @@
 from typing import Literal
 
 import numpy as np
-import scipy  # its parts load on first use
 
 from ptarl_core.base.record import Record
 from ptarl_core.classical.rules import Condition, as_text
 from ptarl_core.preprocessing.target import Target
 from ptarl_core.tables.schema import Cell
-from ptarl_core.tables.table import Floats, Indices
+from ptarl_core.tables.table import Floats
 
 _N_CLASSES = 5
 
@@ -30,42 +29,17 @@ class Outcome(Record):
     """The same for each of `classes`."""
 
     @classmethod
-    def of(cls, target: Target, y: np.ndarray, blocks: Indices | None = None) -> "Outcome":
-        """Rows of one block, such as one customer's, are not independent."""
-        blocks = np.arange(len(y)) if blocks is None else np.unique(blocks, return_inverse=True)[1]
-        if target.spellings:
-            outcome, places = cls.of_shares(target, np.bincount(y) / len(y)), target.spellings.index
-            intervals = {x: _of_share(y == places(x), blocks) for x in outcome.classes or {}}
-            return outcome.model_copy(update={"intervals": intervals})
-        (low, high), mean = np.quantile(y, [0.1, 0.9], method="nearest"), (y / len(y)).sum()
-        with np.errstate(all="ignore"):
-            margin = scipy.special.stdtrit(blocks.max(), 0.975) * _variance(y - mean, blocks) ** 0.5
-        interval = (mean - margin, mean + margin) if np.isfinite(margin) else None
-        return cls(mean=mean, low=low, high=high, interval=interval)
+    def of(cls, target: Target, y: np.ndarray) -> "Outcome":
+        if target.classes:
+            return cls.of_shares(target, np.bincount(y) / len(y))
+        low, high = np.quantile(y, [0.1, 0.9], method="nearest")
+        return cls(mean=(y / len(y)).sum(), low=low, high=high)
 
     @classmethod
     def of_shares(cls, target: Target, shares: Floats) -> "Outcome":
         assert target.spellings
         commonest = np.argsort(-shares, kind="stable")[:_N_CLASSES]
         return cls(classes={target.spellings[c]: shares[c] for c in commonest if shares[c]})
-
-
-def _variance(errors: Floats, blocks: Indices) -> float:
-    """Of their mean."""
-    sums = np.bincount(blocks, errors / len(errors))
-    return float(np.square(sums).sum() * len(sums) / max(1, len(sums) - 1))
-
-
-def _of_share(hits: np.ndarray, blocks: Indices) -> tuple[float, float]:
-    """Wilson's interval, for as many independent rows as would tell as much."""
-    share, n = hits.mean(), blocks.max() + 1
-    if n > 1 and (variance := _variance(hits - share, blocks)):
-        n = np.clip(share * (1 - share) / variance, n, len(hits))
-    z2 = 1.96**2 / n
-    middle, margin = share + z2 / 2, (z2 * share * (1 - share) + z2**2 / 4) ** 0.5
-    return max(0.0, float((middle - margin) / (1 + z2))), min(
-        1.0, float((middle + margin) / (1 + z2))
-    )
 
 
 class Trait(Record):

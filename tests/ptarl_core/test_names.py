@@ -10,9 +10,9 @@ from scipy import stats
 
 from benchmarks.names import NameReader, measure
 from ptarl_core.insight import lacks_counts, public_prototypes, recounted
+from ptarl_core.insight.prototypes import outcome_of
 from ptarl_core.insight.rule_search import best_rule, tree_rules
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of, with_extras
-from ptarl_core.model.profile import Outcome
 from ptarl_core.model.segments import meets
 from ptarl_core.tables import rows_from_json
 from ptarl_core.training import train
@@ -166,10 +166,21 @@ def test_a_text_is_named_by_its_telling_words_and_none_of_them_is_rare():
 
 @pytest.mark.slow
 def test_with_many_classes_a_row_is_named_by_its_prediction():
-    table, config = prepare(classes_csv(12, 2), **QUICK)
+    options = QUICK | {"params": QUICK["params"] | {"n_folds": 1}, "split_column": "split"}
+    head, *lines = classes_csv(12, 1.5).splitlines()
+    parts = ["train", "validation", "train", "test", "train"]
+    lines = [f"{parts[i // 12 % 5]},{line}" for i, line in enumerate(lines)]
+    table, config = prepare("\n".join([f"split,{head}", *lines]), **options)
     model = train(table, config, device="cpu")
     assert measure(model, table)["n_false"] == 0
-    assert any(card.rule for card in model.prototype_cards())
+    predictor, encoded = model.predictor, model.predictor.encoder.encode(table)
+    coordinates = predictor.predict(table).coordinates
+    again = predictor.account(encoded, predictor.scorer.outputs(encoded)).coordinates
+    np.testing.assert_allclose(again, coordinates, atol=1e-4)
+    for cards in (model.prototype_cards(), recounted(model, table).prototype_cards()):
+        assert any(card.rule for card in cards)
+        assert [x.share for x in cards] == pytest.approx(coordinates.mean(axis=0), abs=0.02)
+        assert all(0.02 < x.row_share < 0.2 for x in cards if x.kind == "class")
 
 
 def test_a_classs_rule_may_start_with_a_cut_that_is_not_the_purest():
@@ -181,13 +192,12 @@ def test_a_classs_rule_may_start_with_a_cut_that_is_not_the_purest():
     assert (met & box).sum() / (met | box).sum() > 0.9
 
 
-def test_a_shares_interval_is_wilsons_and_widens_for_rows_that_repeat():
-    target = splitter_of(classes_csv(2, 1))[2].target
-    y = np.arange(50) % 5 // 4
-    wilson = stats.binomtest(10, 50).proportion_ci(method="wilson")
-    alone = Outcome.of(target, y).intervals["k1"]
-    repeated = Outcome.of(target, y.repeat(9), np.arange(50).repeat(9)).intervals["k1"]
-    assert alone == pytest.approx(wilson, abs=1e-4) and repeated == pytest.approx(alone)
+def test_a_shares_interval_is_exact_and_gains_nothing_by_rows_that_repeat():
+    target, y = splitter_of(classes_csv(2, 1))[2].target, np.arange(50) % 5 // 4
+    alone = outcome_of(target, y, None).intervals["k1"]
+    low, high = outcome_of(target, y.repeat(9), np.arange(50).repeat(9)).intervals["k1"]
+    assert alone == pytest.approx(stats.binomtest(10, 50).proportion_ci())
+    assert alone[0] - 0.01 < low <= alone[0] and alone[1] <= high < alone[1] + 0.01
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

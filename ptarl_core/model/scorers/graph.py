@@ -55,6 +55,12 @@ class GraphScorer(Scorer):
     def score(self, rows: Encoded) -> Floats:
         return self._run(self._scoring, rows)
 
+    def outputs(self, rows: Encoded) -> Floats:
+        """The ensemble's own. The segments' mix has its logits only up to a constant."""
+        if self._spec.segments is None:
+            return super().outputs(rows)
+        return self._run(self._answering, rows)
+
     def coordinates_for(self, rows: Encoded, outputs: Floats) -> Floats:
         """Had the ensemble given these outputs. A learned P-Space has only its own."""
         if self._is_learned:
@@ -105,20 +111,24 @@ class GraphScorer(Scorer):
     @np.errstate(all="ignore")  # weights that are not finite show in the answers
     def _scores(self, rows: GraphRows) -> Value:
         """Raises ValueError unless the arrays are just what the spec calls for."""
-        weights, ensemble = Weights(self.arrays), self._spec.ensemble
+        weights = Weights(self.arrays)
         if self._is_learned:
             scores = emit_learned_coordinates(rows, *weights.folds(NETWORK))
         else:
-            folds = {name: weights.folds(name) for name in ensemble.weights}
-            parts = [
-                EMITTERS[name](rows, folds[name], weight / len(folds[name]))
-                for name, weight in ensemble.weights.items()
-            ]
-            scores = reduce(add, parts) + np.array(ensemble.shift, np.float32)
+            scores = self._answers(rows, weights)
             if self._spec.segments is not None:
                 scores = self._coordinates(rows, weights, scores)
         weights.require_all_read()
         return scores.cast(np.float64)
+
+    def _answers(self, rows: GraphRows, weights: Weights) -> Value:
+        ensemble = self._spec.ensemble
+        folds = {name: weights.folds(name) for name in ensemble.weights}
+        parts = [
+            EMITTERS[name](rows, folds[name], weight / len(folds[name]))
+            for name, weight in ensemble.weights.items()
+        ]
+        return reduce(add, parts) + np.array(ensemble.shift, np.float32)
 
     def _coordinates(self, rows: GraphRows, weights: Weights, answers: Value) -> Value:
         z, segments = rows.mean_z(weights.at(_FIRST)), self._spec.segments or []
@@ -127,6 +137,11 @@ class GraphScorer(Scorer):
     @cached_property
     def _scoring(self) -> Forward:
         return self._compile(lambda rows, _: self._scores(rows))
+
+    @cached_property
+    def _answering(self) -> Forward:
+        weights = Weights(self.arrays)
+        return self._compile(lambda rows, _: self._answers(rows, weights).cast(np.float64))
 
     @cached_property
     def _accounting(self) -> Forward:
