@@ -9,6 +9,7 @@ from ptarl_core.base.record import Record
 from ptarl_core.errors import RowsError, left_out, quote
 from ptarl_core.insight.grouping import FEWEST_ROWS, find_column, group_rows
 from ptarl_core.insight.groups import GroupGap, GroupScores, score_groups
+from ptarl_core.insight.prototypes import outcome_of
 from ptarl_core.insight.scoring import Scored
 from ptarl_core.insight.thresholds import ThresholdScores, score_thresholds
 from ptarl_core.model.answers import Progress, predict_in_parts
@@ -272,7 +273,7 @@ def _per_prototype(
                 error = float(np.average(led.values != led.y, weights=led.weights))
             known = rows[led.y < target.n_outputs] if target.classes else rows
             inside = None if blocks is None else blocks[known]
-            outcome = Outcome.of(target, scored.y[known], inside) if len(known) else None
+            outcome = outcome_of(target, scored.y[known], inside) if len(known) else None
             figures = {
                 "outcome": outcome,
                 "predicted": predicted,

@@ -14,7 +14,7 @@ TYPES = """
     Dataset Scores Model AliasedModel AliasMove Epoch Job Candidate Leaderboard Trials Prediction
     Predictions Prototype Rule Figures Explanation Explanations WhatIf Neighbours Comparison
     Evaluation Drift HeldOut Monitor LabelCounts LoggedRow Erased WindowSection
-    VersionSection TotalSection Report Health Worker AuditRecord AlgorithmInfo
+    VersionSection TotalSection Report Health Worker AuditRecord AlgorithmInfo Run Pipeline
 """
 RENAMED = {  # the client's name, and the document's
     "Candidate": "LeaderboardRow",

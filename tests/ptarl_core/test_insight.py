@@ -12,7 +12,6 @@ from ptarl_core.insight.drift import _transport, measure_drift
 from ptarl_core.insight.reasons import Explainer
 from ptarl_core.model.answers import Extras, expected_of
 from ptarl_core.model.file import Model
-from ptarl_core.model.profile import is_used
 from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.tables.rows import rows_from_json
 from ptarl_core.training.run import train
@@ -84,27 +83,21 @@ def test_a_profile_is_true_of_its_prototypes_rows():
     model, content = fitted("regression"), toy_csv("regression", 2000)
     table, config = prepare(content)
     plan, rows = make_plan(table, config, 0), json_rows(content)
-    leads = model.predictor.predict(table).coordinates.argmax(axis=1)
+    leads = model.predictor.predict(table).leads()
     assert sum(profile.row_share for profile in model.profiles) == pytest.approx(1)
     n_checked = 0
-    for k, (profile, share) in enumerate(
-        zip(model.profiles, model.predictor.spec.shares, strict=True)
-    ):
-        assert profile.examples == []
-        assert (profile.described_rows is not None) == is_used(share, len(model.profiles))
-        if profile.described_rows != "largest_coordinate" or profile.row_share < 0.05:
+    for card in model.prototype_cards():
+        assert card.examples == []
+        assert (card.described_rows is not None) == (card.kind == "segment")
+        if card.row_share < 0.05:
             continue
         n_checked += 1
-        own = [i for i in plan.rows["train"] if leads[i] == k]
-        assert profile.outcome.mean == pytest.approx(plan.y[own].mean())
-        assert profile.typical_row["b"] == pytest.approx(
-            np.median([rows[i]["b"] for i in own]), abs=0.1
-        )
-        assert profile.features[0].name != "noise"
-        held = plan.rows["validation"]
-        inside = np.array([all(meets(c, rows[i]) for c in profile.rule.conditions) for i in held])
-        assert profile.rule.precision == pytest.approx((leads[held][inside] == k).mean())
-        assert profile.rule.coverage == pytest.approx(inside[leads[held] == k].mean())
+        inside = [all(meets(c, row) for c in card.rule.conditions) for row in rows]
+        assert inside == (leads == card.index).tolist()
+        assert card.outcome.mean == pytest.approx(plan.y[inside].mean())
+        median = np.median(table.values["b"][inside])
+        assert card.typical_row["b"] == pytest.approx(median, abs=0.1)
+        assert card.features[0].name != "noise"
     assert n_checked >= 2
 
 
