@@ -100,7 +100,7 @@ def fair_rows(
         "that both learned": (is_old & ~is_fair).sum(),
         "that one learned, and has no fair out-of-fold answer for": (~is_old & ~is_fair).sum(),
     }
-    summary = f"Judged on {_told(used) or 'no row'}."
+    summary = f"Judged on {_told(used) or '0 rows'}."
     if len(rows) < len(is_fair):
         summary += f" Left out: {_told(left_out)}."
     if any((side.is_learned & (side.places < 0)).any() for side in (one, two)):

@@ -13,8 +13,8 @@ import scipy  # its parts load on first use, which an idle server is spared
 from numpy.typing import NDArray
 
 from ptarl_core.base.record import Record
+from ptarl_core.tables import overlap
 from ptarl_core.tables.duplicates import Hashes
-from ptarl_core.tables.overlap import paired, share_rows, shared_run, twin_chance, twins_are_copies
 from ptarl_core.tables.table import Categories, Indices, Table, Values
 
 _MOST_KEPT = 20_000
@@ -64,7 +64,8 @@ class Fingerprints(Record):
         known = np.frombuffer(base64.b64decode(self.hashes), _WORD)
         hashes, columns = _hashes(table, names, y, rows), _columns(table, names, rows)
         is_sampled, is_found = hashes <= self.ceiling, np.isin(hashes, known)
-        if self.repeated_share > _MANY_REPEATS and twin_chance(columns) * len(known) > _SOME_CHANCE:
+        chance = overlap.twin_chance(columns) * len(known)
+        if self.repeated_share > _MANY_REPEATS and chance > _SOME_CHANCE:
             # Twins come by chance, so only the rows as a whole can be told.
             is_any_new = (is_sampled & ~is_found).any()
             return np.full(len(y), not is_any_new or self.learned_share(table, names, y, rows) > 0)
@@ -93,18 +94,19 @@ def find_learned(
     places, keys = np.flatnonzero(learned), row_keys(table, names, y, rows)[rows]
     known = learned[places]
     old, new = known >> _TARGET_BITS, keys >> _TARGET_BITS
-    if twins_are_copies(old, new, twin_chance(_columns(table, names, rows))):
+    found = np.full(len(rows), -1)
+    if overlap.twins_are_few(old, new):
+        return found, found >= 0
+    if overlap.twins_are_copies(old, new, overlap.twin_chance(_columns(table, names, rows))):
         distinct, inverse = np.unique(new, return_inverse=True)
-        found = paired(known, keys)
-        found = np.where(found < 0, paired(old, distinct)[inverse], found)
-    elif (run := shared_run(old, new)) is not None:
+        found = overlap.paired(known, keys)
+        found = np.where(found < 0, overlap.paired(old, distinct)[inverse], found)
+    elif (run := overlap.shared_run(old, new)) is not None:
         found = run
-    elif share_rows(known, keys) or share_rows(old, new):
-        found = paired(known, keys)
+    elif overlap.share_rows(known, keys) or overlap.share_rows(old, new):
+        found = overlap.paired(known, keys)
         left = np.setdiff1d(np.arange(len(known)), found)
-        found[found < 0] = np.append(left, -1)[paired(old[left], new[found < 0])]
-    else:
-        found = np.full(len(rows), -1)
+        found[found < 0] = np.append(left, -1)[overlap.paired(old[left], new[found < 0])]
     return np.where(found < 0, -1, places[found]), (found >= 0) & (known[found] != keys)
 
 

@@ -58,6 +58,8 @@ def plan_join(
         rules = [part.rules[name] for part, _ in filled]
         shared = {"name": name, "optional": any(c.optional for c in profiles)}
         columns.append(column.model_copy(update=shared | _shared_spelling(rules)))
+        if shared["optional"]:
+            continue  # a monitor keeps such cells as they were sent
         if len({c.type if c.is_quantity else "" for _, c in filled}) > 1:
             warnings.append(
                 f"Column {quote(name)} is not of one type in the datasets. It was read as "

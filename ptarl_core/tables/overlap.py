@@ -13,6 +13,7 @@ from ptarl_core.tables.table import Categories, Indices, Values
 SAMPLE_ROWS = 2_000
 _FEWEST_REPEATS = 10  # that show a table's rows to repeat by chance
 _RARE, _MOST_COPIES = 0.05, 4
+_FEW = 0.025
 _RUN_ROWS = 20
 _N_DEALS, _LEAST_Z = 50, 3.5
 
@@ -30,8 +31,19 @@ def twin_chance(columns: Iterable[Values]) -> float:
 
 
 def twins_are_copies(earlier: Hashes, later: Hashes, chance: float) -> bool:
-    repeats = (len(hashes) - len(np.unique(hashes)) for hashes in (earlier, later))
-    return chance * len(earlier) * len(later) < _RARE or sum(repeats) < _FEWEST_REPEATS
+    is_unlikely = chance * len(earlier) * len(later) < _RARE
+    return is_unlikely or _n_repeats(earlier) + _n_repeats(later) < _FEWEST_REPEATS
+
+
+def twins_are_few(earlier: Hashes, later: Hashes) -> bool:
+    """Hardly any, and no more between the tables than there are within them."""
+    n, m = len(earlier), len(later)
+    expected = (_n_repeats(earlier) + _n_repeats(later)) * 2 * n * m / (n * n + m * m)
+    return bool(np.isin(later, earlier).sum() <= min(_FEW * m, expected + 3 * expected**0.5))
+
+
+def _n_repeats(hashes: Hashes) -> int:
+    return len(hashes) - len(np.unique(hashes))
 
 
 def paired(earlier: Hashes, later: Hashes) -> Indices:
