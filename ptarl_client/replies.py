@@ -426,3 +426,37 @@ class AlgorithmInfo(TypedDict):
     monotone: bool
     params: dict[str, Fields]
     backbones: NotRequired[dict[str, dict[str, Fields]] | None]
+
+
+class Run(TypedDict):
+    id: str
+    pipeline: str
+    trigger: Literal["request", "schedule", "worse"]
+    status: Literal["running", "succeeded", "failed", "cancelled"]
+    step: str | None
+    outcome: Literal["promoted", "kept", "waiting", "no_new_rows"] | None
+    summary: str
+    n_new_rows: int | None
+    dataset_id: str | None
+    champion_id: str | None
+    challenger_id: str | None
+    version: int | None
+    jobs: dict[str, str]
+    comparison: Comparison | None
+    warnings: list[str]
+    error: Fields | None
+    created_at: str
+    finished_at: str | None
+
+
+class Pipeline(TypedDict):
+    source: NotRequired[Fields | None]
+    id_column: NotRequired[str | None]
+    schedule: NotRequired[Fields | None]
+    alias: str
+    approval: bool
+    score: NotRequired[Fields | None]
+    name: str
+    created_at: str
+    next_run_at: str | None
+    last_run: Run | None
