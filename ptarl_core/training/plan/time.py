@@ -58,26 +58,34 @@ def find_change(table: Table, plan: Plan, since: int = 0) -> int:
     if starts and any(column.optional for column in table.columns):
         # A monitor's rows are in the order in which they came, so the change may lie among them.
         starts += [int(table.n_rows - (table.n_rows - starts[-1]) * share) for share in _TAILS]
-    rows = rng.permutation(plan.labelled_rows())
+    blocks = np.arange(table.n_rows) if plan.blocks is None else plan.blocks
+    rows, test = rng.permutation(plan.labelled_rows()), plan.rows["test"]
     rows = rows[rows >= since]
     starts = [
         at
         for at in starts
-        if (plan.rows["test"] >= at).sum() >= _FEWEST_TEST_ROWS
-        and (rows < at).sum() >= 2 * _FEWEST_ROWS
+        if len(np.unique(blocks[test[test >= at]])) >= _FEWEST_TEST_ROWS
+        and len(np.unique(blocks[rows[rows < at]])) >= 2 * _FEWEST_ROWS
     ]
     if not starts:
         return since
     most = max(1000, min(_PROBE_ROWS, _PROBE_CELLS // len(plan.features))) // 2
-    older, newer = rows[rows < starts[0]][:most], rows[rows >= starts[0]][:most]
-    rows = np.concatenate([older, newer])
-    learned, asked = np.split(np.arange(len(rows)), [len(older) // 2])
+    rows = np.concatenate([rows[rows < starts[0]][:most], rows[rows >= starts[0]][:most]])
+    block = np.unique(blocks[rows], return_inverse=True)[1]
+    is_older = rows < starts[0]
+    is_learned = np.isin(block, rng.permutation(np.unique(block[is_older]))[::2])
+    learned, asked = np.flatnonzero(is_learned & is_older), np.flatnonzero(~is_learned)
     errors = _errors(_matrix(table, plan, rows), _targets(plan, rows), learned, asked)
     ranks = rankdata(np.column_stack([np.abs(errors).sum(axis=1), errors[:, 0]]), axis=0)
-    ranks = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0).clip(1)
-    sides = (rows[asked] >= at for at in starts)
-    z = [np.abs(x @ ranks).max() / max(len(x) * x.var(), 1) ** 0.5 for x in sides]
-    return find_change(table, plan, starts[int(np.argmax(z))]) if max(z) > _LEAST_Z else since
+
+    def z(is_later: np.ndarray) -> float:
+        """The rows of one block count as one."""
+        terms = (is_later - is_later.mean()) * (ranks - ranks.mean(axis=0)).T
+        sums = [np.bincount(block[asked], x) for x in terms]
+        return float(max(abs(x.sum()) / max(np.linalg.norm(x), 1) for x in sums))
+
+    found = [z(rows[asked] >= at) for at in starts]
+    return find_change(table, plan, starts[np.argmax(found)]) if max(found) > _LEAST_Z else since
 
 
 def _as_years(column: Column, values: Floats) -> Floats | None:
