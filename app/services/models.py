@@ -25,7 +25,7 @@ from ptarl_core.insight import (
     verify,
 )
 from ptarl_core.model import Change, Model, differences
-from ptarl_core.tables import RowSpec, TableInfo, join_tables, stored_batches
+from ptarl_core.tables import RowSpec, TableInfo, join_tables, poll, stored_batches
 
 MAX_TAGS = 100
 _MOST_COMPARED_CELLS = 20_000_000
@@ -134,7 +134,7 @@ class Models:
             with blobs.open_blob(self._database, dataset.blob_id) as file:
                 for part in stored_batches(file, info, asked):
                     parts += [part.table] if (n_left := n_left - part.table.n_rows) < most else []
-            return answer_labelled(model.predictor, join_tables(parts))
+            return answer_labelled(model.predictor, join_tables(parts), lambda _: poll())
 
         return compare(answer(one), answer(two), metric, (one, two))
 

@@ -46,17 +46,17 @@ class _Side:
         answered, is_replaced = self.answered, np.zeros(len(self.places), bool)
         scored, leads = answered.scored, answered.leads
         for part, suits in self._parts(other):
-            at = np.full(max(self.places.max(), part.rows.max()) + 2, -1)
-            at[part.rows] = np.arange(len(part.rows))
-            here = (suits & (at[self.places] >= 0))[:, None]
-            held = part[at[self.places]]
-            found, is_replaced = held.predictions(answered.predictor), is_replaced | here[:, 0]
-            scored = replace(scored, values=np.where(here[:, 0], found.values, scored.values))
+            if not (here := suits & np.isin(self.places, part.rows)).any():
+                continue
+            order = np.argsort(part.rows)
+            held = part[order[part.rows.searchsorted(self.places * here, sorter=order)]]
+            found, is_replaced = held.predictions(answered.predictor), is_replaced | here
+            scored = replace(scored, values=np.where(here, found.values, scored.values))
             if found.probabilities is not None and scored.probabilities is not None:
-                probabilities = np.where(here, found.probabilities, scored.probabilities)
+                probabilities = np.where(here[:, None], found.probabilities, scored.probabilities)
                 scored = replace(scored, probabilities=probabilities)
             if leads is not None and held.leads is not None:
-                leads = np.where(here[:, 0], held.leads, leads)
+                leads = np.where(here, held.leads, leads)
         return answered._replace(scored=scored, leads=leads), is_replaced
 
     def _parts(self, other: "_Side") -> list[tuple[HeldOutPart, np.ndarray]]:

@@ -10,6 +10,7 @@ from ptarl_core.errors import ConfigError, counted, listing, quote, suggestion
 from ptarl_core.tables import overlap
 from ptarl_core.tables.duplicates import Hashes, mix_in
 from ptarl_core.tables.files.names import match_names
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.profiling import identifiers as names
 from ptarl_core.tables.schema import Column, TableInfo
 from ptarl_core.tables.table import Table, is_missing
@@ -63,7 +64,7 @@ def choose_rows(
     if id_column is not None and not ids:
         hint = suggestion(id_column, known)
         raise ConfigError(f"`id_column`: the join has no column {quote(id_column)}. {hint}")
-    heads = [next(read()).take(slice(overlap.SAMPLE_ROWS)) for read in parts]
+    heads = [next(read()).take(slice(overlap.SAMPLE_ROWS)).compact() for read in parts]
     named = [c for c in columns if names.is_named_as_id(c.name)]
     unique = [c for c in columns if c.type == "identifier" and not names.is_named_as_index(c.name)]
     named += [] if any(c in unique for c in named) else unique
@@ -84,6 +85,7 @@ def choose_rows(
     ends = np.cumsum([len(x) for x, _ in hashed])
     is_kept, n_shared, corrections = np.ones(len(rows), bool), 0, []
     for number, (later, later_keys) in enumerate(hashed[1:], 1):
+        poll()
         start = ends[number - 1]
         is_new = _shared(rows[:start][is_kept[:start]], later, chance) < 0
         is_kept[start : start + len(later)], n_shared = is_new, n_shared + int((~is_new).sum())
@@ -93,10 +95,10 @@ def choose_rows(
             is_kept[:start] &= ~is_replaced
             corrections += [number] * bool(is_replaced.sum() > _MANY_REPLACED * is_new.sum())
 
+    n_replaced = int((~is_kept).sum()) - n_shared
     dropped = {
         "that an earlier dataset has too": n_shared,
-        f"for a newer one with the same {listing(c.name for c in key + times)}": (~is_kept).sum()
-        - n_shared,
+        f"for a newer one with the same {listing(c.name for c in key + times)}": n_replaced,
     }
     warnings = [f"The join dropped {counted(n, 'row')} {why}." for why, n in dropped.items() if n]
     warnings += [
@@ -152,6 +154,7 @@ def _hashes(
 def _hash(table: Table, columns: list[Column]) -> Hashes:
     hashes = np.zeros(table.n_rows, np.uint64)
     for column in columns:
+        poll()
         mix_in(hashes, table.values[column.name], column)
     return hashes
 

@@ -71,9 +71,10 @@ def shared_run(earlier: Hashes, later: Hashes) -> Indices | None:
 def share_rows(earlier: Hashes, later: Hashes) -> bool:
     """Whether more of their rows pair up than would if all were dealt to the two at random."""
     sizes = np.unique(np.concatenate([earlier, later]), return_counts=True)[1]
-    twins, n_alone = sizes[sizes > 1], int((sizes == 1).sum())
+    twins = sizes[sizes > 1]
+    kinds = np.append(twins, (sizes == 1).sum())
     rng, n_pairs = np.random.default_rng(0), []
     for _ in range(_N_DEALS):
-        dealt = rng.multivariate_hypergeometric([*twins, n_alone], len(later))[:-1]
+        dealt = rng.multivariate_hypergeometric(kinds, len(later))[:-1]
         n_pairs.append(np.minimum(dealt, twins - dealt).sum())
     return bool((paired(earlier, later) >= 0).sum() > np.mean(n_pairs) + _LEAST_Z * np.std(n_pairs))
