@@ -95,6 +95,7 @@ def test_an_earlier_releases_model_is_judged_only_where_it_is_sure(rivals, monke
     assert compared(sampled, champion, noise(900, 3)).n_rows == 900
 
 
+@pytest.mark.slow
 def test_twins_by_chance_are_new_rows():
     old, new = few_kinds(800, 0), few_kinds(1600, 1)
     both = pd.concat([old, new])
@@ -107,6 +108,7 @@ def test_twins_by_chance_are_new_rows():
     assert compared(as_stored_earlier(challenger), champion, both).n_rows == 0
 
 
+@pytest.mark.slow
 def test_new_labels_of_old_rows_are_judged_out_of_fold_by_both():
     rows = noise(1000, 0, slope=4)
     flipped = rows.assign(y=np.where(rows["y"] == "yes", "no", "yes"))
