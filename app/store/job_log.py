@@ -34,14 +34,18 @@ class JobLog:
             self._monitor = monitors.get(database, row.name or "")
         self._baseline = Baseline.of(model) if self._monitor else None
         self.id_column: str | None = self._monitor.config["id_column"] if self._monitor else None
+        extras = [column.name for column in self._baseline.extras] if self._baseline else []
+        self.columns = tuple(filter(None, [self.id_column, *extras]))
+        """Those that it logs beside the features, if the rows have them."""
 
     def add(self, rows: ParsedRows, found: Predictions) -> None:
-        """`rows` keep the `id_column` if they have it."""
+        """`rows` keep those of `columns` that they have."""
         if not (monitor := self._monitor) or not self._baseline:
             return
         predictor, config = self._model.predictor, monitor.config
-        sent = rows.kept.get(self.id_column or "", pa.nulls(rows.table.n_rows))
-        ids = list(map(id_text, pa.array(sent).to_pylist()))
+        sent = {k: pa.array(rows.kept[k]).to_pylist() for k in self.columns if k in rows.kept}
+        ids = list(map(id_text, sent.get(self.id_column or "") or [None] * rows.table.n_rows))
+        extras = self._baseline.extras_of(sent, len(ids))
         taken = sampled(ids, config["sample_rate"], f"{self._job_id} {self._n_batches}")
         version, size = (self._row.id, self._row.version or 0), rows_in_a_batch(predictor)
         for some in (taken[start : start + size] for start in range(0, len(taken), size)):
@@ -51,6 +55,7 @@ class JobLog:
                 rows.table.take(some),
                 found[some],
                 [ids[i] for i in some],
+                [extras[i] for i in some],
                 np.full(len(some), time.time()),
             )
             digest = f"{monitor.id} {self._job_id} {self._n_batches}"

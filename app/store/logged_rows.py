@@ -70,16 +70,18 @@ class Batch:
         table: Table,
         found: Predictions,
         ids: list[str | None],
+        extras: list[list[str | None]],
         times: np.ndarray,
     ) -> "Batch":
         """`source` is the fields from `monitor_id` to `baseline`."""
         baseline, has_id = source[-1], [row_id is not None for row_id in ids]
+        rows = zip(ids, *cells_of(baseline, table), *zip(*extras, strict=True), strict=True)
         return cls(
             secrets.token_hex(8),
             *source,
             times=times,
             keys=[None if row_id is None else key_of(row_id) for row_id in ids],
-            cells=[to_json(x).decode() for x in zip(ids, *cells_of(baseline, table), strict=True)],
+            cells=[to_json(row).decode() for row in rows],
             facts=facts_of(baseline, predictor, table, found, has_id),
             requests=[(None, len(ids))],
         )

@@ -1,6 +1,7 @@
 """What a report needs of a model, so that it needs no model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ptarl_core.model.manifest import Scores
 from ptarl_core.model.predictor import Predictor
 from ptarl_core.model.reference import ColumnReference
 from ptarl_core.preprocessing.target import Target
+from ptarl_core.tables.cells.text import as_text
 from ptarl_core.tables.schema import Cell, Column
 from ptarl_core.tables.table import Floats, Indices
 
@@ -52,6 +54,8 @@ class Baseline(Record):
     """Of the test; or if it had none, of the validation."""
     is_weighted: bool = False
     tally_version: int = 1
+    extras: list[Column] = []
+    """No features, but needed to train on logged rows: their weight, and their entity or time."""
 
     @classmethod
     def of(cls, model: Model) -> "Baseline":
@@ -72,6 +76,7 @@ class Baseline(Record):
             n_scored_rows=card.training.n_rows["test" if card.metrics.test else "validation"],
             is_weighted=spec.config.weight_column is not None,
             tally_version=TALLY_VERSION,
+            extras=_extras(model),
             **{} if spec.target.classes else {"centre": middle, "scale": above - middle or 1.0},
         )
         if not (names := predictor.prototype_names):
@@ -105,7 +110,13 @@ class Baseline(Record):
         return self.model_copy(update={"centre": like.centre, "scale": like.scale})
 
     def named(self, cells: list[Cell]) -> dict[str, Cell]:
-        return dict(zip((column.name for column in self.features), cells, strict=True))
+        """A row that an earlier release logged has no extras."""
+        return dict(zip((c.name for c in (*self.features, *self.extras)), cells, strict=False))
+
+    def extras_of(self, sent: Mapping[str, list[Any]], n_rows: int) -> list[list[str | None]]:
+        """For each row, as texts: one that cannot be read must not fail a prediction."""
+        columns = [sent.get(column.name) or [None] * n_rows for column in self.extras]
+        return [list(map(as_text, row)) for row in zip(*columns, strict=True)] or [[]] * n_rows
 
     def heights(self, answers: Floats) -> Floats:
         """An answer as one number: itself, the positive class's probability, or the largest."""
@@ -130,6 +141,13 @@ def _likeliest_leads(predictor: Predictor, coordinates: Floats) -> Indices:
         return coordinates[:, :n_rules].argmax(axis=1)
     answers = predictor.interpret(coordinates).answers
     return predictor.segments.find(predictor.encoder.blank(), coordinates, answers)
+
+
+def _extras(model: Model) -> list[Column]:
+    spec, split = model.predictor.spec, model.card.split
+    names = {spec.config.weight_column, spec.config.group_column, spec.config.time_column}
+    names |= {split.column} if split and split.by != "column" else set()
+    return [c for c in spec.columns if c.name in names and c not in model.predictor.features]
 
 
 def _class_shares(model: Model) -> list[float] | None:

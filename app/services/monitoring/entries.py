@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     request: tuple[str, int] | None
     """Its Idempotency-Key, and which part of the request this is."""
     ids: list[str | None]
+    extras: list[list[str | None]]
     rows: list[dict[str, Any]] | Table
     """As they were understood."""
     predictions: Predictions
@@ -52,7 +53,8 @@ def batch_of(batch_id: str, entries: list[Entry]) -> Batch:
     found = Predictions.joined([entry.predictions for entry in entries])
     times = np.array([entry.at for entry in entries for _ in entry.ids])
     source = monitor_id, loaded.id, loaded.version or 0, loaded.baseline
-    batch = Batch.of(source, predictor, table, found, ids, times)
+    extras = [row for entry in entries for row in entry.extras]
+    batch = Batch.of(source, predictor, table, found, ids, extras, times)
     requests, start = [], 0
     for entry in entries:
         # With its rows, so that a key that is used again for others does not hide them.

@@ -9,8 +9,9 @@ import sys
 import threading
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from app.errors import DatabaseUnavailableError
@@ -83,21 +84,26 @@ class MonitorLog(Periodic):
         sent_ids: list[Any],
         rows: list[dict[str, Any]] | Table,
         found: Predictions,
+        sent: Mapping[str, list[Any]] | None = None,
     ) -> None:
-        """`rows` are as predict understood them. A repeat of a request has the same `key`."""
-        ids, now = list(map(id_text, sent_ids)), time.time()
+        """`rows` are as predict understood them, and `sent` may have the baseline's `extras`.
 
-        def put(part: int, ids: list[str | None], rows: Any, found: Predictions) -> None:
+        A repeat of a request has the same `key`.
+        """
+        ids, now = list(map(id_text, sent_ids)), time.time()
+        extras = loaded.baseline.extras_of(sent or {}, len(ids))
+
+        def put(part: int, ids: list[Any], extras: Any, rows: Any, found: Predictions) -> None:
             size = (
                 _n_bytes(rows)
                 + len(ids) * 8 * (1 + loaded.n_outputs)
-                + sum(map(sys.getsizeof, ids))
+                + sum(map(sys.getsizeof, chain(ids, *extras)))
             )
             request = (key, part) if key else None
-            self._put(Entry(monitor, loaded, now, request, ids, rows, found, size))
+            self._put(Entry(monitor, loaded, now, request, ids, extras, rows, found, size))
 
         if isinstance(rows, list) and monitor.config.sample_rate == 1:
-            return put(0, ids, rows, found)
+            return put(0, ids, extras, rows, found)
         taken = sampled(ids, monitor.config.sample_rate, key)
         size = rows_in_a_batch(loaded.model.predictor)
         for start in range(0, len(taken), size):
@@ -105,7 +111,7 @@ class MonitorLog(Periodic):
             part = (
                 [rows[i] for i in places] if isinstance(rows, list) else rows.take(some).compact()
             )
-            put(start, [ids[i] for i in places], part, found[some])
+            put(start, [ids[i] for i in places], [extras[i] for i in places], part, found[some])
 
     def drop(self, monitor: WatchedName, n_rows: int) -> None:
         with self._changed:
