@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from app.errors import ConflictError, NotFoundError
 from app.services.datasets import Datasets
@@ -10,7 +11,7 @@ from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.tables import DatasetRow
 from ptarl_core.base import Record
-from ptarl_core.errors import listing
+from ptarl_core.errors import RowsError, listing
 from ptarl_core.monitoring import id_text, label_for, make_section
 from ptarl_core.tables import (
     Column,
@@ -46,8 +47,9 @@ def labelled_dataset(
     if not match_names([id_column], (column.name for column in columns)):
         columns.insert(0, Column(name=id_column, type="identifier", optional=True))
     unused = _unused_columns(database, [next(key for key in alike if key in model_ids), name])
-    taken = match_names((c.name for c in unused), (c.name for c in columns))
-    columns[-1:-1] = [column for column in unused if column.name not in taken]
+    unused |= {c.name: c.model_copy(update={"optional": True}) for c in newest.extras}
+    taken = match_names(unused, (column.name for column in columns))
+    columns[-1:-1] = [column for key, column in unused.items() if key not in taken]
     logged = set.intersection(*({c.name for c in baseline.features} for baseline in baselines))
     warnings = []
     if lacking := [column.name for column in newest.features if column.name not in logged]:
@@ -68,22 +70,39 @@ def labelled_dataset(
                 if (label := label_for(alike.values(), labels)) is not None
             ]
             if rows:
+                for column in (c for c in plain if c.optional and c.is_quantity):
+                    _blank_unreadable(rows, column)
                 yield rows_from_json(rows, RowSpec(plain, plain)).table
 
     return datasets.derive(title, columns, tables(), warnings, once, [[name, id_column]])
 
 
-def _unused_columns(database: Database, refs: list[str]) -> list[Column]:
+def _unused_columns(database: Database, refs: list[str]) -> dict[str, Column]:
     """Of the first model's training table. Its settings may name them, and a join expects them."""
     for ref in refs:
         with suppress(NotFoundError):
             card = models.get(database, ref).card
             numbers = card["config"].get("weight_column"), card["config"].get("time_column")
-            return [
-                Column(name=x, type="numeric" if x in numbers else "categorical", optional=True)
+            return {
+                x: Column(name=x, type="numeric" if x in numbers else "categorical", optional=True)
                 for x in (column["name"] for column in card["ignored_columns"])
-            ]
-    return []
+            }
+    return {}
+
+
+def _blank_unreadable(rows: list[dict[str, Any]], column: Column) -> None:
+    """The cells of a column that is no feature were logged unread."""
+
+    def can_read(*cells: Any) -> bool:
+        with suppress(RowsError):
+            rows_from_json([{column.name: cell} for cell in cells], RowSpec([column], [column]))
+            return True
+        return False
+
+    if not can_read(*(cells := {row[column.name] for row in rows})):
+        known = {cell: cell for cell in cells if can_read(cell)}
+        for row in rows:
+            row[column.name] = known.get(row[column.name])
 
 
 def datasets_holding(database: Database, name: str, ids: set[str]) -> list[DatasetName]:
