@@ -41,10 +41,10 @@ def claim(database: Database, run: RunRow, lease_s: float) -> RunRow | None:
         )
 
 
-def renew(database: Database, run: RunRow, lease_s: float) -> bool:
-    renewing = update(RunRow).where(*_unchanged(run)).values(lease_ends_at=Now() + lease_s)
+def renew(database: Database, run: RunRow, lease_s: float) -> None:
+    held = update(RunRow).where(*_unchanged(run), RunRow.lease_ends_at.is_not(None))
     with database.write() as session:
-        return session.scalar(renewing.returning(RunRow.id)) is not None
+        session.execute(held.values(lease_ends_at=Now() + lease_s))
 
 
 def save(database: Database, run: RunRow) -> None:
@@ -55,8 +55,10 @@ def save(database: Database, run: RunRow) -> None:
         run.revision, run.lease_ends_at, run.n_tries = run.revision + 1, None, 0
         session.merge(run)
         if run.comparison:
-            waiting = select(RunRow).where(*_others(run), RunRow.outcome == "waiting")
-            for older in session.scalars(waiting.with_for_update()):
+            waiting = select(RunRow).filter_by(pipeline_id=run.pipeline_id, outcome="waiting")
+            for older in session.scalars(
+                waiting.where(RunRow.position < run.position).with_for_update()
+            ):
                 _keep(older, f"Run {run.id} has since judged newer rows, and took its place.")
 
 

@@ -36,10 +36,11 @@ def end_leases(services):
 
 
 class Routine:
-    def __init__(self, api, shop, name):
+    def __init__(self, api, shop, name, table=None):
         self.api, self.shop, self.name, self.n_rows = api, shop, name, 0
-        self.path, self.source = f"/v1/pipelines/{name}", {"connection": "shop", "table": name}
-        self.sql(f"CREATE TABLE {name} (id TEXT, a REAL, b REAL, y TEXT)")
+        self.path, self.table = f"/v1/pipelines/{name}", table or name
+        self.source = {"connection": "shop", "table": self.table}
+        self.sql(f"CREATE TABLE {self.table} (id TEXT, a REAL, b REAL, y TEXT)")
         self.add(200, slope=2)
         job = api.ok("POST", "/v1/jobs", 202, json={"kind": "import", "source": self.source})
         self.dataset_id = api.finish(job)["dataset_id"]
@@ -53,7 +54,7 @@ class Routine:
 
     def add(self, n_rows, slope):
         new = rows(self.n_rows, self.n_rows + n_rows, slope)
-        self.sql(f"INSERT INTO {self.name} VALUES (:id, :a, :b, :y)", new)
+        self.sql(f"INSERT INTO {self.table} VALUES (:id, :a, :b, :y)", new)
         self.n_rows += n_rows
 
     def train(self, **fields):

@@ -1,4 +1,4 @@
-"""Two APIs on one database, lost steps, and the webhook."""
+"""Two APIs on one database, lost steps, the webhook, and other projects and callers."""
 
 import json
 import threading
@@ -9,9 +9,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from sqlalchemy import update
 
-from app.store import runs
+from app.services.pipelines.steps import Steps
+from app.services.runtime.priority import Pauses
+from app.store import keys, runs
 from app.store.tables import IdempotencyKey
-from tests.app.in_process import serving
+from tests.app.in_process import InProcessApi, serving
 from tests.app.pipelines import Routine, end_leases, work
 from tests.servers import wait_for
 
@@ -143,3 +145,73 @@ def test_the_webhook_is_tried_again_and_cannot_fail_a_run(tmp_path, caplog):
     assert len({post["key"] for post in posts}) == 2
     assert posts[-1]["text"] == f"Pipeline m: {heard['summary']}"
     assert "s3cret" not in f"{unheard}{posts}{caplog.text}"
+
+
+def test_a_late_post_leaves_a_newer_run_waiting(tmp_path):
+    with (
+        receiver([500]) as (url, posts),
+        serving(tmp_path, connections=shop_in(tmp_path), webhook_url=url, lease_s=600) as api,
+    ):
+        routine = Routine(api, tmp_path / "shop.sqlite", "m")
+        routine.set(approval=True)
+        routine.add(5, slope=2)
+        older = routine.run("kept")
+        routine.add(400, slope=-2)
+        newer = routine.run("waiting")
+        wait_for(lambda: len(posts) == 2, "the newer run's post")
+        end_leases(api.services)
+        routine.drive(older, lambda _: not runs.has_unsaved_step(api.services.database))
+        assert routine.get(newer)["outcome"] == "waiting"
+
+
+def test_two_projects_run_their_own_pipeline_of_one_name(tmp_path):
+    connections = {"shop": shop_in(tmp_path)["shop"] | {"projects": ["risk", "sales"]}}
+    with serving(tmp_path, connections=connections) as api, ExitStack() as stack:
+
+        def routine_of(project):
+            _, secret = keys.create(api.services.database, project, "admin", project)
+            api.services.access.refresh()
+            member = stack.enter_context(InProcessApi(api.base_url, api.services, secret))
+            return Routine(member, tmp_path / "shop.sqlite", "m", table=project)
+
+        risk, sales = routine_of("risk"), routine_of("sales")
+        risk.add(400, slope=-2)
+        for routine in (risk, sales):
+            routine.set(schedule={"cron": "0 6 29 2 *"})
+        risk.miss_ticks(since=0)  # by name, so the other's too
+        ended = [r.drive(wait_for(r.runs, "the tick")[0]) for r in (risk, sales)]
+        assert [run["outcome"] for run in ended] == ["promoted", "no_new_rows"]
+        assert (risk.versions(), sales.versions()) == ([2, 1], [1])
+        actions = {record["action"] for record in risk.api.items("/v1/audit", actor="pipeline m")}
+        assert actions >= {"pipeline.run", "job.create", "model.create", "alias.set"}
+        assert len(sales.api.items("/v1/audit", action="alias.set")) == 1
+
+
+def test_heavy_steps_give_way_to_predictions(tmp_path, monkeypatch):
+    with serving(tmp_path, connections=shop_in(tmp_path)) as api:
+        routine, steps = Routine(api, tmp_path / "shop.sqlite", "m"), set()
+
+        def give_way(_):
+            if threading.current_thread().name == "pipelines":
+                steps.add(routine.runs()[0]["step"])
+
+        routine.set()
+        routine.add(400, slope=-2)
+        monkeypatch.setattr(Pauses, "give_way", give_way)
+        routine.run("promoted")
+        assert steps >= {"join", "train", "compare"}
+
+
+def test_a_step_that_outlasts_a_lease_keeps_it(tmp_path, monkeypatch):
+    with serving(tmp_path, connections=shop_in(tmp_path), lease_s=3) as api:
+        routine, free = Routine(api, tmp_path / "shop.sqlite", "m"), []
+
+        def slow_prune(*_):
+            time.sleep(4)
+            free.extend(runs.ready(api.services.database))
+            return "end"
+
+        routine.set()
+        monkeypatch.setattr(Steps, "_prune", slow_prune)
+        routine.run("no_new_rows")
+        assert free == []

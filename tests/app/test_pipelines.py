@@ -49,6 +49,7 @@ def test_round_after_round(routine):
     routine.add(30, slope=2)
     kept = routine.run("kept")
     assert kept["n_new_rows"] == 30 and kept["comparison"]["verdict"] != "better"
+    assert kept["warnings"] == []
     assert routine.versions() == [1]  # so the bare name is not served by the loser
     routine.run("no_new_rows")
 

@@ -29,12 +29,20 @@ class Pipelines(Periodic):
         super().__init__("pipelines", steps.settings.beat_s / 2, self.advance)
         self._steps, self._priority = steps, priority
         self._database, self._lease_s = steps.database, steps.settings.lease_s
-        self._next_health_at = 0.0
+        self._next_health_at, self._control = 0.0, WorkControl(priority)
+        self._in_hand: RunRow | None = None
+        self._heartbeat = Periodic("pipelines' lease", self._lease_s / 3, self._renew)
 
     def start_beside(self, loop: asyncio.AbstractEventLoop) -> None:
         """Steps give way to this loop and its predictions, as a request's long work does."""
         self._loop = loop
+        self._heartbeat.start()
         self.start()
+
+    def stop(self) -> None:
+        self._control.is_abandoned = True
+        super().stop()
+        self._heartbeat.stop()
 
     def put(self, name: str, config: PipelineConfig) -> PipelineRow:
         """Refuses now what a run would refuse, perhaps a week later."""
@@ -120,21 +128,17 @@ class Pipelines(Periodic):
 
     @contextmanager
     def _attended(self, run: RunRow) -> Iterator[None]:
-        control, work = WorkControl(self._priority), self._priority.long_work()
-        renewed_at = time.monotonic()
-
-        def listen() -> None:
-            nonlocal renewed_at
-            if time.monotonic() - renewed_at > self._lease_s / 3:
-                renewed_at = time.monotonic()
-                control.is_abandoned |= not runs.renew(self._database, run, self._lease_s)
-            control.is_abandoned |= self._stopped
-            control()
-
+        self._in_hand, self._control = run, WorkControl(self._priority)
+        work = self._priority.long_work()
         self._loop.call_soon_threadsafe(work.__enter__)
         try:
-            with polled_by(listen):
+            with polled_by(self._control):
                 yield
         finally:
+            self._in_hand = None
             self._loop.call_soon_threadsafe(work.__exit__, None, None, None)
             release_memory()
+
+    def _renew(self) -> None:
+        if run := self._in_hand:
+            runs.renew(self._database, run, self._lease_s)

@@ -125,7 +125,8 @@ class Steps:
         if not run.n_new_rows:
             fetched_rows = counted(fetched.info["n_rows"], "row")
             return _no_new_rows(run, f"It fetched {fetched_rows}, and none is new or changed")
-        run.warnings += joined.info["warnings"]
+        # A source that gives all its rows has copies every time.
+        run.warnings += [w for w in joined.info["warnings"] if not w.startswith("The join dropped")]
         return "train"
 
     def _train(self, run: RunRow, _: PipelineConfig) -> str:
