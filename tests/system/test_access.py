@@ -1,22 +1,10 @@
 import re
 import socket
 
+from tests.app.test_every_route import CASES
 from tests.servers import free_port, wait_for
 from tests.system.processes import Api, Service, run_ptarl
 from tests.toys import toy_csv
-
-FOR_CALLERS = {
-    "get_model",
-    "get_prototypes",
-    "what_if",
-    "mlflow_ping",
-    "mlflow_health",
-    "mlflow_version",
-    "predict",
-    "invoke",
-    "explain",
-    "get_metrics",
-}
 
 
 def test_keys_guard_every_route(tmp_path):
@@ -49,7 +37,7 @@ def test_keys_guard_every_route(tmp_path):
                 assert status(method, path, "wrong") == 401
                 assert status(method, path, admin) in (200, 404, 422)
                 assert (status(method, path, caller) != 403) == (
-                    operation["operationId"] in FOR_CALLERS or path.startswith("/v2")
+                    CASES[operation["operationId"]].scope == "predict"
                 )
 
         # A loaded model and plain rows take a way of their own, which must be as shut.
