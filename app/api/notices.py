@@ -74,7 +74,7 @@ def notice_of(text: str) -> dict[str, Any]:
 
 
 class Notices:
-    """With `Prefer: notices`, a reply's `warnings` and a job's `error` come as data too."""
+    """With `Prefer: notices`, the `warnings` and `error` of a reply or its items come as data."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -111,8 +111,9 @@ class Notices:
 def _with_notices(body: bytes) -> bytes:
     if b'"warnings"' not in body or not isinstance(reply := json.loads(body), dict):
         return body
-    if "warnings" in reply:
-        reply["notices"] = list(map(notice_of, reply["warnings"]))
-    if isinstance(error := reply.get("error"), dict):
-        error |= notice_of(error["detail"])
+    for record in reply.get("items", [reply]):
+        if "warnings" in record:
+            record["notices"] = list(map(notice_of, record["warnings"]))
+        if isinstance(error := record.get("error"), dict):
+            error |= notice_of(error["detail"])
     return json.dumps(reply).encode()

@@ -61,6 +61,8 @@ def test_warnings_come_as_data_only_to_who_prefers_it(api):
     (notice,) = reply.pop("notices")
     assert (notice["field"], notice["value"]) == ("has_header", "true")
     assert reply == dataset
+    (listed,) = api.ok("GET", "/v1/datasets?limit=1", headers=PREFER)["items"]
+    assert listed["notices"] == [notice]
 
 
 def test_the_warnings_of_a_csv_reply_come_as_data_in_its_header(api):
