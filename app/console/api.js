@@ -12,6 +12,7 @@ export function parameters(values = {}) {
 }
 
 export async function request(method, path, { json, query, headers = {}, ...options } = {}) {
+  headers.Prefer = "notices";
   if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
   if (json !== undefined) {
     options.body = JSON.stringify(json);
@@ -20,13 +21,14 @@ export async function request(method, path, { json, query, headers = {}, ...opti
   const address = `v1/${path}${query ? `?${parameters(query)}` : ""}`;
   const response = await fetch(address, { method, headers, ...options }).catch(() => {
     const file = options.body instanceof FormData ? " If the file has changed since you chose it, choose it again." : "";
-    throw new Error(`The service does not answer. Is it running?${file}`);
+    throw Object.assign(new Error(`The service does not answer. Is it running?${file}`), { mayPass: true });
   });
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("ptarl-key-needed"));
-  const { detail, code } = await response.json().catch(() => ({}));
-  const error = new Error(detail ?? `The service answered with status ${response.status}.`);
-  throw Object.assign(error, { status: response.status, code });
+  const { status } = response;
+  const problem = await response.json().catch(() => ({}));
+  const error = new Error(problem.detail ?? `The service answered with status ${status}.`);
+  throw Object.assign(error, problem, { status, mayPass: status >= 500 || status === 429 || status === 408 });
 }
 
 export const call = async (method, path, options) => (await request(method, path, options)).json();

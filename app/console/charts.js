@@ -42,7 +42,8 @@ export function chart(label, describe) {
   const element = h(".chart", { role: "img", "aria-label": label });
   element.style.height = `${describe(USUAL_WIDTH).height ?? HEIGHT}px`; // so that the page does not jump when it is drawn
   let width = 0;
-  element.redraw = () => width && draw(element, width, describe).catch((error) => fill(element, problem(error)));
+  const failed = (error) => fill(element, problem(error), h("button", { onclick: () => (fill(element), element.redraw()) }, "Try again"));
+  element.redraw = () => width && draw(element, width, describe).catch(failed);
   const observer = new ResizeObserver(() => {
     if (!element.isConnected && width) {
       observer.disconnect();

@@ -42,6 +42,12 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** Unfolds what hides it, and focuses it. */
+export function reveal(control) {
+  for (let box = control; (box = box.parentElement?.closest("details")); ) box.open = true;
+  control.focus();
+}
+
 /** Focuses `element`, or if it cannot be seen, the nearest part around it that can. */
 function focusNear(element) {
   while (element && !element.checkVisibility()) element = element.parentElement;

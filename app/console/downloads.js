@@ -14,8 +14,8 @@ export function save(blob, stem, ending) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-export async function download(path, stem, ending) {
-  save(await (await request("GET", path)).blob(), stem, ending);
+export async function download(path, stem, ending, query) {
+  save(await (await request("GET", path, { query })).blob(), stem, ending);
 }
 
 /** Text that a spreadsheet would run as a formula gets an apostrophe, as in the service's own CSV. */

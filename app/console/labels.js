@@ -1,6 +1,6 @@
 // The console's words for the API's. Forms, summaries and errors all take them from here.
 
-export const LABELS = {
+const OF_A_DATASET = {
   format: "File format",
   sheet: "Sheet",
   encoding: "Text encoding",
@@ -40,13 +40,17 @@ export const LABELS = {
   blend: "Blend a comparison's candidates",
   seed: "Seed",
   max_epochs: "Most epochs",
+  recipe: "Recipe",
+  backbone: "Backbone",
   column_types: "Type",
-  ignore_columns: "Use",
-  text_columns: "Use",
+  monotone: "Monotone",
+};
 
+export const LABELS = {
+  ...OF_A_DATASET,
   interval: "Interval",
-  keep: "Other columns to copy",
-  keep_features: "Copy each row's id and inputs",
+  keep: "Columns to copy",
+  keep_features: "Copy every column",
   join: "Add them to this version's dataset",
   description: "Description",
   tag: "Tag",
@@ -59,12 +63,35 @@ export const LABELS = {
   sample_rate: "Percent of rows to keep",
   retention_days: "Days to keep them",
   window: "Period",
+  version: "Version",
+  by: "Column to group by",
+  reasons: "Reasons for each row",
+  reason: "Why",
+
+  connection: "Connection",
+  table: "Table",
+  query: "Query",
+  path: "Path",
+  mode: "If it is there",
+  cron: "Cron line",
+  time_zone: "Time zone",
+  when_worse: "Also when its monitor says worse",
+  approval: "Wait for approval before promoting",
+  actor: "Who",
+  action: "Action",
+  audit_target: "Target",
 };
 
 const VALUES = {
   task: { binary: "One of two classes", multiclass: "One of several classes", regression: "A number" },
   loss: { squared_error: "Squared error", log: "Relative error (log)", poisson: "Counts (Poisson)", quantile: "A quantile" },
   column_types: { numeric: "Number", categorical: "Category", datetime: "Date or time", text: "Free text", identifier: "Identifier" },
+  recipe: { default: "Tuned for accuracy", paper: "The paper's" },
+  monotone: { increasing: "Only rises", decreasing: "Only falls" },
+  total_rows: { skip: "Skip them", keep: "Keep them" },
+  decimal: { ".": "Point: 1.5", ",": "Comma: 1,5" },
+  quote: { '"': 'Double: "', "'": "Single: '", none: "None" },
+  detect_missing_values: { false: "Keep them as they are" },
   has_header: { true: "First row", false: "None" },
   date_order: { dmy: "Day first", mdy: "Month first", ymd: "Year first" },
   ragged_rows: { error: "Refuse the file", skip: "Skip them", pad: "Pad them" },
@@ -88,6 +115,15 @@ const VALUES = {
 };
 
 export const NAME_RULE = "use up to 100 letters, digits, dots, dashes and underscores, and start with a letter or digit";
+
+/** A hyper-parameter keeps its own name, and a field inside another has that of the inner one. */
+export function labelOf(name) {
+  const inner = name.replace(/\.\d+$/, "").split(".").at(-1);
+  return name.startsWith("params.") ? inner : Object.hasOwn(LABELS, inner) ? LABELS[inner] : null;
+}
+
+/** Whether its control is on a dataset's page. */
+export const isOfADataset = (name) => /^(params\.|ignore_columns)/.test(name) || Object.hasOwn(OF_A_DATASET, name);
 
 export const said = (name, value) => (Object.hasOwn(VALUES[name] ?? {}, value) ? VALUES[name][value] : value);
 export const optionsOf = (name) => Object.entries(VALUES[name]);

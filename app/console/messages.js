@@ -1,53 +1,68 @@
-// The service words its errors and warnings for callers of the API. Here they get the forms' labels.
+// The service gives its errors and warnings as sentences of parts. Here a part that names a field gets the form's label.
 
-import { h } from "./dom.js";
-import { LABELS, NAME_RULE, said } from "./labels.js";
-import { reference } from "./references.js";
+import { fill, h, reveal } from "./dom.js";
+import { isOfADataset, labelOf, said } from "./labels.js";
+import { metricName } from "./metrics.js";
+import { lookUp, reference } from "./references.js";
 
-const FIELD = Object.keys(LABELS).join("|");
-const ID = "(?:ds|job|mdl)_[0-9a-f]{20}";
-const label = (name) => (Object.hasOwn(LABELS, name) ? `“${LABELS[name]}”` : name.replace(/[_.]/g, " "));
+// These have no control of their own name.
+const NOUNS = { ignore_columns: "the unticked columns", expected_metrics: "the expected scores", "metrics.test": "test scores" };
 
-// Whichever matches first in the text is applied, so what a user wrote stays whole in its quotes.
-const RULES = [
-  [/ To use one even so, name its column in `text_columns`\./, () => ""],
-  [/put it in `ignore_columns`/, () => `untick its ${label("ignore_columns")}`],
-  [/Add one, or take one out of `ignore_columns`/, () => `Tick a column's ${label("ignore_columns")}`],
-  [/Leave `task` out/, () => `Set ${label("task")} to “Detect”`],
-  [/`column_types` can make an identifier a categorical or numeric feature/, () => `To use an identifier, change its ${label("column_types")}`],
-  [/, which is not what `if_model_id` expects\. Look again\./, () => " by now, so nothing was changed."],
-  [/, so it refuses `coordinates` and `segment`/, () => ""],
-  [/see `versions`/, () => "see “By version”"],
-  [/`time_limit_s`(?= cut)/, () => "The time limit"],
-  [/`expected_metrics`/, () => "the expected scores"],
-  [/`metrics\.test`/, () => "test scores"],
-  [/upload them, and submit a scoring job[^.]*/, () => "upload them under Datasets, and choose that dataset here"],
-  [/String should match pattern '.*?\$'/, () => NAME_RULE],
-  [/(?:Input|String) should/, () => "it should"],
-  [/GET \/v1\/\w+ lists them\./, () => "It may have been deleted."],
-  [/ See GET \/v1\/\w+\./, () => ""],
-  [new RegExp(`There is no (\\w+) '${ID}'`), (noun) => `There is no such ${noun}`],
-  [new RegExp(`(?:(?:Job|Comparison|[Mm]odel) )?'?(${ID})'?`), (id) => reference(id)],
-  [new RegExp(`(?<=^|; )(?:costs\\.)?(${FIELD})(?:\\.\\d+)?: `), (name) => `${LABELS[name]}: `],
-  [/`(\w+)` to "?(\w+)"?(?: or (dmy|mdy|ymd|pad))?(?<=regression"|dmy|mdy|ymd|skip|pad)/, (name, ...values) =>
-    `${label(name)} to ${values.filter(Boolean).map((value) => `“${said(name, value)}”`).join(" or ")}`],
-  [/`(\w+)(?:: |=)"?([^`"]*)"?`/, (name, value) => `${label(name)} set to “${said(name, value)}”`],
-  [/`([\w.]+)`/, label],
-  [/(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")/, (quoted) => quoted],
-];
+/** It is worded once it is on the page, since advice is given only about a control that can be reached. */
+class Words extends HTMLElement {
+  connectedCallback() {
+    const wordings = this.sentences.map((parts) => parts.map((part) => this.word(part)));
+    const kept = wordings.filter((parts, i) => !i || this.keepsAll || !parts.some((part) => part.isAbsent) || parts.some((part) => part.isReachable));
+    const content = kept.map((parts, i) => {
+      const nodes = parts.map(({ node }) => node);
+      const isCut = wordings.indexOf(parts) + 1 !== wordings.indexOf(kept[i + 1]);
+      return isCut && typeof nodes.at(-1) === "string" ? nodes.with(-1, nodes.at(-1).replace(/; $/, ". ")) : nodes;
+    });
+    fill(this, content);
+    // A dataset that was deleted, or that this key may not see, has no controls to offer.
+    const unlink = () => ((this.datasetId = null), this.connectedCallback());
+    if (this.querySelector("a[title]")) lookUp(this.datasetId).then((found) => found || unlink(), unlink);
+  }
 
-export function inPlainWords(text) {
-  const matches = RULES.map(([pattern, say]) => [pattern.exec(text), say]).filter(([match]) => match);
-  if (!matches.length) return [text];
-  const [match, say] = matches.reduce((first, other) => (other[0].index < first[0].index ? other : first));
-  return [text.slice(0, match.index), say(...match.slice(1)), ...inPlainWords(text.slice(match.index + match[0].length))];
+  word({ text, field, value, id, route }) {
+    if (id) return { node: reference(id) };
+    if (!field) return { node: text.replaceAll("`", ""), isAbsent: Boolean(route) };
+    const label = labelOf(field);
+    const name = label ? `“${label}${value ? `: ${said(field, value)}` : ""}”` : (NOUNS[field] ?? metricName(field));
+    if (name === field) return { node: h("code", {}, text.replaceAll("`", "")), isAbsent: true };
+    const control = this.controlOf(field);
+    if (control) return { node: h("button.link", { type: "button", onclick: () => reveal(this.controlOf(field) ?? control) }, name), isReachable: true };
+    if (!label && field !== "ignore_columns") return { node: name };
+    if (!this.datasetId || !isOfADataset(field)) return { node: name, isAbsent: true };
+    return { node: h("a", { href: `#/datasets/${this.datasetId}`, title: "On the dataset's page" }, name), isReachable: true };
+  }
+
+  /** The nearest. */
+  controlOf(field) {
+    const names = [field, field.replace(/\.\d+$/, "").split(".").at(-1)];
+    for (let box = this; box; box = box.parentElement) {
+      const found = [...box.querySelectorAll("[name]")].find((control) => names.includes(control.name) && !control.closest("[hidden]"));
+      if (found) return found;
+    }
+  }
+}
+customElements.define("ptarl-words", Words);
+
+/** `options` are a `datasetId`, whose page has the controls of reading and training, and `keepsAll`. */
+export const worded = (sentences, options) => Object.assign(h("ptarl-words"), { sentences }, options);
+
+export function problem(error, datasetId) {
+  const isGone = error.code === "not_found" && error.sentences?.[0].some(({ id }) => id);
+  const text = isGone ? "It may have been deleted." : error.sentences ? worded(error.sentences, { datasetId }) : (error.message ?? error.detail);
+  return h("p.notice.error", { role: "alert" }, isGone && `There is no such ${/(dataset|job|model) /.exec(error.detail)?.[1] ?? "thing"}. `, text);
 }
 
-export const problem = (error) => h("p.notice.error", { role: "alert" }, inPlainWords(error.message));
 export const success = (...text) => h("p.notice.good", { role: "status" }, text);
+export const caution = (...text) => h("p.notice", { role: "status" }, text);
 
-export function warnings(list, most = 3) {
-  const notices = list.map((text) => h("p.notice", {}, inPlainWords(text)));
-  if (notices.length <= most + 1) return notices;
-  return [notices.slice(0, most), h("details", {}, h("summary", {}, `${notices.length - most} more warnings`), h(".stack", {}, notices.slice(most)))];
+/** Those of a reply. */
+export function warnings({ notices, warnings: texts, dataset_id: datasetId }, most = 3) {
+  const list = (notices?.map(({ sentences }) => worded(sentences, { datasetId })) ?? texts).map((text) => h("p.notice", {}, text));
+  if (list.length <= most + 1) return list;
+  return [list.slice(0, most), h("details", {}, h("summary", {}, `${list.length - most} more warnings`), h(".stack", {}, list.slice(most)))];
 }

@@ -2,11 +2,11 @@
 
 import { get, nullOn } from "./api.js";
 import { fill, h } from "./dom.js";
-import { jobTitle, modelName } from "./format.js";
+import { datasetName, jobTitle, modelName } from "./format.js";
 import { link } from "./widgets.js";
 
 const KINDS = {
-  ds: ["dataset", ({ name }) => name],
+  ds: ["dataset", datasetName],
   job: ["job", jobTitle],
   mdl: ["model", modelName],
 };

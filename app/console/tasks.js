@@ -17,7 +17,8 @@ export function answerPlace() {
   async function show(build, waiting) {
     clear(loading(waiting));
     const { signal } = (asked = new AbortController());
-    const content = await build(signal).catch(problem);
+    const retry = () => h(".actions", {}, h("button", { type: "button", onclick: () => show(build, waiting) }, "Try again"));
+    const content = await build(signal).catch((error) => [problem(error), error.mayPass && retry()]);
     if (!signal.aborted) fill(element, content);
   }
   return { element, clear, show };
@@ -57,10 +58,21 @@ export async function keepUp(signal, status, milliseconds, step) {
       fill(status);
     } catch (error) {
       if (!status.firstChild) fill(status, problem(error));
-      isDone = error.status < 500 && error.status !== 429;
+      isDone = !error.mayPass;
       await pause(2000);
     }
   }
+}
+
+/** Repeats `step` from a while on, but only while `element` is seen; and at once when it comes back into sight. */
+export function keepFresh(element, signal, status, milliseconds, step) {
+  let [last, wasSeen] = [Date.now(), true];
+  keepUp(signal, status, 250, async () => {
+    const isSeen = element.checkVisibility();
+    const isDue = isSeen && (!wasSeen || Date.now() - last >= milliseconds);
+    if (element.isConnected) wasSeen = isSeen;
+    if (isDue || (isSeen && status.firstChild)) await step().then(() => (last = Date.now()));
+  });
 }
 
 /** Draws `place` again only when the data has changed, so that a selection in it lasts. */

@@ -12,13 +12,13 @@ NO_BACKGROUND_TRAFFIC = [
 
 
 @contextmanager
-def offline_page(url):
+def offline_page(url, **options):
     """A page that can reach nothing but `url`, and must not try to."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=require("chromium"), args=NO_BACKGROUND_TRAFFIC
         )
-        page, foreign = browser.new_page(viewport={"width": 1280, "height": 900}), []
+        page, foreign = browser.new_page(viewport={"width": 1280, "height": 900}, **options), []
         page.route(
             lambda address: not address.startswith(url),
             lambda route: (foreign.append(route.request.url), route.abort()),

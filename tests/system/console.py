@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from tests.toys import toy_csv
 
 MARKUP = "<b>it's</b><img src=x>"
 LINK = "<a href='/x'>yes</a>"
+PATIENCE_MS = 60_000
 WIDTHS = {"phone": 390, "desk": 1280}
 
 _IS_DRAWN = """() => !document.querySelector(".loading")
@@ -26,9 +28,9 @@ _TOO_WIDE = """() => [document.documentElement, ...document.querySelectorAll(
 _UNNAMED = """() => [...document.querySelectorAll("input, select, textarea, button, a")]
     .filter((own) => own.checkVisibility() && !own.ariaLabel && !own.labels?.length)
     .filter((own) => !own.matches("button, a") || !own.textContent).map((own) => own.outerHTML)"""
-_TRANSFER = """([content, name]) => {
+_TRANSFER = """([content, names]) => {
     const transfer = new DataTransfer();
-    transfer.items.add(new File([content], name));
+    for (const name of names) transfer.items.add(new File([content], name));
     return transfer;
 }"""
 
@@ -40,12 +42,12 @@ def marked_csv(task: str, n_rows: int = 300, seed: int = 0) -> str:
 
 
 @contextmanager
-def console_page(url: str) -> Iterator[Page]:
+def console_page(url: str, **options: object) -> Iterator[Page]:
     """No script on it may fail, or go against the content security policy."""
-    expect.set_options(timeout=60_000)
-    with offline_page(url) as page:
+    expect.set_options(timeout=PATIENCE_MS)
+    with offline_page(url, **options) as page:
         faults: list[object] = []
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
         page.goto(url)
@@ -67,7 +69,8 @@ def part(page: Page, name: str) -> Locator:
 
 
 def control(within: Page | Locator, label: str) -> Locator:
-    return within.get_by_label(label, exact=True).and_(within.locator("input, select, textarea"))
+    controls = within.locator("input, select, textarea").filter(visible=True)
+    return within.get_by_label(label, exact=True).and_(controls)
 
 
 def figure(within: Page | Locator, name: str) -> Locator:
@@ -78,9 +81,21 @@ def rows_of(page: Page, table: str) -> Locator:
     return page.get_by_role("group", name=f"Table of {table}", exact=True).locator("tbody tr")
 
 
-def drop(within: Locator, content: str, name: str = "rows.csv") -> None:
-    transfer = within.page.evaluate_handle(_TRANSFER, [content, name])
+def drop(within: Locator, content: str, *names: str) -> None:
+    transfer = within.page.evaluate_handle(_TRANSFER, [content, list(names or ["rows.csv"])])
     within.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
+
+
+def choose(page: Page | Locator, choices: dict[str, str]) -> None:
+    for label, option in choices.items():
+        control(page, label).select_option(label=option)
+
+
+def run_job(api, page: Page, button: str = "Train") -> dict:
+    """Presses a button that submits a job, and runs the job."""
+    press(page, button)
+    page.wait_for_url(re.compile("#/jobs/"))
+    return api.finish({"id": page.url.rpartition("/")[2]})
 
 
 def download(page: Page, button: str) -> tuple[str, Path]:

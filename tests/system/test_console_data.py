@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.app.in_process import serving
 from tests.app.test_entities import visits_csv
 from tests.system.console import (
+    choose,
     console_page,
     control,
     drop,
@@ -18,6 +19,7 @@ from tests.system.console import (
     part,
     press,
     rows_of,
+    run_job,
     visit,
 )
 from tests.toys import mixed_csv, toy_csv
@@ -42,21 +44,10 @@ def with_column(table, name, cell_of):
     return "\n".join([f"{name},{header}", *(f"{cell_of(i)},{x}" for i, x in enumerate(lines))])
 
 
-def choose(page, choices):
-    for label, option in choices.items():
-        control(page, label).select_option(label=option)
-
-
-def train(api, page, button="Train"):
-    press(page, button)
-    page.wait_for_url(re.compile("#/jobs/"))
-    return api.finish({"id": page.url.rpartition("/")[2]})
-
-
 def test_a_refused_file_is_read_with_other_options_and_then_read_again(page):
     lines = ["a,b,y", *(f"{i},{25 if i == 1 else i},x" for i in range(30)), "1,2,3,4", "5,6,z"]
     drop(page.locator("main"), "\n".join(lines))
-    expect(page.get_by_role("alert")).to_contain_text("“Rows of the wrong width” set to “Skip")
+    expect(page.get_by_role("alert")).to_contain_text("set “Rows of the wrong width: Skip them” to")
     choose(page, {"Rows of the wrong width": "Skip them"})
     press(page, "Read rows.csv again")
     expect(rows_of(page, "rows").nth(1)).to_contain_text("25")
@@ -90,7 +81,7 @@ def test_a_columns_choices_outlast_a_change_of_type_and_going_back(api, page):
     control(page, "Use noise").uncheck()
     choose(page, {"Type of noise": "Category", "Algorithm": "CART tree"})
     expect(control(page, "Use noise")).not_to_be_checked()
-    assert train(api, page)["config"]["ignore_columns"] == ["noise"]
+    assert run_job(api, page)["config"]["ignore_columns"] == ["noise"]
     page.go_back()
     expect(control(page, "Type of noise")).to_have_value("categorical")
     expect(control(page, "Algorithm")).to_have_value("cart")
@@ -107,7 +98,7 @@ def test_a_split_by_column_is_offered_only_where_it_can_work(api, page):
     visit(page, f"datasets/{api.upload(parted)['id']}")
     choose(page, {"Split": "As a column says", "Algorithm": "CART tree"})
     expect(control(page, "Split column").locator("option")).to_have_text(["part"])
-    assert train(api, page)["config"]["split_column"] == "part"
+    assert run_job(api, page)["config"]["split_column"] == "part"
 
 
 def test_time_weights_text_and_costs_reach_the_job_and_the_model(api, page):
@@ -124,7 +115,7 @@ def test_time_weights_text_and_costs_reach_the_job_and_the_model(api, page):
     control(page, "Cost of a miss").fill("4")
     expect(control(page, "Use note")).to_be_checked()
     look(page, "training")
-    job = train(api, page)
+    job = run_job(api, page)
     chosen = ["By time, on when", "Row weightsweight", "findno", "a miss4"]
     for route in (f"jobs/{job['id']}", f"models/{job['model_id']}"):
         visit(page, route)
@@ -148,7 +139,7 @@ def test_groups_and_a_loss_are_chosen_for_a_number(api, page):
     expect(page.get_by_role("option", name="CART tree")).to_have_count(0)
     choose(page, {"Algorithm": "Gradient boosting"})
     control(page, "Quantile").fill("0.9")
-    config = train(api, page)["config"]
+    config = run_job(api, page)["config"]
     assert (config["group_column"], config["loss"], config["quantile"]) == ("city", "quantile", 0.9)
     expect(part(page, "What was chosen")).to_contain_text("By group, on city")
 
@@ -157,7 +148,7 @@ def test_a_search_lists_its_trials(api, page):
     visit(page, f"datasets/{api.upload(toy_csv('binary', 100))['id']}")
     choose(page, {"Algorithm": "CART tree"})
     control(page, "Time limit, seconds").fill("5")
-    trials = api.ok("GET", f"/v1/jobs/{train(api, page, 'Tune')['id']}/trials")["items"]
+    trials = api.ok("GET", f"/v1/jobs/{run_job(api, page, 'Tune')['id']}/trials")["items"]
     expect(page.get_by_role("link", name="Open the best model")).to_be_visible()
     expect(rows_of(page, "trials")).to_have_count(len(trials))
     look(page, "search")
@@ -172,9 +163,7 @@ def test_errors_speak_of_the_forms_own_labels(api, page):
     control(page, "Model name").fill("")
     control(page, "Time limit, seconds").fill("-1")
     press(page, "Train")
-    expect(page.get_by_role("alert")).to_have_text(
-        "Time limit, seconds: it should be greater than 0."
-    )
+    expect(page.get_by_role("alert")).to_have_text("Time limit, seconds: it should be above 0.")
 
 
 def test_the_list_of_jobs_follows_them_and_keeps_the_focus(api, page):
@@ -228,7 +217,7 @@ def test_an_entity_is_found_scored_twice_and_may_be_left_out(api, page):
     dataset = f"datasets/{api.upload(visits_csv())['id']}"
     visit(page, dataset)
     choose(page, {"Algorithm": "Linear model"})
-    job = train(api, page)
+    job = run_job(api, page)
     split, metrics = job["result"]["split"], job["result"]["metrics"]
     for route in (f"jobs/{job['id']}", f"models/{job['model_id']}"):
         visit(page, route)
@@ -250,4 +239,4 @@ def test_an_entity_is_found_scored_twice_and_may_be_left_out(api, page):
     expect(rows_of(page, "predictions")).to_have_count(1)
     visit(page, dataset)
     choose(page, {"Split": "At random"})
-    assert train(api, page)["result"]["split"]["by"] == "random"
+    assert run_job(api, page)["result"]["split"]["by"] == "random"

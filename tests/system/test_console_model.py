@@ -21,6 +21,7 @@ from tests.system.console import (
     part,
     press,
     rows_of,
+    run_job,
     visit,
 )
 from tests.toys import toy_csv
@@ -80,15 +81,20 @@ def test_the_map_is_coloured_by_prototype_or_by_outcome(api, page, trained):
 
 def test_the_slider_moves_the_matrix_and_its_threshold_goes_on_to_a_file(api, page, trained):
     path = f"/v1/models/{trained('binary')['id']}/held-out/evaluation"
-    evaluation = api.ok("GET", path)
+    evaluation = api.ok("GET", path, params={"part": "validation"})
     assert evaluation["classes"] == [LINK, "no"]
     (passed, alarms), (missed, found) = evaluation["confusion_matrix"]
     visit(page, "models/binary/scores")
     card = part(page, "Where to draw the line")
     counts = card.get_by_role("table", name="Confusion matrix").locator(".figure")
     expect(counts).to_have_text([str(n) for n in (found, missed, alarms, passed)])
-    n_led = sum(bool(own["n_rows"]) for own in evaluation["per_prototype"])
-    expect(rows_of(page, "errors by prototype")).to_have_count(n_led)
+    sizes = [own["n_rows"] for own in api.ok("GET", path)["per_prototype"] if own["n_rows"]]
+    marks = rows_of(page, "errors by prototype").locator("td:last-child")
+    n_few = sum(size < 10 for size in sizes)
+    expect(marks).to_have_text(
+        [re.compile(r"^[\d.<>]+%")] * (len(sizes) - n_few) + [re.compile("^few rows")] * n_few
+    )
+    assert n_few
     look(page, "scores-binary")
 
     control(card, "Cost of a miss").fill("7")
@@ -99,7 +105,7 @@ def test_the_slider_moves_the_matrix_and_its_threshold_goes_on_to_a_file(api, pa
     expect(counts).to_have_text([str(n) for n in (found + missed, 0, alarms + passed, 0)])
     expect(control(card, "Threshold")).to_be_focused()
 
-    press(card, "Predict a file with this threshold")
+    press(page, "Files", "link")
     drop(part(page, "Work on a file"), marked_csv("binary", 40, 1))
     press(page, "Predict")
     assert {row["prediction"] for row in download_rows(page, "Download CSV")[1]} == {"no"}
@@ -212,21 +218,23 @@ def test_a_stored_dataset_is_predicted_by_a_job(api, page, trained):
     dataset = api.upload(marked_csv("binary", 30, 2), name="June sales.csv")
     visit(page, f"models/{trained('binary')['id']}/files")
     control(page, "Or a stored dataset").select_option(dataset["id"])
-    press(page, "Predict")
-    page.wait_for_url(re.compile("#/jobs/"))
-    api.finish({"id": page.url.rpartition("/")[2]})
+    run_job(api, page, "Predict")
     name, rows = download_rows(page, "Download CSV")
     assert (name, len(rows), rows[0]["id"]) == ("June-sales-predictions.csv", 30, "r0")
 
 
-def test_a_trees_rules_say_how_sure_they_are_and_long_names_stay_apart(api, page):
+def test_a_trees_rules_give_a_probability_and_long_names_stay_apart(api, page):
     table = toy_csv("binary", 300).replace("id,a,b,", f"id,{LONG}May,{LONG}June,")
     model = api.train(table, algorithm="cart", max_epochs=None, params={"max_depth": 2})
     rules = api.ok("GET", f"/v1/models/{model['id']}/rules")["rules"]
     largest = max(rules, key=lambda rule: rule["n_rows"])
     visit(page, f"models/{model['id']}")
-    sureness = rows_of(page, "rules").first.locator("[data-label='How sure']").inner_text()
-    share = largest["probabilities"][largest["prediction"]]
+    sureness = (
+        rows_of(page, "rules")
+        .first.locator("[data-label='Probability of " + model["positive_class"] + "']")
+        .inner_text()
+    )
+    share = largest["probabilities"][model["positive_class"]]
     assert float(sureness.strip("%\n")) == pytest.approx(100 * share, abs=0.5)
     for month in ("May", "June"):
         expect(page.get_by_role("img", name="Importance")).to_contain_text(LONG + month)
@@ -255,7 +263,7 @@ def test_a_model_of_an_earlier_release_is_imported_and_every_tab_opens(page, fil
     control(page, "Model name").fill(f"old-{file.parent.name}")
     page.locator("input[type=file]").set_input_files(file)
     expect(page.locator("article").first).to_be_visible()
-    for tab in ("Overview", "Scores", "Files", "Versions", "Try a row"):
+    for tab in ("Overview", "Scores", "Groups", "Files", "Versions", "Try a row"):
         press(page, tab, "link")
         expect(page.get_by_role("link", name=tab)).to_have_attribute("aria-current", "page")
         look(page, f"release-{file.parent.name}-{tab}")

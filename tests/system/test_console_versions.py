@@ -1,23 +1,23 @@
-"""The console's versions, aliases and monitors."""
-
-import re
+"""The console's versions and aliases."""
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.app.in_process import serving
+from tests.servers import wait_for
 from tests.system.console import (
     MARKUP,
+    choose,
     console_page,
     control,
     download,
     drop,
-    figure,
     look,
     marked_csv,
     part,
     press,
     rows_of,
+    run_job,
     visit,
 )
 
@@ -75,17 +75,50 @@ def test_a_challenger_is_compared_promoted_and_rolled_back(api, page, versions):
     assert in_production(api, "race") == 2
     look(page, "versions")
 
-    press(page, "Roll back to version 1")
-    expect(page.get_by_role("dialog")).to_contain_text("has no prototypes.")
-    press(page, "Move it anyway")
-    expect(page.get_by_role("button", name="Roll back to version 2")).to_be_focused()
-    assert in_production(api, "race") == 1
+    press(page, "Roll back production")
+    press(page, "Roll it back")
+    expect(page.get_by_text("race@production now points to version 1.")).to_be_visible()
+    expect(page.get_by_text("has no prototypes")).to_be_visible()
+    expect(page.get_by_role("button", name="Roll back production")).to_be_focused()
     page.get_by_text("History of production").click()
-    expect(rows_of(page, "moves of production")).to_have_count(3)
+    moves = ["version 2 back to version 1", "on 200 rows: better.", "none to version 1"]
+    expect(rows_of(page, "moves of production")).to_contain_text(moves)
+    press(page, "Roll back production")
+    press(page, "Roll it back")
+    expect(page.get_by_role("alert")).to_be_visible()
+    assert in_production(api, "race") == 1
+
+
+def test_promotion_is_offered_by_the_verdict(api, page, versions):
+    versions("verdicts", "network", "stump", "network")
+    visit(page, "models/verdicts:2/versions")
+    card = part(page, "Challenger against champion")
+    drop(card, NEW_ROWS)
+    press(card, "Compare")
+    expect(card).to_contain_text("is worse than version 1, on 200 rows. Keep version 1.")
+    expect(card.get_by_role("button", name="Make version")).to_have_count(0)
+    choose(card, {"Challenger": "Version 3"})
+    press(card, "Compare")
+    expect(card).to_contain_text("neither is clearly better")
+    press(card, "Make version 3 production anyway")
+    expect(page.get_by_role("dialog")).to_contain_text("do not show that it is better")
+    press(page, "Cancel")
+    assert in_production(api, "verdicts") == 1
+
+
+def test_an_open_versions_tab_follows_new_versions_and_moves(api, page, versions, models):
+    versions("open", "stump")
+    visit(page, "models/open:1/versions")
+    expect(rows_of(page, "versions")).to_have_count(1)
+    api.ok("POST", f"/v1/models/{models['stump']['id']}/versions", 201, json={"name": "open"})
+    api.ok("PUT", "/v1/models/open:2/aliases/production")
+    expect(page.get_by_role("article", name="open@production")).to_contain_text("to version 2")
+    expect(control(page, "Challenger").locator("option")).to_have_text(["Version 2", "Version 1"])
 
 
 def test_a_stale_page_neither_removes_nor_moves_an_alias(api, page, versions):
     versions("stale", "stump", "stump", "stump")
+    page.clock.set_fixed_time(0)  # so that no refresh falls due
     visit(page, "models/stale:1/versions")
     tile = page.get_by_role("article", name="stale@production")
     expect(tile).to_contain_text("points to version 1")
@@ -93,14 +126,15 @@ def test_a_stale_page_neither_removes_nor_moves_an_alias(api, page, versions):
     press(page, "Remove alias production")
     press(page, "Remove it")
     expect(page.get_by_role("alert")).to_have_text(
-        "stale@production points to version 2 by now, so nothing was changed."
+        "stale@production has moved in the meantime, so nothing was changed."
     )
     expect(tile).to_contain_text("points to version 2")
     assert in_production(api, "stale") == 2
 
     api.ok("PUT", "/v1/models/stale:3/aliases/production")
     press(page, "Promote version 1")
-    expect(page.get_by_role("alert")).to_contain_text("points to version 3 by now")
+    expect(page.get_by_role("alert")).to_contain_text("has moved in the meantime")
+    expect(tile).to_contain_text("points to version 3")
     assert in_production(api, "stale") == 3
     press(page, "Remove alias production")
     press(page, "Remove it")
@@ -145,60 +179,13 @@ def test_the_next_version_is_imported_or_trained_on_more_rows(api, page):
     drop(part(page, "Train the next version"), no_ids)
     press(page, "Train the next version")
     expect(page.get_by_role("dialog")).to_contain_text("'id'")
-    press(page, "Keep those")
-    page.wait_for_url(re.compile("#/jobs/"))
-    api.finish({"id": page.url.rpartition("/")[2]})
+    expect(page.get_by_role("dialog")).not_to_contain_text("shared")
+    n_datasets = len(api.items("/v1/datasets"))
+    press(page, "Cancel")
+    wait_for(lambda: len(api.items("/v1/datasets")) == n_datasets - 1, "the upload's deletion")
+    expect(page.get_by_role("button", name="Train the next version")).to_be_enabled()
+    press(page, "Train the next version")
+    run_job(api, page, "Keep those")
     model = api.ok("GET", "/v1/models/next:3")
     assert sum(model["training"]["n_rows"].values()) == 500
     assert model["config"]["params"]["max_depth"] == 1
-
-
-def test_a_monitor_is_turned_on_sent_labels_read_and_turned_off(api, page, versions):
-    versions("watched", "network")
-    visit(page, "monitors")
-    control(page, "Model name").select_option("watched")
-    press(page, "Set up its monitor")
-    expect(control(page, "Id column")).to_have_value("id")
-    control(page, "Percent of rows to keep").fill("0")
-    press(page, "Turn it on")
-    expect(page.get_by_role("alert")).to_contain_text("Percent of rows to keep: it should be")
-    control(page, "Percent of rows to keep").fill("100")
-    press(page, "Turn it on")
-    expect(page.get_by_text("No rows yet. They come")).to_be_visible()
-
-    shifted = NEW_ROWS.replace(",red,", ",blue,")
-    api.predict("watched@production", shifted)
-    total = part(page, "All the rows that it holds")
-    expect(figure(total, "Rows")).to_have_text("200")  # with no reload
-    expect(rows_of(page, "drift by column").first).to_contain_text("colour drifted")
-    expect(page.get_by_role("img", name="Drift over time")).to_contain_text(MARKUP)
-
-    labelled = "\n".join(shifted.splitlines()[:101])
-    drop(part(page, "Send true answers"), labelled)
-    press(page, "Send the answers")
-    expect(page.get_by_text("Of 100 answers, 100 matched a row.")).to_be_visible()
-    accuracy = api.ok("POST", "/v1/models/watched/evaluate", content=labelled)["metrics"][
-        "accuracy"
-    ]
-    expect(figure(total, "Accuracy")).to_have_text(f"{accuracy:.1%}")
-    with page.expect_response("**/report?window=1d"):
-        control(page, "Period").select_option(label="Day")
-    points = page.get_by_role("img", name="Score over time").locator(".scatterlayer .point")
-    expect(points).to_have_count(2)
-    look(page, "monitor")
-
-    control(page, "Id").fill("r3")
-    press(page, "Look up")
-    expect(rows_of(page, "logged rows")).to_have_count(1)
-    press(page, "Erase this id")
-    press(page, "Erase")
-    expect(figure(total, "Rows")).to_have_text("199")
-    press(page, "Make a dataset of the answered rows")
-    expect(page.get_by_text("Made watched (labelled), of 99 rows.")).to_be_visible()
-    control(page, "Id").fill("r4")
-    press(page, "Erase this id")
-    press(page, "Erase")
-    expect(part(page, "Newest rows").get_by_role("link", name="watched (labelled)")).to_be_visible()
-    press(page, "Turn off")
-    press(page.get_by_role("dialog"), "Turn off")
-    expect(page.get_by_text("No monitors yet.")).to_be_visible()

@@ -8,6 +8,7 @@ const OUTCOMES = {
   jobs: "Any model that it made stays.",
   models: "It will no longer answer. Download it first if you may want it back.",
   monitors: "The rows and labels that it has kept are erased.",
+  pipelines: "Its runs are forgotten. The versions that it promoted stay.",
 };
 
 export function deleteButton(section, id, name, status, verb = "Delete") {

@@ -9,19 +9,20 @@ export function carryOver(fromId, toId) {
 
 export function draftOf(dataset) {
   const stored = JSON.parse(sessionStorage.getItem(keyOf(dataset.id)) ?? "{}");
-  const [fields, types, uses] = [stored.fields ?? {}, new Map(stored.types), new Map(stored.uses)];
+  const [fields, types, uses, directions] = [stored.fields ?? {}, new Map(stored.types), new Map(stored.uses), new Map(stored.directions)];
   return Object.assign(new EventTarget(), {
     fields,
     types,
     uses,
-    save: () => sessionStorage.setItem(keyOf(dataset.id), JSON.stringify({ fields, types: [...types], uses: [...uses] })),
+    directions,
+    save: () => sessionStorage.setItem(keyOf(dataset.id), JSON.stringify({ fields, types: [...types], uses: [...uses], directions: [...directions] })),
 
-    /** The dataset's, each with its chosen `type` and whether it is `used`. */
+    /** The dataset's, each with its chosen `type`, whether it is `used`, and any monotone `direction`. */
     columns: () =>
       dataset.columns.map((column) => {
         const type = types.get(column.name) ?? column.type;
         const used = type !== "identifier" && (uses.get(column.name) ?? true);
-        return { ...column, type, used, isRetyped: type !== column.type };
+        return { ...column, type, used, isRetyped: type !== column.type, direction: used && type === "numeric" && directions.get(column.name) };
       }),
   });
 }

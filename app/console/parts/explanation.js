@@ -2,7 +2,7 @@
 
 import { bars, colourOf } from "../charts.js";
 import { h } from "../dom.js";
-import { cell, largestFirst, number, percent, positiveOf, shareOf, shortCell, signed } from "../format.js";
+import { answerName, cell, largestFirst, number, percent, positiveOf, shareOf, shortCell, signed } from "../format.js";
 import { meter, muted, table } from "../widgets.js";
 import { outputOf, tag } from "./prototypes.js";
 
@@ -16,7 +16,7 @@ const section = (title, note, ...content) => h(".reasons", {}, h("h3", {}, title
 /** `found` is an explanation, or a bare prediction. */
 export function explanation({ model, prototypes }, found, query) {
   const coordinates = found.prototypes?.map(({ coordinate }) => coordinate) ?? found.coordinates;
-  return [verdict(model, found, query), coordinates && mix(model, prototypes, coordinates), found.features && byColumn(found)];
+  return [verdict(model, found, query), found.segment && segmentOf(found.segment), found.features && byColumn(model, found), coordinates && mix(model, prototypes, coordinates)];
 }
 
 function verdict(model, { prediction, probabilities, interval }, query) {
@@ -27,7 +27,11 @@ function verdict(model, { prediction, probabilities, interval }, query) {
   } else if (probabilities) {
     note = largestFirst(probabilities).slice(0, 3).map(([label, share]) => `${label}: ${percent(share)}`).join(" · ");
   }
-  return h(".verdict", {}, muted(model.target), h("output.figure", {}, probabilities ? cell(prediction) : number(prediction)), note && h("p", {}, note));
+  return h(".verdict", {}, muted(answerName(model)), h("output.figure", {}, probabilities ? cell(prediction) : number(prediction)), note && h("p", {}, note));
+}
+
+function segmentOf({ leans_to, ...segment }) {
+  return h(".reasons", {}, h("h3", {}, "Its segment"), h("p", {}, tag(segment)), leans_to && muted("Its answer leans to ", tag(leans_to), ", on which it has the most weight."));
 }
 
 function mix(model, prototypes, coordinates) {
@@ -37,14 +41,16 @@ function mix(model, prototypes, coordinates) {
   return section("Its mix of prototypes", `The prediction is exactly this mix of their outputs${scale}.`, table("the mix", ["Prototype", "Weight", "Output"], rows, { most: 6 }));
 }
 
-function byColumn({ features, baseline, explained_class }) {
-  const isShare = explained_class != null;
-  const labelOf = ({ name, value }) => (shortCell(value).length > LONGEST_VALUE ? name : `${name} = ${shortCell(value)}`);
-  const items = features.slice(0, MOST_BARS).map((feature) => ({
-    name: labelOf(feature), value: feature.attribution, text: isShare ? `${signed(Math.round(1000 * feature.attribution) / 10)} points` : signed(feature.attribution),
+function byColumn(model, { features, reasons, reasons_baseline, prediction }) {
+  const labelOf = ({ column, value }) => (shortCell(value).length > LONGEST_VALUE ? column : `${column} = ${shortCell(value)}`);
+  const strongest = new Set(reasons.toSorted((a, b) => Math.abs(b.attribution) - Math.abs(a.attribution)).slice(0, MOST_BARS));
+  const items = reasons.filter((reason) => strongest.has(reason)).map((reason) => ({
+    name: labelOf(reason), value: reason.attribution, text: model.classes ? `${signed(Math.round(1000 * reason.attribution) / 10)} points` : signed(reason.attribution),
   }));
-  const start = isShare ? `the probability of ${cell(explained_class)} from its usual ${percent(baseline)}` : `the prediction from its usual ${number(baseline)}`;
-  return section("Why", `How far each column moves ${start}.`, bars("Reasons by column", items, { isSigned: true }), features.map(tellingWords));
+  const start = model.classes
+    ? `the probability of ${cell(prediction)} from ${percent(reasons_baseline)}, its mean among the rows that get another answer`
+    : `the prediction from ${number(reasons_baseline)}, the mean of the model's answers`;
+  return section(model.classes ? `Why ${cell(prediction)}` : "Why", `How far each column moves ${start}.`, bars("Reasons by column", items, { isSigned: true }), features.map(tellingWords));
 }
 
 function tellingWords({ name, words }) {

@@ -1,8 +1,6 @@
 // What can work on a table, as far as its columns' profiles tell. The training form offers no more.
 
 const PARTS = ["train", "validation", "test"];
-const FOR_CLASSES = ["cls", "id3", "c45"];
-const FOR_QUANTILES = ["ptarl", "backbone", "lightgbm", "xgboost", "gradient_boosting", "catboost"];
 
 function namesParts({ type, n_distinct, top_values }) {
   const values = top_values.map(({ value }) => String(value).toLowerCase());
@@ -42,8 +40,10 @@ export function splittersIn(columns, target, split) {
 }
 
 /** The likeliest comes first. */
-export function tasksFor({ type, integer, n_distinct, n_missing }, nRows) {
+export function tasksFor({ type, integer, n_distinct, n_missing, isRetyped }, nRows) {
   const classes = n_distinct === 2 ? "binary" : "multiclass";
+  // As another type it may have other values than its profile counts, such as 1 and 01.
+  if (isRetyped) return [...new Set([type === "numeric" && n_distinct > 2 ? "regression" : classes, "binary", "multiclass", type === "numeric" && "regression"])].filter(Boolean);
   if (type !== "numeric") return [classes];
   const areFew = n_distinct === 2 || (integer && n_distinct <= 10 && nRows - n_missing >= 3 * n_distinct);
   return areFew ? [classes, "regression"] : n_distinct <= 0.8 * nRows ? ["regression", classes] : ["regression"];
@@ -53,10 +53,8 @@ export function classesOf({ top_values, min, max }) {
   return top_values.length === 2 ? top_values.map(({ value }) => value).toSorted((a, b) => (a < b ? -1 : 1)) : [min, max];
 }
 
-export const isNetwork = (algorithm) => ["ptarl", "backbone"].includes(algorithm);
 export const suitsTarget = (loss, { min }) => !(min < 0 && ["log", "poisson"].includes(loss));
 
-export function suitsProblem(algorithm, task, loss) {
-  if (algorithm === "blend" || (task === "regression" && FOR_CLASSES.includes(algorithm))) return false;
-  return loss === "quantile" ? FOR_QUANTILES.includes(algorithm) : !(loss === "poisson" && algorithm === "adaboost");
+export function suitsProblem({ installed, regression, losses, monotone }, task, loss, isMonotone) {
+  return installed && (task !== "regression" || (regression && losses.includes(loss))) && (monotone || !isMonotone);
 }

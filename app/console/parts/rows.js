@@ -19,7 +19,7 @@ export function rowsCard(dataset) {
 
   async function page(offset) {
     const { rows } = await get(`datasets/${dataset.id}/rows`, { offset, limit: N_ROWS });
-    const turn = (label, to) => h("button.small", { disabled: to < 0 || to >= dataset.n_rows, onclick: () => place.show(() => page(to)) }, label);
+    const turn = (label, to) => h("button.small.repeats", { disabled: to < 0 || to >= dataset.n_rows, onclick: () => place.show(() => page(to)) }, label);
     const cut = names.length < dataset.columns.length && `, in the first ${MOST_COLUMNS} columns`;
     return [
       table("rows", names, rows.map((row) => names.map((name) => shownCell(row[name]))), { grid: true }),
@@ -31,14 +31,18 @@ export function rowsCard(dataset) {
   return card("Rows", "As they were understood.", place.element, details("Read it differently", rereading(dataset)));
 }
 
+export async function readAgain(dataset, changes, status) {
+  const read = await post(`datasets/${dataset.id}/reread`, changes);
+  carryOver(dataset.id, read.id);
+  if (status.isConnected) location.hash = `#/datasets/${read.id}`;
+}
+
 function rereading(dataset) {
   const [status, options] = [h(".status"), readingOptions(optionsIn(dataset.reading))];
   async function reread() {
     const changes = options.changes();
     if (!Object.keys(changes).length) throw new Error("Change an option first.");
-    const read = await post(`datasets/${dataset.id}/reread`, changes);
-    carryOver(dataset.id, read.id);
-    if (status.isConnected) location.hash = `#/datasets/${read.id}`;
+    await readAgain(dataset, changes, status);
   }
   return h("form.stack", { novalidate: true, onsubmit: guarded(status, reread) },
     options.element,

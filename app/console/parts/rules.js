@@ -1,23 +1,38 @@
 import { h } from "../dom.js";
-import { cell, largestFirst, number, percent, shareOf } from "../format.js";
-import { card, meter, muted, table } from "../widgets.js";
+import { cell, largestFirst, number, percent, positiveOf, shareOf, thresholdOf } from "../format.js";
+import { card, details, meter, muted, table } from "../widgets.js";
+
+const MOST_VALUES_IN_TEXT = 8;
 
 export const isOneTree = ({ algorithm }) => ["cart", "cls", "id3", "c45"].includes(algorithm);
 
-function sureness({ prediction, probabilities }) {
-  const share = shareOf(probabilities, prediction);
-  const rivals = largestFirst(probabilities).filter(([, rivalShare]) => rivalShare !== share && rivalShare >= 0.1).slice(0, 2);
-  const hasMany = Object.keys(probabilities).length > 2;
-  return [h(".share", {}, meter(share), percent(share)), hasMany && rivals.map(([label, rivalShare]) => muted(`${label}: ${percent(rivalShare)}`))];
+/** A condition's text may name only a few of its categories, so all of them can be unfolded. */
+export function conditionsOf({ conditions }) {
+  const lists = conditions.filter(({ values }) => values?.length > MOST_VALUES_IN_TEXT).map(({ column, values, missing, unseen }) =>
+    details(`All ${values.length} values of ${column} that meet it`, muted([...values.map(cell), missing && "(missing)", unseen && "(any rare or new one)"].filter(Boolean).join(", "))));
+  return [h("p", {}, conditions.map(({ text }) => text).join(" and ") || "Any row"), lists];
 }
 
-export function rulesCard({ target, classes }, rules) {
+function probability(label, probabilities) {
+  const share = shareOf(probabilities, label);
+  const rivals = largestFirst(probabilities).filter(([, rivalShare]) => rivalShare !== share && rivalShare >= 0.1).slice(0, 2);
+  const hasMany = Object.keys(probabilities).length > 2;
+  return [h(".share", {}, meter(share), percent(share)), hasMany && rivals.map(([rival, rivalShare]) => muted(`${rival}: ${percent(rivalShare)}`))];
+}
+
+export function rulesCard(model, rules) {
+  const { target, classes } = model;
+  const positive = model.task === "binary" ? positiveOf(model) : null;
   const rows = rules.toSorted((a, b) => b.n_rows - a.n_rows).map((rule) => [
-    rule.conditions.map(({ text }) => text).join(" and ") || "Any row",
+    conditionsOf(rule),
     h("strong", {}, classes ? cell(rule.prediction) : number(rule.prediction)),
-    ...(classes ? [sureness(rule)] : []),
+    ...(classes ? [probability(positive ?? rule.prediction, rule.probabilities)] : []),
     number(rule.n_rows),
   ]);
-  const headers = ["If", `Then ${target} is`, ...(classes ? ["How sure"] : []), "Training rows"];
-  return card("Rules", "Every row meets exactly one. The largest come first; one with few rows is less to be trusted.", table("rules", headers, rows, { most: 20 }));
+  const headers = ["If", `Then ${target} is`, ...(classes ? [positive == null ? "Its probability" : `Probability of ${cell(positive)}`] : []), "Training rows"];
+  const note = [
+    "Every row meets exactly one. The largest come first; one with few rows is less to be trusted.",
+    positive != null && ` A rule says ${cell(positive)} from a probability of ${percent(thresholdOf(model), 1)} on, which is the model's threshold.`,
+  ];
+  return card("Rules", note, table("rules", headers, rows, { most: 20 }));
 }

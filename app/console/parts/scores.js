@@ -1,7 +1,7 @@
 // The scores that a model was stored with.
 
 import { h } from "../dom.js";
-import { count } from "../format.js";
+import { answerName, count, statisticOf, thresholdOf } from "../format.js";
 import { leading, meaning, metricName, range, score, testedRows } from "../metrics.js";
 import { card, figure, muted, table } from "../widgets.js";
 
@@ -9,7 +9,7 @@ export const partOf = ({ metrics }) => (metrics.test ? "test" : "validation");
 export const scoredRows = (model) => count(model.metrics.n_test_rows || model.training.n_rows[partOf(model)], `${partOf(model)} row`);
 
 export function headlineCard(model) {
-  const { metrics, task, classes, split } = model;
+  const { metrics, task, classes, split, config } = model;
   const [tested, known] = testedRows(split);
   const scores = metrics[partOf(model)];
   const stats = leading(task, scores).map((metric) =>
@@ -21,8 +21,11 @@ export function headlineCard(model) {
     split && `${split.reason} `,
     `On ${scoredRows(model)}${metrics.test ? "" : ", which also settled its choices, so they may flatter it"}.`,
     model.metrics_of === "model_before_refit" && " They are of the model before its refit on all rows.",
-    metrics.test_baseline && ` The baseline gives every row ${classes ? "the commonest class" : "the mean"}`,
+    metrics.test_baseline && ` The baseline gives every row the ${classes ? "commonest class" : (statisticOf(model) ?? "mean")}`,
     metrics.test_baseline && (metrics.test_baseline.cost == null ? "." : ", and for the cost, the cheaper one."),
+    task === "binary" && ` A row counts as flagged from the model's own threshold, ${thresholdOf(model, true)}.`,
+    config.weight_column && ` Each row counts as its weight in ${config.weight_column}.`,
+    statisticOf(model) && ` Its answer is ${answerName(model)}, and not the mean.`,
   ];
   return card(metrics.test ? (known ? `Test scores, on ${tested}` : "Test scores") : "Validation scores", note, h(".stats", {}, stats));
 }

@@ -21,6 +21,7 @@ export function settingsOf(config, task, split, ignored) {
     labelled("algorithm", listed((config.algorithms ?? [config.algorithm]).map((name) => said("algorithm", name)))),
     // A blend's job has only its target; the rest is its comparison's.
     labelled("split", "time_column" in config && splitOf(config, split) + (config.hold_out_test === false ? ", with no test rows" : "")),
+    ["Why this split", split?.reason],
     labelled("weight_column"),
     labelled("positive_class", config.positive_class != null && cell(config.positive_class)),
     labelled("threshold", config.tune_threshold ? "For the best F1" : config.threshold),
@@ -32,7 +33,10 @@ export function settingsOf(config, task, split, ignored) {
     ["Free text", listed(config.text_columns)],
     ["Left out", listed(left ?? config.ignore_columns)],
     ["Types changed", pairs(config.column_types, ([name, type]) => `${name}: ${said("column_types", type)}`)],
-    ["Monotone", pairs(config.monotone, ([name, direction]) => `${name}: ${direction}`)],
+    ["Monotone", pairs(config.monotone, ([name, direction]) => `${name}: ${said("monotone", direction).toLowerCase()}`)],
+    labelled("recipe", config.recipe === "paper" && said("recipe", "paper")),
+    labelled("backbone"),
+    ["Hyper-parameters", !ignored && pairs(config.params, ([name, value]) => `${name} ${JSON.stringify(value)}`)], // a model has all of them
     labelled("refit", config.refit && "Yes"),
     labelled("blend", config.blend && "Yes"),
     labelled("time_limit_s"),

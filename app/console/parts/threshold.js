@@ -1,24 +1,24 @@
 // Two classes: what each threshold would flag, miss and cost.
 
 import { chart, COLOURS, titled } from "../charts.js";
-import { amount, controlOf, field } from "../controls.js";
+import { amount, controlOf, faultOf, field, numberIn } from "../controls.js";
 import { fill, h } from "../dom.js";
-import { cell, number, percent } from "../format.js";
+import { cell, number, percent, thresholdOf } from "../format.js";
 import { LABELS } from "../labels.js";
+import { problem } from "../messages.js";
 import { card, figure, muted } from "../widgets.js";
+import { thresholdIn } from "./decision.js";
 
-export function thresholdCard({ model, open }, evaluation) {
-  const { thresholds: cuts, positive_class: positive } = evaluation;
-  const served = model.threshold ?? 0.5;
-  const start = cuts.reduce((best, cut, i) => (Math.abs(cut.threshold - served) < Math.abs(cuts[best].threshold - served) ? i : best), 0);
-  const slider = h("input", { type: "range", min: 0, max: cuts.length - 1, value: start });
-  const prices = ["false_positive", "false_negative"].map((name) => amount(name, { min: 0, value: model.config.costs?.[name] ?? 1 }));
-  const [stats, counts] = [h(".stats"), h("")];
+/** `whose` says which rows these are. */
+export function thresholdCard({ model, choices }, evaluation, whose) {
+  const { thresholds: cuts, positive_class: positive, weight_column: weights } = evaluation;
+  const slider = h("input", { type: "range", min: 0, max: cuts.length - 1 });
+  const prices = ["false_positive", "false_negative"].map((name) => amount(name, { min: 0, required: true, value: model.config.costs?.[name] ?? 1 }));
+  const [controls, stats, counts, status] = [prices.map(controlOf), h(".stats"), h(""), h(".status")];
+  const lowest = (valueOf, start) => cuts.reduce((best, cut, i) => (valueOf(cut) < valueOf(cuts[best]) ? i : best), start);
 
-  const costOf = (cut) => {
-    const [alarm, miss] = prices.map((price) => Math.max(0, Number(controlOf(price).value)));
-    return alarm * cut.false_positives + miss * cut.false_negatives;
-  };
+  const arePriced = () => !controls.some(faultOf);
+  const costOf = (cut) => (arePriced() ? controls[0].value * cut.false_positives + controls[1].value * cut.false_negatives : null);
   const plot = chart("Cost by threshold", () => {
     const line = (shown, more) => ({ x: shown.map((cut) => cut.threshold), y: shown.map(costOf), hovertemplate: "At %{x}: %{y:,.4~r}<extra></extra>", ...more });
     const traces = [line(cuts, { mode: "lines" }), line([cuts[slider.value]], { mode: "markers", marker: { size: 12, color: COLOURS[1] } })];
@@ -26,36 +26,49 @@ export function thresholdCard({ model, open }, evaluation) {
   });
 
   function update() {
-    const cut = cuts[slider.value];
+    const chosen = thresholdIn(model, choices);
+    const cut = cuts[(slider.value = lowest(({ threshold }) => Math.abs(threshold - chosen), 0))];
     slider.ariaValueText = number(cut.threshold);
+    for (const control of controls) control.value = choices.values[control.name] ?? control.value;
+    try {
+      for (const control of controls) numberIn(control, false);
+      fill(status);
+    } catch (error) {
+      fill(status, problem(error));
+    }
     fill(stats,
-      figure("Flagged from", number(cut.threshold), `${percent(cut.share_flagged)} of the rows`),
+      figure("Flagged from", number(cut.threshold), `${percent(cut.share_flagged)} of the ${weights ? "weight" : "rows"}`, cut.threshold !== chosen && `The step nearest to ${chosen}`),
       figure("Precision", percent(cut.precision), "of flags are right"),
       figure("Recall", percent(cut.recall), `of ${cell(positive)} are found`),
-      figure("Cost", number(costOf(cut)), "of all errors"),
+      figure("Cost", number(costOf(cut)), weights ? "of all errors, each times its weight" : "of all errors"),
     );
     fill(counts, matrix(evaluation, cut));
+    cheapest.disabled = !arePriced();
     plot.redraw();
   }
-  const moveTo = (find) => () => ((slider.value = find()), update());
-  const cheapest = () => cuts.reduce((best, cut, i) => (costOf(cut) < costOf(cuts[best]) ? i : best), Number(slider.value));
+  const choose = (i) => choices.set({ threshold: String(cuts[i].threshold) });
+  const oninput = ({ target }) => (target === slider ? choose(slider.value) : choices.set({ [target.name]: target.value }));
+  const cheapest = h("button", { onclick: () => choose(lowest(costOf, Number(slider.value))) }, "Find the cheapest");
+  choices.onChange(update);
   update();
-  return card("Where to draw the line", `A row is flagged as ${cell(positive)} from this probability on. The model's own threshold is ${number(served)}.`,
-    h(".stack", { oninput: update }, field(LABELS.threshold, slider), stats, h(".halves", {}, counts, h(".stack", {}, h(".fields", {}, prices), plot))),
-    h(".actions", {},
-      h("button", { onclick: moveTo(cheapest) }, "Find the cheapest"),
-      h("button", { onclick: moveTo(() => start) }, "Back to the model's"),
-      h("button", { onclick: () => open("files", { threshold: cuts[slider.value].threshold }) }, "Predict a file with this threshold"),
-    ),
+  const note = [
+    `On ${whose}. A row is flagged as ${cell(positive)} from this probability on. The model's own threshold is ${thresholdOf(model, true)}.`,
+    weights && ` Each row counts as its weight in ${weights}, so the matrix has shares of the total weight.`,
+  ];
+  return card("Where to draw the line", note,
+    h(".stack", { oninput }, field(LABELS.threshold, slider), stats, h(".halves", {}, counts, h(".stack", {}, h(".fields", {}, prices), status, plot))),
+    h(".actions", {}, cheapest),
   );
 }
 
-function matrix({ classes, positive_class: positive, thresholds: [all], n_rows }, { false_positives: alarms, false_negatives: misses }) {
-  // The lowest cut flags every row, so it tells each class's size, with any weights.
+function matrix({ classes, positive_class: positive, thresholds, weight_column }, { false_positives: alarms, false_negatives: misses }) {
+  // The lowest cut flags every row, and any that finds only some tells how many there are to find.
+  const [all, some] = [thresholds[0], thresholds.at(-1)];
   const nNegative = all.false_positives;
-  const nPositive = nNegative ? (nNegative * all.precision) / (1 - all.precision) : n_rows;
+  const nPositive = some.recall < 1 ? some.false_negatives / (1 - some.recall) : (nNegative * all.precision) / (1 - all.precision);
+  const size = (n) => (weight_column ? percent(Math.max(0, n) / (nPositive + nNegative), 1) : number(Math.round(n) + 0));
   const negative = classes.find((label) => label !== positive);
-  const box = (kind, n, text) => h(`td.${kind}`, {}, h("span.figure", {}, number(Math.round(n * 100) / 100 + 0)), muted(text));
+  const box = (kind, n, text) => h(`td.${kind}`, {}, h("span.figure", {}, size(Math.abs(n) < 1e-9 * nPositive ? 0 : n)), muted(text));
   const side = (scope, text, label) => h("th", { scope }, `${text} ${cell(label)}`);
   return h("table.matrix", { "aria-label": "Confusion matrix" },
     h("tr", {}, h("td"), side("col", "Predicted", positive), side("col", "Predicted", negative)),

@@ -1,10 +1,10 @@
 import { post } from "../api.js";
-import { nameOf, numberOf } from "../controls.js";
+import { nameOf, numberIn, refuse } from "../controls.js";
 import { fill, h } from "../dom.js";
 import { count } from "../format.js";
 import { guarded } from "../tasks.js";
 import { card, empty, muted } from "../widgets.js";
-import { isNetwork, targetsIn } from "./offers.js";
+import { targetsIn } from "./offers.js";
 import { trainingFields } from "./training_fields.js";
 
 /** The columns that have another use than to be learned from. */
@@ -13,13 +13,14 @@ function rolesOf({ target, group_column, split_column, weight_column }) {
   return new Map(roles.filter(([name]) => name));
 }
 
-export function trainingCard(dataset, draft) {
+export function trainingCard(dataset, draft, algorithms) {
   const [fields, summary, status] = [h(".stack"), muted(), h(".status")];
   let current;
 
   function draw() {
     const columns = draft.columns();
-    current = targetsIn(columns).length ? trainingFields(columns, dataset.n_rows, draft.fields) : null;
+    current = targetsIn(columns).length ? trainingFields(columns, dataset.n_rows, draft.fields, algorithms) : null;
+    draft.save();
     fill(fields, current?.element ?? empty("No column can be predicted: each holds dates, or only one value."));
     buttons.hidden = !current;
     const roles = rolesOf(current?.picked ?? {});
@@ -28,14 +29,17 @@ export function trainingCard(dataset, draft) {
   }
 
   function note({ target: control }) {
-    draft.fields[control.name] = control.type === "checkbox" ? control.checked : control.value;
+    draft.fields[control.dataset.key ?? control.name] = control.type === "checkbox" ? control.checked : control.value;
+    if (control.name === "target") for (const name of ["task", "positive_class"]) delete draft.fields[name];
     draft.save();
     if (control.tagName === "SELECT") draw();
   }
 
   async function submit({ submitter }) {
-    const name = nameOf(form.querySelector("[name=name]").parentNode);
-    const job = await post("jobs", { dataset_id: dataset.id, name, ...requestOf(submitter?.value ?? "train", draft, current) });
+    const [kind, control] = [submitter?.value ?? "train", (name) => form.querySelector(`[name=${name}]`)];
+    const stale = current.stale.find((name) => name !== "algorithm" || kind !== "compare");
+    if (stale) refuse(control(stale), "what is chosen does not suit the columns or the other choices. Choose another");
+    const job = await post("jobs", { dataset_id: dataset.id, name: nameOf(control("name").parentNode), ...requestOf(kind, draft, current, control) });
     if (form.isConnected) location.hash = `#/jobs/${job.id}`;
   }
 
@@ -51,15 +55,18 @@ export function trainingCard(dataset, draft) {
   return card("Train a model", null, form);
 }
 
-function requestOf(kind, draft, { picked, task }) {
+function requestOf(kind, draft, { picked, stale, task, params }, control) {
+  const number = (name) => numberIn(control(name));
   const [columns, typed, roles] = [draft.columns(), draft.fields, rolesOf(picked)];
   const namesOf = (test) => columns.filter((column) => !roles.has(column.name) && test(column)).map(({ name }) => name);
   const { target, algorithm, split, decision } = picked;
+  const given = params.read();
   const loss = picked.loss === "squared_error" ? null : picked.loss;
   return {
     kind,
     target,
-    ...(kind === "compare" ? { blend: Boolean(typed.blend) } : { algorithm }),
+    ...(kind === "compare" ? { blend: Boolean(typed.blend), params: stale.includes("algorithm") || !Object.keys(given).length ? {} : { [algorithm]: given } } : { algorithm, params: given }),
+    ...(picked.recipe && { recipe: picked.recipe, backbone: picked.backbone || null }),
     ...(split === "random" ? { split_by: split } : split && { [split]: picked[split] }),
     task: picked.task || (loss ? task : null),
     weight_column: picked.weight_column || null,
@@ -67,15 +74,16 @@ function requestOf(kind, draft, { picked, task }) {
     ignore_columns: namesOf(({ used, type }) => !used && type !== "identifier"),
     text_columns: namesOf(({ used, type, isRetyped }) => used && isRetyped && type === "text"),
     loss,
-    quantile: loss === "quantile" ? numberOf(typed.quantile) : null,
-    positive_class: picked.positive_class || null,
-    threshold: decision === "threshold" ? (numberOf(typed.threshold) ?? 0.5) : null,
-    costs: decision === "costs" ? { false_positive: numberOf(typed.false_positive) ?? 1, false_negative: numberOf(typed.false_negative) ?? 1 } : null,
+    monotone: Object.fromEntries(columns.filter(({ name, direction }) => direction && !roles.has(name)).map(({ name, direction }) => [name, direction])),
+    quantile: number("quantile"),
+    positive_class: control("positive_class")?.value || null,
+    threshold: number("threshold"),
+    costs: decision === "costs" ? { false_positive: number("false_positive"), false_negative: number("false_negative") } : null,
     tune_threshold: decision === "tune_threshold",
     class_weight: typed.class_weight && task !== "regression" ? "balanced" : null,
     refit: Boolean(typed.refit),
-    seed: numberOf(typed.seed) ?? 0,
-    max_epochs: isNetwork(algorithm) ? numberOf(typed.max_epochs) : null,
-    time_limit_s: numberOf(typed.time_limit_s),
+    seed: number("seed") ?? 0,
+    max_epochs: number("max_epochs"),
+    time_limit_s: number("time_limit_s"),
   };
 }

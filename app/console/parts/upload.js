@@ -26,6 +26,7 @@ export function uploadBox() {
 
   function take(chosen) {
     file = chosen;
+    if (file) options.useFor(file);
     if (file) status.show(send, `Reading ${file.name}…`).then(() => status.element.scrollIntoView({ block: "nearest" }));
   }
   const onsubmit = (event) => (event.preventDefault(), take(file));

@@ -2,7 +2,7 @@ import { call } from "../api.js";
 import { bars, chart, COLOURS, titled } from "../charts.js";
 import { choice, controlOf } from "../controls.js";
 import { h } from "../dom.js";
-import { cell, number, percent, positiveOf, shareOf } from "../format.js";
+import { cell, number, percent, positiveOf, shareOf, statisticOf } from "../format.js";
 import { answerPlace } from "../tasks.js";
 import { card, muted } from "../widgets.js";
 import { byImportance } from "./row_form.js";
@@ -24,7 +24,7 @@ export function whatIfCard({ model, path }) {
     const label = model.task === "binary" ? positiveOf(model) : found.prediction;
     const measure = model.classes
       ? { title: `Probability of ${cell(label)}`, of: (point) => shareOf(point.probabilities, label), say: percent, isShare: true }
-      : { title: `Predicted ${model.target}`, of: (point) => point.prediction, say: number };
+      : { title: `Predicted ${statisticOf(model) ?? model.target}`, of: (point) => point.prediction, say: number };
     return (isCategory ? byCategory : curve)(column, points, { ...found, value: json.rows[0][column.name] }, measure);
   }
 

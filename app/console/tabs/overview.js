@@ -20,11 +20,12 @@ const MOST_COLUMNS = 10;
 const absent = nullOn(403, 404, 422);
 
 export function overviewTab({ model, path, prototypes, open }) {
-  const figures = prototypes && get(`${path}/figures`).catch(absent);
-  const ofFigures = (draw) => figures && later(() => figures.then((found) => found && draw(model, prototypes, found)));
+  let figures;
+  const load = () => (figures ??= get(`${path}/figures`).catch(absent).catch((error) => ((figures = null), Promise.reject(error))));
+  const ofFigures = (draw) => prototypes && later(() => load().then((found) => found && draw(model, prototypes, found)));
   return [
     headlineCard(model),
-    warnings(model.warnings),
+    warnings(model),
     prototypes && prototypeCards(model, prototypes, (row) => open("try", row)),
     isOneTree(model) && later(() => get(`${path}/rules`).then(({ rules }) => rulesCard(model, rules), absent)),
     h(".halves", {}, ofFigures(mapCard), importance(model)),

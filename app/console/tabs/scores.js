@@ -1,9 +1,11 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { download, modelStem } from "../downloads.js";
-import { inPlainWords } from "../messages.js";
+import { count } from "../format.js";
+import { caution, worded } from "../messages.js";
 import { evaluationCards } from "../parts/evaluation.js";
 import { allScoresCard, headlineCard, partOf } from "../parts/scores.js";
+import { thresholdCard } from "../parts/threshold.js";
 import { guarded, later } from "../tasks.js";
 
 const MOST_POINTS = 1000;
@@ -16,10 +18,13 @@ export function scoresTab(page) {
 
 async function heldOut(page) {
   const [{ model, path }, status] = [page, h(".status")];
-  const evaluation = await get(`${path}/held-out/evaluation`);
+  const evaluated = (part) => get(`${path}/held-out/evaluation`, { part });
+  // A threshold is chosen on validation rows, so that the test rows stay a fair check of it.
+  const [evaluation, validation] = await Promise.all([evaluated(), model.task === "binary" && evaluated("validation")]);
   const save = () => download(`${path}/held-out`, `${modelStem(model)} ${partOf(model)} rows`, "csv");
   return [
-    evaluationCards(page, evaluation, model.classes ? null : await points(page)),
+    validation && thresholdCard(page, validation, `its ${count(validation.n_rows, "validation row")}, so that the test rows stay a fair check`),
+    evaluationCards(page, { ...evaluation, part: partOf(model) }, model.classes ? null : await points(page)),
     h(".actions", {}, h("button", { onclick: guarded(status, save) }, `Download the ${partOf(model)} rows, with their predictions`)),
     status,
   ];
@@ -35,5 +40,5 @@ async function points({ model, path }) {
 
 function unavailable(error) {
   if (![403, 404, 413, 422].includes(error.status)) throw error;
-  return h("p.notice", {}, inPlainWords(error.message), " To see where it errs, evaluate rows with known answers under Files.");
+  return caution(worded(error.sentences), " To see where it errs, evaluate rows with known answers under Files.");
 }
