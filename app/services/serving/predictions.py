@@ -66,8 +66,11 @@ class PredictionService:
         def record(key: str | None) -> None:
             self._telemetry.count_rows(loaded.name, loaded.version, n_rows, len(warnings))
             if monitor := self._log.watching.get(loaded.name):
-                ids = [_id_cell(row, monitor.config.id_column) for row in rows]
-                self._log.add(monitor, loaded, key, ids, read.values, answer.predictions)
+                ids = [_cell(row, monitor.config.id_column) for row in rows]
+                sent = {
+                    c.name: [_cell(row, c.name) for row in rows] for c in loaded.baseline.extras
+                }
+                self._log.add(monitor, loaded, key, ids, read.values, answer.predictions, sent)
 
         return Answers(n_rows, warnings, (answer,), record)
 
@@ -84,7 +87,9 @@ class PredictionService:
         predictor = loaded.model.predictor
         monitor = self._log.watching.get(loaded.name)
         id_column = monitor.config.id_column if monitor else None
-        spec = replace(expected_of(predictor, extras), remedy=SCORING_JOB, may_keep=id_column)
+        logged = [id_column, *(column.name for column in loaded.baseline.extras)] if monitor else []
+        spec = expected_of(predictor, extras)
+        spec = replace(spec, remedy=SCORING_JOB, may_keep=tuple(filter(None, logged)))
         spec = bounded(spec, self._settings)
         parsed = read(_small(spec, loaded, extras) if only_if_small else spec)
         if control and extras.reasons:
@@ -106,14 +111,15 @@ class PredictionService:
             self._telemetry.count_rows(loaded.name, loaded.version, table.n_rows, len(warnings))
             if monitor and fits:
                 ids = parsed.kept.get(id_column or "") or [None] * table.n_rows
-                self._log.add(monitor, loaded, key, ids, table, Predictions.joined(found))
+                answered = Predictions.joined(found)
+                self._log.add(monitor, loaded, key, ids, table, answered, parsed.kept)
             elif monitor:
                 self._log.drop(monitor, round(table.n_rows * monitor.config.sample_rate))
 
         return Answers(table.n_rows, warnings, parts(), record)
 
 
-def _id_cell(row: dict[str, Any], name: str | None) -> Any:
+def _cell(row: dict[str, Any], name: str | None) -> Any:
     if name is None:
         return None
     return row[name] if name in row else row.get(match_names([name], row).get(name, name))
