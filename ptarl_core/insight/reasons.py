@@ -20,7 +20,9 @@ from ptarl_core.tables.cells.conversion import shown_cells
 from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.table import Floats, Indices, Table, is_missing
 
-_STEPS_FOR_REASONS, _STEPS_FOR_AN_EXPLANATION = 56, 1_024
+# The surrogate is at its best with two classes.
+_STEPS_FOR_REASONS = {"binary": 56, "multiclass": 256, "regression": 256}
+_STEPS_FOR_AN_EXPLANATION = 1_024
 _STEPS_AT_ONCE = 2_048
 _N_MADE_UP, _MOST_MATCHED = 1_000, 20_000
 _ROUNDING = 1e-9
@@ -33,7 +35,8 @@ class Explainer:
         """`find_table` gives the training table, for a model that was stored with no background."""
         self.predictor, self._model, self._find_table = model.predictor, model, find_table
         self._shapley: Shapley | None = None
-        self.steps_a_row = self._n_walks(_STEPS_FOR_REASONS) * len(self.predictor.features)
+        self._walks_a_row = self._n_walks(_STEPS_FOR_REASONS[self.predictor.spec.target.task])
+        self.steps_a_row = self._walks_a_row * len(self.predictor.features)
 
     @property
     def is_ready(self) -> bool:
@@ -80,7 +83,7 @@ class Explainer:
         if progress:
             progress(0)
         for output in np.unique(outputs).tolist():
-            alike, n_walks = np.flatnonzero(outputs == output), self._n_walks(_STEPS_FOR_REASONS)
+            alike, n_walks = np.flatnonzero(outputs == output), self._walks_a_row
             side = self._other_side(output, threshold) if spec.target.classes else self._mean(0)
             baselines[alike], answers = side[1], found.answers[alike, output]
             hear = progress if len(rows) == 1 else None  # several rows are one short step
