@@ -1,7 +1,7 @@
 """How often a monitor calls healthy rows worse, and how well it finds planted failures.
 
 Each model learns from a random sample of a table, and its labelled rows come from the rest.
-The settings were chosen on adult, california_housing, wine_quality and higgs_35k.
+The settings were chosen on adult, california_housing, wine_quality, higgs_35k and bike_sharing.
 """
 
 import argparse
@@ -32,7 +32,7 @@ from ptarl_core.tables.cells.conversion import label_cell
 from ptarl_core.tables.table import Categories, Table
 from ptarl_core.training.run import train
 
-_TABLES = ["telco_churn", "bank_marketing", "diamonds", "bike_sharing", "letter", "jannis_30k"]
+_TABLES = ["telco_churn", "bank_marketing", "diamonds", "letter", "jannis_30k"]
 _N_LABELS = 1_500
 _SHARES = 0.08, 0.3  # of the rows, that a planted rule has
 _FAILING = 0.85  # of those

@@ -95,7 +95,7 @@ def judge_health(
     causes = search() if any(map(_Measure.is_suspect, measures)) else []
     if measure := next(filter(_Measure.is_unforeseen, measures), None):
         return report("worse", "does worse than it should", measure)
-    if causes and _is_grave(baseline, causes[0]):
+    if causes and _is_grave(baseline, causes[0], measures, n):
         return report("worse", "fails on some of its rows", measures[0])
     measure = next(filter(_Measure.has_harder_rows, measures), None)
     if measure and not baseline.is_weighted:  # as its test was, and these rows are not
@@ -111,11 +111,14 @@ def judge_health(
     return report("ok", "holds up", first)
 
 
-def _is_grave(baseline: Baseline, cause: Cause) -> bool:
-    """More than the weak spots that a model has from the start."""
+def _is_grave(baseline: Baseline, cause: Cause, measures: list[_Measure], n_rows: int) -> bool:
+    """A weak spot that the model always had is in its usual loss. A new failure adds to that."""
+    extra = cause.error - cause.expected_error
     if baseline.target.classes:
-        return cause.error > cause.expected_error + _GRAVE_SHARE
-    return cause.error > _GRAVE_RATIO * cause.expected_error
+        return extra > _GRAVE_SHARE and any(x.exceeds_usual(1, 0.5) for x in measures)
+    rise = (measures[0].real - measures[0].usual) * baseline.scale
+    is_new = measures[0].exceeds_usual(1, 0.5) and rise > extra * cause.n_rows / n_rows / 2
+    return is_new and cause.error > _GRAVE_RATIO * cause.expected_error
 
 
 def _measures(baseline: Baseline, sums: np.void, n: int) -> list[_Measure]:
