@@ -83,6 +83,19 @@ def test_a_source_of_only_recent_rows_adds_up_and_may_be_empty(routine):
 
 
 @slow
+def test_rows_with_no_label_or_without_a_feature_train_nothing(routine):
+    routine.set()
+    routine.add(10, slope=2)
+    routine.sql(f"UPDATE {routine.name} SET y = NULL WHERE rowid > 200")
+    routine.run("no_new_rows")
+    routine.sql(f"UPDATE {routine.name} SET y = 'no' WHERE rowid > 207")
+    assert routine.run("kept")["n_new_rows"] == 3
+    routine.sql(f"ALTER TABLE {routine.name} DROP COLUMN b")
+    failed = routine.run(None, "failed")
+    assert "They lack 'b'" in failed["summary"] and "train" not in failed["jobs"]
+
+
+@slow
 def test_a_better_challenger_that_would_break_callers_is_not_promoted(routine):
     routine.sql(f"UPDATE {routine.name} SET a = NULL")
     job = routine.api.ok("POST", "/v1/jobs", 202, json={"kind": "import", "source": routine.source})

@@ -25,6 +25,7 @@ class Run(Record):
     summary: str
     """What it did, and why."""
     n_new_rows: int | None
+    """The labelled rows that were new or changed."""
     dataset_id: str | None
     """The earlier rows and the new ones."""
     champion_id: str | None

@@ -2,17 +2,13 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-
-import httpx
 
 from app.errors import (
     CallerGoneError,
     ConflictError,
     DatabaseUnavailableError,
-    NotFoundError,
     QueueFullError,
     ServiceError,
 )
@@ -20,23 +16,24 @@ from app.services.datasets import Datasets
 from app.services.models import Models
 from app.services.monitoring.monitors import Monitors
 from app.services.pipelines.config import PipelineConfig
+from app.services.pipelines.pruning import prune_beside
+from app.services.pipelines.webhook import post_run
 from app.services.serving.model_cache import ModelCache
 from app.services.submissions import Drafts, Order, Submissions
 from app.settings import Settings
-from app.store import actors, datasets, jobs, models, runs
+from app.store import actors, blobs, datasets, jobs, models, runs
 from app.store.database import Database
 from app.store.idempotency import Once
 from app.store.pipeline_tables import RunRow
-from app.store.tables import JobRow, utc_now
+from app.store.tables import DatasetRow, JobRow, utc_now
 from ptarl_core.config import TrainConfig
-from ptarl_core.errors import PTaRLError, counted
+from ptarl_core.errors import PTaRLError, RowsError, counted, listing
 from ptarl_core.insight import Comparison
+from ptarl_core.tables import TableInfo, as_arrow, load_table, match_names
 
 log = logging.getLogger(__name__)
 
 _MOST_TRIES = 5
-_RUNS_KEPT = 3
-_WEBHOOK_S = 5
 _ACTIONS = {
     "fetch": "fetch new rows",
     "join": "join the new rows to the earlier ones",
@@ -113,20 +110,25 @@ class Steps:
         return "join"
 
     def _join(self, run: RunRow, config: PipelineConfig) -> str:
-        fetched = datasets.get(self.database, run.made[-1])
-        if (earlier := runs.earlier_rows(self.database, run)) is None:
-            run.dataset_id, run.n_new_rows = fetched.id, fetched.info["n_rows"]
-            run.warnings.append("The champion has no dataset, so only the fetched rows were used.")
-            return "train"
-        refs, name = [earlier, fetched.id], f"{run.pipeline} (joined by its pipeline)"
-        joined = self.datasets.join(refs, name, "shared", _key(run), id_column=config.id_column)
-        run.made.append(joined.id)
-        run.dataset_id, run.n_new_rows = joined.id, joined.info["n_new_rows"]
+        assert run.champion_id
+        dataset = datasets.get(self.database, run.made[-1])
+        n_fetched = n_new = dataset.info["n_rows"]
+        warnings = ["The champion has no dataset, so only the fetched rows were used."]
+        if earlier := runs.earlier_rows(self.database, run):
+            refs, name = [earlier, dataset.id], f"{run.pipeline} (joined by its pipeline)"
+            dataset = self.datasets.join(
+                refs, name, "shared", _key(run), id_column=config.id_column
+            )
+            run.made.append(dataset.id)
+            n_new = dataset.info["n_new_rows"]
+            # A source that gives all its rows has copies every time.
+            warnings = [w for w in dataset.info["warnings"] if not w.startswith("The join dropped")]
+        run.dataset_id = dataset.id
+        run.n_new_rows = self._count_labelled(dataset, n_new, run.champion_id)
         if not run.n_new_rows:
-            fetched_rows = counted(fetched.info["n_rows"], "row")
-            return _no_new_rows(run, f"It fetched {fetched_rows}, and none is new or changed")
-        # A source that gives all its rows has copies every time.
-        run.warnings += [w for w in joined.info["warnings"] if not w.startswith("The join dropped")]
+            fetched = counted(n_fetched, "row")
+            return _no_new_rows(run, f"It fetched {fetched}, and no labelled one is new or changed")
+        run.warnings += warnings
         return "train"
 
     def _train(self, run: RunRow, _: PipelineConfig) -> str:
@@ -220,41 +222,30 @@ class Steps:
         return "prune"
 
     def _prune(self, run: RunRow, _: PipelineConfig) -> str:
-        removers: dict[str, Callable[[str], None]] = {
-            "job": partial(jobs.remove, self.database),
-            "ds": partial(datasets.remove, self.database),
-            "mdl": self.models.remove,
-        }
-        for old in runs.outdated(self.database, run, _RUNS_KEPT):
-            needed, left = runs.needed(self.database, old), []
-            for made in old.made:
-                try:
-                    if made in needed:
-                        raise ConflictError
-                    with suppress(NotFoundError):
-                        removers[made.partition("_")[0]](made)
-                except ConflictError:
-                    left.append(made)
-            if left != old.made:
-                runs.set_made(self.database, old, left)
+        prune_beside(self.database, run)
         return "end"
 
     def _notify(self, run: RunRow, _: PipelineConfig) -> None:
-        if self.settings.webhook_url is None:
-            return
-        shown = ("project", "pipeline", "id", "trigger", "status", "outcome", "version", "summary")
-        body = {
-            "text": f"Pipeline {run.pipeline}: {run.summary}",
-            "run": {name: getattr(run, name) for name in shown},
-        }
-        url, headers = self.settings.webhook_url.get_secret_value(), {"Idempotency-Key": _key(run)}
-        try:  # httpx's own messages quote the URL, which is often a secret
-            with httpx.stream("POST", url, json=body, headers=headers, timeout=_WEBHOOK_S) as reply:
-                cause = None if reply.is_success else f"status {reply.status_code}"
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = type(error).__name__
-        if cause:
-            raise _Failed("webhook", f"It gave {cause}. The operator sets PTARL_WEBHOOK_URL.")
+        if url := self.settings.webhook_url:
+            post_run(url.get_secret_value(), run, _key(run))
+
+    def _count_labelled(self, dataset: DatasetRow, n_last: int, champion_id: str) -> int:
+        """Of its last rows. It must have what the champion needs to be judged on it."""
+        info, predictor = (
+            TableInfo(**dataset.info),
+            self.model_cache.load(champion_id).model.predictor,
+        )
+        wanted = [predictor.spec.target.name, *(column.name for column in predictor.features)]
+        found = match_names(wanted, (column.name for column in info.columns))
+        if lacking := [name for name in wanted if name not in found]:
+            raise RowsError(
+                f"They lack {listing(lacking)}, which the champion needs. Put that back in the "
+                "source, or give the alias to a model that was trained without it."
+            )
+        [target] = (column.rules() for column in info.columns if column.name == found[wanted[0]])
+        with blobs.open_blob(self.database, dataset.blob_id) as file:
+            values = load_table(file, info, [target], [target.name]).values[target.name]
+        return n_last - as_arrow(values, target)[info.n_rows - n_last :].null_count
 
     def _job(self, run: RunRow, draft: Callable[[], Drafts]) -> JobRow:
         """The step's job, once it has succeeded. An import's dataset is the last that is `made`."""
