@@ -34,10 +34,24 @@ class Pipelines(Part):
         """Its runs go with it. What they made stays."""
         self._service.send("DELETE", route("/v1/pipelines/{}", name), retry="if_not_begun")
 
-    def run_pipeline(self, name: str, *, wait: bool = True) -> Run:
-        """If it waits, it raises unless the run succeeds. Ctrl-C leaves the run going."""
-        run = self._service.create(route("/v1/pipelines/{}/runs", name))
-        return self._ended_run(name, run) if wait else run
+    def run_pipeline(self, name: str) -> Run:
+        """Starts a run and waits for it. Ctrl-C leaves it going."""
+        return self.wait_for_run(name, self.start_run(name))
+
+    def start_run(self, name: str) -> Run:
+        return self._service.create(route("/v1/pipelines/{}/runs", name))
+
+    def wait_for_run(self, name: str, run: str | Run) -> Run:
+        """The run, once it has succeeded, which one that is `waiting` for approval has."""
+        path = route("/v1/pipelines/{}/runs/{}", name, run)
+        step = min(10, self._service.transport.timeout_s / 2)
+        while (found := self._service.get(path, wait=step))["status"] == "running":
+            pass
+        warn(found["warnings"])
+        if found["status"] != "succeeded":
+            detail = f"Run {found['id']} did not succeed. {found['summary']}"
+            raise ClientError(found["error"]["code"], detail)
+        return found
 
     def list_runs(self, name: str, *, limit: int | None = None) -> list[Run]:
         """The newest first."""
@@ -46,22 +60,11 @@ class Pipelines(Part):
     def get_run(self, name: str, run: str | Run) -> Run:
         return self._service.get(route("/v1/pipelines/{}/runs/{}", name, run))
 
-    def approve_run(self, name: str, run: str | Run, *, wait: bool = True) -> Run:
-        """Promotes a `waiting` run's challenger. `wait` is for the scoring that follows."""
+    def approve_run(self, name: str, run: str | Run) -> Run:
+        """Promotes a `waiting` run's challenger at once. The run then goes on to score with it."""
         path = route("/v1/pipelines/{}/runs/{}/approve", name, run)
-        approved = self._service.call("POST", path, retry="if_not_begun")
-        return self._ended_run(name, approved) if wait else approved
+        return self._service.call("POST", path, retry="if_not_begun")
 
     def reject_run(self, name: str, run: str | Run) -> Run:
         path = route("/v1/pipelines/{}/runs/{}/reject", name, run)
         return self._service.call("POST", path, retry="if_not_begun")
-
-    def _ended_run(self, name: str, run: Run) -> Run:
-        path = route("/v1/pipelines/{}/runs/{}", name, run)
-        while run["status"] == "running":
-            run = self._service.get(path, wait=min(10, self._service.transport.timeout_s / 2))
-        warn(run["warnings"])
-        if run["status"] != "succeeded":
-            code = run["error"]["code"] if run["error"] else run["status"]
-            raise ClientError(code, f"Run {run['id']} did not succeed. {run['summary']}")
-        return run

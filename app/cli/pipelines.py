@@ -79,7 +79,7 @@ def delete(client: Client, name: Name) -> Output:
 @cli.connected("run")
 def run_pipeline(client: Client, name: Name, no_wait: NoWait = False) -> Output:
     """Run a pipeline now."""
-    return _run_output(client.run_pipeline(name, wait=not no_wait))
+    return _run_output(client.start_run(name) if no_wait else client.run_pipeline(name))
 
 
 @cli.connected("runs")
@@ -96,7 +96,8 @@ def list_runs(client: Client, name: Name, limit: Limit = DEFAULT_LIMIT) -> Outpu
 @cli.connected()
 def approve(client: Client, name: Name, run: RunId, no_wait: NoWait = False) -> Output:
     """Promote the challenger of a run that is waiting."""
-    return _run_output(client.approve_run(name, run, wait=not no_wait))
+    approved = client.approve_run(name, run)
+    return _run_output(approved if no_wait else client.wait_for_run(name, run))
 
 
 @cli.connected()

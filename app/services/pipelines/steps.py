@@ -136,10 +136,9 @@ class Steps:
             assert run.dataset_id and run.champion_id
             given = self.models.settings_of(run.champion_id).items()
             config = TrainConfig(**{k: v for k, v in given if k in TrainConfig.model_fields})
-            # With the name, it would at once answer those who call the name's newest version.
-            return self.submissions.train(
-                Order(run.dataset_id, None, "auto", run.champion_id), config
-            )
+            # Unnamed, or it would at once answer those who call the name's newest version.
+            order = Order(run.dataset_id, None, "auto", run.champion_id)
+            return self.submissions.train(order, config)
 
         run.challenger_id = self._job(run, draft).model_id
         assert run.challenger_id and run.n_new_rows
@@ -207,9 +206,8 @@ class Steps:
         assert score
 
         def draft() -> Drafts:
-            model = self.model_cache.load(
-                models.get(self.database, f"{run.pipeline}@{config.alias}").id
-            )
+            holder = models.get(self.database, f"{run.pipeline}@{config.alias}")
+            model = self.model_cache.load(holder.id)
             parts = model.id, model.model.predictor, score.extras(), score.destination
             return self.submissions.score(score.dataset_id or run.made[-1], *parts)
 
@@ -231,10 +229,8 @@ class Steps:
 
     def _count_labelled(self, dataset: DatasetRow, n_last: int, champion_id: str) -> int:
         """Of its last rows. It must have what the champion needs to be judged on it."""
-        info, predictor = (
-            TableInfo(**dataset.info),
-            self.model_cache.load(champion_id).model.predictor,
-        )
+        info = TableInfo(**dataset.info)
+        predictor = self.model_cache.load(champion_id).model.predictor
         wanted = [predictor.spec.target.name, *(column.name for column in predictor.features)]
         found = match_names(wanted, (column.name for column in info.columns))
         if lacking := [name for name in wanted if name not in found]:
