@@ -41,7 +41,7 @@ def score(context: JobContext) -> Store:
     size = max(1, min(1_024 if extras.reasons else 16_384, _CELLS_AT_ONCE // n_outputs))
 
     def slices() -> Iterator[ParsedRows]:
-        with_id = replace(spec, may_keep=log.id_column)
+        with_id = replace(spec, may_keep=log.columns)
         for batch in stored_batches(file, info, with_id, as_arrow=True):
             yield from (batch[at : at + size] for at in range(0, batch.table.n_rows, size))
 

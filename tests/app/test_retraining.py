@@ -170,3 +170,48 @@ def test_a_table_without_ids_joins_its_traffic(api):
     for number in (1, 2):
         dataset = loop.join(dataset, loop.serve(50))
         assert (dataset["n_rows"], dataset["n_new_rows"]) == (100 + 50 * number, 50)
+
+
+@pytest.mark.parametrize("way", ["json", "file", "job"])
+def test_the_weights_and_entities_that_callers_send_are_trained_with(api, way):
+    roles = {"weight_column": "weight", "group_column": "household", "algorithm": "cart"}
+    loop = Loop(api, with_roles(0), 200, **roles, ignore_columns=["leak", "part", "day"])
+    rows = loop.fresh(12).drop(columns="day").astype({"weight": object})
+    rows.loc[:2, "weight"] = ["heavy", None, 2.5]
+    if way == "job":
+        dataset = api.upload(rows.to_csv(index=False))
+        request = {"kind": "score", "dataset_id": dataset["id"], "model_id": loop.live}
+        api.finish(api.ok("POST", "/v1/jobs", 202, json=request))
+    else:
+        as_json = f'{{"rows": {rows.to_json(orient="records")}}}'
+        api.predict(loop.live, as_json if way == "json" else rows.to_csv(index=False))
+    api.ok("POST", f"{loop.monitor}/labels", content=rows.to_csv(index=False))
+    traffic = api.ok("POST", f"{loop.monitor}/datasets", 201)
+    logged = api.ok("GET", f"/v1/datasets/{traffic['id']}/rows")["rows"]
+    assert [row["weight"] for row in logged] == [None, None, *rows["weight"][2:]]
+    assert [row["household"] for row in logged] == list(rows["household"])
+    assert {row["leak"] for row in logged} == {None}
+    model = loop.train(loop.join(loop.first, traffic), settings_from=loop.live)
+    (told,) = [warning for warning in model["warnings"] if "came with no" in warning]
+    assert told == "2 rows came with no 'weight', so each has the mean weight."
+
+
+def test_entities_that_the_plan_found_stay_apart_and_show_no_change(api):
+    rng, starts = np.random.default_rng(0), itertools.count(1000, 1000)
+
+    def rows(n_rows):
+        who = np.arange(n_rows) // 5
+        height, level = rng.normal(size=(2, n_rows))[:, who].round(3)
+        x, noise = rng.normal(size=(2, n_rows)).round(3)
+        cells = {"patient_id": who + next(starts), "height": height, "x": x}
+        return pd.DataFrame(cells | {"y": x + 2 * level + noise})
+
+    loop = Loop(api, rows, 800, **LINEAR)
+    dataset = loop.first
+    for _ in range(2):
+        dataset = loop.join(dataset, loop.serve(600))
+        model = loop.train(dataset, settings_from=loop.live)
+        assert model["split"]["column"] == "patient_id" and "newest" not in model["split"]["reason"]
+        assert loop.promote(model)["differences"] == [] and "one type" not in str(
+            dataset["warnings"]
+        )
