@@ -43,8 +43,7 @@ export function readingOf({ reading }) {
   ].filter(Boolean);
 }
 
-export const datasetShape = (dataset) => [`${number(dataset.n_rows)} × ${dataset.columns.length}`, ...readingOf(dataset)].join(", ");
-export const datasetName = (dataset) => `${dataset.name} (${datasetShape(dataset)})`;
+export const datasetName = (dataset) => `${dataset.name} (${[`${number(dataset.n_rows)}\u00a0×\u00a0${dataset.columns.length}`, ...readingOf(dataset)].join(", ")})`;
 
 export function jobTitle({ kind, config }) {
   if (kind === "import") return `Import from ${config.source.connection}`;

@@ -6,7 +6,7 @@ import { metricName } from "./metrics.js";
 import { lookUp, reference } from "./references.js";
 
 // These have no control of their own name.
-const NOUNS = { ignore_columns: "the unticked columns", expected_metrics: "the expected scores", "metrics.test": "test scores" };
+const NOUNS = { ignore_columns: "the unticked columns", expected_metrics: "the expected scores", "metrics.test": "test scores", versions: "“By version”" };
 
 /** It is worded once it is on the page, since advice is given only about a control that can be reached. */
 class Words extends HTMLElement {
@@ -27,13 +27,13 @@ class Words extends HTMLElement {
   word({ text, field, value, id, route }) {
     if (id) return { node: reference(id) };
     if (!field) return { node: text.replaceAll("`", ""), isAbsent: Boolean(route) };
-    const label = labelOf(field);
+    const [label, isAdvice] = [labelOf(field), text !== field]; // a bare name is that of a field at fault
     const name = label ? `“${label}${value ? `: ${said(field, value)}` : ""}”` : (NOUNS[field] ?? metricName(field));
-    if (name === field) return { node: h("code", {}, text.replaceAll("`", "")), isAbsent: true };
+    if (name === field) return { node: h("code", {}, text.replaceAll("`", "")), isAbsent: isAdvice };
     const control = this.controlOf(field);
     if (control) return { node: h("button.link", { type: "button", onclick: () => reveal(this.controlOf(field) ?? control) }, name), isReachable: true };
     if (!label && field !== "ignore_columns") return { node: name };
-    if (!this.datasetId || !isOfADataset(field)) return { node: name, isAbsent: true };
+    if (!this.datasetId || !isOfADataset(field)) return { node: name, isAbsent: isAdvice };
     return { node: h("a", { href: `#/datasets/${this.datasetId}`, title: "On the dataset's page" }, name), isReachable: true };
   }
 

@@ -296,14 +296,14 @@ def test_weighted_counts_are_called_so_and_add_up(api, page):
 
 def test_a_trees_rules_have_their_threshold_and_all_values_and_a_row_its_rule(api, page):
     lines = [f"t{i % 30},{'yes' if i % 30 < 12 and i % 7 else 'no'}" for i in range(600)]
-    options = {"algorithm": "cls", "params": {"max_depth": 1}, "threshold": 0.2}
+    options = {"algorithm": "cart", "params": {"max_depth": 1}, "threshold": 0.2}
     model = api.train("\n".join(["town,y", *lines]), max_epochs=None, **options)
     rules = api.ok("GET", f"/v1/models/{model['id']}/rules")["rules"]
     visit(page, f"models/{model['id']}")
     expect(part(page, "Rules")).to_contain_text("A rule says yes from a probability of 20.0% on")
     (values,) = (rule["conditions"][0]["values"] for rule in rules if rule["prediction"] == "yes")
-    page.get_by_text(f"All {len(values)} values of town").click()
-    expect(page.get_by_text(", ".join(values))).to_be_visible()
+    assert len(values) > 8
+    expect(part(page, "Rules")).to_contain_text(", ".join(f'"{value}"' for value in values))
     look(page, "rules")
     press(page, "Try a row", "link")
     for rule in rules:

@@ -106,7 +106,7 @@ def test_from_a_file_to_a_monitored_model(tmp_path):
 
         page.press("Scores")
         page.type("[type=range]", END)
-        page.see("section.verdict", "from 1.")
+        page.see("section.verdict", "of 1.")
         page.look("scores")
         page.press("Back to the model's")
         page.press("Try a row")

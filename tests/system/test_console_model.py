@@ -24,7 +24,7 @@ from tests.system.console import (
     run_job,
     visit,
 )
-from tests.toys import toy_csv
+from tests.toys import json_rows, toy_csv
 
 RELEASED = sorted((Path(__file__).parents[1] / "released").glob("*/model.ptarl"))
 LONG = "the_amount_that_the_customer_spent_in_the_shop_during_"
@@ -60,6 +60,33 @@ def test_the_list_and_the_page_lead_with_the_same_test_score(page, trained):
     low, high = metrics["test_intervals"]["rmse"]
     expect(scores).to_contain_text(f"95% interval {low:.4g} to {high:.4g}")
     expect(scores).to_contain_text(f"Baseline {metrics['test_baseline']['rmse']:.4g}")
+
+
+def test_a_card_has_its_count_and_interval_and_a_row_its_segment_and_lean(api, page, trained):
+    path = f"/v1/models/{trained('regression')['id']}"
+    cards = api.ok("GET", f"{path}/prototypes")["prototypes"]
+    card = max(cards, key=lambda card: card["n_rows"] or 0)
+    low, high = (
+        f"{end:,.0f}" if end >= 1000 else f"{end:.4g}" for end in card["outcome"]["interval"]
+    )
+    visit(page, "models/regression")
+    tile = page.get_by_role("article", name=card["name"], exact=True)
+    expect(tile).to_contain_text(f"in its {card['n_rows']} rows (95% interval {low} to {high})")
+
+    rows = json_rows(marked_csv("regression", 200, 1))
+    found = api.ok("POST", f"{path}/predict?segment=true", json={"rows": rows})["predictions"]
+    row, segment = next(
+        (row, x["segment"])
+        for row, x in zip(rows, found, strict=True)
+        if x["segment"]["leans_to"] and None not in row.values()
+    )
+    press(page, "Try a row", "link")
+    control(page, "colour").select_option(label=row["colour"])
+    for name in (MARKUP, "b", "noise"):
+        control(page, name).fill(str(row[name]))
+    expect(part(page, "The answer")).to_contain_text(
+        f"Its segment{segment['name']}Its answer leans to {segment['leans_to']['name']},"
+    )
 
 
 def test_the_map_is_coloured_by_prototype_or_by_outcome(api, page, trained):

@@ -23,7 +23,7 @@ export function challengeCard(model, change) {
   const source = rowSource("Drop rows with true answers here", () => result.clear());
   const pickers = [select([]), select([])];
   const own = leading(model.task, model.metrics.validation);
-  const metric = select([["", "Their cost or loss"], ...[...new Set([...own, ...METRICS[model.task]])].filter((name) => name !== "r2").map((name) => [name, metricName(name)])]);
+  const metric = select([["", "Cost or loss"], ...[...new Set([...own, ...METRICS[model.task]])].filter((name) => name !== "r2").map((name) => [name, metricName(name)])]);
   let versions = [];
 
   function offer(now) {

@@ -30,13 +30,14 @@ export function thresholdBanner({ model, choices, signal }) {
     const version = await post(`models/${model.id}/versions`, json);
     if (!signal.aborted) location.hash = `#/models/${version.id}/versions`;
   }
+  // The copy is scored again, which takes the model's dataset.
   const form = h("form.inline", { novalidate: true, onsubmit: guarded(status, save) },
-    text, name, h("button", {}, "Save as a new version"), h("button", { type: "button", onclick: () => choices.set({ threshold: "" }) }, "Back to the model's"));
+    text, model.dataset_id && [name, h("button", {}, "Save as a new version")], h("button", { type: "button", onclick: () => choices.set({ threshold: "" }) }, "Back to the model's"));
   const element = h("section.verdict.stack", { "aria-label": "The threshold that you are trying" }, form, status);
   function update() {
     const threshold = thresholdIn(model, choices);
     element.hidden = threshold === thresholdOf(model);
-    fill(text, "Files and rows that you try here are flagged as ", cell(positiveOf(model)), " from ", h("strong", {}, threshold), `. Callers still get the model's own threshold, ${thresholdOf(model, true)}.`);
+    fill(text, "Files and rows that you try here are flagged as ", cell(positiveOf(model)), " from a probability of ", h("strong", {}, threshold), `. Callers still get the model's own threshold, ${thresholdOf(model, true)}.`);
   }
   choices.onChange(update);
   update();

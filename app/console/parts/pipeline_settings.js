@@ -15,7 +15,7 @@ export function pipelineSettings(name, pipeline, connections, saved) {
   ];
   const fields = {
     id_column: entry("id_column", { value: id_column, placeholder: "Detect" }, "A new row takes the place of earlier ones with its id."),
-    keep: entry("keep", { value: score?.keep?.join(), placeholder: "None" }, "Their names, with commas between, or * for all."),
+    keep: entry("keep", { value: score ? score.keep?.join() : "*", placeholder: "None" }, "Their names, with commas between, or * for all."),
     cron: entry("cron", { value: schedule?.cron, placeholder: "Only on request" }, "0 6 * * mon is Mondays at 6:00."),
     time_zone: entry("time_zone", { value: schedule?.time_zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone }),
     when_worse: tick("when_worse", schedule?.when_worse),

@@ -1,17 +1,10 @@
 import { h } from "../dom.js";
 import { cell, largestFirst, number, percent, positiveOf, shareOf, thresholdOf } from "../format.js";
-import { card, details, meter, muted, table } from "../widgets.js";
-
-const MOST_VALUES_IN_TEXT = 8;
+import { card, meter, muted, table } from "../widgets.js";
 
 export const isOneTree = ({ algorithm }) => ["cart", "cls", "id3", "c45"].includes(algorithm);
 
-/** A condition's text may name only a few of its categories, so all of them can be unfolded. */
-export function conditionsOf({ conditions }) {
-  const lists = conditions.filter(({ values }) => values?.length > MOST_VALUES_IN_TEXT).map(({ column, values, missing, unseen }) =>
-    details(`All ${values.length} values of ${column} that meet it`, muted([...values.map(cell), missing && "(missing)", unseen && "(any rare or new one)"].filter(Boolean).join(", "))));
-  return [h("p", {}, conditions.map(({ text }) => text).join(" and ") || "Any row"), lists];
-}
+export const conditionsOf = ({ conditions }) => h("p", {}, conditions.map(({ text }) => text).join(" and ") || "Any row");
 
 function probability(label, probabilities) {
   const share = shareOf(probabilities, label);

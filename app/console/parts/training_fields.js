@@ -66,6 +66,7 @@ export function trainingFields(columns, nRows, values, algorithms) {
   const lacking = Object.keys(SPLITS).filter((split) => !splittersIn(columns, target, split).length);
   const splits = Object.entries(SPLITS).map(([split, { label }]) => [split, label, lacking.includes(split)]);
   const usualSplit = lacking.includes("split_column") ? "" : "split_column"; // such a column has no other use
+  if (SPLITS[values.split] && !lacking.includes(values.split)) values[values.split] ??= splittersIn(columns, target, values.split)[0].name;
   const rows = [
     pick("split", [["", "Detect"], ["random", "At random"], ...splits], (split) => SPLITS[split]?.hint ?? SPLIT_HINTS[split], usualSplit),
     SPLITS[picked.split] && !stale.includes("split") && pick(picked.split, namesOf(splittersIn(columns, target, picked.split))),

@@ -14,7 +14,7 @@ import { lookUp, reference } from "../references.js";
 import { guarded, keepUp, whenChanged } from "../tasks.js";
 import { badge, card, heading, joined, table } from "../widgets.js";
 
-const UNITS = { train: "Round", tune: "Trial", compare: "Candidate", score: "Row", import: "Row" };
+const UNITS = { train: "Round", tune: "Trial", compare: "Candidate", score: "Row" };
 const isActive = (job) => job.status === "queued" || job.status === "running";
 
 export async function jobPage({ id, signal }) {
@@ -87,9 +87,8 @@ function summary(job, model, status) {
 }
 
 function progressOf({ kind, status, progress }) {
-  if (!progress) return h("p.muted", {}, status === "queued" ? "Waiting for a worker…" : "Starting…");
+  if (!progress) return h("p.muted", {}, status === "queued" ? "Waiting for a worker…" : kind === "import" ? "Reading the rows…" : "Starting…");
   const { phase, epoch, max_epochs } = progress;
-  if (kind === "import") return h("p.muted", {}, `${count(epoch, "row")} so far…`);
   const text = phase ? `Phase ${phase}, epoch ${epoch} of at most ${max_epochs}` : `${UNITS[kind]} ${number(epoch)} of ${number(max_epochs)}`;
   return h("", {}, h("p.muted", {}, text), h("progress", { value: epoch, max: max_epochs, "aria-label": text }));
 }

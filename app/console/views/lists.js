@@ -31,7 +31,7 @@ export async function datasetsPage({ signal }) {
 
 function jobRow(job) {
   const { id, status, progress } = job;
-  const isCounted = status === "running" && progress && !progress.phase && !["train", "import"].includes(job.kind);
+  const isCounted = status === "running" && progress && !progress.phase && job.kind !== "train";
   const model = job.model_id ? reference(job.model_id) : job.name;
   const done = isCounted && h("span.muted.small", {}, ` ${percent(progress.epoch / progress.max_epochs)}`);
   return [link("jobs", id, jobTitle(job)), [badge(status), done], job.dataset_id && reference(job.dataset_id), model, moment(job.created_at)];
@@ -102,7 +102,7 @@ export async function auditPage({ signal }) {
   const list = await listing("audit", signal, {
     query,
     headers: ["When", "Who", "Action", "Target", "Details"],
-    rowOf: ({ at, actor, action, target, detail }) => [moment(at), actor, action, h("code", {}, target), h("span.muted.clamped", {}, detailOf(detail))],
+    rowOf: ({ at, actor, action, target, detail }) => [moment(at), actor, action, h("span.small", {}, target), muted(detailOf(detail))],
     whenEmpty: "No change is recorded that fits.",
   });
   function search() {

@@ -1,9 +1,9 @@
 import { get, nullOn, post } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { count, moment } from "../format.js";
+import { moment } from "../format.js";
 import { problem, warnings } from "../messages.js";
-import { metricName, score } from "../metrics.js";
+import { metricName, range, score } from "../metrics.js";
 import { deleteButton } from "../parts/deletion.js";
 import { listing } from "../parts/listing.js";
 import { pipelineSettings } from "../parts/pipeline_settings.js";
@@ -39,8 +39,8 @@ export async function pipelinePage(visit) {
   const decisions = (run) => run.outcome === "waiting" && run.status === "succeeded" &&
     h(".actions", {}, h("button.primary.small", { onclick: change(() => decide(run, "approve")) }, "Approve"), h("button.small", { onclick: change(() => decide(run, "reject")) }, "Reject"));
   const runs = await listing(`pipelines/${name}/runs`, signal, {
-    headers: ["Run", "What it did", "What it made"],
-    rowOf: (run) => [[moment(run.created_at), muted(TRIGGERS[run.trigger]), runBadges(run)], h(".status", {}, story(run), decisions(run)), h(".status", {}, madeBy(run))],
+    headers: ["Run", "Outcome", "What it did", "What it made"],
+    rowOf: (run) => [[moment(run.created_at), muted(TRIGGERS[run.trigger])], runBadges(run), h(".status", {}, story(run), decisions(run)), madeBy(run)],
     whenEmpty: "It has not run yet.",
     every: 2000,
   });
@@ -53,10 +53,10 @@ export async function pipelinePage(visit) {
 }
 
 function story(run) {
-  const { metric, score: ours, other_score: theirs, n_rows } = run.comparison ?? {};
+  const { metric, difference, interval, summary } = run.comparison ?? {};
   return [
     run.summary && h("p", {}, run.summary),
-    metric && muted(`${metricName(metric)} on ${count(n_rows, "row")}: the challenger's ${score(metric, ours)}, the champion's ${score(metric, theirs)}.`),
+    metric && muted(summary, interval && ` ${metricName(metric)} differs by ${score(metric, difference)}, with a 95% interval of ${range(metric, interval)}.`),
     run.error && !run.summary.includes(run.error.detail) && problem(run.error),
     warnings(run, 1),
   ];
