@@ -13,6 +13,7 @@ from ptarl_core.tables.table import Floats
 
 _IMPORTANCE_ROWS = 32, 1_000
 _IMPORTANCE_EVALUATIONS = 16_000
+_WILD = 3
 
 
 def permutation_importance(
@@ -25,8 +26,12 @@ def permutation_importance(
     """How much the loss rises when a column is shuffled. None if the time runs out."""
     n_rows = np.clip(_IMPORTANCE_EVALUATIONS // len(predictor.features), *_IMPORTANCE_ROWS)
     rng = np.random.default_rng(0)
+    usable = np.arange(len(y))
+    if not predictor.spec.target.classes:  # one wild miss would decide the order
+        errors = np.abs(predictor.predict_encoded(rows).values - y)
+        usable = usable[errors <= _WILD * np.quantile(errors, 0.95)]
     # A few rows are used several times, each time with other partners.
-    chosen = np.resize(rng.permutation(len(y)), min(n_rows, 5 * len(y)))
+    chosen = np.resize(rng.permutation(usable), min(n_rows, 5 * len(y)))
     ours, theirs, y = rows[chosen], rows[rng.permutation(chosen)], y[chosen]
     weights = None if weights is None else weights[chosen]
 

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import softmax
 
 from ptarl_core.insight import explanations
+from ptarl_core.insight.attribution import permutation_importance
 from ptarl_core.insight.drift import _transport, measure_drift
 from ptarl_core.insight.reasons import Explainer
 from ptarl_core.model.answers import Extras, expected_of
@@ -77,6 +78,16 @@ def test_attributions_and_importance_find_the_true_effects(algorithm):
     importance = model.card.feature_importance
     assert [item.name for item in importance] == ["a", "colour", "b", "noise"]
     assert abs(importance[-1].importance) < 0.03 * importance[0].importance
+
+
+def test_one_wild_miss_does_not_decide_the_importance():
+    predictor, table = fitted("regression").predictor, prepare(toy_csv("regression", 200))[0]
+    rows, y = predictor.encoder.encode(table), table.values["y"].copy()
+    plain = permutation_importance(predictor, rows, y, None, lambda: True)
+    y[y.argmax()] -= 100 * y.std()
+    spoiled = permutation_importance(predictor, rows, y, None, lambda: True)
+    assert spoiled[0].name == plain[0].name
+    assert spoiled[0].importance == pytest.approx(plain[0].importance, rel=0.2)
 
 
 def test_a_profile_is_true_of_its_prototypes_rows():
