@@ -2,8 +2,8 @@
 
 import numbers
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import zip_longest
 from typing import IO, Any
 
 import pyarrow as pa
@@ -118,7 +118,9 @@ def _answer_cells(answer: dict[str, Any], n_reasons: int) -> dict[str, Any]:
         cells |= {f"{prefix}_{key}": cell for key, cell in (parts or {}).items()}
     if "threshold" in answer:
         cells["threshold"] = answer["threshold"]
-    for k, reason in zip_longest(range(1, n_reasons + 1), answer.get("reasons", ()), fillvalue={}):
+    reasons: Iterator[dict[str, Any]] = iter(answer.get("reasons", ()))
+    for k in range(1, n_reasons + 1):
+        reason = next(reasons, {})
         cells[f"reason_{k}"] = reason.get("column")
         cells[f"reason_{k}_value"] = cell_text(reason.get("value"))
         cells[f"reason_{k}_attribution"] = reason.get("attribution")

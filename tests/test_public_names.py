@@ -8,15 +8,17 @@ import ptarl_client
 import ptarl_core
 
 METHODS = """
-    alias_history cancel_job close compare dataset_rows delete_alias delete_dataset delete_job
-    delete_model delete_monitor download_held_out download_model download_onnx download_predictions
-    download_result drift epochs erase evaluate evaluate_held_out events explain figures
-    get_dataset get_job get_model get_monitor held_out import_model join_datasets labelled_dataset
-    leaderboard list_datasets list_jobs list_models list_monitors list_workers live logged_rows
-    mlflow_health mlflow_invoke mlflow_ping mlflow_version neighbours predict prometheus_metrics
-    prototypes ready register_model report reread rules score send_labels set_alias set_monitor
-    submit train trials tune update_model upload v2_infer v2_live v2_model v2_ready v2_server wait
-    what_if
+    alias_history approve_run audit cancel_job close compare dataset_rows delete_alias
+    delete_dataset delete_job delete_model delete_monitor delete_pipeline download_held_out
+    download_model download_onnx download_predictions download_report download_result drift epochs
+    erase evaluate evaluate_held_out events explain figures get_dataset get_job get_model
+    get_monitor get_pipeline get_run held_out import_dataset import_model join_datasets
+    labelled_dataset leaderboard list_algorithms list_connections list_datasets list_jobs
+    list_models list_monitors list_pipelines list_runs list_workers live logged_rows mlflow_health
+    mlflow_invoke mlflow_ping mlflow_version neighbours predict prometheus_metrics prototypes ready
+    register_model reject_run report reread rollback_alias rules run_pipeline score send_labels
+    set_alias set_monitor set_pipeline start_run submit train trials tune update_model upload
+    v2_infer v2_live v2_model v2_ready v2_server wait wait_for_run what_if
 """
 
 

@@ -78,6 +78,7 @@ def recounted(model: Model, table: Table) -> Model:
     if not predictor.segments.rules:  # a class is predicted fairly only for held-out rows
         held = [x for name, x in model.held_out_of(table).parts.items() if name != "known"]
         for part in held:
+            assert part.leads is not None
             segments[part.rows, 0] = part.leads
         rows = np.random.default_rng(0).permutation(np.concatenate([x.rows for x in held]))
         parts = {"train": rows[len(rows) // 4 :], "validation": rows[: len(rows) // 4]}

@@ -82,9 +82,9 @@ class Shapley:
 
     def _surrogate(self, output: int) -> Surrogate:
         if output not in self._surrogates:
-            *walks, paths = self._fitted_walks
-            steps = (_by_column(f(paths[..., output]), walks[2]) for f in (np.array, self._to_link))
-            self._surrogates[output] = Surrogate(self._basis, *walks, *steps)
+            starts, ends, turns, paths = self._fitted_walks
+            steps = (_by_column(f(paths[..., output]), turns) for f in (np.array, self._to_link))
+            self._surrogates[output] = Surrogate(self._basis, starts, ends, turns, *steps)
         return self._surrogates[output]
 
     def _walk(

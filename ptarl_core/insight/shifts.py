@@ -128,7 +128,7 @@ def _compare(column: WatchedColumn, after: Indices) -> tuple[float, Shift]:
     if column.is_entity or not any(column.counts):
         return 0.0, NO_SHIFT
     if column.cuts is None:
-        counts = column.counts, after[: column.n_bins]
+        counts = np.array([column.counts, after[: column.n_bins]])
         return _of_categories(*np.divide(counts, column.design_effect or 1))
     return _of_numbers(column, after, may_rise=column.is_date or column.orders_rows)
 

@@ -1,6 +1,6 @@
 """Which rows a join keeps: each id's newest, and those that its parts share only once."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ class Kept(NamedTuple):
     def all_of(cls, sizes: Iterable[int]) -> "Kept":
         return cls([np.ones(size, bool) for size in sizes], [])
 
-    def tables(self, parts: list[Reader]) -> Iterator[Table]:
+    def tables(self, parts: Sequence[Reader]) -> Iterator[Table]:
         for read, mask in zip(parts, self.masks, strict=True):
             start = 0
             for table in read():
@@ -55,7 +55,7 @@ class Kept(NamedTuple):
 
 
 def choose_rows(
-    columns: list[Column], parts: list[Reader], id_column: str | None, monitors_ids: list[str]
+    columns: list[Column], parts: Sequence[Reader], id_column: str | None, monitors_ids: list[str]
 ) -> Kept:
     """Later parts are newer. Unless it is the `id_column`, an id has a row for each time, and names
     no row if a part repeats it."""
@@ -131,7 +131,8 @@ def _counts_rows(column: Column, columns: list[Column], heads: list[Table]) -> b
     for pair in combinations(heads, 2):
         n = min(head.n_rows for head in pair)
         starts = [head.take(slice(n)) for head in pair]
-        if n >= _FEWEST_TO_JUDGE and np.array_equal(*(_hash(x, [column]) for x in starts)):
+        one, other = (_hash(x, [column]) for x in starts)
+        if n >= _FEWEST_TO_JUDGE and np.array_equal(one, other):
             cells = ([_hash(x, [c]) for x in starts] for c in columns if c != column)
             # A column that stays with its id agrees in most of the rows in which it could differ.
             if not any((a != b).sum() < (a != np.roll(b, n // 2)).sum() / 2 for a, b in cells):
