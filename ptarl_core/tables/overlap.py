@@ -21,7 +21,8 @@ _N_DEALS, _LEAST_Z = 50, 3.5
 def twin_chance(columns: Iterable[Values]) -> float:
     """That two rows are equal, if their columns are independent. Judged by the first rows."""
     cells = [(x.codes if isinstance(x, Categories) else x)[:SAMPLE_ROWS] for x in columns]
-    rows, chance = np.nan_to_num(np.array(cells), nan=np.inf), 1.0
+    rows, chance = np.array(cells, np.float64), 1.0
+    rows[np.isnan(rows)] = np.inf
     if len(rows) > 1 and _MOST_COPIES * (once := np.unique(rows, axis=1)).size >= rows.size:
         rows = once  # a few copies would make any column seem to repeat
     for column in rows:
