@@ -87,9 +87,10 @@ def recounted(model: Model, table: Table) -> Model:
         return replace(predictor.predict(table, rows), segments=segments[rows])
 
     plan, encoded = Plan(target, y, parts, [], [], []), predictor.encoder.encode(table)
-    coordinates = predict(plan.sample("train", _MAX_ROWS)).coordinates
-    assert coordinates is not None
-    predictor = predictor.amended(shares=coordinates.mean(axis=0).tolist())
+    if not predictor.segments.rules:  # whose stored shares may be those of other classes
+        coordinates = predict(plan.sample("train", _MAX_ROWS)).coordinates
+        assert coordinates is not None
+        predictor = predictor.amended(shares=coordinates.mean(axis=0).tolist())
     profiles = describe_prototypes(predictor, table, encoded, plan, predict, lambda: True)
     return replace(model, predictor=predictor, profiles=profiles)
 

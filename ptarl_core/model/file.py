@@ -65,14 +65,15 @@ class Model:
 
     def prototype_cards(self) -> list[PrototypeCard]:
         plain, segments, cards = self.predictor.prototypes(), self.predictor.segments, []
-        for k, profile in enumerate(self.profiles or [Profile()] * len(plain)):
-            fields = dict(plain[k]) | dict(profile) | {"kind": segments.kind(k)}
+        profiles = self.profiles or [Profile()] * len(plain)
+        for k, (prototype, profile) in enumerate(zip(plain, profiles, strict=True)):
+            fields = dict(prototype) | dict(profile) | {"kind": segments.kind(k)}
             if k in segments.rules:
                 fields["rule"] = PrototypeRule.of(
                     segments.writer.conditions(segments.rules[k]), 1, 1
                 )
                 fields["note"] = _OTHER_ROWS if profile.n_rows is None else None
-            used = profile.described_rows is not None or is_used(plain[k].share, len(plain))
+            used = profile.described_rows is not None or is_used(prototype.share, len(plain))
             cards.append(PrototypeCard(**fields, used=used))
         return cards
 

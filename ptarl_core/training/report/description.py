@@ -62,7 +62,7 @@ def describe(fit: Fit) -> Model:
         }
         changes = {name: x.round(6).tolist() for name, x in found.items() if x is not None}
         reference = reference.model_copy(update=changes)
-    rows = learned if budget.has_time() else plan.sample("train", _REFERENCE_ROWS)
+    rows = plan.sample("train", _REFERENCE_ROWS) if budget.is_spent else learned
     background = Background.of(predictor, data.table, rows, plan.weights)
     training = card.training.model_copy(update={"seconds": round(budget.checkpoint.elapsed_s, 3)})
     card = card.model_copy(update={"feature_importance": importance, "training": training})
