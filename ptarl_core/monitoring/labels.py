@@ -66,7 +66,7 @@ def read_labels(
     targets = {baseline.target.name: baseline.label_column for baseline in baselines}
     columns, names = [ids, *targets.values()], list(targets)
     if len(names) > 1:
-        specs = {name: RowSpec(columns, [ids], may_keep=name) for name in names}
+        specs = {name: RowSpec(columns, [ids], may_keep=(name,)) for name in names}
         if not (names := [name for name, spec in specs.items() if name in read(spec).kept]):
             raise RowsError(f"The rows lack the target. Add one of {listing(targets)}.")
     labels, warnings = defaultdict[str, Labels](tuple), []
@@ -99,7 +99,7 @@ def _of_the_task_that_fits(
     for (is_number, _), versions in tasks.items():
         target = versions[0].label_column
         try:
-            rows = read(RowSpec([ids, target], [target], target=target.name, may_keep=ids.name))
+            rows = read(RowSpec([ids, target], [target], target=target.name, may_keep=(ids.name,)))
             fitting[is_number] = _values(rows, ids.name, versions, is_only_task=len(tasks) == 1)
         except RowsError as error:
             errors.append(str(error))

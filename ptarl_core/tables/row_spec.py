@@ -24,7 +24,7 @@ class RowSpec:
     remedy: str = "Send them in parts."
     optional: Column | None = None
     """A column to read too, if the rows have it."""
-    may_keep: str | tuple[str, ...] | None = None
+    may_keep: tuple[str, ...] = ()
     """One or more to keep, if they have them."""
     max_cell_length: int | None = None
     """For rows that are not in a file, which has its `Limits`."""
@@ -52,9 +52,8 @@ class RowSpec:
             found = replace(found, features=features, absent=absent)
         if self.optional is not None and match_names([self.optional.name], names):
             found = replace(found, features=[*found.features, self.optional], optional=None)
-        wanted = [self.may_keep] if isinstance(self.may_keep, str) else self.may_keep or []
-        if more := [name for name in match_names(wanted, names) if name not in self.keep]:
-            found = replace(found, keep=[*self.keep, *more], may_keep=None)
+        if more := [name for name in match_names(self.may_keep, names) if name not in self.keep]:
+            found = replace(found, keep=[*self.keep, *more], may_keep=())
         return found
 
     def names_by_position(self, n_fields: int) -> list[str]:

@@ -707,6 +707,8 @@ def test_what_a_stop_cannot_write_is_counted(server, files, tmp_path, monkeypatc
         assert other.metrics()["ptarl_monitor_dropped_rows_total", watched.name] == 0
         other.predict(watched.name, toy_csv("binary", 1000))
         refused = other.metrics()["ptarl_monitor_dropped_rows_total", watched.name]
+    log_writers.expire_ended(server.services.database)  # both are of this process
+    server.services.monitor_log._renew()
     report = watched.report()
     assert 0 < refused < report["n_dropped"] == 1000 - report["total"]["n_rows"] < 1000
     assert report["gaps"] == []

@@ -106,7 +106,7 @@ def test_a_profile_is_true_of_its_prototypes_rows():
         inside = [all(meets(c, row) for c in card.rule.conditions) for row in rows]
         assert inside == (leads == card.index).tolist()
         assert card.outcome.mean == pytest.approx(plan.y[inside].mean())
-        median = np.median(table.values["b"][inside])
+        median = np.median([rows[i]["b"] for i in plan.rows["train"] if inside[i]])
         assert card.typical_row["b"] == pytest.approx(median, abs=0.1)
         assert card.features[0].name != "noise"
     assert n_checked >= 2

@@ -29,7 +29,7 @@ def test_the_file_is_plain_safetensors_with_a_version(data, tmp_path):
     with safetensors.safe_open(tmp_path / "model", "np") as file:
         manifest = json.loads(file.metadata()["ptarl"])
         assert file.get_tensor("pspace/prototypes").shape == (manifest["card"]["n_prototypes"], 34)
-    assert (manifest["format"], manifest["format_version"]) == ("ptarl-model", 5)
+    assert (manifest["format"], manifest["format_version"]) == ("ptarl-model", 6)
 
 
 def test_foreign_and_cut_files_are_refused(data):
@@ -102,7 +102,7 @@ def test_a_stored_config_must_be_borne_out_by_the_weights(data, params):
     ("edit", "cause"),
     [
         (lambda c: c["spec"].update(shares=None), "describing it"),
-        (lambda c: c["spec"].update(prototype_names=["one"]), "prediction|describing"),
+        (lambda c: c["spec"].update(shares=[1.0]), "prediction|describing"),
         (lambda c: c["profiles"].pop(), "describing it"),
         (lambda c: c["spec"].update(intervals=MISFIT), "a prediction"),
         (lambda c: c["spec"]["categories"][0]["categories"].pop(), "summary"),

@@ -98,8 +98,9 @@ def test_an_estimator_tells_what_the_service_tells():
     assert not model.drift(X).drifted
     assert [c.name for c in model.drift(X.assign(b=X["b"] + 1)).columns if c.drifted] == ["b"]
 
-    names = [card.name for card in model.describe_prototypes()]
-    assert model.segment(X).tolist() == [names[k] for k in model.transform(X).argmax(axis=1)]
+    cards = model.describe_prototypes()
+    names = [card.name for card in cards]
+    assert [(model.segment(X) == name).sum() for name in names] == [card.n_rows for card in cards]
     report = model.evaluate(X, y)
     assert report.metrics["accuracy"] == model.score(X, y)
     assert [item.n_rows for item in report.per_prototype] == [

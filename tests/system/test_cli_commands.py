@@ -9,6 +9,7 @@ import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pyarrow.parquet as pq
@@ -70,7 +71,8 @@ def test_datasets(ptarl, embedded):
     header, row = ptarl.rows("datasets rows cli-toy --offset 7 --limit 1")
     assert (header[:2], row[:2]) == (["id", "a"], ["r7", "-"])
     second = ptarl("datasets reread cli-toy --type noise=text --read skip_lines=0")
-    assert ptarl.json(f"datasets join {first} {first}")["n_rows"] == 400
+    assert ptarl.json(f"datasets join {first} {first}")["n_rows"] == 200
+    assert ptarl.json(f"datasets join {first} {first} --keep-all")["n_rows"] == 400
     listed = ptarl.run("datasets list --limit 2 --json")
     assert len(json.loads(listed.stdout)) == 2 and "--limit 0" in listed.stderr
     assert second in ptarl("datasets delete cli-toy")
@@ -191,11 +193,12 @@ def test_from_a_first_model_to_a_promoted_challenger(ptarl):
     erased = ptarl("monitors erase cli-loop r4 r5")
     assert erased.startswith("Erased rows: 2, labels: 2.") and both in erased
     ptarl(f"train {both} --settings-from cli-loop --name cli-loop --algorithm linear")
-    verdict = ptarl("evaluate cli-loop new.csv --against cli-loop@live").splitlines()[-1]
+    Path("later.csv").write_text(toy_csv("binary", 600, seed=2))
+    verdict = ptarl("evaluate cli-loop later.csv --against cli-loop@live").splitlines()[-1]
     assert verdict == "Better than cli-loop@live, by log_loss."
     second = ptarl.json(f"aliases set cli-loop live --strict --if-model-id {first}")["id"]
     assert ptarl.rows("aliases list cli-loop")[1:] == [["cli-loop@live", "2", second]]
-    assert ptarl.rows("aliases history cli-loop live")[1][2:] == ["1", "2", second]
+    assert ptarl.rows("aliases history cli-loop live")[1][2:6] == ["1", "2", second, "anonymous"]
 
     ptarl("train toy.csv --target y --name cli-loop --algorithm linear --set positive_class=no")
     assert "give --force" in ptarl.error("aliases set cli-loop live")

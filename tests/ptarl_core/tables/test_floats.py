@@ -109,7 +109,7 @@ def test_a_narrow_tensor_holds_what_was_meant(bits, n_copies):
 
 @pytest.mark.parametrize("name", ["x", "grade", "id"])
 def test_json_cells_are_held_to_the_limit(name):
-    spec = RowSpec([X, GRADE], [X, GRADE], may_keep="id", max_cell_length=5)
+    spec = RowSpec([X, GRADE], [X, GRADE], may_keep=("id",), max_cell_length=5)
     row = {"x": "12345", "grade": "ééééé", "id": "abcde", "unused": "y" * 9}
     assert rows_from_json([row], spec).kept == {"id": ["abcde"]}
     rows = [row, row | {name: "123456"}]
