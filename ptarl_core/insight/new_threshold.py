@@ -19,9 +19,9 @@ def with_threshold(model: Model, table: Table, threshold: float) -> Model:
     chosen = {"threshold": threshold, "costs": None, "tune_threshold": False}
     config = card.config.model_copy(update=chosen | {"positive_class": card.positive_class})
     predictor = model.predictor.amended(threshold=threshold, config=config)
-    held_out = model.held_out_of(table)
-    parts = {name: answer_held_out(predictor, table, x) for name, x in held_out.parts.items()}
+    held = model.held_out_of(table).parts
     names = {"validation": "validation", "test": "test", "known": "test_known"}
+    parts = {name: answer_held_out(predictor, table, held[name]) for name in names if name in held}
     scores: dict[str, object] = {names[k]: part.scored.metrics() for k, part in parts.items()}
     if intervals := card.metrics.test_intervals:
         drawn = parts["test"].scored.intervals(parts["test"].blocks(card.split))

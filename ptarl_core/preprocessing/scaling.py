@@ -31,7 +31,7 @@ class Knots(NamedTuple):
     @property
     def is_extended(self) -> bool:
         """Whether it is one of `extended_knots`, which alone ever fall."""
-        return len(self.y) > 1 and bool(self.y[0] > self.y[1])
+        return len(self.y) > 4 and bool(self.y[0] > self.y[1])
 
     @property
     def training_range(self) -> list[float]:

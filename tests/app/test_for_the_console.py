@@ -84,8 +84,13 @@ def test_labels_under_another_id_column_are_refused_for_that(api, model):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
-    [{}, {"costs": {"false_positive": 1, "false_negative": 3}}, {"group_column": "id"}],
-    ids=["plain", "costs", "groups"],
+    [
+        {},
+        {"costs": {"false_positive": 1, "false_negative": 3}},
+        {"group_column": "id"},
+        {"algorithm": "ptarl", "max_epochs": 2},
+    ],
+    ids=["plain", "costs", "groups", "default"],
 )
 def test_a_copy_at_a_threshold_is_the_model_that_training_at_it_gives(api, options):
     old = api.train(TABLE, ignore_columns=["b"], **LINEAR | options)

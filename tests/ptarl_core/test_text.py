@@ -1,5 +1,6 @@
 """Free text as features."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -81,7 +82,7 @@ def test_a_text_is_one_column_of_an_explanation_and_names_its_words():
     assert [part.name for part in told.features] == ["comment", "age"]
     assert told.features[0].words[0].text == "broken" and told.features[0].words[0].score > 0
     assert [part.words for part in empty.features if part.name == "comment"] == [[]]
-    assert any("score of comment" in name for name in model.predictor.prototype_names)
+    assert any(re.match('comment more like ".*broken', x) for x in model.predictor.prototype_names)
 
 
 def test_what_else_is_asked_of_such_a_model():
