@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from sqlite3 import OperationalError as SQLiteError
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, delete, exc, make_url, select
+from sqlalchemy import ColumnElement, Double, delete, event, exc, make_url, select
 from sqlalchemy.dialects.postgresql import Insert as PostgresInsert
 from sqlalchemy.dialects.sqlite import Insert as SQLiteInsert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.sql.functions import FunctionElement
 
 from app.errors import DatabaseUnavailableError, SetupError
@@ -63,6 +64,8 @@ class Database:
         """What this process gave up writing, and has not yet been able to delete."""
         self._writer = self.engine.execution_options(writes=True)
         self._logged_cause: str | None = None
+        self._is_closed = False
+        event.listen(self.engine, "checkin", self._close_if_late)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -122,7 +125,13 @@ class Database:
             return not self.is_sqlite or sqlite.scrub(self.engine)
 
     def close(self) -> None:
+        self._is_closed = True
         self.engine.dispose()
+
+    def _close_if_late(self, _: object, entry: ConnectionPoolEntry) -> None:
+        """`dispose` leaves a connection that is in use to the garbage collector."""
+        if self._is_closed:
+            entry.close()
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """What sets some rows apart from the others, a column at a time."""
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy  # its parts load on first use, which an idle server is spared
 
 from ptarl_core.model.profile import Trait
 from ptarl_core.tables.cells.conversion import float_cell, label_cell
@@ -17,7 +17,7 @@ class ColumnReader:
             self._kinds, self._ranks = values.codes + 1, None
         else:
             self._kinds = (~self._missing).astype(np.int64)
-            self._ranks = rankdata(values, nan_policy="omit")
+            self._ranks = scipy.stats.rankdata(values, nan_policy="omit")
         self._counts = np.bincount(self._kinds)
         self._overall = self.typical(np.ones(len(values), bool))
 
