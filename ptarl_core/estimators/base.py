@@ -33,7 +33,7 @@ class PTaRLWarning(UserWarning):
     """What the service would put in `warnings`."""
 
 
-class Fitted(BaseEstimator):
+class FittedEstimator(BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the model file that the service serves."""
         check_is_fitted(self)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ptarl_core.base.ranking import Metric
 from ptarl_core.errors import ConfigError
-from ptarl_core.estimators.base import Fitted, extras_of, warn
+from ptarl_core.estimators.base import FittedEstimator, extras_of, warn
 from ptarl_core.insight.comparison import Comparison, compare
 from ptarl_core.insight.drift import SIGNIFICANCE, Drift, measure_drift
 from ptarl_core.insight.evaluation import (
@@ -32,7 +32,7 @@ from ptarl_core.tables.rows import ParsedRows
 from ptarl_core.tables.vectors import as_vector, unused_name, with_column, with_weights
 
 
-class Insights(Fitted):
+class Insights(FittedEstimator):
     def segment(self, X: Any) -> np.ndarray:
         """The name of each row's segment: the prototype whose rule it meets."""
         found, predictor = self._predict(X), self.model_.predictor

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from app.store import attempts, logged_rows, recounts, tables
 from app.store.attempts import FencedError
-from ptarl_core.monitoring import Baseline, read_facts
+from ptarl_core.monitoring import Baseline, read_facts, sampled
 from tests.app.test_monitors import DAY, LINEAR, Watched, at, server  # noqa: F401
 from tests.toys import as_csv, toy_csv
 from worker.attempt import run_attempt
@@ -248,7 +248,7 @@ def test_a_scoring_job_is_logged_once_though_its_worker_dies(server, file_of, mo
     server.finish(job)
     logged = server.items(f"{watched.path}/rows")
     assert len({str(item["row"]) for item in logged}) == len(logged)
-    assert len(logged) == (pytest.approx(200, abs=30) if config else 400)
+    assert len(logged) == len(sampled([None] * 400, 0.5 if config else 1, f"{job['id']} 0"))
     assert server.get(f"/v1/jobs/{job['id']}/result").text.startswith("prediction,")
     if not config:
         watched.label(as_csv(rows))

@@ -68,7 +68,8 @@ class Firefox(httpx.Client):
 def firefox(url, folder):
     port, binary = free_port(), require("firefox-esr")
     command = [require("geckodriver"), f"--port={port}", f"--websocket-port={free_port()}"]
-    options = {"binary": binary, "args": ["-headless", "--width=1280"], "prefs": OFFLINE}
+    arguments = ["-headless", "--width=1280", "--height=900"]
+    options = {"binary": binary, "args": arguments, "prefs": OFFLINE}
     with (
         Process(command, folder, dict(os.environ)),
         Firefox(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as browser,

@@ -144,6 +144,7 @@ def test_a_key_that_may_train_is_told_what_it_may_not_do(tmp_path):
             press(page, "API key")
             control(page, "Key").fill(secrets["score"])
             page.keyboard.press("Enter")
+            expect(page.get_by_role("alert")).to_contain_text("the scope score")
             press(page, "Jobs", "link")
             expect(page.get_by_text("No jobs yet.")).to_be_visible()
             visit(page, "models/theirs/files")

@@ -113,6 +113,6 @@ def test_a_file_answers_alike_in_the_library_and_a_bad_one_is_refused(embedded, 
     for bad, cause in (
         (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (content, "not a ptarl-model file"),
-        (data.replace(b'format_version\\": 5', b'format_version\\": 9'), "Upgrade"),
+        (data.replace(b'format_version\\": 6', b'format_version\\": 9'), "Upgrade"),
     ):
         api.refused("POST", "/v1/models", 422, "invalid_model_file", cause, content=bad)
