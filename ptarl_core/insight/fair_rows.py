@@ -72,6 +72,10 @@ class _Side:
         is_known = suits & other.knows_entities() & ~other.is_learned & (split.by == "group")
         return [(x, is_known if k == "known" else suits & ~is_known) for k, x in held.parts.items()]
 
+    def is_outdated(self) -> np.ndarray:
+        held = self.model.held_out
+        return (self.places >= 0) & (self.places < (held.changed_at if held else 0))
+
     def knows_entities(self) -> np.ndarray:
         encoder, answered = self.model.predictor.encoder, self.answered
         for name in (feature.column for feature in encoder.categories if feature.is_entity):
@@ -91,6 +95,8 @@ def fair_rows(
     # Old rows would water down what the new ones show, unless their labels are what is new.
     if (is_old & (one.is_relabelled | two.is_relabelled)).sum() <= (~is_old).sum():
         is_fair &= ~is_old
+    is_outdated = one.is_outdated() | two.is_outdated()
+    is_fair &= ~is_outdated
     rows, n_out_of_fold = np.flatnonzero(is_fair), int((is_fair & (has_ours | has_theirs)).sum())
     used = {
         "that neither model learned": len(rows) - n_out_of_fold,
@@ -98,7 +104,10 @@ def fair_rows(
     }
     left_out = {
         "that both learned": (is_old & ~is_fair).sum(),
-        "that one learned, and has no fair out-of-fold answer for": (~is_old & ~is_fair).sum(),
+        "from before the rows changed": (~is_old & is_outdated).sum(),
+        "that one learned, and has no fair out-of-fold answer for": (
+            ~(is_old | is_outdated | is_fair)
+        ).sum(),
     }
     summary = f"Judged on {_told(used) or '0 rows'}."
     if len(rows) < len(is_fair):

@@ -52,9 +52,11 @@ class HeldOut:
     if folds answered the other rows too."""
     keys: np.ndarray | None = None
     """For each row of the table, its `row_keys` if the served model learned it."""
+    changed_at: int = 0
+    """The row before which the table's rows are unlike the next ones."""
 
     def tensors(self) -> Arrays:
-        tensors = {"folds": self.folds.astype(np.int8)}
+        tensors = {"folds": self.folds.astype(np.int8), "changed_at": np.array([self.changed_at])}
         tensors |= {} if self.keys is None else {"keys": self.keys}
         for name, part in self.parts.items():
             tensors |= prefixed(name, {k: x for k, x in vars(part).items() if x is not None})
@@ -66,7 +68,8 @@ class HeldOut:
             return None
         names = [name.partition("/")[0] for name in tensors if name.endswith("/rows")]
         parts = {name: HeldOutPart(**under(name, tensors)) for name in names}
-        return cls(tensors["folds"], parts, tensors.get("keys"))
+        (changed_at,) = tensors.get("changed_at", [0])
+        return cls(tensors["folds"], parts, tensors.get("keys"), int(changed_at))
 
 
 def covered(predictor: Predictor, found: Predictions, y: np.ndarray) -> np.ndarray | None:

@@ -169,13 +169,23 @@ class Plan:
     periods: Indices | None = None
     """0 for the rows that every backtest learns from, and then each backtest's number."""
     changed_at: int = 0
-    """The row from which a join's newest rows are unlike the others. The test is of those."""
+    """The row from which a join's newest rows are unlike the others. The scores are of those."""
+    older_weight: float = 1.0
+    """What a row before it counts for in training."""
 
     def labelled_rows(self) -> Indices:
         return np.sort(np.concatenate(list(self.rows.values())))
 
     def weights_of(self, rows: Indices) -> Floats | None:
         return None if self.weights is None else self.weights[rows]
+
+    def learning_weights(self, rows: Indices) -> Floats | None:
+        """`weights_of`, with less for the rows before a change. Their mean stays about 1."""
+        if self.older_weight == 1:
+            return self.weights_of(rows)
+        mean = 1 - (1 - self.older_weight) * self.changed_at / len(self.y)
+        recency = np.where(rows < self.changed_at, self.older_weight, 1) / mean
+        return recency if self.weights is None else recency * self.weights[rows]
 
     def sample(self, part: str, n_rows: int) -> Indices:
         """Always in one order, so that a smaller sample is the start of a larger one."""

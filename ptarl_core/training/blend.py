@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -70,7 +71,7 @@ def blend_models(table: Table, models: list[Model], poll: Callable[[], None]) ->
     lead = held[kept[0].card.algorithm]
     answered = {k: answer(k) for k in lead.parts if all(k in x.parts for x in held.values())}
     parts = {k: part_of(predictor, plan, k, x, found) for k, (x, found) in answered.items()}
-    held_out, cards = HeldOut(lead.folds, parts, lead.keys), [m.card for m in kept]
+    held_out, cards = replace(lead, parts=parts), [m.card for m in kept]
     seconds = time.monotonic() - started + sum(card.training.seconds for card in cards)
     card = ModelCard(
         **card_fields(predictor, plan),

@@ -46,7 +46,7 @@ def fit_decisions(
     predictor: Predictor, plan: Plan, rows: Indices, found: Predictions, known_error: float = 1.0
 ) -> dict[str, Any]:
     """As fields of the spec."""
-    spec, y, weights = predictor.spec, plan.y[rows], plan.weights_of(rows)
+    spec, y, weights = predictor.spec, plan.y[rows], plan.learning_weights(rows)
     config = spec.config
     if not spec.target.classes:
         link = spec.link if config.loss == "log" else "identity"
@@ -63,7 +63,7 @@ def fit_decisions(
         alarm, miss = costs.false_positive, costs.false_negative
         if config.class_weight:  # which has multiplied the odds
             train = plan.rows["train"]
-            sizes = np.bincount(plan.y[train], plan.weights_of(train), 2)
+            sizes = np.bincount(plan.y[train], plan.learning_weights(train), 2)
             alarm *= sizes[1 - spec.positive] / sizes[spec.positive]
         return {"threshold": alarm / (alarm + miss)}
     return {"threshold": config.threshold}

@@ -51,7 +51,7 @@ class TrainingData:
     y: np.ndarray
     """Class indices; rates with a mean of 1; or else standardised numbers."""
     weights: Floats | None
-    """The rows' own, times their classes' if those are to be balanced."""
+    """The plan's `learning_weights`, times the classes' if those are to be balanced."""
     device: torch.device
     module: ModuleSource | None
 
@@ -242,11 +242,12 @@ def scaled_targets(y: np.ndarray, spec: Spec) -> np.ndarray:
 
 
 def loss_weights(plan: Plan, config: TrainConfig, rows: Indices) -> Floats | None:
+    weights = plan.learning_weights(np.arange(len(plan.y)))
     if not config.class_weight:
-        return plan.weights
-    sizes = np.bincount(plan.y[rows], plan.weights_of(rows), plan.target.n_outputs)
+        return weights
+    sizes = np.bincount(plan.y[rows], plan.learning_weights(rows), plan.target.n_outputs)
     of_class = sizes.sum() / (np.count_nonzero(sizes) * np.where(sizes > 0, sizes, 1))
-    return of_class[plan.y] * (1 if plan.weights is None else plan.weights)
+    return of_class[plan.y] * (1 if weights is None else weights)
 
 
 def _inputs(encoder: Encoder, encoded: Encoded, rows: Indices, n_bins: int) -> Inputs:

@@ -14,6 +14,7 @@ ALL_FOLDS = -1
 _FEWEST_PARTS = 5
 _MAX_CHOOSING_ROWS = 50_000
 _MAX_ANSWERED_CELLS = 1_000_000  # of each part, which the model's file holds
+_SCORED = "validation", "test"
 _KNOWN_SHARE = 10  # one in so many of the rows before the test period
 
 _Answered = list[tuple[int, str, Indices]]
@@ -60,7 +61,9 @@ class Folds:
             answered += [(fold, "known", rows) for fold, part, rows in answered if part == "test"]
         elif at := plan.changed_at:
             answered += [(fold, "known", x[x < at]) for fold, part, x in answered if part == "test"]
-        answered = [(k, p, x[x >= plan.changed_at] if p == "test" else x) for k, p, x in answered]
+        if at := plan.changed_at:
+            older = [(k, "train", x[x < at]) for k, part, x in answered if part == "validation"]
+            answered = [(k, p, x[x >= at] if p in _SCORED else x) for k, p, x in answered] + older
         return cls._of(learned, answered, [plan.labelled_rows()] * n_refits, plan)
 
     @classmethod
@@ -76,8 +79,11 @@ class Folds:
 
         most = max(2_000, _MAX_ANSWERED_CELLS // plan.target.n_outputs)
         answered = [(fold, part, sample(rows, most)) for fold, part, rows in answered]
-        choosing = {fold: rows for fold, part, rows in answered if part in ("train", "validation")}
-        most, none = _MAX_CHOOSING_ROWS // len(choosing), np.empty(0, np.int64)
+        choosing, none = dict[int, Indices](), np.empty(0, np.int64)
+        for fold, part, rows in answered:
+            if part in ("train", "validation"):
+                choosing[fold] = np.append(choosing.get(fold, none), rows)
+        most = _MAX_CHOOSING_ROWS // len(choosing)
         folds, parts, held = zip(*answered, strict=True)
         sizes = [len(rows) for rows in held]
         return cls(

@@ -100,11 +100,27 @@ def test_five_rounds_on_noise_learn_nothing(api):
 
 def test_five_rounds_follow_a_real_change(api):
     loop = Loop(api, world([3, 2, 0], 1), 1000, **LINEAR)
-    verdicts, misses = five_rounds(loop, 2, world([-2, 2, 2], 2))
-    assert verdicts[:3] == ["unclear", "better", "better"] and are_within(misses)
+    before = loop.accuracy({"id": loop.live})
+    verdicts, misses = five_rounds(loop, 2, world([-3, 2, 0], 2))
+    assert verdicts[:2] == ["unclear", "better"] and are_within(misses)
+    assert loop.accuracy({"id": f"{loop.name}:3"}) > before - 0.02  # it followed at once
     model = api.ok("GET", f"/v1/models/{loop.live}")
-    assert "The newest" in model["split"]["reason"]
+    assert "an older row counts as" in model["split"]["reason"]
     assert model["metrics"]["test_known"]["accuracy"] < model["metrics"]["test"]["accuracy"]
+
+
+@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"weight_column": "w"}])
+def test_a_default_model_follows_a_change_and_is_judged_on_every_new_row(api, options):
+    def weighed(rows):
+        return lambda n: rows(n).assign(w=1 + np.arange(n) % 2)
+
+    loop = Loop(api, weighed(world([3, 2, 0], 1)), 1000, max_epochs=5, **options)
+    loop.rows = weighed(world([-3, 2, 0], 2))
+    model, found = loop.challenge(loop.join(loop.first, loop.serve(500)))
+    assert (found["verdict"], found["n_rows"]) == ("better", 500) and loop.accuracy(model) > 0.8
+    held = api.ok("GET", f"/v1/models/{model['id']}/held-out/evaluation?part=validation")
+    assert held["metrics"] == pytest.approx(model["metrics"]["validation"], rel=1e-4)
+    assert held["n_rows"] < 150
 
 
 def with_roles(seed):
@@ -157,7 +173,7 @@ def test_a_row_with_no_weight_counts_as_an_average_one(api):
             {"x": rng.normal(size=n), "w": 500, "y": level + rng.random(n)}
         )
 
-    loop = Loop(api, rows(0), 300, **LINEAR, weight_column="w")
+    loop = Loop(api, rows(0), 300, **LINEAR, weight_column="w", split_by="random")
     loop.rows = rows(10)
     model = loop.train(loop.join(loop.first, loop.serve(300, ["w"])), settings_from=loop.live)
     (answer,) = api.predict(model["id"], "x\n0\n")["predictions"]

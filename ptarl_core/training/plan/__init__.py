@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ptarl_core.config.training import TrainConfig
-from ptarl_core.errors import ConfigError, counted, quote
+from ptarl_core.errors import ConfigError, quote
 from ptarl_core.preprocessing.plan import Plan, make_plan, named_split, split_again
 from ptarl_core.preprocessing.splits import DataSplit
 from ptarl_core.tables.table import Table
+from ptarl_core.training.plan.change import with_change
 from ptarl_core.training.plan.copies import find_copies
 from ptarl_core.training.plan.entities import find_entity
 from ptarl_core.training.plan.slips import without_slips
 from ptarl_core.training.plan.texts import without_idle_texts
-from ptarl_core.training.plan.time import find_change, find_time
+from ptarl_core.training.plan.time import find_time
 
 _COPIES = " Rows that repeat one another stay together."
 _COPIES_APART = (
@@ -26,17 +27,9 @@ def plan_run(table: Table, config: TrainConfig) -> Plan:
     """The same for every algorithm, so that a comparison's candidates agree on it."""
     plan = without_slips(table, make_plan(table, config, config.seed), config)
     plan = without_idle_texts(table, _with_split(table, plan, config), config)
-    if (
-        config.split_by == "random"
-        or plan.split.by == "time"
-        or not (at := find_change(table, plan))
-    ):
+    if config.split_by == "random" or plan.split.by == "time":
         return plan
-    reason = (
-        f"{plan.split.reason} The newest {counted(table.n_rows - at, 'row')} of the join behave "
-        "unlike those before them, so the test scores are of these alone."
-    )
-    return replace(plan, changed_at=at, split=plan.split.model_copy(update={"reason": reason}))
+    return with_change(table, plan)
 
 
 def _with_split(table: Table, plan: Plan, config: TrainConfig) -> Plan:

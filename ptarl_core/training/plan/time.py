@@ -1,7 +1,7 @@
 """Finds a column that orders the rows in time, and whether later rows are harder to predict."""
 
 import numpy as np
-from scipy.stats import kruskal, rankdata
+from scipy.stats import kruskal
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
@@ -25,8 +25,6 @@ _LATER_SHARE = 0.25
 # By what share the squared error must rise, and the absolute one by how many standard errors.
 _OF_ORDERED, _OF_UNORDERED = (0.06, 2.0), (0.1, 3.0)
 _N_STRETCHES, _BY_CHANCE = 10, 1e-3
-_FEWEST_TEST_ROWS, _LEAST_Z = 20, 3.3
-_TAILS = 0.7 ** np.arange(1, 8)
 
 
 def find_time(
@@ -50,42 +48,6 @@ def find_time(
     is_ordered, _, name, years = max(found, key=lambda candidate: candidate[:2])
     rows = rows[np.argsort(np.nan_to_num(years), kind="stable")]
     return name, _later_rows_differ(table, plan, name, rows, is_ordered=is_ordered)
-
-
-def find_change(table: Table, plan: Plan, since: int = 0) -> int:
-    """The last row of a join from which a quick model of the rows before errs otherwise, or 0."""
-    starts, rng = list(table.part_starts), np.random.default_rng(0)
-    if starts and any(column.optional for column in table.columns):
-        # A monitor's rows are in the order in which they came, so the change may lie among them.
-        starts += [int(table.n_rows - (table.n_rows - starts[-1]) * share) for share in _TAILS]
-    blocks = np.arange(table.n_rows) if plan.blocks is None else plan.blocks
-    rows, test = rng.permutation(plan.labelled_rows()), plan.rows["test"]
-    rows = rows[rows >= since]
-    starts = [
-        at
-        for at in starts
-        if len(np.unique(blocks[test[test >= at]])) >= _FEWEST_TEST_ROWS
-        and len(np.unique(blocks[rows[rows < at]])) >= 2 * _FEWEST_ROWS
-    ]
-    if not starts:
-        return since
-    most = max(1000, min(_PROBE_ROWS, _PROBE_CELLS // len(plan.features))) // 2
-    rows = np.concatenate([rows[rows < starts[0]][:most], rows[rows >= starts[0]][:most]])
-    block = np.unique(blocks[rows], return_inverse=True)[1]
-    is_older = rows < starts[0]
-    is_learned = np.isin(block, rng.permutation(np.unique(block[is_older]))[::2])
-    learned, asked = np.flatnonzero(is_learned & is_older), np.flatnonzero(~is_learned)
-    errors = _errors(_matrix(table, plan, rows), _targets(plan, rows), learned, asked)
-    ranks = rankdata(np.column_stack([np.abs(errors).sum(axis=1), errors[:, 0]]), axis=0)
-
-    def z(is_later: np.ndarray) -> float:
-        """The rows of one block count as one."""
-        terms = (is_later - is_later.mean()) * (ranks - ranks.mean(axis=0)).T
-        sums = [np.bincount(block[asked], x) for x in terms]
-        return float(max(abs(x.sum()) / max(np.linalg.norm(x), 1) for x in sums))
-
-    found = [z(rows[asked] >= at) for at in starts]
-    return find_change(table, plan, starts[np.argmax(found)]) if max(found) > _LEAST_Z else since
 
 
 def _as_years(column: Column, values: Floats) -> Floats | None:
@@ -131,8 +93,7 @@ def _later_rows_differ(
     To compare, the same model is given as many rows from all periods.
     """
     rng = np.random.default_rng(0)
-    n_rows = max(1000, min(_PROBE_ROWS, _PROBE_CELLS // len(plan.features)))
-    rows = rows[np.sort(rng.permutation(len(rows))[:n_rows])]
+    rows = rows[np.sort(rng.permutation(len(rows))[: probe_size(plan)])]
     times = np.nan_to_num(np.asarray(table.values[name][rows]), nan=-np.inf)
     start = max(
         times[int((1 - _LATER_SHARE) * len(rows))], times[times > times[0]].min(initial=times[-1])
@@ -159,6 +120,17 @@ def _later_rows_differ(
     return bool(
         is_harder or (is_regression and np.ptp(errors) and kruskal(*stretches).pvalue < _BY_CHANCE)
     )
+
+
+def probe_size(plan: Plan) -> int:
+    return max(1000, min(_PROBE_ROWS, _PROBE_CELLS // len(plan.features)))
+
+
+def probe_errors(
+    table: Table, plan: Plan, rows: Indices, learned: Indices, asked: Indices
+) -> Floats:
+    """A quick model's. `learned` and `asked` are places among `rows`."""
+    return _errors(_matrix(table, plan, rows), _targets(plan, rows), learned, asked)
 
 
 def _matrix(table: Table, plan: Plan, rows: Indices) -> Floats:

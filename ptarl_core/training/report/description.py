@@ -72,7 +72,7 @@ def describe(fit: Fit) -> Model:
 
 
 def _class_shares(plan: Plan, rows: Indices) -> list[float]:
-    sizes = np.bincount(plan.y[rows], plan.weights_of(rows), plan.target.n_outputs)
+    sizes = np.bincount(plan.y[rows], plan.learning_weights(rows), plan.target.n_outputs)
     return list(sizes / sizes.sum())
 
 

@@ -20,7 +20,8 @@ def held_out_of(trained: Trained) -> HeldOut:
     numbers = np.full(trained.data.table.n_rows, -1)
     numbers[folds.rows[folds.parts != "known"]] = folds.folds[folds.parts != "known"]
     names = [name for name in (*PARTS, "known") if len(folds.places(name))]
-    return HeldOut(numbers, {name: held_out_part(trained, name) for name in names})
+    parts = {name: held_out_part(trained, name) for name in names}
+    return HeldOut(numbers, parts, changed_at=trained.data.plan.changed_at)
 
 
 def held_out_part(trained: Trained, name: str) -> HeldOutPart:
