@@ -54,6 +54,56 @@ def _emit_extra_trees(rows: GraphRows, folds: list[Weights], factor: float) -> V
     return probabilities.op("Log") * np.float32(factor * len(folds))
 
 
+def _line(numbers: Value | None, rows: GraphRows, weights: np.ndarray, bias: np.ndarray) -> Value:
+    """`weights` has a row for each of `numbers`, and then one for each category of each column."""
+    sizes, parts = rows.spec.inputs.cardinalities, []
+    n = len(weights) - sum(sizes)
+    if numbers:
+        parts.append(numbers @ weights[:n] + bias)
+    if categories := rows.categories:
+        graph, codes = categories.graph, categories + np.cumsum([n, *sizes[:-1]])
+        ones = np.ones(len(sizes), np.float32)
+        parts.append(graph.op("MatMul", ones, graph.op("Gather", weights, codes)))
+    return reduce(add, parts) if numbers else parts[0] + bias
+
+
+def _shared(folds: list[Weights], name: str) -> np.ndarray:
+    array = folds[0].read_any(name).astype(np.float32)
+    if array.ndim != 2 or not all(np.array_equal(x.read_any(name), array) for x in folds):
+        raise ValueError(f"the folds' {name} are not one matrix")
+    return array
+
+
+def _emit_splines(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
+    inputs, n_outputs, knots = rows.spec.inputs, rows.spec.n_outputs, _shared(folds, "knots")
+    shapes = {"weights": (knots.size + sum(inputs.cardinalities), n_outputs), "bias": (n_outputs,)}
+    weights, bias = (
+        np.float32(factor) * np.sum([fold.read(name, *shape) for fold in folds], axis=0)
+        for name, shape in shapes.items()
+    )
+    knots = knots.reshape(inputs.n_numbers, knots.shape[1])
+    hinges = rows.numbers and (rows.numbers.reshape(0, 0, 1) - knots).op("Relu")
+    return _line(hinges and hinges.reshape(0, knots.size), rows, weights, bias)
+
+
+def _emit_kernel(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
+    """The squared distances to all folds' landmarks are one line, but for the numbers' squares."""
+    n, n_outputs = rows.spec.inputs.n_numbers, rows.spec.n_outputs
+    landmarks, width = _shared(folds, "landmarks").T, n + sum(rows.spec.inputs.cardinalities)
+    size = landmarks.shape[1]
+    squares = np.stack([fold.read("scales", width) ** 2 for fold in folds], axis=1)
+    slopes = np.float32(np.arange(width) >= n)[:, None] - 2 * landmarks  # 1 is its own square
+    weights = (squares[:, :, None] * slopes[:, None]).reshape(width, -1)
+    x = _line(rows.numbers, rows, weights, (squares.T @ landmarks**2).ravel())
+    if rows.numbers:
+        own = ((rows.numbers * rows.numbers) @ squares[:n]).reshape(0, len(folds), 1)
+        x = (x.reshape(0, len(folds), size) + own).reshape(0, len(folds) * size)
+    duals = np.vstack([fold.read("weights", size, n_outputs) for fold in folds])
+    bias = sum(fold.read("bias", n_outputs) for fold in folds)
+    kernel = x.op("Relu").op("Sqrt").op("Neg").op("Exp")
+    return kernel @ (np.float32(factor) * duals) + np.float32(factor) * bias
+
+
 def _emit_trend(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
     """A line, plus any trees; of the logarithm if the fold has `exp`."""
     assert rows.trends
@@ -61,12 +111,7 @@ def _emit_trend(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
     answers = []
     for fold in folds:
         weights = fold.read("line.weights", n + sum(sizes), n_outputs)
-        x = trends @ weights[:n] + fold.read("line.bias", n_outputs)
-        if rows.categories:
-            codes = rows.categories + np.cumsum([n, *sizes[:-1]])
-            x += x.graph.op(
-                "MatMul", np.ones(len(sizes), np.float32), x.graph.op("Gather", weights, codes)
-            )
+        x = _line(trends, rows, weights, fold.read("line.bias", n_outputs))
         if fold.has("roots"):
             x += emit_trees(rows, [fold], 1.0)
         if fold.has("exp"):
@@ -87,6 +132,8 @@ EMITTERS: dict[str, Callable[[GraphRows, list[Weights], float], Value]] = {
     NETWORK: emit_networks,
     "boosted_trees": emit_trees,
     "extra_trees": _emit_extra_trees,
+    "splines": _emit_splines,
+    "kernel": _emit_kernel,
     "trend": _emit_trend,
     "log_trend": _emit_trend,
     ENTITY: _emit_effects,

@@ -35,7 +35,7 @@ class TrainingParams(Record):
     """Networks to average, each of which holds other rows out. If 1 is asked for, it learns from
     `train` alone. Under a split by time, each learns from all rows."""
     trees: bool = False
-    """Let trees answer beside the networks, if held-out rows show a gain."""
+    """Let trees, splines and a kernel answer beside the networks, if held-out rows show a gain."""
     bfloat16: bool = False
     """Train the backbone in 16 bits, on a CPU that has instructions for them."""
 

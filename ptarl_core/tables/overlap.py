@@ -27,7 +27,7 @@ def twin_chance(columns: Iterable[Values]) -> float:
         rows = once  # a few copies would make any column seem to repeat
     for column in rows:
         sizes = np.unique(column, return_counts=True)[1]
-        chance *= (sizes @ (sizes - 1)) / max(len(column) * (len(column) - 1), 1)
+        chance *= int(sizes @ (sizes - 1)) / max(len(column) * (len(column) - 1), 1)
     return chance
 
 

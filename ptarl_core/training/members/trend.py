@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.classical.base import FitData, Labelled
-from ptarl_core.classical.linear import Linear, LinearEstimator, LinearParams
+from ptarl_core.classical.base import FitData
 from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.checkpoint import Budget
@@ -14,6 +13,7 @@ from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
 from ptarl_core.training.members.base import Fitted, Member
 from ptarl_core.training.members.boosted_trees import boost_folds, sample_rows
+from ptarl_core.training.members.lines import fit_line
 
 _HALF_LIFE = 0.3  # of the time that the rows span
 _PENALTY = 1.0
@@ -69,17 +69,7 @@ def _line(data: TrainingData, fold: Fold, number: int) -> tuple[Arrays, FitData]
         trends = encoded.numbers[:, train.x.numbers.shape[1] :]
         return Encoded(trends, data.encoder.plain_of(encoded).categories)
 
-    # The libraries want a row of every class, which may weigh next to nothing.
-    absent = np.setdiff1d(np.arange(part.n_outputs * part.has_classes), train.y)
-    learned = Labelled(
-        inputs(np.resize(rows, len(rows) + len(absent))),
-        np.append(train.y, absent).astype(train.y.dtype),
-        np.append(weights / weights.mean(), np.full(len(absent), 0.1)),
-    )
-    loss = part.loss if part.loss == "poisson" else None
-    as_line = replace(part, train=learned, validation=None, loss=loss)
-    line = Linear().fit(as_line, LinearParams(l2=_PENALTY)).estimator
-    assert isinstance(line, LinearEstimator)
+    line = fit_line(replace(part, train=replace(train, x=inputs(rows))), _PENALTY)
     held = part.validation and replace(part.validation, offsets=line.sums(inputs(fold.choosing)))
     part = replace(part, train=replace(train, offsets=line.sums(inputs(rows))), validation=held)
     arrays = {name: line.arrays()[name].astype(np.float32) for name in ("weights", "bias")}
