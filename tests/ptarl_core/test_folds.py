@@ -251,10 +251,13 @@ def test_where_lightgbm_cannot_load_the_rest_goes_on(monkeypatch):
 
 
 def test_trees_that_are_no_trees_are_refused():
-    model = trained("binary")[0]
-    predictor, arrays = model.predictor, dict(model.predictor.scorer.arrays)
+    data, budget = data_of(mixed_csv("binary")), Budget.start(np.inf, None, None)
+    predictor = weigh(
+        data, fit_members(data, [boosted_trees.BoostedTrees()], budget), budget
+    ).predictor
+    arrays = dict(predictor.scorer.arrays)
     name = next(name for name in arrays if name.endswith("children"))
     arrays[name] = np.where(arrays[name] < 0, 0, arrays[name])  # every leaf leads back
     broken = Predictor(predictor.spec, predictor.encoder, GraphScorer(predictor.spec, arrays))
     with pytest.raises(ModelFileError, match="trees are malformed"):
-        Model.from_bytes(Model(broken, model.card).to_bytes())
+        Model.from_bytes(Model(broken, trained("binary")[0].card).to_bytes())
