@@ -12,8 +12,10 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+
 from tests.system.processes import Service, run_ptarl
-from tests.toys import mixed_csv
+from tests.toys import as_csv, mixed_csv
 
 TINY = {"n_blocks": 1, "d_block": 8, "d_estimator": 4, "n_bins": 4, "n_prototypes": 3}
 NETWORKS = {
@@ -37,6 +39,12 @@ METHODS = {
     },
     "linear": {},
 }
+
+
+def smooth_csv(n_rows):
+    x = np.random.default_rng(0).normal(size=(8, n_rows)).round(3)
+    y = 2 * np.sin(x[:3].sum(axis=0)) + np.abs(x[3:]).sum(axis=0)
+    return as_csv({f"x{i}": cells for i, cells in enumerate(x)} | {"y": y})
 
 
 def record(api, folder):
@@ -149,6 +157,16 @@ def record(api, folder):
             api.ok("POST", f"/v1/monitors/{name}/labels", content=mixed_csv(task, 20, seed=2))
             for part in ("", "/rows", "/report"):
                 note("GET", f"/v1/monitors/{name}{part}")
+    if "/v1/audit" in document["paths"]:  # from folder 7 on
+        tiny = {"max_epochs": 2, "params": own | {"n_folds": 2, "trees": True}}
+        model = api.train(smooth_csv(400), name="smooth", **tiny)
+        assert {"splines", "kernel"} <= model["blend"].keys(), model["blend"]
+        note("POST", "/v1/models/smooth/predict?segment=true&coordinates=true", smooth_csv(6))
+        api.ok("PUT", "/v1/pipelines/tabm", json={"approval": True})
+        run = api.ok("POST", "/v1/pipelines/tabm/runs", 202)
+        assert api.ok("GET", f"/v1/pipelines/tabm/runs/{run['id']}?wait=120")["outcome"]
+        for path in ("pipelines", "pipelines/tabm/runs", "audit?action=alias.set"):
+            note("GET", f"/v1/{path}")
     for path in (
         "datasets",
         "jobs",

@@ -33,7 +33,7 @@ def recorded(folder):
 
 def assert_holds(now, then, place=""):
     """Fields may have been added; numbers may differ as two CPUs' do."""
-    if "/report" in str(place) and place.endswith(".columns"):
+    if "/report" in str(place) and place.endswith(".columns") and "importance" not in str(then):
         now, then = ({column["name"]: column for column in x} for x in (now, then))  # now ranked
         for date in ("day", "when"):  # whose later values no longer count
             assert now[date]["score"] <= then[date].pop("score") + 1e-9
@@ -41,7 +41,8 @@ def assert_holds(now, then, place=""):
         now, then = (
             [sum(p[name] for p in x) for name in ("n_rows", "n_labelled")] for x in (now, then)
         )
-    if str(place).endswith("/prototypes.prototypes") and now[0]["kind"] == "segment":
+    is_cards = str(place).endswith("/prototypes.prototypes")
+    if is_cards and now[0]["kind"] == "segment" and "n_rows" not in then[0]:
         assert sum(card["n_rows"] for card in now) == 80  # counted again, by their rules
         then = [{x: card[x] for x in ("index", "vector", "output", "share")} for card in then]
     if isinstance(then, dict):
