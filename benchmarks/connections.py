@@ -2,7 +2,8 @@
 
 The yardstick is psql's \\copy of the same rows, to a file and from it. A job's time is all of it:
 an import also profiles and stores the dataset, and a write also reads it and predicts, with one
-tree. Linux only: memory is read from /proc.
+tree. The worker has trained nothing, so it has not loaded torch. Linux only: memory is read
+from /proc.
 """
 
 import argparse
@@ -15,8 +16,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.processes import memory_mb, postgres, ptarl_service
-from benchmarks.runs import print_table
+from benchmarks.runs import print_table, read_table
 from ptarl_client import Client, ServiceWarning
+from ptarl_core.config import TrainConfig
+from ptarl_core.training import train
 
 _COLUMNS = {
     "id": "i",
@@ -68,8 +71,11 @@ def measure(url: str, folder: Path, client: Client, pid: int, n_rows: int) -> li
     cells = ", ".join(f"{cell} AS {name}" for name, cell in _COLUMNS.items())
     psql(f"CREATE TABLE source AS SELECT {cells} FROM generate_series(1, {n_rows}) i")
     psql("VACUUM source")
-    sample = client.import_dataset("warehouse", query="SELECT y, x0, x1 FROM source LIMIT 1000")
-    model, worker = client.train(sample, "y", algorithm="cart"), job_process(pid)
+    client.import_dataset("warehouse", query="SELECT y FROM source LIMIT 1")  # starts the worker
+    psql("\\copy (SELECT y, x0, x1 FROM source LIMIT 1000) TO sample.csv csv header")
+    config = TrainConfig(target="y", algorithm="cart")
+    tree = train(read_table(folder / "sample.csv", config), config)
+    model, worker = client.import_model(tree.to_bytes()), job_process(pid)
     keep = [name for name in _COLUMNS if name != "y"]
     destination = {"connection": "warehouse", "table": "scores"}
     return [

@@ -3,11 +3,11 @@
 import logging
 import os
 import re
+import sys
 from contextlib import ExitStack, suppress
 
-import torch
-
 from app.errors import DatabaseUnavailableError, ServiceError, StorageFullError, is_disk_full
+from app.memory import release_memory
 from app.settings import Settings
 from app.store.actors import Actor, acting
 from app.store.attempts import Attempt, FencedError, GiveUpError
@@ -15,7 +15,7 @@ from ptarl_core.base import first_line
 from ptarl_core.errors import DeviceError, PTaRLError
 from worker.context import JobContext
 from worker.heartbeat import Heartbeat
-from worker.kinds import KINDS
+from worker.kinds import work_of
 from worker.retry import with_retry
 
 log = logging.getLogger(__name__)
@@ -38,8 +38,10 @@ def run_attempt(attempt: Attempt, settings: Settings, worker_device: str) -> Non
             _conclude(JobContext(attempt, heartbeat, settings, device, resources), gpu_errors)
     finally:
         heartbeat.stop()
+        release_memory()
         try:
-            torch.cuda.empty_cache()
+            if torch := sys.modules.get("torch"):
+                torch.cuda.empty_cache()
         except RuntimeError as error:
             gpu_errors.append(error)
         if gpu_errors:
@@ -56,7 +58,7 @@ def _conclude(context: JobContext, gpu_errors: list[Exception]) -> None:
             raise DeviceError(
                 "The job asks for device cuda, and its worker has no GPU. Use auto or cpu."
             )
-        store = KINDS[attempt.job.kind](context)
+        store = work_of(attempt.job.kind)(context)
         with_retry(heartbeat.beat)
         with_retry(store)
         return
@@ -85,9 +87,8 @@ def _is_from_cuda(error: Exception) -> bool:
 
 def _diagnose(error: Exception) -> tuple[str, str]:
     words = str(error)
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or (
-        "allocate memory" in words or "bad_alloc" in words
-    ):
+    is_torchs = type(error).__name__ == "OutOfMemoryError"
+    if isinstance(error, MemoryError) or is_torchs or re.search("allocate memory|bad_alloc", words):
         return "out_of_memory", _OUT_OF_MEMORY
     if _is_from_cuda(error):
         return DeviceError.code, (

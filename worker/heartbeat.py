@@ -12,8 +12,7 @@ from app.settings import Settings
 from app.store.attempts import Attempt, FencedError, GiveUpError
 from app.store.tables import Document
 from ptarl_core.base import EpochRecord
-from ptarl_core.config import Trial
-from ptarl_core.training import SearchCallback
+from ptarl_core.config import SearchCallback, Trial
 from worker.retry import with_retry
 
 _BEAT_S = 0.5

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from worker.context import JobContext, Store
 from worker.importing import fetch
 from worker.scoring import score
-from worker.training import train_one, tune
 
-KINDS: dict[str, Callable[[JobContext], Store]] = {
-    "train": train_one,
-    "tune": tune,
-    "score": score,
-    "import": fetch,
-}
+
+def work_of(kind: str) -> Callable[[JobContext], Store]:
+    """Only training loads torch, which more than doubles a worker's memory."""
+    if work := {"score": score, "import": fetch}.get(kind):
+        return work
+    from worker.training import train_one, tune
+
+    return tune if kind == "tune" else train_one

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,9 +12,10 @@ from celery.loaders.app import AppLoader
 from kombu.transport.sqlalchemy import Transport as EmbeddedTransport
 
 from app.broker import RUN_JOB, is_embedded, make_celery
+from app.errors import NotFoundError
 from app.logs import configure_logging
 from app.settings import Settings, load_settings
-from app.store import attempts
+from app.store import attempts, jobs
 from app.store.database import Database
 
 
@@ -49,8 +51,11 @@ def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
 @shared_task(name=RUN_JOB, bind=True)
 def run_job(task: Any, job_id: str) -> None:
     from worker.attempt import run_attempt
+    from worker.kinds import work_of
 
     settings, database = _connect()
+    with suppress(NotFoundError):  # its libraries load before the lease and the time limit begin
+        work_of(jobs.get(database, job_id).kind)
     conf = task.app.conf
     if attempt := attempts.claim(database, job_id, conf.ptarl_worker_id, settings.lease_s):
         run_attempt(attempt, settings, conf.ptarl_device)
@@ -71,7 +76,7 @@ def _set_up_logging(**_: Any) -> None:
 def _prepare_child(**_: Any) -> None:
     _set_up_logging()
     threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
-    import worker.attempt  # noqa: F401 - so that the first job does not wait for torch
+    import worker.attempt  # noqa: F401 - so that the first job does not wait for it
 
 
 def _end_with_parent(parent: int) -> None:

@@ -2,7 +2,7 @@
 
 from ptarl_core.config.comparison import CompareConfig
 from ptarl_core.config.resolved import ResolvedConfig
-from ptarl_core.config.search import SearchConfig, Trial, open_space
+from ptarl_core.config.search import SearchCallback, SearchConfig, Trial, open_space
 from ptarl_core.config.sizing import check_size
 from ptarl_core.config.training import Algorithm, ModelAlgorithm, TrainConfig
 from ptarl_core.networks.spec import CUSTOM_BACKBONE
@@ -13,6 +13,7 @@ __all__ = [
     "CompareConfig",
     "ModelAlgorithm",
     "ResolvedConfig",
+    "SearchCallback",
     "SearchConfig",
     "TrainConfig",
     "Trial",

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from ptarl_core.base.callback import Callback
 from ptarl_core.base.ranking import Metric
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import SearchSpace
@@ -27,6 +28,11 @@ class Trial(Record):
     validation_score: float | None
     seconds: float
     error: str | None
+
+
+class SearchCallback(Callback):
+    def trial_ended(self, trials: list[Trial]) -> None:
+        """Called before that trial's `epoch_ended` and checkpoint."""
 
 
 def open_space(config: TrainConfig) -> SearchSpace:

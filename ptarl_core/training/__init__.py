@@ -3,6 +3,6 @@
 from ptarl_core.training.blend import blend_models
 from ptarl_core.training.report.leaderboard import leaderboard_entry
 from ptarl_core.training.run import fit, train
-from ptarl_core.training.search import SearchCallback, run_search
+from ptarl_core.training.search import run_search
 
-__all__ = ["SearchCallback", "blend_models", "fit", "leaderboard_entry", "run_search", "train"]
+__all__ = ["blend_models", "fit", "leaderboard_entry", "run_search", "train"]

@@ -11,7 +11,7 @@ from ptarl_core.base.callback import Callback, EpochRecord
 from ptarl_core.base.devices import isolated_torch
 from ptarl_core.base.ranking import Metric, as_loss
 from ptarl_core.base.search_space import Range, SearchSpace
-from ptarl_core.config.search import MOST_TRIALS, SearchConfig, Trial, open_space
+from ptarl_core.config.search import MOST_TRIALS, SearchCallback, SearchConfig, Trial, open_space
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DivergedError
 from ptarl_core.model.file import Model
@@ -26,11 +26,6 @@ from ptarl_core.training.run import train, validate
 _USUAL_TRIALS = 20
 _RANDOM_TRIALS = 6
 _LONGEST_TRIAL = 1 / 3  # of the time limit
-
-
-class SearchCallback(Callback):
-    def trial_ended(self, trials: list[Trial]) -> None:
-        """Called before that trial's `epoch_ended` and checkpoint."""
 
 
 @dataclass(frozen=True)

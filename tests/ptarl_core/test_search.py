@@ -1,8 +1,9 @@
 import pytest
 
+from ptarl_core.config import SearchCallback
 from ptarl_core.config.search import SearchConfig
 from ptarl_core.training import run
-from ptarl_core.training.search import SearchCallback, run_search
+from ptarl_core.training.search import run_search
 from tests.toys import SMALL, prepare, toy_csv
 
 

@@ -29,8 +29,8 @@ signal.signal(signal.SIGUSR1, lambda *_: report("api"))
 if sys.orig_argv[-2:] == ["-m", "worker"]:
     atexit.register(report, "worker")
 if "spawn_main" in " ".join(sys.orig_argv):
-    import torch, worker.kinds
-    train, is_spoilt = worker.kinds.KINDS["train"], False
+    import torch, worker.training
+    train, is_spoilt = worker.training.train_one, False
 
     def train_or_fail(context):
         global is_spoilt
@@ -39,7 +39,7 @@ if "spawn_main" in " ".join(sys.orig_argv):
             raise torch.AcceleratorError("CUDA error: an illegal memory access\\nadvice")
         return train(context)
 
-    worker.kinds.KINDS["train"] = train_or_fail
+    worker.training.train_one = train_or_fail
 """
 
 
