@@ -76,11 +76,9 @@ def _shared(folds: list[Weights], name: str) -> np.ndarray:
 
 def _emit_splines(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
     inputs, n_outputs, knots = rows.spec.inputs, rows.spec.n_outputs, _shared(folds, "knots")
-    shapes = {"weights": (knots.size + sum(inputs.cardinalities), n_outputs), "bias": (n_outputs,)}
-    weights, bias = (
-        np.float32(factor) * np.sum([fold.read(name, *shape) for fold in folds], axis=0)
-        for name, shape in shapes.items()
-    )
+    shape = knots.size + sum(inputs.cardinalities), n_outputs
+    weights = reduce(add, (fold.read("weights", *shape) for fold in folds)) * np.float32(factor)
+    bias = reduce(add, (fold.read("bias", n_outputs) for fold in folds)) * np.float32(factor)
     knots = knots.reshape(inputs.n_numbers, knots.shape[1])
     hinges = rows.numbers and (rows.numbers.reshape(0, 0, 1) - knots).op("Relu")
     return _line(hinges and hinges.reshape(0, knots.size), rows, weights, bias)
@@ -99,7 +97,7 @@ def _emit_kernel(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
         own = ((rows.numbers * rows.numbers) @ squares[:n]).reshape(0, len(folds), 1)
         x = (x.reshape(0, len(folds), size) + own).reshape(0, len(folds) * size)
     duals = np.vstack([fold.read("weights", size, n_outputs) for fold in folds])
-    bias = sum(fold.read("bias", n_outputs) for fold in folds)
+    bias = reduce(add, (fold.read("bias", n_outputs) for fold in folds))
     kernel = x.op("Relu").op("Sqrt").op("Neg").op("Exp")
     return kernel @ (np.float32(factor) * duals) + np.float32(factor) * bias
 
