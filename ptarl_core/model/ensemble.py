@@ -90,7 +90,7 @@ def _emit_kernel(rows: GraphRows, folds: list[Weights], factor: float) -> Value:
     landmarks, width = _shared(folds, "landmarks").T, n + sum(rows.spec.inputs.cardinalities)
     size = landmarks.shape[1]
     squares = np.stack([fold.read("scales", width) ** 2 for fold in folds], axis=1)
-    slopes = np.float32(np.arange(width) >= n)[:, None] - 2 * landmarks  # 1 is its own square
+    slopes = (np.arange(width) >= n)[:, None] - 2 * landmarks  # a category's 1 is its own square
     weights = (squares[:, :, None] * slopes[:, None]).reshape(width, -1)
     x = _line(rows.numbers, rows, weights, (squares.T @ landmarks**2).ravel())
     if rows.numbers:
