@@ -5,6 +5,7 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array, hstack
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
@@ -80,7 +81,8 @@ class Linear(Method):
         if data.loss == "poisson":
             model = PoissonRegressor(alpha=penalty / len(data.train.y), max_iter=500)
             flags["is_rate"] = np.array([True])
-        with warnings.catch_warnings():
+        # NumPy's and SciPy's threads spin against each other, which is many times slower than one.
+        with warnings.catch_warnings(), threadpool_limits(1, "blas"):
             warnings.simplefilter("ignore")  # the validation rows judge a fit that stopped early
             model.fit(matrix, data.train.y, data.train.weights)
         weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
