@@ -57,11 +57,12 @@ class Folds:
         else:
             learned = [plan.rows["train"]]
             answered = [(0, part, plan.rows[part]) for part in ("validation", "test")]
+        at = plan.changed_at
         if plan.split.by == "group":
             answered += [(fold, "known", rows) for fold, part, rows in answered if part == "test"]
-        elif at := plan.changed_at:
+        elif at:
             answered += [(fold, "known", x[x < at]) for fold, part, x in answered if part == "test"]
-        if at := plan.changed_at:
+        if at:
             older = [(k, "train", x[x < at]) for k, part, x in answered if part == "validation"]
             answered = [(k, p, x[x >= at] if p in _SCORED else x) for k, p, x in answered] + older
         return cls._of(learned, answered, [plan.labelled_rows()] * n_refits, plan)

@@ -1,6 +1,6 @@
 """A line on the Laplace kernel to landmarks, with distances by the columns that matter.
 
-The columns' scales are those of a diagonal recursive feature machine (Radhakrishnan et al. 2024).
+The columns' scales are those of a diagonal recursive feature machine.
 """
 
 from dataclasses import replace

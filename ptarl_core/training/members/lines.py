@@ -15,7 +15,7 @@ _MOST_ROWS, _MOST_INPUTS = 10_000, 500
 
 
 def is_small(data: TrainingData) -> bool:
-    """Beyond this the networks learn all that a line can. Under a split by time, `Trend` is one."""
+    """Small enough for dense features. Under a split by time, `Trend` is the line."""
     plain = data.encoder.plain
     return (
         data.config.loss not in ("poisson", "quantile")
