@@ -1,6 +1,7 @@
 """The default model: a network for each fold, and trees where they help."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,7 @@ from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.members import boosted_trees
+from ptarl_core.training.plan import plan_run
 from ptarl_core.training.run import fit, train
 from ptarl_core.training.trained import fit_members, weigh
 from tests.onnx_client import run_onnx
@@ -248,6 +250,16 @@ def test_where_lightgbm_cannot_load_the_rest_goes_on(monkeypatch):
     card = fit(table, config, device="cpu").model.card
     assert "boosted_trees" not in (card.blend or {})
     assert any(text.startswith("LightGBM could not be loaded") for text in card.warnings)
+
+
+def test_where_lightgbm_cannot_load_a_changed_join_weighs_its_rows_alike(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(2, 600))
+    table, config = prepare(as_csv({"x": x[0], "y": x[0] + x[1] + 5 * (np.arange(600) >= 400)}))
+    table = replace(table, part_starts=[400])
+    assert plan_run(table, config).older_weight < 1
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    plan = plan_run(table, config)
+    assert (plan.changed_at, plan.older_weight) == (400, 1)
 
 
 def test_trees_that_are_no_trees_are_refused():
