@@ -46,6 +46,11 @@ def make_celery(url: str, *, publisher: bool, loader: type | None = None) -> Cel
     return celery
 
 
+def parts_queue(on_gpu: bool) -> str:
+    """Apart from the jobs' queues. A worker takes from each in turn, so parts starve no job."""
+    return "gpu-parts" if on_gpu else "cpu-parts"
+
+
 def is_embedded(url: str) -> bool:
     return url.startswith("sqla+")
 

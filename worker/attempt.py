@@ -58,7 +58,7 @@ def _conclude(context: JobContext, gpu_errors: list[Exception]) -> None:
             raise DeviceError(
                 "The job asks for device cuda, and its worker has no GPU. Use auto or cpu."
             )
-        store = work_of(attempt.job.kind)(context)
+        store = work_of(attempt.job)(context)
         with_retry(heartbeat.beat)
         with_retry(store)
         return

@@ -13,6 +13,7 @@ from app.store.attempts import Attempt, FencedError, GiveUpError
 from app.store.tables import Document
 from ptarl_core.base import EpochRecord
 from ptarl_core.config import SearchCallback, Trial
+from worker.helpers import helpers_of
 from worker.retry import with_retry
 
 _BEAT_S = 0.5
@@ -26,6 +27,7 @@ class Heartbeat(Periodic, SearchCallback):
     def __init__(self, attempt: Attempt, settings: Settings) -> None:
         super().__init__("heartbeat", min(_BEAT_S, settings.beat_s), self._watch)
         self._attempt, self._checkpoint_interval_s = attempt, settings.checkpoint_interval_s
+        self.helpers = helpers_of(attempt, settings)
         self._unsent: dict[int, Document] = {}
         self._n_epochs = attempt.n_epochs_before
         self._latest = attempt.job.progress

@@ -74,9 +74,10 @@ def run(queues: str | None, *, supervised: bool) -> int:
     signals.worker_shutting_down.connect(presence.drain)
     # Redis needs the stock gossip, mingle and heartbeat, or a restart of it leaves us deaf.
     alone = is_embedded(settings.broker())
+    helping = None if alone else identity.queue_of_parts
     consumer = celery.Worker(
         hostname=f"{identity.id}@{identity.hostname}",
-        queues=identity.queues,
+        queues=identity.queues + ([helping] if helping else []),
         quiet=True,
         without_gossip=alone,
         without_mingle=alone,

@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -12,10 +11,9 @@ from celery.loaders.app import AppLoader
 from kombu.transport.sqlalchemy import Transport as EmbeddedTransport
 
 from app.broker import RUN_JOB, is_embedded, make_celery
-from app.errors import NotFoundError
 from app.logs import configure_logging
 from app.settings import Settings, load_settings
-from app.store import attempts, jobs
+from app.store import attempts
 from app.store.database import Database
 
 
@@ -54,8 +52,9 @@ def run_job(task: Any, job_id: str) -> None:
     from worker.kinds import work_of
 
     settings, database = _connect()
-    with suppress(NotFoundError):  # its libraries load before the lease and the time limit begin
-        work_of(jobs.get(database, job_id).kind)
+    if (job := attempts.peek(database, job_id)) is None:
+        return
+    work_of(job)  # its libraries load before the lease and the time limit begin
     conf = task.app.conf
     if attempt := attempts.claim(database, job_id, conf.ptarl_worker_id, settings.lease_s):
         run_attempt(attempt, settings, conf.ptarl_device)

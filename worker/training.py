@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from app.errors import NotFoundError
 from app.store import jobs
+from app.store.tables import JobRow
 from ptarl_core.config import SearchConfig, TrainConfig
 from ptarl_core.model import Model
-from ptarl_core.training import blend_models, leaderboard_entry, run_search, train
+from ptarl_core.training import Helper, blend_models, leaderboard_entry, run_search, train
 from worker.context import JobContext, Store
+from worker.helping import Doer
 from worker.retry import with_retry
 
 
@@ -22,7 +24,7 @@ def train_one(context: JobContext) -> Store:
         table = context.table(candidates[0].card.config)
         model = blend_models(table, candidates, context.heartbeat.poll)
     else:
-        table = context.table(config := TrainConfig(**job.config))
+        table = context.table(config := _config(job))
         model = train(
             table,
             config,
@@ -51,9 +53,8 @@ def _candidates(context: JobContext) -> list[Model]:
 
 
 def tune(context: JobContext) -> Store:
-    fields = dict(context.attempt.job.config)
-    options = SearchConfig(**{name: fields.pop(name) for name in SearchConfig.model_fields})
-    config = TrainConfig(**fields)
+    fields, config = context.attempt.job.config, _config(context.attempt.job)
+    options = SearchConfig(**{name: fields[name] for name in SearchConfig.model_fields})
     found = run_search(
         context.table(config),
         config,
@@ -65,3 +66,15 @@ def tune(context: JobContext) -> Store:
     context.heartbeat.trial_ended(found.trials)
     best = {"best_trial": found.best_trial, "params": found.trials[found.best_trial].params}
     return context.storing(found.model, {"metric": found.metric, **best})
+
+
+def prepare_helper(context: JobContext) -> Doer:
+    assert context.attempt.parent
+    config = _config(context.attempt.parent)
+    helper = Helper(context.table(config), config)
+    return lambda context, request: helper.do(request, context.device, context.heartbeat.poll)
+
+
+def _config(job: JobRow) -> TrainConfig:
+    fields = job.config.items()
+    return TrainConfig(**{k: value for k, value in fields if k not in SearchConfig.model_fields})

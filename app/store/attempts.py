@@ -14,9 +14,9 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from app.errors import NotFoundError
-from app.store import blobs, datasets, models, transitions
+from app.store import blobs, datasets, lookup, models, transitions
 from app.store.database import Database, Now
-from app.store.tables import COMPARE, Document, Epoch, JobRow, WorkerRow, utc_now
+from app.store.tables import COMPARE, PART, Document, Epoch, JobRow, WorkerRow, utc_now
 from ptarl_core.tables import ReadOptions, TableInfo
 
 
@@ -32,6 +32,12 @@ class GiveUpError(Exception):
 class Orders:
     cancel: bool
     hand_back: bool
+
+
+def peek(database: Database, job_id: str) -> JobRow | None:
+    """The job or part, if it is waiting."""
+    with database.read() as session:
+        return session.scalar(select(JobRow).where(JobRow.id == job_id, JobRow.status == "queued"))
 
 
 def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "Attempt | None":
@@ -55,7 +61,9 @@ def claim(database: Database, job_id: str, worker_id: str, lease_s: float) -> "A
         )
         if job is None:
             return None
-        parent = transitions.start_candidate(session, job) if job.parent_id else None
+        parent = lookup.find(session, JobRow, job.parent_id) if job.parent_id else None
+        if parent and job.kind != PART:
+            transitions.start_candidate(session, job, parent)
         # What came after the checkpoint will be done again.
         checkpoint = job.checkpoint or {"n_epochs": 0, "progress": None}
         session.execute(
@@ -78,7 +86,7 @@ class Attempt:
 
     def beat(self, epochs: dict[int, Document], trials: Document | None = None) -> Orders:
         """Renews the lease and stores new epochs, by their numbers. It is safe to repeat."""
-        with self._fenced() as (session, job):
+        with self.fenced() as (session, job):
             job.lease_ends_at = Now() + self.lease_s
             if trials:
                 job.trials = trials
@@ -96,7 +104,7 @@ class Attempt:
     def save_checkpoint(self, data: bytes, n_epochs: int, progress: Document | None) -> None:
         with (
             blobs.staged(self.database, io.BytesIO(data)) as blob,
-            self._fenced() as (session, job),
+            self.fenced() as (session, job),
         ):
             blob.seal(session)
             earlier, job.checkpoint_blob_id = job.checkpoint_blob_id, blob.id
@@ -106,7 +114,7 @@ class Attempt:
 
     def start_over(self) -> None:
         """Forgets the checkpoint, and the epochs that led to it."""
-        with self._fenced() as (session, job):
+        with self.fenced() as (session, job):
             earlier, job.checkpoint_blob_id = job.checkpoint_blob_id, None
             job.checkpoint = job.progress = job.resumed_from = job.trials = None
             session.execute(delete(Epoch).where(Epoch.job_id == job.id))
@@ -116,7 +124,7 @@ class Attempt:
         """The model, its metrics and the job's end commit together."""
         with (
             blobs.staged(self.database, io.BytesIO(model_file)) as blob,
-            self._fenced() as (session, job),
+            self.fenced() as (session, job),
         ):
             if job.cancel_requested:
                 raise GiveUpError
@@ -126,13 +134,13 @@ class Attempt:
 
     def succeed_with_output(self, file: IO[bytes], n_rows: int, warnings: list[str]) -> None:
         """It is too late to cancel: the rows may be in a destination, or a monitor's log."""
-        with blobs.staged(self.database, file) as blob, self._fenced() as (session, job):
+        with blobs.staged(self.database, file) as blob, self.fenced() as (session, job):
             blob.seal(session)
             job.output_blob_id, job.warnings, job.result = blob.id, warnings, {"n_rows": n_rows}
             transitions.end(session, job, "succeeded")
 
     def succeed_with_dataset(self, file: IO[bytes], options: ReadOptions, info: TableInfo) -> None:
-        with blobs.staged(self.database, file) as blob, self._fenced() as (session, job):
+        with blobs.staged(self.database, file) as blob, self.fenced() as (session, job):
             if job.cancel_requested:
                 raise GiveUpError
             datasets.add(session, job.dataset_id, job.config["name"], blob, options, info)
@@ -140,16 +148,16 @@ class Attempt:
             transitions.end(session, job, "succeeded")
 
     def fail(self, code: str, detail: str) -> None:
-        with self._fenced() as (session, job):
+        with self.fenced() as (session, job):
             transitions.end(session, job, "failed", {"code": code, "detail": detail})
 
     def give_up(self) -> None:
         """Ends a job that was cancelled; hands any other back to the queue."""
-        with self._fenced() as (session, job):
+        with self.fenced() as (session, job):
             transitions.requeue(session, job)
 
     @contextmanager
-    def _fenced(self) -> Iterator[tuple[Session, JobRow]]:
+    def fenced(self) -> Iterator[tuple[Session, JobRow]]:
         ours = (
             JobRow.id == self.job.id,
             JobRow.attempt == self.job.attempt,

@@ -7,7 +7,7 @@ from app.errors import ConflictError
 from app.store import actors, audit, blobs, idempotency, lookup
 from app.store.database import Database
 from app.store.idempotency import Once
-from app.store.tables import ACTIVE, ID_PATTERN, DatasetRow, JobRow, new_id
+from app.store.tables import ACTIVE, ID_PATTERN, PART, DatasetRow, JobRow, new_id
 from ptarl_core.tables import ReadOptions, TableInfo
 
 MAX_NAME_LENGTH = 200
@@ -79,7 +79,9 @@ def remove(database: Database, dataset_id: str) -> None:
     with database.write() as session:
         dataset = lookup.find(session, DatasetRow, dataset_id, lock=True)
         actors.require_author(dataset)
-        users = select(JobRow.id).where(JobRow.dataset_id == dataset_id, JobRow.status.in_(ACTIVE))
+        users = select(JobRow.id).where(
+            JobRow.dataset_id == dataset_id, JobRow.status.in_(ACTIVE), JobRow.kind != PART
+        )
         if job_id := session.scalar(users.limit(1)):
             raise ConflictError(
                 f"Job {job_id} is using this dataset. Cancel it, or wait for its end."

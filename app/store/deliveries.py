@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from app.store import transitions
 from app.store.database import Database, Now
-from app.store.tables import COMPARE, JobRow, WorkerRow
+from app.store.tables import COMPARE, PART, JobRow, WorkerRow
 
 MAX_LOSSES = 3
 _AT_ONCE = 100
@@ -20,10 +20,13 @@ class Waiting(NamedTuple):
 
 
 def waiting(database: Database, *, stale_after_s: float) -> list[Waiting]:
-    """Queued jobs with no message, or an old one; the oldest first."""
+    """Queued jobs with no message, or an old one; the oldest first.
+
+    A part gets one message, from its job, which does it itself if nothing comes of that.
+    """
     is_due = JobRow.published_at.is_(None) | (JobRow.published_at < Now() - stale_after_s)
     query = select(JobRow.id, JobRow.device, JobRow.published_at).where(
-        JobRow.status == "queued", JobRow.kind != COMPARE, is_due
+        JobRow.status == "queued", JobRow.kind.not_in((COMPARE, PART)), is_due
     )
     query = query.order_by(JobRow.published_at.is_not(None), JobRow.position).limit(_AT_ONCE)
     with database.read() as session:

@@ -32,6 +32,7 @@ class JobLog:
         self._monitor = None
         with suppress(NotFoundError):
             self._monitor = monitors.get(database, row.name or "")
+        self.has_monitor = self._monitor is not None
         self._baseline = Baseline.of(model) if self._monitor else None
         self.id_column: str | None = self._monitor.config["id_column"] if self._monitor else None
         extras = [column.name for column in self._baseline.extras] if self._baseline else []

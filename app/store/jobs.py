@@ -10,7 +10,17 @@ from app.errors import ConflictError, QueueFullError
 from app.store import actors, audit, blobs, idempotency, lookup, models, transitions
 from app.store.database import Database
 from app.store.idempotency import Once
-from app.store.tables import ACTIVE, COMPARE, DatasetRow, Document, Epoch, JobRow, ModelRow, new_id
+from app.store.tables import (
+    ACTIVE,
+    COMPARE,
+    PART,
+    DatasetRow,
+    Document,
+    Epoch,
+    JobRow,
+    ModelRow,
+    new_id,
+)
 
 
 @dataclass(frozen=True)
@@ -68,20 +78,28 @@ def n_queued(database: Database) -> int:
 
 def _n_queued(session: Session) -> int:
     """Of every project, since they share the queue."""
-    waiting = select(func.count()).where(JobRow.status == "queued", JobRow.kind != COMPARE)
+    waiting = select(func.count()).where(
+        JobRow.status == "queued", JobRow.kind.not_in((COMPARE, PART))
+    )
     with actors.acting(actors.SERVICE):
         return session.scalars(waiting).one()
 
 
 def get(database: Database, job_id: str) -> JobRow:
     with database.read() as session:
-        return lookup.find(session, JobRow, job_id)
+        return lookup.find(session, JobRow, _of_a_job(job_id))
+
+
+def _of_a_job(job_id: str) -> str:
+    if job_id.startswith(f"{PART}_"):
+        raise lookup.not_found(JobRow, job_id)
+    return job_id
 
 
 def page(
     database: Database, limit: int, cursor: int | None, **equal: str | None
 ) -> lookup.RowPage[JobRow]:
-    where = []
+    where = [JobRow.kind != PART]
     if equal.get("parent_id") == "none":
         where, equal["parent_id"] = [JobRow.parent_id.is_(None)], None
     return lookup.page(database, JobRow, limit, cursor, *where, *lookup.matching(JobRow, equal))
@@ -99,6 +117,7 @@ def deleted_children(comparison: JobRow) -> list[JobRow]:
 
 def count_by_status(database: Database) -> dict[tuple[str, str], int]:
     query = select(JobRow.kind, JobRow.status, func.count()).group_by(JobRow.kind, JobRow.status)
+    query = query.where(JobRow.kind != PART)
     with database.read() as session:
         return {(kind, status): count for kind, status, count in session.execute(query)}
 
@@ -106,14 +125,14 @@ def count_by_status(database: Database) -> dict[tuple[str, str], int]:
 def epochs(database: Database, job_id: str, start: int = 0) -> list[Epoch]:
     query = select(Epoch).where(Epoch.job_id == job_id, Epoch.number >= start)
     with database.read() as session:
-        lookup.find(session, JobRow, job_id)
+        lookup.find(session, JobRow, _of_a_job(job_id))
         return list(session.scalars(query.order_by(Epoch.number)))
 
 
 def cancel(database: Database, job_id: str) -> JobRow:
     """A queued job ends at once; a running one when its worker next looks."""
     with database.write() as session:
-        job = transitions.lock(session, job_id)
+        job = transitions.lock(session, _of_a_job(job_id))
         actors.require_author(job)
         if job.status in ("succeeded", "failed"):
             raise ConflictError(f"The job has already {job.status}, so there is nothing to cancel.")
@@ -130,7 +149,7 @@ def cancel(database: Database, job_id: str) -> JobRow:
 
 def remove(database: Database, job_id: str) -> None:
     with database.write() as session:
-        job = transitions.lock(session, job_id)
+        job = transitions.lock(session, _of_a_job(job_id))
         actors.require_author(job)
         if job.status in ACTIVE:
             raise ConflictError(f"The job is {job.status}. Cancel it before you delete it.")

@@ -34,6 +34,8 @@ Kind = Literal["train", "compare", "tune", "score", "import"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 COMPARE: Final = "compare"
+PART: Final = "part"
+"""The kind of a job's part, which only workers see."""
 ACTIVE = ("queued", "running")
 ID_PATTERN = re.compile(r"(ds|job|mdl|key|wrk|blob)_[0-9a-f]{20}")
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")

@@ -10,7 +10,17 @@ from sqlalchemy.orm import Session
 from app.errors import IncompatibleModelError
 from app.store import actors, blobs, lookup, models
 from app.store.database import Now
-from app.store.tables import ACTIVE, Document, JobRow, ModelRow, Status, WorkerRow, new_id, utc_now
+from app.store.tables import (
+    ACTIVE,
+    PART,
+    Document,
+    JobRow,
+    ModelRow,
+    Status,
+    WorkerRow,
+    new_id,
+    utc_now,
+)
 from ptarl_core.base import EpochRecord, as_loss
 
 _LEAST_S = 2.0  # a light candidate needs this much to load its library
@@ -34,9 +44,16 @@ def lock_parent(session: Session, job: JobRow, *, wait: bool = True) -> bool:
 
 
 def children(session: Session, job_id: str) -> list[JobRow]:
-    return list(
-        session.scalars(select(JobRow).where(JobRow.parent_id == job_id).order_by(JobRow.position))
-    )
+    """A comparison's candidates."""
+    query = select(JobRow).where(JobRow.parent_id == job_id, JobRow.kind != PART)
+    return list(session.scalars(query.order_by(JobRow.position)))
+
+
+def remove_part(session: Session, part: JobRow) -> None:
+    """A worker that is doing it learns of that at its next heartbeat, and stops."""
+    session.delete(part)
+    blobs.remove(session, part.checkpoint_blob_id)
+    blobs.remove(session, part.output_blob_id)
 
 
 def ranked(candidates: list[JobRow], metric: str) -> list[JobRow]:
@@ -50,10 +67,9 @@ def ranked(candidates: list[JobRow], metric: str) -> list[JobRow]:
     )
 
 
-def start_candidate(session: Session, job: JobRow) -> JobRow:
-    """Gives it its part of the time that is left, and returns its comparison."""
-    assert job.parent_id and job.time_weight
-    parent = lookup.find(session, JobRow, job.parent_id)
+def start_candidate(session: Session, job: JobRow, parent: JobRow) -> None:
+    """Gives it its share of the time that its comparison has left."""
+    assert job.time_weight
     parent.status, parent.started_at = "running", parent.started_at or utc_now()
     if (limit := parent.config["time_limit_s"]) and job.budget_s is None:
         left = limit - (utc_now() - parent.started_at).total_seconds()
@@ -64,7 +80,6 @@ def start_candidate(session: Session, job: JobRow) -> JobRow:
         share = min(1, n_workers * job.time_weight / (job.time_weight + sum(waiting)))
         least = min(_LEAST_S, left / (1 + len(waiting)))
         job.budget_s = max(left * share, least, 0)
-    return parent
 
 
 def end(session: Session, job: JobRow, status: Status, error: Document | None = None) -> None:
@@ -73,7 +88,10 @@ def end(session: Session, job: JobRow, status: Status, error: Document | None = 
     job.status, job.error, job.finished_at = status, error, utc_now()
     job.lease_ends_at = job.checkpoint_blob_id = job.checkpoint = None
     blobs.remove(session, checkpoint)
-    if job.parent_id:
+    parts = select(JobRow).where(JobRow.parent_id == job.id, JobRow.kind == PART)
+    for part in session.scalars(parts.with_for_update()).all():
+        remove_part(session, part)
+    if job.parent_id and job.kind != PART:
         with actors.acting(actors.Actor.of(job)):  # it may be the dispatcher that ends it
             _advance_comparison(session, lookup.find(session, JobRow, job.parent_id))
 

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import case, delete, select
 
+from app.broker import parts_queue
 from app.store.database import Database, Now
-from app.store.tables import JobRow, WorkerRow
+from app.store.tables import PART, JobRow, WorkerRow
 from ptarl_core.base import Record
 
 _FORGOTTEN_AFTER_S = 3600
@@ -19,13 +20,21 @@ class Identity(Record):
     queues: list[str]
     started_at: datetime
 
-
-class Worker(Identity):
-    job_ids: list[str]
-
     @property
     def has_gpu(self) -> bool:
         return self.device != "cpu"
+
+    @property
+    def queue_of_parts(self) -> str | None:
+        """A worker with a GPU helps only with parts that need one."""
+        return (
+            parts_queue(self.has_gpu) if ("gpu" if self.has_gpu else "cpu") in self.queues else None
+        )
+
+
+class Worker(Identity):
+    job_ids: list[str]
+    """With a job that it is doing a part of."""
 
 
 def announce(database: Database, identity: Identity, lease_s: float, *, draining: bool) -> None:
@@ -40,9 +49,10 @@ def leave(database: Database, worker_id: str) -> None:
 
 def live(database: Database) -> list[Worker]:
     query = select(WorkerRow).where(WorkerRow.expires_at > Now(), ~WorkerRow.draining)
+    whole = case((JobRow.kind == PART, JobRow.parent_id), else_=JobRow.id)
     with database.read() as session:
         running = session.execute(
-            select(JobRow.worker_id, JobRow.id).where(JobRow.status == "running")
+            select(JobRow.worker_id, whole).where(JobRow.status == "running")
         ).all()
         return [
             Worker(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ptarl_core.base.parts import Helpers
 from ptarl_core.base.record import Record
 
 
@@ -43,6 +44,8 @@ class EpochRecord(Record):
 class Callback:
     """Does nothing. Any method may raise to end the run."""
 
+    helpers = Helpers()
+
     def poll(self) -> None:
         """Called at every step, so it must be quick."""
 
@@ -54,3 +57,10 @@ class Callback:
 
     def offer_checkpoint(self, build: Callable[[], bytes], *, phase_ended: bool) -> None:
         """Called after each epoch and each phase. A run resumes from the bytes of `build()`."""
+
+
+class Quiet(Callback):
+    """For work that can be stopped, but reports and saves nothing."""
+
+    def __init__(self, poll: Callable[[], None]) -> None:
+        self.poll = poll  # type: ignore[method-assign]

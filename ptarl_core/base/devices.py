@@ -58,10 +58,12 @@ def _run_kernel(device: "torch.device") -> None:
     (ones @ ones).sum().item()
 
 
-def has_bfloat16() -> bool:
-    """Whether the CPU multiplies 16-bit floats itself. Emulated, they are slower than 32 bits."""
+def has_bfloat16(device: "torch.device") -> bool:
+    """Whether it multiplies 16-bit floats itself. Emulated, they are slower than 32 bits."""
     import torch
 
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
 
 

@@ -54,7 +54,7 @@ class Shape:
         )
 
 
-def resolve(config: TrainConfig, shape: Shape) -> ResolvedConfig:
+def resolve(config: TrainConfig, shape: Shape, *, for_gpu: bool = False) -> ResolvedConfig:
     """The config with nothing left open, but what a method's validation rows will choose."""
     if config.method:
         params_of_method = config.method.Params(**config.params).model_dump()

@@ -23,6 +23,8 @@ class TrainingParams(Record):
     weight_decay: float = Field(0.0, ge=0, le=10)
     batch_size: int = Field(256, ge=2, le=8192)
     """The most rows in a batch. An epoch's batches are of one size."""
+    epoch_rows: int = Field(0, ge=0, le=10**9)
+    """The most rows in an epoch; 0 for all. Several epochs then make one pass over the rows."""
     patience: int = Field(16, ge=1, le=100_000)
     """A phase ends after this many epochs with no better validation loss."""
     ema_decay: float = Field(0.0, ge=0, lt=1)
@@ -37,7 +39,7 @@ class TrainingParams(Record):
     trees: bool = False
     """Let trees, splines and a kernel answer beside the networks, if held-out rows show a gain."""
     bfloat16: bool = False
-    """Train the backbone in 16 bits, on a CPU that has instructions for them."""
+    """Train the backbone in 16 bits, on a GPU or a CPU that has instructions for them."""
 
 
 class PSpaceParams(Record):

@@ -26,7 +26,7 @@ from ptarl_core.tables.schema import (
     ColumnType,
     TableInfo,
 )
-from ptarl_core.tables.stored_rows import match_stored, stored_batches
+from ptarl_core.tables.stored_rows import match_stored, stored_batches, unread_batches
 from ptarl_core.tables.table import Table, join_tables
 from ptarl_core.tables.typed_cells import (
     OTHER_TYPE,
@@ -83,6 +83,7 @@ __all__ = [
     "rows_from_json",
     "stored_batches",
     "stored_types",
+    "unread_batches",
     "widened",
     "with_types",
     "write_cells",

@@ -1,7 +1,8 @@
 """A stored dataset's rows, read for a model a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO
 
 import pyarrow as pa
@@ -25,7 +26,20 @@ def stored_batches(
     *,
     as_arrow: bool = False,
 ) -> Iterator[ParsedRows]:
-    """`given` holds over what was given at the upload, and adds to its markers.
+    return (read() for _, read in unread_batches(file, info, spec, given, as_arrow=as_arrow))
+
+
+def unread_batches(
+    file: IO[bytes],
+    info: TableInfo,
+    spec: RowSpec,
+    given: CellOptions = NO_CELL_OPTIONS,
+    *,
+    as_arrow: bool = False,
+) -> Iterator[tuple[int, Callable[[], ParsedRows]]]:
+    """Each batch's length, and what reads its cells until the next is taken.
+
+    `given` holds over what was given at the upload, and adds to its markers.
 
     `as_arrow` leaves the kept cells in arrays, which is for `as_table` alone.
     """
@@ -57,10 +71,14 @@ def stored_batches(
             given,
             warnings,
         )
-        for batch, raw_cells, n_before in batches():
+
+        def read(batch: pa.Table, raw_cells: dict[str, RawCells], n_before: int) -> ParsedRows:
             values = read_raw(raw_cells, spec.features, rules, n_before)
             table = spec.table(values, len(batch), warnings)
-            yield ParsedRows(table, kept_cells(batch, fields, spec, as_arrow=as_arrow))
+            return ParsedRows(table, kept_cells(batch, fields, spec, as_arrow=as_arrow))
+
+        for found in batches():
+            yield len(found[0]), partial(read, *found)
 
 
 def match_stored(info: TableInfo, spec: RowSpec) -> tuple[dict[str, str], list[str]]:

@@ -4,6 +4,7 @@ The paper has one network, where we have one for each fold. `trainer.minimise` i
 converged": epochs, early stopping, checkpoints and time limits are all behind that.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -21,6 +22,11 @@ from ptarl_core.training.trainer import Trainer
 
 def phase1(trainer: Trainer) -> list[PlainNetwork]:
     networks = trainer.new_networks(PlainNetwork)
+    trainer.minimise(networks, phase1_objective(trainer))  # line 2
+    return networks
+
+
+def phase1_objective(trainer: Trainer) -> Callable[[PlainNetwork, TensorRows], Losses]:
     task_loss = replace(trainer.task_loss, huber_delta=trainer.params.huber_delta)
 
     def objective(network: PlainNetwork, batch: TensorRows) -> Losses:
@@ -29,8 +35,7 @@ def phase1(trainer: Trainer) -> list[PlainNetwork]:
         task = task_loss(network.head(z.float()), batch.y, batch.weights)  # Eq. 2
         return {"total": task, "task": task}
 
-    trainer.minimise(networks, objective)  # line 2
-    return networks
+    return objective
 
 
 def phase2(trainer: Trainer, of_phase1: list[PlainNetwork]) -> list[PSpaceNetwork]:

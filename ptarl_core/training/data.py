@@ -53,6 +53,8 @@ class TrainingData:
     weights: Floats | None
     """The plan's `learning_weights`, times the classes' if those are to be balanced."""
     device: torch.device
+    is_for_gpu: bool
+    """Whether the recipe is the one for a GPU."""
     module: ModuleSource | None
 
     @classmethod
@@ -67,8 +69,10 @@ class TrainingData:
     ) -> "TrainingData":
         config.check_plan(plan, table.columns)
         requested = config.model_copy(update={"task": plan.target.task})
-        config = resolve(requested, Shape.of(plan))
-        place = resolve_device("cpu" if config.method else device)
+        place, checkpoint = resolve_device("cpu" if config.method else device), budget.checkpoint
+        if checkpoint.is_for_gpu is None:
+            checkpoint.is_for_gpu = place.type == "cuda"
+        config = resolve(requested, Shape.of(plan), for_gpu=checkpoint.is_for_gpu)
         folds, method = Folds.of(plan, config), config.method
         rows = learned_by(folds.validating + folds.refit)
         with polled_by(budget.callback.poll):
@@ -90,7 +94,8 @@ class TrainingData:
             **target_scaling(plan, config, rows),
         )
         y, weights = scaled_targets(plan.y, spec), loss_weights(plan, config, rows)
-        return cls(table, plan, requested, folds, spec, encoder, encoded, y, weights, place, module)
+        rest = place, checkpoint.is_for_gpu, module
+        return cls(table, plan, requested, folds, spec, encoder, encoded, y, weights, *rest)
 
     @property
     def config(self) -> TrainConfig:

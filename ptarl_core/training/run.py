@@ -14,12 +14,13 @@ from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.entities import fit_entities
 from ptarl_core.training.members import members_of
+from ptarl_core.training.members.fitting import fit_members
 from ptarl_core.training.plan import plan_run
 from ptarl_core.training.pspace.learned import LearnedPSpace
 from ptarl_core.training.pspace.segments import fit_segments
 from ptarl_core.training.report.card import Fit, report
 from ptarl_core.training.report.description import describe
-from ptarl_core.training.trained import Trained, fit_members, refit, weigh
+from ptarl_core.training.trained import Trained, refit, weigh
 
 
 def train(table: Table, config: TrainConfig, **options: Any) -> Model:

@@ -6,17 +6,19 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 
+from ptarl_core.base.parts import Bundle
 from ptarl_core.base.tensor_file import Arrays
 from ptarl_core.model.ensemble import NETWORK, Ensemble, member_tensors
 from ptarl_core.model.loading import scorer_of
 from ptarl_core.model.manifest import PhaseSummary
 from ptarl_core.model.predictor import Predictions, Predictor
 from ptarl_core.tables.table import Floats, Indices
-from ptarl_core.training.checkpoint import Budget, StageOutput
+from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.ensemble import choose_members, weigh_by_backtests
 from ptarl_core.training.folds import ALL_FOLDS, Fold
 from ptarl_core.training.members.base import Fitted, Member
+from ptarl_core.training.members.fitting import fit_members
 
 CUT_SHORT = "`time_limit_s` cut training short. A longer limit may give a better model."
 
@@ -86,21 +88,13 @@ class Trained:
         return places
 
 
-def fit_members(data: TrainingData, members: list[Member], budget: Budget) -> dict[Member, Fitted]:
-    return {
-        m: _fit(m, data, data.folds.validating, budget.part(m.name, m.time_share)) for m in members
-    }
-
-
 def weigh(data: TrainingData, members: dict[Member, Fitted], budget: Budget) -> Trained:
     outputs = {m.name: _out_of_fold(data, m, x, budget) for m, x in members.items() if x.arrays}
     outputs = dict(sorted(outputs.items(), key=lambda item: item[0] != NETWORK))
 
     def weights(name: str, places: Indices) -> Ensemble:
         choose = partial(_choose, data, list(members), outputs, places)
-        return Ensemble(
-            **budget.part(name).once(lambda: StageOutput(choose().model_dump(), {})).facts
-        )
+        return Ensemble(**budget.part(name).once(lambda: Bundle(choose().model_dump(), {})).facts)
 
     served = ensemble = weights("ensemble", data.folds.choosing)
     if data.plan.periods is not None and len(outputs) > 1:
@@ -143,9 +137,8 @@ def refit(trained: Trained, budget: Budget) -> Trained:
     data, folds = trained.data, trained.data.folds.refit
     if not folds:
         return trained
-    fitted = {
-        m.name: _fit(m, data, folds, budget.part(m.name), x) for m, x in trained.members.items()
-    }
+    found = fit_members(data, list(trained.members), budget, trained.members)
+    fitted = {member.name: x for member, x in found.items()}
     phases = [phase for x in fitted.values() for phase in x.phases]
     trained = replace(trained, phases=trained.phases + phases)
     if data.config.method or data.plan.periods is not None:  # whose folds are not to be averaged
@@ -159,16 +152,6 @@ def refit(trained: Trained, budget: Budget) -> Trained:
             return replace(trained, predictor=predictor, served=folds, warnings=warnings)
     warning = _REFIT_CUT_SHORT if is_cut_short else _REFIT_WORSE
     return replace(trained, warnings=[*trained.warnings, warning])
-
-
-def _fit(
-    member: Member,
-    data: TrainingData,
-    folds: list[Fold],
-    budget: Budget,
-    earlier: Fitted | None = None,
-) -> Fitted:
-    return Fitted.load(budget.once(lambda: member.fit(data, folds, budget, earlier).output()))
 
 
 def _out_of_fold(data: TrainingData, member: Member, fitted: Fitted, budget: Budget) -> Floats:

@@ -1,13 +1,13 @@
-"""What stands behind Algorithm 1: the rows as tensors, and the folds' networks stepping together.
+"""What stands behind Algorithm 1: the rows as tensors, and the folds' networks in packs.
 
-No network's step depends on another's. They share a batch and an optimiser because that is quicker,
-and because their answers, pooled, say when all should stop.
+No network's step depends on another's. Their answers, pooled, say when all should stop.
 """
 
 import copy
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.networks.chunks import map_rows
 from ptarl_core.networks.losses import TaskLoss
 from ptarl_core.networks.modules.building import build_network
+from ptarl_core.networks.modules.stacked import Stacked
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.networks.spec import NetworkSpec
 from ptarl_core.preprocessing.encoder import Encoded
@@ -27,12 +28,16 @@ from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.ensemble import fit_weights
 from ptarl_core.training.folds import Fold
-from ptarl_core.training.loop.epochs import Epochs, reseed, run_epochs
+from ptarl_core.training.loop.epochs import Epochs, run_epochs
 from ptarl_core.training.loop.learner import Losses, Tensors
+from ptarl_core.training.loop.packs import Pack, Schedule, reseed
 from ptarl_core.training.loop.rows import TensorRows
 from ptarl_core.training.targets import bounded, progress_metrics
 
+STACK = True
 N = TypeVar("N", bound=PlainNetwork)
+
+_ROWS_OF_OWN_PACK = 5_000  # fewer are quicker with one batch and one optimiser for all folds
 
 
 class Trainer:
@@ -43,13 +48,18 @@ class Trainer:
         budget: Budget,
         phase: int,
         earlier: PhaseSummary | None,
+        address: dict[str, Any] | None = None,
     ) -> None:
-        """Folds that have no rows to choose by train for the epochs that were best `earlier`."""
+        """Folds that have no rows to choose by train for the epochs that were best `earlier`.
+
+        With an `address`, other workers may train some of them.
+        """
+        self._address = address
         self._data, self._phase, self._earlier, self.budget = data, phase, earlier, budget
         config, device = data.config, data.device
         params = config.sort_params({})
         ratio = params.pspace.phase2_learning_rate_ratio if params.pspace and phase == 2 else 1
-        self._uses_bfloat16 = params.training.bfloat16 and device.type == "cpu" and has_bfloat16()
+        self._uses_bfloat16 = params.training.bfloat16 and has_bfloat16(device)
         rate = params.training.learning_rate * ratio
         changes = {"learning_rate": rate, "bfloat16": self._uses_bfloat16}
         self.params = params.training.model_copy(update=changes)
@@ -81,7 +91,9 @@ class Trainer:
 
     def in_16_bits(self) -> AbstractContextManager[object]:
         """Where that was asked for, and is quicker."""
-        return torch.autocast("cpu", torch.bfloat16, enabled=self._uses_bfloat16)
+        return torch.autocast(
+            self._data.device.type, torch.bfloat16, self._uses_bfloat16, cache_enabled=False
+        )
 
     def minimise(
         self,
@@ -94,12 +106,6 @@ class Trainer:
         config, judged = self._data.config, copy.deepcopy(networks)
         assert config.max_epochs
 
-        def of_all(batch: TensorRows) -> Losses:
-            if len(networks) == 1:
-                return objective(networks[0], batch)
-            each = list(map(objective, networks, batch.split(len(networks))))
-            return {name: torch.stack([x[name] for x in each]).mean() for name in each[0]}
-
         def validate(weights: Tensors) -> tuple[float, dict[str, float]]:
             nn.ModuleList(judged).load_state_dict(weights)
             return self.validate(judged)
@@ -107,17 +113,42 @@ class Trainer:
         epochs = Epochs(
             phase=self._phase,
             is_refit=bool(self._earlier),
-            rows=self.rows,
-            pools=self.pools,
-            objective=of_all,
+            packs=self.packs(networks, objective),
             validate=validate if len(self._choosing) else None,
-            params=self.params,
+            patience=self.params.patience,
             max_epochs=self._earlier.best_epoch if self._earlier else config.max_epochs,
-            seed=self._seed,
-            use_graphs=self._data.module is None,  # a user's module may branch on its data
+            address=self._address,
             is_warm=is_warm,
         )
-        self._summary = run_epochs(nn.ModuleList(networks), epochs, self.budget.part("epochs"))
+        self._summary = run_epochs(epochs, self.budget.part("epochs"))
+
+    def packs(
+        self, networks: list[N], objective: Callable[[Any, TensorRows], Losses]
+    ) -> list[Pack]:
+        """One for all, or on a CPU one for each larger fold, so that other workers can take it."""
+        data, n_rows = self._data, min(map(len, self.pools))
+        # A user's module may branch on its data.
+        schedule = Schedule(self.rows, n_rows, self.params, use_graphs=data.module is None)
+        can_stack = self._phase == 1 and data.config.backbone == "tabm"
+
+        def pack(folds: Sequence[int]) -> Pack:
+            some = [networks[k] for k in folds]
+
+            def in_turn(batch: TensorRows) -> Losses:
+                each = list(map(objective, some, batch.split(len(some))))
+                return {name: torch.stack([x[name] for x in each]).mean() for name in each[0]}
+
+            of_all = partial(objective, some[0]) if len(some) == 1 else in_turn
+            if some[1:] and can_stack and STACK:
+                of_all = partial(objective, Stacked(some))
+            module = nn.ModuleDict({str(k): networks[k] for k in folds})
+            pools = [self.pools[k] for k in folds]
+            return Pack(module, of_all, pools, schedule, (*self._seed, folds[0]))
+
+        folds = range(len(networks))
+        if data.is_for_gpu or n_rows < _ROWS_OF_OWN_PACK:
+            return [pack(folds)]
+        return [pack([k]) for k in folds]
 
     def summary(self) -> PhaseSummary:
         return self._summary

@@ -18,9 +18,10 @@ from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.members import boosted_trees
+from ptarl_core.training.members.fitting import fit_members
 from ptarl_core.training.plan import plan_run
 from ptarl_core.training.run import fit, train
-from ptarl_core.training.trained import fit_members, weigh
+from ptarl_core.training.trained import weigh
 from tests.onnx_client import run_onnx
 from tests.toys import (
     NARROW,

@@ -10,7 +10,7 @@ from ptarl_core.base.callback import Callback
 from ptarl_core.errors import DeviceError
 from ptarl_core.model.file import Model
 from ptarl_core.networks.backbones import BACKBONES
-from ptarl_core.training.loop import epochs as loop
+from ptarl_core.training.loop import packs as loop
 from ptarl_core.training.run import train
 from tests.toys import NARROW, SMALL, TASKS, Recorder, has_learned, prepare, toy_csv
 

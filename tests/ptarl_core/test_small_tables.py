@@ -8,10 +8,11 @@ from ptarl_core.insight import verify
 from ptarl_core.model import Model, to_onnx
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.members import kernel, lines, members_of
+from ptarl_core.training.members.fitting import fit_members
 from ptarl_core.training.members.kernel import Kernel
 from ptarl_core.training.members.splines import Splines
 from ptarl_core.training.run import train
-from ptarl_core.training.trained import fit_members, weigh
+from ptarl_core.training.trained import weigh
 from tests.onnx_client import run_onnx
 from tests.toys import NARROW, TASKS, as_csv, data_of, json_rows, mixed_csv, prepare, toy_csv
 

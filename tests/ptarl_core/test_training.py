@@ -7,7 +7,7 @@ from ptarl_core.config.training import TrainConfig
 from ptarl_core.errors import ConfigError, DeviceError, DivergedError, NotSupportedError
 from ptarl_core.preprocessing.plan import make_plan
 from ptarl_core.training.ensemble import fit_weights
-from ptarl_core.training.loop.muon import orthogonalise
+from ptarl_core.training.loop.optimizers import orthogonalise
 from ptarl_core.training.run import train
 from tests.toys import SMALL, TASKS, Recorder, has_learned, prepare, targets_of, toy_csv
 

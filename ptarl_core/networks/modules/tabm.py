@@ -28,7 +28,7 @@ class TabMModule(BackboneModule):
 
     def represent(self, embedded: Tensor) -> Tensor:
         # Autocast alone would leave the largest product in 32 bits.
-        is_short = embedded.is_cpu and torch.is_autocast_enabled("cpu")
+        is_short = torch.is_autocast_enabled(embedded.device.type)
         dtype = torch.bfloat16 if is_short else embedded.dtype
         x = embedded.to(dtype)[:, None] * self.body.affine.weight.to(dtype)
         for block in self.body.blocks:

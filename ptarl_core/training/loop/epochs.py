@@ -4,39 +4,38 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-
-import numpy as np
-import torch
-from torch import Tensor, nn
+from functools import partial
+from statistics import fmean
+from typing import Any
 
 from ptarl_core.base.callback import EpochRecord
+from ptarl_core.base.parts import Bundle, Part
 from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import PhaseSummary, StopReason
-from ptarl_core.networks.params import TrainingParams
-from ptarl_core.training.checkpoint import Budget, StageOutput
-from ptarl_core.training.loop.cuda_graphs import fastest
-from ptarl_core.training.loop.learner import Learner, Objective, Tensors
-from ptarl_core.training.loop.rows import TensorRows
+from ptarl_core.training.checkpoint import Budget
+from ptarl_core.training.loop.learner import Tensors
+from ptarl_core.training.loop.packs import Epoch, Pack, as_arrays, as_tensors
+
+_PART_S = 10  # long beside the delivery of a part, and short beside the wait of another job
+_MOST_EPOCHS_A_PART = 16
 
 
 @dataclass(frozen=True)
 class Epochs:
-    """What a phase trains on, and for how long."""
+    """What a phase trains, and for how long."""
 
     phase: int
     is_refit: bool
     """Like `phase`, only to report."""
-    rows: TensorRows
-    pools: list[Tensor]
-    """Sets of the rows. A batch has an equal part from each, in turn."""
-    objective: Objective
+    packs: list[Pack]
+    """No two have a weight of the same name."""
     validate: Callable[[Tensors], tuple[float, dict[str, float]]] | None
-    """Some weights' loss and metrics. With None, the last weights are kept."""
-    params: TrainingParams
+    """The loss and metrics of all packs' weights. With None, the last weights are kept."""
+    patience: int
     max_epochs: int
-    seed: tuple[int, int]
-    use_graphs: bool = True
+    address: dict[str, Any] | None = None
+    """What tells another worker which packs these are."""
     fixed_metrics: dict[str, float] | None = None
     """What to report with no `validate`, where the epochs change no answer."""
     is_warm: bool = False
@@ -46,28 +45,19 @@ class Epochs:
 @dataclass
 class _Progress:
     epoch: int = 0
-    n_steps: int = 0
     best_epoch: int = 0
     best_loss: float | None = None
     stopped_by: StopReason | None = None
 
 
-def reseed(*keys: int) -> None:
-    """Randomness depends on where the run is, so a checkpoint needs no generator's state."""
-    torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
-
-
-def run_epochs(module: nn.Module, epochs: Epochs, budget: Budget) -> PhaseSummary:
-    """Leaves `module` with its best weights. A resumed run goes on from the checkpoint."""
-    facts, arrays = budget.saved or StageOutput({}, {})
-    saved = {name: torch.from_numpy(array) for name, array in arrays.items()}
+def run_epochs(epochs: Epochs, budget: Budget) -> PhaseSummary:
+    """Leaves the packs with their best weights. A resumed run goes on from the checkpoint."""
+    facts, arrays = budget.saved or Bundle({}, {})
+    saved, learners = as_tensors(arrays), [pack.learner for pack in epochs.packs]
     progress, best = _Progress(**facts), under("best", saved)
-    learner = Learner(module.train(), epochs.objective, epochs.params, epochs.rows)
-    device = epochs.rows.y.device
-    step = fastest(learner.step, device) if epochs.use_graphs else learner.step
 
-    def keep_if_best() -> dict[str, float] | None:
-        weights = learner.current_weights(progress.n_steps)
+    def keep_if_best(parts: list[Tensors]) -> dict[str, float] | None:
+        weights = {name: weight for part in parts for name, weight in part.items()}
         loss, metrics = epochs.validate(weights) if epochs.validate else (0.0, epochs.fixed_metrics)
         _require_finite(loss, epochs.phase, progress.epoch)
         if not epochs.validate or progress.best_loss is None or loss < progress.best_loss:
@@ -75,46 +65,49 @@ def run_epochs(module: nn.Module, epochs: Epochs, budget: Budget) -> PhaseSummar
             best.update(weights)
         return metrics
 
-    def output(state: Tensors) -> StageOutput:
-        tensors = prefixed("best", best) | prefixed("learner", state)
-        return StageOutput(
-            asdict(progress), {name: x.numpy(force=True) for name, x in tensors.items()}
-        )
+    def output() -> Bundle:
+        tensors = prefixed("best", best)
+        for number, learner in enumerate([] if progress.stopped_by else learners):
+            tensors |= prefixed(str(number), learner.state())
+        return Bundle(asdict(progress), as_arrays(tensors))
 
-    if state := under("learner", saved):
-        learner.restore(state)
+    if saved and not progress.stopped_by:
+        for number, learner in enumerate(learners):
+            learner.restore(under(str(number), saved))
     elif epochs.is_warm and not best:
-        keep_if_best()
+        keep_if_best([learner.current_weights() for learner in learners])
+    seconds = math.inf
     while not (
         reason := progress.stopped_by or (best and _reason_to_stop(progress, epochs, budget))
     ):
-        started, first_step = time.perf_counter(), progress.n_steps
-        progress.epoch += 1
-        reseed(*epochs.seed, progress.epoch)
-        for batch in _batches(epochs.pools, epochs.params.batch_size):
-            step(batch)
-            progress.n_steps += 1
-            if not budget.has_time():
-                break
-        losses = learner.take_losses(progress.n_steps - first_step)
-        _require_finite(losses["total"], epochs.phase, progress.epoch)
-        budget.callback.epoch_ended(
-            EpochRecord(
+        started = time.perf_counter()
+        # These will be run whatever they show, so no worker's time is lost on a guess.
+        n_certain = min(epochs.max_epochs, progress.best_epoch + epochs.patience) - progress.epoch
+        n_epochs = max(1, int(min(n_certain, _MOST_EPOCHS_A_PART, _PART_S / seconds)))
+        done = _run(epochs, progress.epoch + 1, n_epochs, budget)
+        seconds = (time.perf_counter() - started) / len(done)
+        for of_packs in done:
+            started = time.perf_counter()
+            progress.epoch += 1
+            losses = {name: fmean(x.losses[name] for x in of_packs) for name in of_packs[0].losses}
+            _require_finite(losses["total"], epochs.phase, progress.epoch)
+            record = EpochRecord(
                 phase=epochs.phase,
                 refit=epochs.is_refit,
                 epoch=progress.epoch,
                 max_epochs=epochs.max_epochs,
                 losses=losses,
-                validation=keep_if_best(),
-                seconds=time.perf_counter() - started,
+                validation=keep_if_best([x.weights for x in of_packs]),
+                seconds=seconds + time.perf_counter() - started,
             )
-        )
-        budget.offer(lambda: output(learner.state()))
+            budget.callback.epoch_ended(record)
+        budget.offer(output)
     if not progress.stopped_by:
         progress.stopped_by = reason
-        budget.save(output({}), phase_ended=True)
-    module.load_state_dict(best)
-    module.zero_grad()
+        budget.save(output(), phase_ended=True)
+    for module in (learner.network for learner in learners):
+        module.load_state_dict({name: best[name] for name in module.state_dict()})
+        module.zero_grad()
     return PhaseSummary(
         phase=epochs.phase,
         refit=epochs.is_refit,
@@ -124,13 +117,20 @@ def run_epochs(module: nn.Module, epochs: Epochs, budget: Budget) -> PhaseSummar
     )
 
 
-def _batches(pools: list[Tensor], batch_size: int) -> Tensor:
-    """Of one size: no lone last row, and one shape for a CUDA graph."""
-    n_rows = min(map(len, pools))
-    n_batches = max(1, min(math.ceil(n_rows / batch_size), n_rows // 2))
-    n_used = n_rows // n_batches * n_batches
-    orders = (pool[torch.randperm(len(pool), device=pool.device)[:n_used]] for pool in pools)
-    return torch.cat([order.view(n_batches, -1) for order in orders], dim=1)
+def _run(epochs: Epochs, first: int, most: int, budget: Budget) -> list[tuple[Epoch, ...]]:
+    """Each pack's result for each epoch that was run: `most` with other workers, and else one."""
+    packs = epochs.packs
+    if not (epochs.address and packs[1:] and budget.has_helpers()):
+        shares = (budget.part("", 1 / n_left) for n_left in range(len(packs), 0, -1))
+        return [tuple(p.run(first, x.has_time) for p, x in zip(packs, shares, strict=True))]
+    parts = []
+    for number, pack in enumerate(packs):
+        facts = epochs.address | {"pack": number, "epochs": list(range(first, first + most))}
+        request = Bundle(facts, as_arrays(pack.learner.state()))
+        do = partial(pack.run_part, request, budget.has_time)
+        parts.append(budget.parts.offer(request, do) if number else Part(do))
+    done = (p.take_part(budget.parts.result(x)) for p, x in zip(packs, parts, strict=True))
+    return list(zip(*done, strict=True))
 
 
 def _reason_to_stop(progress: _Progress, epochs: Epochs, budget: Budget) -> StopReason | None:
@@ -138,7 +138,7 @@ def _reason_to_stop(progress: _Progress, epochs: Epochs, budget: Budget) -> Stop
         return "time_limit"
     if progress.epoch >= epochs.max_epochs:
         return "max_epochs"
-    return "patience" if progress.epoch - progress.best_epoch >= epochs.params.patience else None
+    return "patience" if progress.epoch - progress.best_epoch >= epochs.patience else None
 
 
 def _require_finite(loss: float, phase: int, epoch: int) -> None:

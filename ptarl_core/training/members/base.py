@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from ptarl_core.base.parts import Bundle
 from ptarl_core.base.tensor_file import Arrays, under
 from ptarl_core.model.ensemble import member_tensors
 from ptarl_core.model.manifest import PhaseSummary
-from ptarl_core.training.checkpoint import Budget, StageOutput
+from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
 
@@ -26,15 +27,15 @@ class Fitted:
     phases: list[PhaseSummary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def output(self) -> StageOutput:
+    def output(self) -> Bundle:
         facts = vars(self) | {
             "arrays": len(self.arrays),
             "phases": _PHASES.dump_python(self.phases),
         }
-        return StageOutput(facts, member_tensors({"fold": self.arrays}))
+        return Bundle(facts, member_tensors({"fold": self.arrays}))
 
     @classmethod
-    def load(cls, output: StageOutput) -> "Fitted":
+    def load(cls, output: Bundle) -> "Fitted":
         arrays = [under(f"fold/{k}", output.arrays) for k in range(output.facts["arrays"])]
         phases = _PHASES.validate_python(output.facts["phases"])
         return replace(cls(**output.facts), arrays=arrays, phases=phases)
@@ -48,9 +49,27 @@ class Member(ABC):
     """The most that it may take of the time that is left."""
     least_gain: float = 0.0
     """The share of the out-of-fold loss that it must save to be kept. With 0 it always is."""
+    may_run_apart: bool = True
+    """On another worker or thread. It must then need no GPU, and report no progress."""
 
     @abstractmethod
     def fit(
         self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
     ) -> Fitted:
         """If no fold has rows to choose by, `earlier` is its fit to the folds that had."""
+
+    def address(self, data: TrainingData, earlier: Fitted | None) -> dict[str, Any]:
+        """What tells another worker which fit a part is of."""
+        chosen = earlier and replace(earlier, arrays=[]).output().facts
+        return {"member": self.name, "earlier": chosen, "is_for_gpu": data.is_for_gpu}
+
+    def fit_part(
+        self,
+        data: TrainingData,
+        folds: list[Fold],
+        budget: Budget,
+        earlier: Fitted | None,
+        request: Bundle,
+    ) -> Bundle:
+        """On that worker."""
+        return self.fit(data, folds, budget, earlier).output()

@@ -27,6 +27,7 @@ _CALIBRATING_CELLS = 500_000
 
 class MethodMember(Member):
     time_share = 0.9  # the rest is to store the trees and calibrate them
+    may_run_apart = False
 
     def __init__(self, name: str) -> None:
         self.name, self._method = name, METHODS[name]

@@ -2,8 +2,10 @@
 
 import copy
 
+from ptarl_core.base.parts import Bundle
 from ptarl_core.model.ensemble import NETWORK
-from ptarl_core.training.algorithm import phase1
+from ptarl_core.networks.pspace import PlainNetwork
+from ptarl_core.training.algorithm import phase1, phase1_objective
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
@@ -16,11 +18,13 @@ _CLEAR_GAIN = 0.95  # of the validation loss
 
 class Network(Member):
     name = NETWORK
+    may_run_apart = False  # but its folds may
 
     def fit(
         self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
     ) -> Fitted:
-        trainer = Trainer(data, folds, budget, 1, earlier.phases[-1] if earlier else None)
+        before, address = earlier.phases[-1] if earlier else None, self.address(data, earlier)
+        trainer = Trainer(data, folds, budget, 1, before, address)
         networks = phase1(trainer)
         summary = trainer.summary()
         # A head may lag its backbone when a limit stops them.
@@ -37,3 +41,16 @@ class Network(Member):
         arrays = [network.arrays() for network in networks]
         is_cut_short = summary.stopped_by == "time_limit"
         return Fitted(arrays, {"refits_head": refits_head}, is_cut_short, [summary])
+
+    def fit_part(
+        self,
+        data: TrainingData,
+        folds: list[Fold],
+        budget: Budget,
+        earlier: Fitted | None,
+        request: Bundle,
+    ) -> Bundle:
+        """Some epochs of one fold."""
+        trainer = Trainer(data, folds, budget, 1, earlier.phases[-1] if earlier else None)
+        packs = trainer.packs(trainer.new_networks(PlainNetwork), phase1_objective(trainer))
+        return packs[request.facts["pack"]].run_part(request, budget.has_time)

@@ -15,6 +15,7 @@ from ptarl_core.training.trainer import Trainer
 
 class LearnedPSpace(Member):
     name = NETWORK
+    may_run_apart = False
 
     def __init__(self, phase1: Trained) -> None:
         ((self._member, self._fitted),) = phase1.members.items()

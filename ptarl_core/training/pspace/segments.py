@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from ptarl_core.base.parts import Bundle
 from ptarl_core.base.tensor_file import prefixed
 from ptarl_core.insight.rule_search import tree_rules
 from ptarl_core.insight.splitter import Splitter
@@ -15,11 +16,12 @@ from ptarl_core.model.scorers.graph import GraphScorer
 from ptarl_core.networks.segments import Segment, n_extremes
 from ptarl_core.tables.table import Indices
 from ptarl_core.training.algorithm import equation_8
-from ptarl_core.training.checkpoint import Budget, StageOutput
+from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import learned_by
-from ptarl_core.training.loop.epochs import Epochs, reseed, run_epochs
+from ptarl_core.training.loop.epochs import Epochs, run_epochs
 from ptarl_core.training.loop.learner import Losses
+from ptarl_core.training.loop.packs import Pack, Schedule, reseed
 from ptarl_core.training.loop.rows import TensorRows
 from ptarl_core.training.pspace.prototypes import FrozenRows, SegmentPrototypes
 from ptarl_core.training.targets import bounded, progress_metrics, standardised_bounds
@@ -41,9 +43,9 @@ def fit_segments(trained: Trained, budget: Budget) -> Trained:
     rows = np.random.default_rng(0).permutation(learned_by(trained.served))[:n_rows]
     sample = _frozen(trained, rows)
 
-    def find() -> StageOutput:
+    def find() -> Bundle:
         found = _find_segments(data, rows, sample, metrics.get("accuracy", 0.0))
-        return StageOutput({"segments": [segment.model_dump() for segment in found]}, {})
+        return Bundle({"segments": [segment.model_dump() for segment in found]}, {})
 
     segments = [Segment(**x) for x in budget.part("rules").once(find).facts["segments"]]
     reseed(spec.config.seed, 2, 0)
@@ -118,20 +120,19 @@ def _train_estimator(
         return equation_8(task, z[:, None], logits.softmax(1)[:, None], vectors, batch.y, pspace)
 
     rate = params.training.learning_rate * pspace.phase2_learning_rate_ratio
-    changes = {"learning_rate": rate, "ema_decay": 0.0, "optimizer": "adamw"}
+    changes = {"learning_rate": rate, "ema_decay": 0.0, "optimizer": "adamw", "epoch_rows": 0}
+    rows, pool = TensorRows(z, z[:, :0], labels), torch.arange(len(z), device=data.device)
+    schedule = Schedule(rows, len(z), params.training.model_copy(update=changes))
     epochs = Epochs(
         phase=2,
         is_refit=False,
-        rows=TensorRows(z, z[:, :0], labels),
-        pools=[torch.arange(len(z), device=data.device)],
-        objective=objective,
+        packs=[Pack(estimator, objective, [pool], schedule, (config.seed, 2))],
         validate=None,
-        params=params.training.model_copy(update=changes),
+        patience=params.training.patience,
         max_epochs=min(config.max_epochs, _ESTIMATOR_EPOCHS),
-        seed=(config.seed, 2),
         fixed_metrics=metrics,
         is_warm=True,
     )
-    summary = run_epochs(estimator, epochs, budget.part("epochs"))
+    summary = run_epochs(epochs, budget.part("epochs"))
     estimator.cpu()
     return summary

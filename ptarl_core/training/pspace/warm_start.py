@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ptarl_core.networks.pspace import PlainNetwork, PSpaceNetwork
 from ptarl_core.training.loop.cuda_graphs import fastest
-from ptarl_core.training.loop.learner import adamw
+from ptarl_core.training.loop.optimizers import AdamW
 
 _IMITATION_BATCH = 256
 _IMITATION_RATE = 3e-3
@@ -52,11 +52,10 @@ def _imitate(
     network: PSpaceNetwork, phase1: PlainNetwork, z: Tensor, keep_going: Callable[[], bool]
 ) -> None:
     """Teaches estimator and head to answer as phase 1's head does, on the frozen z."""
-    weights = [*network.estimator.parameters(), *network.head.parameters()]
+    weights: list[Tensor] = [*network.estimator.parameters(), *network.head.parameters()]
     n_steps = min(3000, 600 + 50 * network.head.out_features)
-    optimizer = adamw(weights, _IMITATION_RATE, 0.0)
-    rate = torch.tensor(_IMITATION_RATE, device=z.device)
-    optimizer.param_groups[0]["lr"] = rate  # as a tensor, it can change under a graph
+    rate = torch.tensor(_IMITATION_RATE, device=z.device)  # a tensor can change under a graph
+    optimizer = AdamW(weights, rate, 0.0)
 
     def step(pairs: Tensor) -> None:
         with torch.no_grad():
@@ -69,7 +68,7 @@ def _imitate(
             loss = F.mse_loss(mixed, wanted)
         else:
             loss = F.cross_entropy(mixed, wanted.softmax(1))
-        optimizer.zero_grad()
+        network.zero_grad()
         loss.backward(inputs=weights)
         optimizer.step()
         rate.sub_(_IMITATION_RATE / n_steps)
@@ -79,4 +78,4 @@ def _imitate(
         if not keep_going():
             break
         run(pairs)
-    optimizer.zero_grad()
+    network.zero_grad()
