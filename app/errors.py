@@ -67,6 +67,12 @@ class StorageFullError(ServiceError):
     status, code = 507, "storage_full"
 
 
+class OutOfMemoryError(ServiceError):
+    """Only a job has it."""
+
+    code = "out_of_memory"
+
+
 class DamagedBlobError(ServiceError):
     code = "damaged_data"
 

@@ -6,7 +6,13 @@ import re
 import sys
 from contextlib import ExitStack, suppress
 
-from app.errors import DatabaseUnavailableError, ServiceError, StorageFullError, is_disk_full
+from app.errors import (
+    DatabaseUnavailableError,
+    OutOfMemoryError,
+    ServiceError,
+    StorageFullError,
+    is_disk_full,
+)
 from app.memory import release_memory
 from app.settings import Settings
 from app.store.actors import Actor, acting
@@ -89,7 +95,7 @@ def _diagnose(error: Exception) -> tuple[str, str]:
     words = str(error)
     is_torchs = type(error).__name__ == "OutOfMemoryError"
     if isinstance(error, MemoryError) or is_torchs or re.search("allocate memory|bad_alloc", words):
-        return "out_of_memory", _OUT_OF_MEMORY
+        return OutOfMemoryError.code, _OUT_OF_MEMORY
     if _is_from_cuda(error):
         return DeviceError.code, (
             f"The GPU failed ({first_line(error)}). The worker starts afresh, so submit the job "

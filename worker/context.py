@@ -13,7 +13,8 @@ from app.store.attempts import Attempt
 from ptarl_core.config import TrainConfig
 from ptarl_core.model import Model
 from ptarl_core.preprocessing import load_for_training
-from ptarl_core.tables import ReadOptions, Table, TableInfo
+from ptarl_core.tables import ReadOptions, Table, TableInfo, polled_by
+from worker.capacity import require_room
 from worker.heartbeat import Heartbeat
 from worker.retry import with_retry
 
@@ -48,7 +49,10 @@ class JobContext:
         return file, TableInfo(**dataset.info), ReadOptions(**dataset.options)
 
     def table(self, config: TrainConfig) -> Table:
-        return load_for_training(*self.open_dataset(), config, features=True)
+        file, info, options = self.open_dataset()
+        require_room(config, info)
+        with polled_by(self.heartbeat.poll):
+            return load_for_training(file, info, options, config, features=True)
 
     def storing(self, model: Model, more: dict[str, Any]) -> Store:
         data, most = model.to_bytes(), self.settings.max_model_bytes

@@ -2,9 +2,13 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 
 from threadpoolctl import threadpool_limits
+
+SCORING_THREADS = ContextVar("scoring_threads", default=1)
 
 
 def usable_cores() -> int:
@@ -28,6 +32,16 @@ def limit_threads() -> None:
     # These two may have loaded already, and read the variable.
     pyarrow.set_cpu_count(n_threads)
     threadpool_limits(n_threads, "blas")
+
+
+@contextmanager
+def scoring_threads(n_threads: int) -> Iterator[None]:
+    """In this block a graph answers many rows on so many threads. A server keeps to one."""
+    token = SCORING_THREADS.set(n_threads)
+    try:
+        yield
+    finally:
+        SCORING_THREADS.reset(token)
 
 
 def openmp_threads(wanted: int) -> int:

@@ -1,4 +1,4 @@
-"""The memory that a network would take, reckoned before any of it is allocated."""
+"""The memory that a run would take, reckoned before any of it is allocated."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ from ptarl_core.tables.schema import Column, TableInfo
 
 _FLOAT = 4
 _BATCH_OVER_MODEL = 8
+# Measured, and rounded down, so that no run is refused that would have fitted.
+_OF_LIBRARIES, _A_ROW, _A_CELL_OF_A_METHOD = 300_000_000, 120, 10
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ def network_size(config: TrainConfig, inputs: Inputs, n_outputs: int) -> Size:
     n_weights = cost.n_weights + n_embeddings * cost.d_embedding + cost.d_out * after
     a_row = cost.floats_a_row + inputs.n_numbers * n_bins + cost.n_members * after
     return Size(_FLOAT * n_weights, _FLOAT * a_row)
+
+
+def least_memory(config: TrainConfig, info: TableInfo) -> int:
+    """In bytes. A network reads its cells from a mapped file, but its rows' numbers are held."""
+    n_features = sum(not config.reason_to_ignore(column) for column in info.columns)
+    n_unlabelled = sum(x.n_missing for x in info.columns if x.name == config.target)
+    a_row = _A_ROW + (n_features * _A_CELL_OF_A_METHOD if config.method else 0)
+    return _OF_LIBRARIES + a_row * (info.n_rows - n_unlabelled)
 
 
 def check_size(

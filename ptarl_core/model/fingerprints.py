@@ -6,7 +6,8 @@ fingerprints of a sample.
 
 import base64
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import scipy  # its parts load on first use, which an idle server is spared
@@ -78,7 +79,7 @@ class Fingerprints(Record):
 
 def row_keys(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> Hashes:
     """For each row of the table, and 0 outside `rows`: a hash of its features, then of its `y`."""
-    features = row_hashes([np.zeros(len(rows)), *map(_plain, _columns(table, names, rows))])
+    features = row_hashes(chain([np.zeros(len(rows))], map(_plain, _columns(table, names, rows))))
     keys = np.zeros(table.n_rows, np.uint64)
     keys[rows] = features << _TARGET_BITS | row_hashes([_plain(y)]) >> (64 - _TARGET_BITS)
     return keys
@@ -118,18 +119,19 @@ def _plain(values: Values) -> Values:
     return ((bits + 1) >> 1 << _BEYOND_FLOAT32).view(np.float64)
 
 
-def _columns(table: Table, names: list[str], rows: Indices) -> list[Values]:
+def _columns(table: Table, names: list[str], rows: Indices) -> Iterator[Values]:
     # Rows need not have an optional column, so it must not count.
     optional = {column.name for column in table.columns if column.optional}
-    return [table.values[name][rows] for name in names if name not in optional]
+    return (table.values[name][rows] for name in names if name not in optional)
 
 
 def _hashes(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> NDArray[np.uint32]:
-    return (row_hashes([y, *_columns(table, names, rows)]) >> np.uint64(32)).astype(_WORD)
+    return (row_hashes(chain([y], _columns(table, names, rows))) >> np.uint64(32)).astype(_WORD)
 
 
-def row_hashes(columns: Sequence[np.ndarray | Categories]) -> NDArray[np.uint64]:
-    state = np.zeros(len(columns[0]), np.uint64)
+def row_hashes(columns: Iterable[np.ndarray | Categories]) -> NDArray[np.uint64]:
+    """It holds one column at a time."""
+    state = np.zeros(1, np.uint64)
     for values in columns:
         if isinstance(values, Categories):
             sums = [zlib.crc32(text.encode(errors="replace")) for text in values.labels]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ptarl_core.base.mapped import empty_arrays
 from ptarl_core.preprocessing import unseen
 from ptarl_core.preprocessing.features import (
     FIRST_CATEGORY,
@@ -29,9 +30,11 @@ from ptarl_core.preprocessing.text import ScoredTexts, TextModel
 from ptarl_core.tables.cells.moments import offset_of
 from ptarl_core.tables.files.names import match_names
 from ptarl_core.tables.plain_cells import Value, plain_reader
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.schema import Column
 from ptarl_core.tables.table import Categories, Floats, Indices, Table
 
+_CELLS_AT_ONCE = 2_000_000
 _MAX_ENTITIES = 65_000  # a monitor stores a code in 16 bits
 
 
@@ -188,6 +191,22 @@ class Encoder:
         for i, category in enumerate(self.categories):
             categories[:, i] = self._codes_of(i, as_categories(table.values[category.column][rows]))
         return Encoded(numbers, categories, cache(lambda i: next(self.unscaled(table, rows, i))))
+
+    def encode_whole(self, table: Table) -> Encoded:
+        """A chunk at a time. A large table's rows go to a mapped file."""
+        n_rows, widths = table.n_rows, (len(self.numbers), len(self.categories))
+        numbers, categories = empty_arrays(
+            [((n_rows, widths[0]), "f4"), ((n_rows, widths[1]), "i8")]
+        )
+        # A chunk looks up every label of the table, so it must not be shorter than their list.
+        texts = (x for x in table.values.values() if isinstance(x, Categories))
+        size = max(_CELLS_AT_ONCE // sum(widths), 1, *(len(x.labels) for x in texts))
+        for rows in (slice(start, start + size) for start in range(0, n_rows, size)):
+            poll()
+            chunk = self.encode(table, rows)
+            numbers[rows], categories[rows] = chunk.numbers, chunk.categories
+        unscaled = cache(lambda i: next(self.unscaled(table, slice(None), i)))
+        return Encoded(numbers, categories, unscaled)
 
     def read(self, rows: Sequence[Mapping[str, Any]], features: list[Column]) -> PlainRows | None:
         """`encode` and `warnings` for a few JSON rows, in pure Python, which is then far quicker.

@@ -13,10 +13,11 @@ from ptarl_core.tables.duplicates import Spool
 from ptarl_core.tables.files.opening import open_new, reopen
 from ptarl_core.tables.files.source import OpenTable
 from ptarl_core.tables.options import Limits, ReadOptions
+from ptarl_core.tables.polling import poll
 from ptarl_core.tables.profiling.identifiers import Place
 from ptarl_core.tables.profiling.profiler import profile_columns
 from ptarl_core.tables.schema import Cell, Column, ColumnType, Reading, TableInfo
-from ptarl_core.tables.table import Indices, Table
+from ptarl_core.tables.table import Indices, Table, TableBuilder
 
 _MAX_WARNINGS = 50
 
@@ -101,9 +102,14 @@ def load_table(file: IO[bytes], info: TableInfo, columns: list[Column], names: l
     wanted = set(names)
     loaded = [column for column in columns if column.name in wanted]
     with reopen(file, info) as source:
-        batches = source.batches(column.name for column in loaded)
-        values = build_values(batches, _stored_rules(source, info, loaded))
-    return Table(columns, values, info.n_rows, part_starts=info.part_starts)
+        rules, start = _stored_rules(source, info, loaded), 0
+        builder = TableBuilder(rules, info.n_rows)
+        for batch in source.batches(column.name for column in loaded):
+            poll()
+            builder.add(build_values([batch], rules, start), start)
+            start += len(batch)
+    assert start == info.n_rows or not loaded
+    return Table(columns, builder.values(), info.n_rows, part_starts=info.part_starts)
 
 
 def read_page(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ptarl_core.base.mapped import empty_arrays
 from ptarl_core.tables.schema import Column
 
 Floats = NDArray[np.float64]
@@ -92,16 +93,38 @@ class Table:
         return len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
 
 
+class TableBuilder:
+    """Takes a table's values a batch at a time. A large table's are in a mapped file."""
+
+    def __init__(self, columns: list[Column], n_rows: int) -> None:
+        arrays = empty_arrays([((n_rows,), "f8" if c.is_quantity else "i4") for c in columns])
+        self._arrays = {column.name: x for column, x in zip(columns, arrays, strict=True)}
+        self._labels = {c.name: dict[str, int]() for c in columns if not c.is_quantity}
+
+    def add(self, values: dict[str, Values], start: int) -> None:
+        for name, part in values.items():
+            cells = _recoded(part, self._labels[name]) if isinstance(part, Categories) else part
+            self._arrays[name][start : start + len(cells)] = cells
+
+    def values(self) -> dict[str, Values]:
+        return {
+            name: Categories(x, list(self._labels[name])) if name in self._labels else x
+            for name, x in self._arrays.items()
+        }
+
+
+def _recoded(part: Categories, known: dict[str, int]) -> NDArray[np.int32]:
+    """Its codes by `known`, which gains its new labels."""
+    return np.array([*(known.setdefault(x, len(known)) for x in part.labels), -1], "i4")[part.codes]
+
+
 def join_values(parts: list[Values]) -> Values:
     if len(parts) == 1:
         return parts[0]
     if not (texts := [part for part in parts if isinstance(part, Categories)]):
         return np.concatenate([np.asarray(part) for part in parts])
     known: dict[str, int] = {}
-    codes = [
-        np.array([*(known.setdefault(x, len(known)) for x in part.labels), -1], "i4")[part.codes]
-        for part in texts
-    ]
+    codes = [_recoded(part, known) for part in texts]
     return Categories(np.concatenate(codes), list(known))
 
 

@@ -77,8 +77,8 @@ class TrainingData:
         rows = learned_by(folds.validating + folds.refit)
         with polled_by(budget.callback.poll):
             table = with_scored_texts(table, plan, config, rows)
-        table, encoder = _encoder(table, plan, config, rows)
-        encoded = encoder.encode(table)
+            table, encoder = _encoder(table, plan, config, rows)
+            encoded = encoder.encode_whole(table)
         spec = Spec(
             config=config,
             target=plan.target,
@@ -127,8 +127,11 @@ class TrainingData:
         encoded = self.encoded[rows]
         if self.plan.periods is None:
             return encoded
-        numbers = self.encoded.numbers[fold.learned]
-        low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        is_learned = np.bincount(fold.learned, minlength=len(self.encoded))[:, None] > 0
+        low, high = (
+            end.reduce(self.encoded.numbers, where=is_learned, initial=np.nan)
+            for end in (np.fmin, np.fmax)
+        )
         reach = (high - low) * np.array([x.is_extended for x in self.encoder.knots], np.float32)
         low, high = np.nan_to_num(low - reach, nan=-np.inf), np.nan_to_num(high + reach, nan=np.inf)
         return Encoded(encoded.numbers.clip(low, high), encoded.categories)

@@ -127,7 +127,7 @@ def _cross_validation(plan: Plan, n_folds: int, seed: int) -> tuple[list[Indices
     n_hands = max(n_folds, _FEWEST_PARTS) - len(held)
     held += [("train", rows) for rows in deal(train, n_hands, plan.y, plan.blocks, seed)]
     answered = [(k, *part) for k, part in enumerate(held[:n_folds])]
-    learned = [np.setdiff1d(usable, rows) for *_, rows in answered]
+    learned = [usable[~np.isin(usable, rows, kind="table")] for *_, rows in answered]
     return learned, answered + ([] if learns_test else [(ALL_FOLDS, "test", test)])
 
 
@@ -147,4 +147,7 @@ def _backtests(plan: Plan, periods: Indices) -> tuple[list[Indices], _Answered]:
 
 
 def learned_by(folds: list[Fold]) -> Indices:
-    return np.unique(np.concatenate([fold.learned for fold in folds]))
+    is_learned = np.zeros(max(fold.learned.max() for fold in folds) + 1, bool)
+    for fold in folds:
+        is_learned[fold.learned] = True
+    return np.flatnonzero(is_learned)

@@ -3,8 +3,11 @@
 import math
 from typing import Any
 
+import torch
+
 from ptarl_core.base.callback import Callback
 from ptarl_core.base.devices import isolated_torch
+from ptarl_core.base.threads import scoring_threads
 from ptarl_core.config.training import TrainConfig
 from ptarl_core.model.file import Model
 from ptarl_core.networks.modules.custom import ModuleSource
@@ -25,7 +28,8 @@ from ptarl_core.training.trained import Trained, refit, weigh
 
 def train(table: Table, config: TrainConfig, **options: Any) -> Model:
     """The model with all that describes it. The options are those of `fit`."""
-    return describe(fit(table, config, **options))
+    with scoring_threads(torch.get_num_threads()):
+        return describe(fit(table, config, **options))
 
 
 def fit(

@@ -86,7 +86,7 @@ class Trainer:
         if self._data.module is None and self._phase == 1:
             self._require_faithful_graph(networks[0])
             for network, pool in zip(networks, self.pools, strict=True):
-                network.backbone.embedding.silence_absent(self.rows.categories[pool].cpu())
+                network.backbone.embedding.silence_absent(self.rows.categories, pool)
         return [network.to(self._data.device) for network in networks if isinstance(network, kind)]
 
     def in_16_bits(self) -> AbstractContextManager[object]:

@@ -1,6 +1,7 @@
 """An ensemble and its P-Space as one ONNX graph: one row takes a fraction of torch's time."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ptarl_core.base.tensor_file import Arrays, under
+from ptarl_core.base.threads import SCORING_THREADS
 from ptarl_core.errors import ModelFileError
 from ptarl_core.model.ensemble import EMITTERS, NETWORK, Ensemble
 from ptarl_core.model.manifest import Spec
@@ -173,9 +175,11 @@ class GraphScorer(Scorer):
         if len(rows) <= size:
             return forward(inputs)
         starts = range(0, len(rows), size)
-        return np.concatenate(
-            [forward({k: x[start : start + size] for k, x in inputs.items()}) for start in starts]
-        )
+        chunks = ({k: x[start : start + size] for k, x in inputs.items()} for start in starts)
+        if (n_threads := SCORING_THREADS.get()) == 1:
+            return np.concatenate(list(map(forward, chunks)))
+        with ThreadPoolExecutor(n_threads) as threads:
+            return np.concatenate(list(threads.map(forward, chunks)))
 
     def _load_custom(self, module: Any) -> None:
         if module is None:

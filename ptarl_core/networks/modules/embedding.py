@@ -1,5 +1,6 @@
 """The first layer of every backbone: encoded features -> vectors."""
 
+import math
 import warnings
 from itertools import accumulate
 
@@ -8,6 +9,38 @@ from rtdl_num_embeddings import LinearEmbeddings, PiecewiseLinearEmbeddings
 from torch import Tensor, nn
 
 from ptarl_core.networks.backbones.embedding import Inputs
+
+
+class BinEmbeddings(PiecewiseLinearEmbeddings):
+    """The bins below a number are full, so their sum is looked up rather than multiplied out."""
+
+    is_inner: Tensor
+    ends: Tensor
+    lasts: Tensor
+
+    def __init__(self, bins: list[list[float]], d: int) -> None:
+        super().__init__([torch.tensor(x) for x in bins], d, activation=False, version="B")
+        # Of a feature with fewer bins than the most, the last stands at the end, after padding.
+        n_bins = self.impl.get_max_n_bins()
+        inner = [x[1:-1] + [math.inf] * (n_bins + 2 - len(x)) for x in bins]
+        self.register_buffer("ends", torch.tensor(inner), persistent=False)
+        self.register_buffer("is_inner", self.ends.isfinite()[..., None], persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        assert self.linear0 is not None
+        (n_features, n_bins), steps = self.ends.shape, self.linear.weight
+        # Within a bin the embedding is a line, whose slope and height each bin is given here.
+        slopes, starts = (steps * y[..., None] for y in (self.impl.weight, self.impl.bias))
+        full = steps * self.is_inner
+        lines = torch.cat([slopes, starts], dim=2)
+        lines = torch.where(self.is_inner, lines, lines[:, -1:])
+        below = full.cumsum(dim=1) - full + self.linear0.bias[:, None]
+        lines = lines + torch.cat([self.linear0.weight[:, None].expand_as(below), below], dim=2)
+        places = torch.searchsorted(self.ends, x.T.contiguous(), right=True).T
+        places = places + torch.arange(0, n_features * n_bins, n_bins, device=x.device)
+        found = lines.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, x.shape)
+        slope, height = found.chunk(2, dim=2)
+        return torch.addcmul(height, slope, x[..., None])
 
 
 class FeatureEmbedding(nn.Module):
@@ -25,12 +58,7 @@ class FeatureEmbedding(nn.Module):
         if inputs.bins:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*just two bin edges")  # true of every flag
-                self.numbers = PiecewiseLinearEmbeddings(
-                    [torch.tensor(edges) for edges in inputs.bins],
-                    d_embedding,
-                    activation=False,
-                    version="B",
-                )
+                self.numbers = BinEmbeddings(inputs.bins, d_embedding)
         elif tokens and inputs.n_numbers:
             self.numbers = LinearEmbeddings(inputs.n_numbers, d_embedding)
 
@@ -50,13 +78,13 @@ class FeatureEmbedding(nn.Module):
         self.d_out = sum(self.d_features)
 
     @torch.no_grad()
-    def silence_absent(self, categories: Tensor) -> None:
+    def silence_absent(self, categories: Tensor, rows: Tensor) -> None:
         """A category that these training rows lack will learn nothing, and must say nothing."""
         if self.categories is not None:
-            codes = (categories + self.offsets).flatten()
-            self.categories.weight[
-                codes.bincount(minlength=self.categories.num_embeddings) == 0
-            ] = 0
+            is_absent = torch.ones(self.categories.num_embeddings, dtype=torch.bool)
+            for some in rows.split(2**16):
+                is_absent[categories[some].cpu() + self.offsets] = False
+            self.categories.weight[is_absent] = 0
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Tensor:
         parts = []

@@ -41,7 +41,8 @@ class BoostedTrees(Member):
 
 def sample_rows(data: TrainingData, fold: Fold) -> Indices:
     n_inputs = len(data.encoder.numbers) + len(data.encoder.categories)
-    return fold.shuffled()[: min(_MAX_ROWS, _MAX_CELLS // n_inputs)]
+    rows = fold.shuffled()[: min(_MAX_ROWS, _MAX_CELLS // n_inputs)]
+    return rows if len(rows) == len(fold.learned) else np.sort(rows)  # as a mapped file is read
 
 
 def boost_folds(

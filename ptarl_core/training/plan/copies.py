@@ -30,8 +30,9 @@ def find_copies(table: Table, plan: Plan) -> Indices | None:
 
 def _same_cells(table: Table, plan: Plan, rows: Indices) -> Indices:
     """A number for each set of features that is repeated with its target, and else -1."""
-    columns = [table.values[name][rows] for name in plan.features]
-    _, features, sizes = np.unique(row_hashes(columns), return_inverse=True, return_counts=True)
+    columns = [table.values[name] for name in plan.features]
+    hashes = row_hashes(x[rows] for x in columns)
+    _, features, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     none = np.full(len(rows), -1)
     if len(sizes) == len(rows):
         return none
@@ -39,7 +40,7 @@ def _same_cells(table: Table, plan: Plan, rows: Indices) -> Indices:
     n_targets = np.bincount(features[whole])
     # A table with few possible rows repeats as much with its columns shuffled apart.
     rng = np.random.default_rng(0)
-    by_chance = len(np.unique(row_hashes([x[rng.permutation(len(rows))] for x in columns])))
+    by_chance = len(np.unique(row_hashes(x[rows[rng.permutation(len(rows))]] for x in columns)))
     is_by_chance = len(sizes) >= _NEARLY_AS_MANY * by_chance and (
         2 * (len(rows) - by_chance) >= len(rows) - len(sizes)
     )
