@@ -71,6 +71,23 @@ def train_on(client: httpx.Client, csv: str, **fields: Any) -> None:
         service.train(csv.encode(), **fields)
 
 
+def upload(client: httpx.Client, path: Path) -> str:
+    """The dataset's id."""
+    with path.open("rb") as file:
+        return str(client.post("/v1/datasets", content=file).raise_for_status().json()["id"])
+
+
+def finished_job(client: httpx.Client, **fields: Any) -> tuple[dict[str, Any], float]:
+    """With the seconds that it took."""
+    started, job = (
+        time.perf_counter(),
+        client.post("/v1/jobs", json=fields).raise_for_status().json(),
+    )
+    while job["status"] in ("queued", "running"):
+        job = client.get(f"/v1/jobs/{job['id']}", params={"wait": 60}).raise_for_status().json()
+    return job, time.perf_counter() - started
+
+
 @contextmanager
 def postgres() -> Iterator[tuple[str, int]]:
     """The URL of an empty database, and the server's process id. For Debian's layout."""
@@ -106,6 +123,13 @@ def frozen(pid: int) -> Iterator[None]:
     finally:
         for member in reversed(family):
             os.kill(member, signal.SIGCONT)
+
+
+def descendants(pid: int) -> list[int]:
+    """Linux only."""
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
+    return children + [other for child in children for other in descendants(child)]
 
 
 def memory_mb(pid: int, field: str) -> float:

@@ -1,50 +1,74 @@
-"""Time an epoch and peak memory of the default recipe, on long, wide and many-class tables.
-
-Each table is read and trained on in a fresh process, by the calls that a worker makes.
-"""
+"""Time, memory and error on a large generated table, through the embedded service. Linux only."""
 
 import argparse
-import multiprocessing
 import resource
-import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
+
 from benchmarks.generated import write_table
-from benchmarks.runs import Stopwatch, print_table, read_table
-from ptarl_core.config.training import TrainConfig
-from ptarl_core.training.run import train
-
-# Rows, columns, classes, epochs of each phase.
-_TABLES = [(100_000, 50, 2, 1), (1_000_000, 50, 2, 1), (40_000, 50, 1000, 3), (5_000, 2000, 2, 2)]
+from benchmarks.processes import descendants, finished_job, memory_mb, ptarl_service, upload
+from benchmarks.runs import print_table
 
 
-def measure(path: Path, max_epochs: int, device: str) -> dict[str, str]:
-    config, stopwatch = TrainConfig(target="y", max_epochs=max_epochs), Stopwatch()
-    card = train(read_table(path, config), config, device=device, callback=stopwatch).card
-    assert card.metrics.test and card.phase1_metrics and card.phase1_metrics.test
-    unit = 1 if sys.platform == "darwin" else 1024
-    scores = card.phase1_metrics.test, card.metrics.test
-    return {
-        "epochs": str(max_epochs),
-        "s an epoch, phase 1, 2": ", ".join(f"{stopwatch.seconds(p)[-1]:.1f}" for p in (1, 2)),
-        "peak GB": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9:.2f}",
-        "accuracy, phase 1, 2": ", ".join(f"{each['accuracy']:.3f}" for each in scores),
+@contextmanager
+def peak_memory(service: int) -> Iterator[list[float]]:
+    """The most MB that one of its workers' processes holds, leaving out the pages of files."""
+    peak, has_ended = [0.0], threading.Event()
+
+    def watch() -> None:
+        while not has_ended.wait(0.2):
+            with suppress(OSError, IndexError):  # one has just ended
+                peak[0] = max(peak[0], *(memory_mb(x, "RssAnon") for x in descendants(service)))
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        has_ended.set()
+
+
+def measure(
+    client: httpx.Client, service: int, dataset_id: str, algorithm: str, *, scores: bool
+) -> dict[str, str]:
+    with peak_memory(service) as peak:
+        job, seconds = finished_job(client, dataset_id=dataset_id, target="y", algorithm=algorithm)
+    row = {"algorithm": algorithm, "training, s": f"{seconds:.0f}", "peak MB": f"{peak[0]:,.0f}"}
+    if job["error"]:
+        return row | {"test log-loss": job["error"]["detail"], "scoring, s": ""}
+    row |= {
+        "test log-loss": f"{job['result']['metrics']['test']['log_loss']:.4f}",
+        "scoring, s": "",
     }
+    if scores:
+        fields = {"kind": "score", "dataset_id": dataset_id, "model_id": job["model_id"]}
+        row["scoring, s"] = f"{finished_job(client, **fields)[1]:.0f}"
+    return row
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="auto")
-    device, spawn, rows = parser.parse_args().device, multiprocessing.get_context("spawn"), []
-    for n_rows, n_columns, n_classes, max_epochs in _TABLES:
-        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawn) as pool:
-            path = Path(folder) / "table.csv"
-            write_table(path, n_columns, n_classes, n_rows.__le__)
-            shape = {"rows x columns": f"{n_rows:,} x {n_columns:,}", "classes": str(n_classes)}
-            rows.append(shape | pool.submit(measure, path, max_epochs, device).result())
-    print_table(rows)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--columns", type=int, default=50)
+    parser.add_argument("--classes", type=int, default=2)
+    parser.add_argument("--algorithms", nargs="+", default=["ptarl", "lightgbm"])
+    parser.add_argument("--cap-gb", type=float, help="the worker's RLIMIT_DATA; skips the scoring")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, ptarl_service(Path(name)) as (client, service):
+        path = Path(name) / "table.csv"
+        write_table(path, arguments.columns, arguments.classes, arguments.rows.__le__)
+        dataset_id = upload(client, path)
+        path.unlink()
+        for pid in descendants(service) if arguments.cap_gb else []:
+            resource.prlimit(pid, resource.RLIMIT_DATA, (int(arguments.cap_gb * 1e9),) * 2)
+        scores = not arguments.cap_gb
+        print_table(
+            [measure(client, service, dataset_id, x, scores=scores) for x in arguments.algorithms]
+        )
 
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ class BinEmbeddings(PiecewiseLinearEmbeddings):
     lasts: Tensor
 
     def __init__(self, bins: list[list[float]], d: int) -> None:
-        super().__init__([torch.tensor(x) for x in bins], d, activation=False, version="B")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*just two bin edges")  # true of every flag
+            super().__init__([torch.tensor(x) for x in bins], d, activation=False, version="B")
         # Of a feature with fewer bins than the most, the last stands at the end, after padding.
         n_bins = self.impl.get_max_n_bins()
         inner = [x[1:-1] + [math.inf] * (n_bins + 2 - len(x)) for x in bins]
@@ -56,9 +58,7 @@ class FeatureEmbedding(nn.Module):
         self.tokens = tokens
         self.numbers: nn.Module | None = None
         if inputs.bins:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*just two bin edges")  # true of every flag
-                self.numbers = BinEmbeddings(inputs.bins, d_embedding)
+            self.numbers = BinEmbeddings(inputs.bins, d_embedding)
         elif tokens and inputs.n_numbers:
             self.numbers = LinearEmbeddings(inputs.n_numbers, d_embedding)
 
