@@ -68,6 +68,21 @@ def has_bfloat16(device: "torch.device") -> bool:
 
 
 @contextmanager
+def torch_threads(n_threads: int) -> Iterator[None]:
+    """Of this thread, and of any that it starts."""
+    import torch
+
+    if (before := torch.get_num_threads()) == n_threads:
+        yield
+        return
+    torch.set_num_threads(n_threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
 def isolated_torch(device: "torch.device") -> Iterator[None]:
     """Leaves the caller's random generators and precision as they were."""
     import torch

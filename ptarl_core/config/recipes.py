@@ -27,6 +27,9 @@ _OF_LEARNED = {"prototype_init", "warm_start", "orthogonality_weight"}
 _SPEED = 1.5e10
 _USUAL_EPOCHS = 100
 _USUAL_ROWS = 1_500_000
+# With no time limit, the multiply-adds of all folds' forward passes: minutes on two CPU cores.
+_MOST_WORK, _GPU_FACTOR, _FEWEST_EPOCHS = 4e12, 10, 10
+_EPOCH_ROWS = 200_000  # so that a long table is validated, saved and reported as often as any
 _FOLD_SECONDS_A_ROW = 0.004  # the least in which five folds are worth having
 
 
@@ -80,7 +83,9 @@ def resolve(config: TrainConfig, shape: Shape, *, for_gpu: bool = False) -> Reso
     if n_folds > 1 or is_by_time:
         shape = replace(shape, n_rows=shape.n_usable_rows(config) * 4 // 5)
     defaults |= (
-        _paper(shape, config) if config.recipe == "paper" else _default(shape, config, n_folds)
+        _paper(shape, config)
+        if config.recipe == "paper"
+        else _default(shape, config, n_folds, for_gpu)
     )
     params = config.model_copy(update={"params": given}).sort_params(defaults | pspace)
     return ResolvedConfig(
@@ -126,11 +131,14 @@ def _paper(shape: Shape, config: TrainConfig) -> dict[str, Any]:
     } | (backbone.training_defaults if backbone else {})
 
 
-def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
+def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> dict[str, Any]:
     paper = _paper(shape, config)
     is_small = shape.n_rows < (_SMALL_TABLE_OF_CLASSES if 1 < shape.n_outputs < 9 else _SMALL_TABLE)
     batch_size = max(paper["batch_size"], min(1024, shape.n_rows // 200))
-    n_batches = math.ceil(shape.n_rows / batch_size)
+    n_batches, has_folds = (
+        math.ceil(shape.n_rows / batch_size),
+        n_folds >= 5 or shape.split_by == "time",
+    )
     # A class tells less than a number does, so it takes more rows to fill a bin.
     most_bins = 128 if shape.n_outputs == 1 else _clamp(shape.n_rows // 150, 16, 128)
     defaults = {
@@ -145,10 +153,7 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
         "batch_size": batch_size,
         "ema_decay": 0.98 if n_batches < 16 else 0.99 if n_batches < 40 else 0.995,
         "calibrate": True,
-        "bfloat16": config.backbone_name == "tabm",
-        "patience": _clamp(
-            600 // n_batches, 4, 15 if n_folds < 5 and shape.split_by != "time" else 8
-        ),
+        "patience": _clamp(600 // n_batches, 4, 8 if has_folds else 15),
         "max_epochs": 150 if is_small else 100,
         "n_prototypes": _clamp(shape.n_outputs * 5 // 4 + 2, 8, _MAX_PROTOTYPES),
         "warm_start": True,
@@ -158,19 +163,48 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int) -> dict[str, Any]:
         "orthogonality_weight": 0.03,
     }
     if config.backbone_name == "tabm":
-        defaults |= (
-            {"n_members": 16, "n_blocks": 2} if is_small else {"n_members": 8, "n_blocks": 3}
-        )
+        defaults |= _of_tabm(shape, n_batches, is_small=is_small, has_folds=has_folds)
         defaults["d_block"] = max(128 if is_small else 192, defaults["n_prototypes"])
-        if shape.n_outputs == 1 and not is_small:
-            defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
         if config.time_limit_s:
             defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)
+        elif shape.n_rows > _EPOCH_ROWS and not for_gpu:
+            defaults["n_members"] //= 2  # more passes gain more
         n_sharing = max(n_folds, 2) if shape.split_by == "time" else n_folds  # with its backtests
         defaults["n_members"] = max(2, -(-defaults["n_members"] // n_sharing))
+        if not (config.max_epochs or config.time_limit_s):
+            work = _MOST_WORK * (_GPU_FACTOR if for_gpu else 1) / n_sharing
+            defaults |= _within_work(work, shape, defaults)
     if config.time_limit_s:
         defaults["max_epochs"] *= 10
     return defaults
+
+
+def _of_tabm(shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool) -> dict[str, Any]:
+    """It learns as well at twice the others' rate, and so in about half their epochs."""
+    defaults = {
+        "n_members": 16 if is_small else 8,
+        "n_blocks": 2 if is_small else 3,
+        "learning_rate": 0.006,
+        "phase2_learning_rate_ratio": 0.15,
+        "ema_decay": 0.96 if n_batches < 16 else 0.98 if n_batches < 40 else 0.99,
+        "patience": _clamp(360 // n_batches, 3, 5 if has_folds else 10),
+        "bfloat16": True,
+    }
+    if shape.n_outputs == 1 and not is_small:
+        defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
+    return defaults
+
+
+def _within_work(work: float, shape: Shape, defaults: dict[str, Any]) -> dict[str, Any]:
+    """The epochs that one fold can have for so much work. They pass over every row, at least."""
+    n_slices = math.ceil(shape.n_rows / _EPOCH_ROWS)
+    an_epoch = defaults["n_members"] * _work_a_row(shape, defaults) * shape.n_rows / n_slices
+    n_epochs = _clamp(int(work / an_epoch), _FEWEST_EPOCHS, defaults["max_epochs"] * n_slices)
+    return {
+        "epoch_rows": _EPOCH_ROWS if n_slices > 1 else 0,
+        "max_epochs": max(n_epochs, n_slices),
+        "patience": max(defaults["patience"], n_slices + 1),
+    }
 
 
 def _pspace(shape: Shape, config: TrainConfig) -> dict[str, Any]:
@@ -193,9 +227,14 @@ def _pspace(shape: Shape, config: TrainConfig) -> dict[str, Any]:
     }
 
 
-def _members_within(seconds: float, shape: Shape, defaults: dict[str, Any]) -> int:
+def _work_a_row(shape: Shape, defaults: dict[str, Any]) -> int:
+    """The multiply-adds of one sub-network's forward pass."""
     d_in, d = shape.n_features * defaults["d_embedding"], defaults["d_block"]
-    a_row = 3 * d * (d_in + d * (defaults["n_blocks"] - 1))
+    return int(d * (d_in + d * (defaults["n_blocks"] - 1)))
+
+
+def _members_within(seconds: float, shape: Shape, defaults: dict[str, Any]) -> int:
+    a_row = 3 * _work_a_row(shape, defaults)  # with the backward pass
     a_member = min(_USUAL_EPOCHS * shape.n_rows, _USUAL_ROWS) * a_row / _SPEED
     return _clamp(int(seconds / a_member), 4, 32)
 

@@ -30,7 +30,7 @@ R = TypeVar("R", bound=Record)
 
 _RECIPE_BACKBONES = {"default": "tabm", "paper": "mlp"}
 _NETWORK_SPACE: SearchSpace = {
-    "learning_rate": Range(3e-4, 1e-2, log=True),
+    "learning_rate": Range(5e-4, 1.5e-2, log=True),
     "weight_decay": Range(1e-3, 0.5, log=True),
     "n_bins": [0, 16, 48, 128, 256],
     "n_blocks": Range(1, 4),

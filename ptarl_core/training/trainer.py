@@ -37,7 +37,7 @@ from ptarl_core.training.targets import bounded, progress_metrics
 STACK = True
 N = TypeVar("N", bound=PlainNetwork)
 
-_ROWS_OF_OWN_PACK = 5_000  # fewer are quicker with one batch and one optimiser for all folds
+_ROWS_OF_OWN_PACK = 2_000  # fewer are quicker with one batch and one optimiser for all folds
 
 
 class Trainer:
@@ -125,11 +125,12 @@ class Trainer:
     def packs(
         self, networks: list[N], objective: Callable[[Any, TensorRows], Losses]
     ) -> list[Pack]:
-        """One for all, or on a CPU one for each larger fold, so that other workers can take it."""
+        """One for all, or on a CPU one for each larger fold, for a thread or a worker to take."""
         data, n_rows = self._data, min(map(len, self.pools))
         # A user's module may branch on its data.
         schedule = Schedule(self.rows, n_rows, self.params, use_graphs=data.module is None)
-        can_stack = self._phase == 1 and data.config.backbone == "tabm"
+        # Other backbones keep statistics of their batches, or draw from torch's one generator.
+        is_plain = self._phase == 1 and data.config.backbone == "tabm"
 
         def pack(folds: Sequence[int]) -> Pack:
             some = [networks[k] for k in folds]
@@ -139,14 +140,14 @@ class Trainer:
                 return {name: torch.stack([x[name] for x in each]).mean() for name in each[0]}
 
             of_all = partial(objective, some[0]) if len(some) == 1 else in_turn
-            if some[1:] and can_stack and STACK:
+            if some[1:] and is_plain and STACK:
                 of_all = partial(objective, Stacked(some))
             module = nn.ModuleDict({str(k): networks[k] for k in folds})
             pools = [self.pools[k] for k in folds]
             return Pack(module, of_all, pools, schedule, (*self._seed, folds[0]))
 
         folds = range(len(networks))
-        if data.is_for_gpu or n_rows < _ROWS_OF_OWN_PACK:
+        if data.is_for_gpu or not is_plain or n_rows < _ROWS_OF_OWN_PACK:
             return [pack(folds)]
         return [pack([k]) for k in folds]
 

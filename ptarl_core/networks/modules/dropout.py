@@ -17,12 +17,16 @@ def _pool(rate: float, size: int, dtype: torch.dtype) -> Tensor:
 class PooledDropout(nn.Dropout):
     """Each mask is a window, at a random place, on one long run of independent draws."""
 
+    generator: torch.Generator | None = None
+
     def forward(self, input: Tensor) -> Tensor:
-        size = input.numel()
-        if not (self.training and self.p and input.is_cpu and size <= _MAX_MASK):
+        if not (self.training and self.p and input.is_cpu):
             return super().forward(input)
+        if (size := input.numel()) > _MAX_MASK:
+            is_kept = torch.rand(input.shape, generator=self.generator) >= self.p
+            return input * is_kept / (1 - self.p)
         pool = _pool(self.p, max(2**18, 2 << size.bit_length()), input.dtype)
-        start = int(torch.randint(len(pool) - size, ()))
+        start = int(torch.randint(len(pool) - size, (), generator=self.generator))
         return input * pool[start : start + size].view(input.shape)
 
 

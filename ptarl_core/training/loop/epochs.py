@@ -4,18 +4,18 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import partial
 from statistics import fmean
 from typing import Any
 
 from ptarl_core.base.callback import EpochRecord
-from ptarl_core.base.parts import Bundle, Part
+from ptarl_core.base.parts import Bundle
 from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import PhaseSummary, StopReason
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.loop.learner import Tensors
-from ptarl_core.training.loop.packs import Epoch, Pack, as_arrays, as_tensors
+from ptarl_core.training.loop.packs import Pack, as_arrays, as_tensors
+from ptarl_core.training.loop.rounds import run_round
 
 _PART_S = 10  # long beside the delivery of a part, and short beside the wait of another job
 _MOST_EPOCHS_A_PART = 16
@@ -84,7 +84,8 @@ def run_epochs(epochs: Epochs, budget: Budget) -> PhaseSummary:
         # These will be run whatever they show, so no worker's time is lost on a guess.
         n_certain = min(epochs.max_epochs, progress.best_epoch + epochs.patience) - progress.epoch
         n_epochs = max(1, int(min(n_certain, _MOST_EPOCHS_A_PART, _PART_S / seconds)))
-        done = _run(epochs, progress.epoch + 1, n_epochs, budget)
+        numbers = range(progress.epoch + 1, progress.epoch + 1 + n_epochs)
+        done = run_round(epochs.packs, numbers, budget, epochs.address)
         seconds = (time.perf_counter() - started) / len(done)
         for of_packs in done:
             started = time.perf_counter()
@@ -115,22 +116,6 @@ def run_epochs(epochs: Epochs, budget: Budget) -> PhaseSummary:
         best_epoch=progress.best_epoch,
         stopped_by=reason,
     )
-
-
-def _run(epochs: Epochs, first: int, most: int, budget: Budget) -> list[tuple[Epoch, ...]]:
-    """Each pack's result for each epoch that was run: `most` with other workers, and else one."""
-    packs = epochs.packs
-    if not (epochs.address and packs[1:] and budget.has_helpers()):
-        shares = (budget.part("", 1 / n_left) for n_left in range(len(packs), 0, -1))
-        return [tuple(p.run(first, x.has_time) for p, x in zip(packs, shares, strict=True))]
-    parts = []
-    for number, pack in enumerate(packs):
-        facts = epochs.address | {"pack": number, "epochs": list(range(first, first + most))}
-        request = Bundle(facts, as_arrays(pack.learner.state()))
-        do = partial(pack.run_part, request, budget.has_time)
-        parts.append(budget.parts.offer(request, do) if number else Part(do))
-    done = (p.take_part(budget.parts.result(x)) for p, x in zip(packs, parts, strict=True))
-    return list(zip(*done, strict=True))
 
 
 def _reason_to_stop(progress: _Progress, epochs: Epochs, budget: Budget) -> StopReason | None:

@@ -20,7 +20,7 @@ class Learner:
     def __init__(
         self, network: nn.Module, objective: Objective, params: TrainingParams, rows: TensorRows
     ) -> None:
-        self.network, self._objective, self._rows = network, objective, rows
+        self.network, self._objective, self.rows = network, objective, rows
         self._weights: Tensors = {
             name: weight for name, weight in network.named_parameters() if weight.requires_grad
         }
@@ -34,7 +34,7 @@ class Learner:
         self._loss_sums: Tensor | None = None
 
     def step(self, row_numbers: Tensor) -> None:
-        losses = self._objective(self._rows[row_numbers])
+        losses = self._objective(self.rows[row_numbers])
         for weight in self._weights.values():
             weight.grad = None
         losses["total"].backward()

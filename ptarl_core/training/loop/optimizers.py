@@ -6,7 +6,9 @@ from torch.nn import functional as F
 from torch.optim.adamw import adamw
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ = [(3.4445, -4.7750, 2.0315)] * 5
+_NEWTON_SCHULZ = [(6.986, -18.966, 13.517), (2.692, -1.970, 0.438)]
+"""Minimax quintics that take singular values from 0.04 to 1 into 0.7 to 1.3. Muon's usual five
+iterations also lift smaller ones, which took a third of a step and gave no better model."""
 _NEGLIGIBLE = 1e-7  # of a matrix's norm
 
 
@@ -57,7 +59,7 @@ class Muon:
 
 
 def orthogonalise(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    """(n, rows, columns). Moves every singular value towards 1 by a Newton-Schulz iteration."""
+    """(n, rows, columns). Moves the singular values towards 1 by a Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT, dtype).mT
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ptarl_core.base.devices import torch_threads
 from ptarl_core.base.parts import Bundle
 from ptarl_core.base.tensor_file import Arrays, prefixed, under
+from ptarl_core.networks.modules.dropout import PooledDropout
 from ptarl_core.networks.params import TrainingParams
 from ptarl_core.training.loop.cuda_graphs import fastest
 from ptarl_core.training.loop.learner import Learner, Objective, Tensors
@@ -51,15 +53,23 @@ class Pack:
         """`pools` are sets of the rows. A batch has an equal part from each, in turn."""
         self.learner = Learner(module.train(), objective, schedule.params, schedule.rows)
         self._schedule, self._seed = schedule, seed
-        step, self.device = self.learner.step, schedule.rows.y.device
-        self._step = fastest(step, self.device) if schedule.use_graphs else step
-        reseed(*seed, 0)
-        self._pools = pools if schedule.n_slices == 1 else list(map(_shuffled, pools))
+        step, device = self.learner.step, schedule.rows.y.device
+        self._step = fastest(step, device) if schedule.use_graphs else step
+        # Its own, as packs may run side by side.
+        self._generator = torch.Generator(device).manual_seed(_seed_of(*seed, 0))
+        for part in module.modules():
+            if isinstance(part, PooledDropout):
+                part.generator = self._generator
+        self._pools = pools if schedule.n_slices == 1 else list(map(self._shuffled, pools))
 
     def run(self, epoch: int, has_time: Callable[[], bool]) -> Epoch:
-        reseed(*self._seed, epoch)
-        n_steps = 0
-        for batch in self._batches(epoch):
+        reseed(*self._seed, epoch, 1)
+        self._generator.manual_seed(_seed_of(*self._seed, epoch))
+        n_steps, batches = 0, self._batches(epoch)
+        if self._schedule.n_slices > 1 and batches.is_cpu:  # a mapped file is best read in order
+            needed, batches = batches.unique(return_inverse=True)
+            self.learner.rows = self._schedule.rows[needed]
+        for batch in batches:
             self._step(batch)
             n_steps += 1
             if not has_time():
@@ -71,7 +81,8 @@ class Pack:
         self.learner.restore(as_tensors(request.arrays))
         losses, tensors = [], Tensors()
         for number, epoch in enumerate(request.facts["epochs"]):
-            done = self.run(epoch, has_time)
+            with torch_threads(request.facts["n_threads"]):
+                done = self.run(epoch, has_time)
             losses.append(done.losses)
             tensors |= prefixed(str(number), done.weights)
         tensors |= prefixed("state", self.learner.state())
@@ -88,13 +99,16 @@ class Pack:
         n_rows = schedule.n_rows // n_slices
         n_batches = max(1, min(math.ceil(n_rows / schedule.params.batch_size), n_rows // 2))
         n_used = n_rows // n_batches * n_batches
-        orders = (_shuffled(pool[epoch % n_slices :: n_slices])[:n_used] for pool in self._pools)
-        return torch.cat([order.view(n_batches, -1) for order in orders], dim=1)
+        slices = (pool[epoch % n_slices :: n_slices] for pool in self._pools)
+        return torch.cat([self._shuffled(x)[:n_used].view(n_batches, -1) for x in slices], dim=1)
+
+    def _shuffled(self, rows: Tensor) -> Tensor:
+        return rows[torch.randperm(len(rows), generator=self._generator, device=rows.device)]
 
 
 def reseed(*keys: int) -> None:
     """Randomness depends on where the run is, so a checkpoint needs no generator's state."""
-    torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+    torch.manual_seed(_seed_of(*keys))
 
 
 def as_arrays(tensors: Tensors) -> Arrays:
@@ -105,5 +119,5 @@ def as_tensors(arrays: Arrays) -> Tensors:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
-def _shuffled(rows: Tensor) -> Tensor:
-    return rows[torch.randperm(len(rows), device=rows.device)]
+def _seed_of(*keys: int) -> int:
+    return int(np.random.SeedSequence(keys).generate_state(1)[0])
