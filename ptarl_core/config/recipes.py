@@ -188,6 +188,7 @@ def _of_tabm(shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool) -
         "phase2_learning_rate_ratio": 0.15,
         "ema_decay": 0.96 if n_batches < 16 else 0.98 if n_batches < 40 else 0.99,
         "patience": _clamp(360 // n_batches, 3, 5 if has_folds else 10),
+        "min_delta": 0.002 if shape.n_outputs == 1 else 0.001,  # of a squared error, or log-loss
         "bfloat16": True,
     }
     if shape.n_outputs == 1 and not is_small:

@@ -27,6 +27,8 @@ class TrainingParams(Record):
     """The most rows in an epoch; 0 for all. Several epochs then make one pass over the rows."""
     patience: int = Field(16, ge=1, le=100_000)
     """A phase ends after this many epochs with no better validation loss."""
+    min_delta: float = Field(0.0, ge=0, lt=1)
+    """The share by which the loss must fall to count as better for `patience`."""
     ema_decay: float = Field(0.0, ge=0, lt=1)
     """Decay per step of the moving average of the weights; 0 for none."""
     calibrate: bool = False

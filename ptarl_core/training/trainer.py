@@ -115,7 +115,7 @@ class Trainer:
             is_refit=bool(self._earlier),
             packs=self.packs(networks, objective),
             validate=validate if len(self._choosing) else None,
-            patience=self.params.patience,
+            params=self.params,
             max_epochs=self._earlier.best_epoch if self._earlier else config.max_epochs,
             address=self._address,
             is_warm=is_warm,

@@ -12,6 +12,7 @@ from ptarl_core.base.parts import Bundle
 from ptarl_core.base.tensor_file import prefixed, under
 from ptarl_core.errors import DivergedError
 from ptarl_core.model.manifest import PhaseSummary, StopReason
+from ptarl_core.networks.params import TrainingParams
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.loop.learner import Tensors
 from ptarl_core.training.loop.packs import Pack, as_arrays, as_tensors
@@ -32,7 +33,7 @@ class Epochs:
     """No two have a weight of the same name."""
     validate: Callable[[Tensors], tuple[float, dict[str, float]]] | None
     """The loss and metrics of all packs' weights. With None, the last weights are kept."""
-    patience: int
+    params: TrainingParams
     max_epochs: int
     address: dict[str, Any] | None = None
     """What tells another worker which packs these are."""
@@ -46,7 +47,10 @@ class Epochs:
 class _Progress:
     epoch: int = 0
     best_epoch: int = 0
-    best_loss: float | None = None
+    best_loss: float = math.inf
+    gained_at: int = 0
+    """The last epoch whose loss fell by `min_delta` from that of the one such before it."""
+    gained_to: float = math.inf
     stopped_by: StopReason | None = None
 
 
@@ -60,9 +64,11 @@ def run_epochs(epochs: Epochs, budget: Budget) -> PhaseSummary:
         weights = {name: weight for part in parts for name, weight in part.items()}
         loss, metrics = epochs.validate(weights) if epochs.validate else (0.0, epochs.fixed_metrics)
         _require_finite(loss, epochs.phase, progress.epoch)
-        if not epochs.validate or progress.best_loss is None or loss < progress.best_loss:
+        if not epochs.validate or loss < progress.best_loss:
             progress.best_epoch, progress.best_loss = progress.epoch, loss
             best.update(weights)
+        if not epochs.validate or loss < progress.gained_to * (1 - epochs.params.min_delta):
+            progress.gained_at, progress.gained_to = progress.epoch, loss
         return metrics
 
     def output() -> Bundle:
@@ -82,8 +88,8 @@ def run_epochs(epochs: Epochs, budget: Budget) -> PhaseSummary:
     ):
         started = time.perf_counter()
         # These will be run whatever they show, so no worker's time is lost on a guess.
-        n_certain = min(epochs.max_epochs, progress.best_epoch + epochs.patience) - progress.epoch
-        n_epochs = max(1, int(min(n_certain, _MOST_EPOCHS_A_PART, _PART_S / seconds)))
+        last = min(epochs.max_epochs, progress.gained_at + epochs.params.patience)
+        n_epochs = max(1, int(min(last - progress.epoch, _MOST_EPOCHS_A_PART, _PART_S / seconds)))
         numbers = range(progress.epoch + 1, progress.epoch + 1 + n_epochs)
         done = run_round(epochs.packs, numbers, budget, epochs.address)
         seconds = (time.perf_counter() - started) / len(done)
@@ -123,7 +129,7 @@ def _reason_to_stop(progress: _Progress, epochs: Epochs, budget: Budget) -> Stop
         return "time_limit"
     if progress.epoch >= epochs.max_epochs:
         return "max_epochs"
-    return "patience" if progress.epoch - progress.best_epoch >= epochs.patience else None
+    return "patience" if progress.epoch - progress.gained_at >= epochs.params.patience else None
 
 
 def _require_finite(loss: float, phase: int, epoch: int) -> None:

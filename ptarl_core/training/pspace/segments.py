@@ -128,7 +128,7 @@ def _train_estimator(
         is_refit=False,
         packs=[Pack(estimator, objective, [pool], schedule, (config.seed, 2))],
         validate=None,
-        patience=params.training.patience,
+        params=schedule.params,
         max_epochs=min(config.max_epochs, _ESTIMATOR_EPOCHS),
         fixed_metrics=metrics,
         is_warm=True,
