@@ -10,7 +10,7 @@ endif
 cpu_torch = [ -n '$(TORCH_INDEX)' ] && $(1)/pip install --no-deps --retries 0 --timeout 10 \
 	--index-url '$(TORCH_INDEX)' "$$(grep '^torch==' $(2))+cpu"
 
-.PHONY: install run check test test-lowest lint replies up lock
+.PHONY: install run check test test-lowest gpu lint replies up lock
 
 install: .venv/.installed
 
@@ -61,6 +61,13 @@ $(LOWEST)/.installed: pyproject.toml requirements.lock
 	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt --editable . \
 		$$(grep -E '^pytest(-timeout)?==' requirements.lock)
 	touch $@
+
+# On a machine with a GPU. DATA is the folder of tables that docs/benchmarks.md describes.
+gpu: .venv/.installed-dev
+	$(BIN)/python -c 'import ptarl_core.base as base; base.resolve_device("cuda")'
+	$(BIN)/pytest -m gpu tests/ptarl_core/test_gpu.py tests/system/test_gpu_service.py
+	$(BIN)/pytest -k 'not deployed' tests/system/test_main_job.py
+	$(BIN)/python -m benchmarks.gpu '$(DATA)'
 
 # Writes ptarl_client/replies.py from the OpenAPI document.
 replies: .venv/.installed-dev
