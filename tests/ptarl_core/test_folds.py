@@ -263,6 +263,16 @@ def test_where_lightgbm_cannot_load_a_changed_join_weighs_its_rows_alike(monkeyp
     assert (plan.changed_at, plan.older_weight) == (400, 1)
 
 
+def test_where_lightgbm_cannot_load_a_text_is_read_and_a_leak_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    y = np.random.default_rng(0).integers(2, size=300)
+    notes = [f"it was a {['dull', 'fine'][k]} stay of {i} nights in all" for i, k in enumerate(y)]
+    content = as_csv({"note": notes, "paid": 5 * y, "y": y})
+    card = train(*prepare(content, max_epochs=1, params=NARROW, column_types={"note": "text"})).card
+    assert [column.name for column in card.features] == ["note", "paid"]
+    assert any(text.startswith("Column 'paid' alone all but gives") for text in card.warnings)
+
+
 def test_trees_that_are_no_trees_are_refused():
     data, budget = data_of(mixed_csv("binary")), Budget.start(np.inf, None, None)
     predictor = weigh(

@@ -22,10 +22,7 @@ _LEAST_GAIN = 0.01
 def with_change(table: Table, plan: Plan) -> Plan:
     if not (at := find_change(table, plan)):
         return plan
-    try:
-        weight = _older_weight(table, plan, at)
-    except (ImportError, OSError):  # LightGBM cannot be loaded, and training can do without it
-        weight = 1.0
+    weight = _older_weight(table, plan, at) if Probe.can_answer() else 1.0
     reason = (
         f"{plan.split.reason} The newest {counted(table.n_rows - at, 'row')} of the join behave "
         "unlike those before them, so the scores are of these alone."

@@ -38,6 +38,15 @@ class Probe:
         else:
             self.y = y / (np.abs(y).max() or 1)
 
+    @staticmethod
+    def can_answer() -> bool:
+        """Training can do without LightGBM, which on a Mac may lack its OpenMP."""
+        try:
+            import lightgbm  # noqa: F401
+        except (ImportError, OSError):
+            return False
+        return True
+
     def answers(self, columns: Iterable[Values]) -> Floats:
         """(n_rows, n_outputs), out of fold. `columns` are of the sample's rows."""
         import lightgbm

@@ -18,7 +18,8 @@ _TRIED_CHARACTERS = 1_000  # of each text
 
 def without_idle_texts(table: Table, plan: Plan, config: DataConfig) -> Plan:
     texts = [x for x in plan.features if table.column(x).type == "text"]
-    if not (tried := [name for name in texts if name not in config.text_columns]):
+    tried = [name for name in texts if name not in config.text_columns]
+    if not (tried and Probe.can_answer()):
         return plan
     probe = Probe(table, plan)
     sample = replace(plan, y=plan.y[probe.rows], weights=probe.weights)

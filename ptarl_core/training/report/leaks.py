@@ -29,6 +29,9 @@ def leak_warnings(table: Table, plan: Plan) -> list[str]:
             found[name] = f"gives {target} away in some rows"
     if not found:
         return []
+    remedy = "If it is not known at the time of a prediction, put it in `ignore_columns`."
+    if not probe.can_answer():
+        return [f"Column {quote(name)} {found[name]}. {remedy}" for name in whole]
     # All go at once, since columns that leak alike would stand in for one another.
     with_them = probe.answers(probe.values.values())
     without = probe.answers(x for name, x in probe.values.items() if name not in found)
@@ -38,8 +41,7 @@ def leak_warnings(table: Table, plan: Plan) -> list[str]:
     them = "the columns named so" if len(found) > 1 else "it"
     return [
         f"Column {quote(name)} {what}. A quick model's `{metric}` is {before:.2f} with {them}, "
-        f"and {after:.2f} without. If it is not known at the time of a prediction, put it in "
-        "`ignore_columns`."
+        f"and {after:.2f} without. {remedy}"
         for name, what in found.items()
     ]
 
