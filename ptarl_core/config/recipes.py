@@ -180,19 +180,18 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> 
 
 
 def _of_tabm(shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool) -> dict[str, Any]:
-    """It learns as well at twice the others' rate, and so in about half their epochs."""
-    defaults = {
-        "n_members": 16 if is_small else 8,
-        "n_blocks": 2 if is_small else 3,
-        "learning_rate": 0.006,
-        "phase2_learning_rate_ratio": 0.15,
-        "ema_decay": 0.96 if n_batches < 16 else 0.98 if n_batches < 40 else 0.99,
-        "patience": _clamp(360 // n_batches, 3, 5 if has_folds else 10),
-        "min_delta": 0.002 if shape.n_outputs == 1 else 0.001,  # of a squared error, or log-loss
-        "bfloat16": True,
-    }
-    if shape.n_outputs == 1 and not is_small:
-        defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
+    defaults = {"n_members": 8, "n_blocks": 3, "min_delta": 0.001, "bfloat16": True}
+    if is_small:  # It learns as well at twice the rate, in half the epochs. Larger tables do not.
+        return defaults | {
+            "n_members": 16,
+            "n_blocks": 2,
+            "learning_rate": 0.006,
+            "phase2_learning_rate_ratio": 0.15,
+            "ema_decay": 0.96 if n_batches < 16 else 0.98,
+            "patience": 5 if has_folds else 10,
+        }
+    if shape.n_outputs == 1:
+        return defaults | {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
     return defaults
 
 

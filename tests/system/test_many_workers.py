@@ -1,6 +1,5 @@
 """Two workers on Postgres and Redis share the parts of one job."""
 
-import json
 import signal
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -82,7 +81,7 @@ def helper_of(pair, job):
 
 
 def assert_same_model(api, job, other):
-    one, two = (api.predict(x["model_id"], LONG, coordinates=True) for x in (job, other))
+    one, two = (api.predict(x["model_id"], LONG) for x in (job, other))
     assert one["predictions"] == two["predictions"]
     assert job["result"]["metrics"] == other["result"]["metrics"]
 
@@ -123,9 +122,7 @@ def test_two_workers_give_the_scores_and_warnings_of_one(pair, api):
     assert n_parts_done(pair) > n_before
     one, other = (api.get(f"/v1/jobs/{x['id']}/result").content for x in (job, alone))
     assert one == other and one.count(b"\n") == 280_002
-    assert job["warnings"] == alone["warnings"] and "row 280001" in json.dumps(
-        job["warnings"]
-    ).replace(",", "")
+    assert job["warnings"] == alone["warnings"] and job["warnings"][0].startswith("Row 280001: ")
 
 
 def test_another_job_does_not_wait_for_the_end_of_one_with_parts(pair, api):

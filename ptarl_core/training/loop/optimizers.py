@@ -6,9 +6,9 @@ from torch.nn import functional as F
 from torch.optim.adamw import adamw
 
 _MOMENTUM = 0.95
-_NEWTON_SCHULZ = [(6.986, -18.966, 13.517), (2.692, -1.970, 0.438)]
-"""Minimax quintics that take singular values from 0.04 to 1 into 0.7 to 1.3. Muon's usual five
-iterations also lift smaller ones, which took a third of a step and gave no better model."""
+# Minimax quintics, which take singular values from 0.01 to 1 into 0.7 to 1.3. Muon's usual five
+# iterations also lift smaller ones, and gave no better model.
+_NEWTON_SCHULZ = [(8.017, -22.941, 16.611), (3.612, -2.652, 0.512), (2.661, -1.945, 0.436)]
 _NEGLIGIBLE = 1e-7  # of a matrix's norm
 
 
