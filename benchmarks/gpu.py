@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 
 from benchmarks.generated import write_table
-from benchmarks.processes import finished_job, ptarl_service, upload
+from benchmarks.processes import finished_job, ptarl_service, upload, warm_up
 from benchmarks.runs import print_table
 
 _METRICS = {"california_housing": "rmse", "adult": "accuracy"}
@@ -38,7 +38,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the long table")
     arguments, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder, ptarl_service(Path(folder)) as (client, _):
-        for name, metric in _METRICS.items():  # the first job also waits for the worker's start
+        warm_up(client, Path(folder))
+        for name, metric in _METRICS.items():
             dataset_id = upload(client, arguments.data / f"{name}.csv.gz")
             target = client.get(f"/v1/datasets/{dataset_id}").json()["columns"][-1]["name"]
             fields = {"dataset_id": dataset_id, "target": target, "split_column": "split"}

@@ -88,6 +88,12 @@ def finished_job(client: httpx.Client, **fields: Any) -> tuple[dict[str, Any], f
     return job, time.perf_counter() - started
 
 
+def warm_up(client: httpx.Client, folder: Path) -> None:
+    """Waits until a worker has started, and has loaded the libraries that train."""
+    (path := folder / "warm-up.csv").write_text("x,y\n" + "1,2.5\n2,3.5\n3,1.5\n" * 30)
+    finished_job(client, dataset_id=upload(client, path), target="y", max_epochs=1)
+
+
 @contextmanager
 def postgres() -> Iterator[tuple[str, int]]:
     """The URL of an empty database, and the server's process id. For Debian's layout."""

@@ -10,10 +10,8 @@ from pathlib import Path
 
 import pandas
 
-from benchmarks.processes import PTARL, finished_job, ptarl_service, train_on, upload
+from benchmarks.processes import PTARL, finished_job, ptarl_service, upload, warm_up
 from benchmarks.runs import print_table
-
-_WARM_UP = "x,y\n" + "".join(f"{i % 17},{i % 17 + i % 5 / 4}\n" for i in range(100))
 
 
 def measure(program: Path | str, source: Path, seed: int) -> tuple[float, float]:
@@ -21,7 +19,7 @@ def measure(program: Path | str, source: Path, seed: int) -> tuple[float, float]
     is_test, target = cells.pop("split") == "test", cells.columns[-1]
     with tempfile.TemporaryDirectory() as name, ptarl_service(Path(name), program) as (client, _):
         cells[~is_test].to_csv(path := Path(name) / "table.csv", index=False)
-        train_on(client, _WARM_UP, target="y", max_epochs=1)  # the worker loads its libraries
+        warm_up(client, Path(name))
         started = time.perf_counter()
         job, _ = finished_job(client, dataset_id=upload(client, path), target=target, seed=seed)
         seconds, unseen = time.perf_counter() - started, cells[is_test].to_csv(index=False)
