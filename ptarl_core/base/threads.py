@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 SCORING_THREADS = ContextVar("scoring_threads", default=1)
 
@@ -42,6 +43,14 @@ def scoring_threads(n_threads: int) -> Iterator[None]:
         yield
     finally:
         SCORING_THREADS.reset(token)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For SciPy's solvers. BLAS's threads spin between tiny sums, against each other and torch's."""
+    return _loaded_pools().limit(limits=1, user_api="blas")
+
+
+_loaded_pools = cache(ThreadpoolController)  # finding them takes longer than a solver does
 
 
 def openmp_threads(wanted: int) -> int:

@@ -5,11 +5,11 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array, hstack
 from scipy.special import softmax
-from threadpoolctl import threadpool_limits
 
 from ptarl_core.base.record import Record
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
+from ptarl_core.base.threads import one_blas_thread
 from ptarl_core.classical.base import FOR_MEANS, Estimator, FitData, Method, MethodFit
 from ptarl_core.classical.cart import sklearn_answers
 from ptarl_core.preprocessing.encoder import Encoded
@@ -81,8 +81,7 @@ class Linear(Method):
         if data.loss == "poisson":
             model = PoissonRegressor(alpha=penalty / len(data.train.y), max_iter=500)
             flags["is_rate"] = np.array([True])
-        # NumPy's and SciPy's threads spin against each other, which is many times slower than one.
-        with warnings.catch_warnings(), threadpool_limits(1, "blas"):
+        with warnings.catch_warnings(), one_blas_thread():
             warnings.simplefilter("ignore")  # the validation rows judge a fit that stopped early
             model.fit(matrix, data.train.y, data.train.weights)
         weights, bias = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)

@@ -8,6 +8,7 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
+from ptarl_core.base.threads import one_blas_thread
 from ptarl_core.model.ensemble import Ensemble
 from ptarl_core.tables.table import Floats, Indices
 from ptarl_core.training.targets import Targets, bounded
@@ -94,7 +95,8 @@ def fit_weights(
 
     bounds = [(0.02, 8.0)] + [(0.0, 8.0)] * (n_members - 1) + [(-20.0, 20.0)] * n_outputs
     start, options = np.append(usual, np.zeros(n_outputs)), {"maxfun": 12 * n_members + 8}
-    found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-7, options=options).x
+    with one_blas_thread():
+        found = minimize(loss, start, jac=True, bounds=bounds, tol=1e-7, options=options).x
     weights, shift = np.split(found if np.isfinite(found).all() else start, [n_members])
     weights /= weights.sum() if as_outputs else 1
     return Ensemble(weights=dict(zip(outputs, weights.tolist(), strict=True)), shift=shift.tolist())

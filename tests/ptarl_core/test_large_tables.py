@@ -9,6 +9,7 @@ import torch
 from rtdl_num_embeddings import PiecewiseLinearEmbeddings
 
 from ptarl_core.base import mapped
+from ptarl_core.networks.modules.dropout import PooledDropout
 from ptarl_core.networks.modules.embedding import BinEmbeddings
 from ptarl_core.networks.modules.stacked import Stacked
 from ptarl_core.networks.params import TrainingParams
@@ -72,6 +73,18 @@ def test_looked_up_bins_are_their_authors_embedding(sizes):
         y = forward(ours, x)
         found.append([y, *torch.autograd.grad(y.sin().sum(), list(ours.parameters()))])
     torch.testing.assert_close(*found, rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize("n_rows", [500, 70_000])
+def test_dropout_by_the_relu_is_dropout_after_it(n_rows):
+    dropout, linear, x = PooledDropout(0.3), torch.nn.Linear(5, 32), torch.randn(n_rows, 2, 5)
+    found = []
+    for forward in dropout.after_relu, lambda linear, x: dropout(linear(x).relu()):
+        dropout.generator = torch.Generator().manual_seed(0)
+        y = forward(linear, x)
+        found.append([y, *torch.autograd.grad(y.square().mean(), list(linear.parameters()))])
+    torch.testing.assert_close(*found)
+    assert (y == 0)[linear(x) > 0].float().mean() == pytest.approx(0.3, abs=0.02)
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from ptarl_core.config.recipes import Shape, resolve
@@ -30,6 +32,17 @@ def test_a_longer_time_limit_buys_members_and_epochs():
 def test_learned_prototypes_have_room_to_be_orthogonal(shape):
     params = resolved(shape, params={"pspace": "learned"}).params
     assert params["n_prototypes"] <= params["d_block"]
+
+
+@pytest.mark.parametrize("n_rows", [100_000, 1_000_000, 10_000_000, 100_000_000])
+def test_a_long_tables_work_is_bounded_but_passes_over_every_row(n_rows):
+    shape, n_learned = Shape(n_rows * 3 // 5, 50, 2, n_rows // 5, n_rows // 5), n_rows * 4 // 5
+    config = resolved(shape)
+    an_epoch = n_learned / math.ceil(n_learned / (config.params["epoch_rows"] or n_learned))
+    assert an_epoch <= 200_000
+    assert n_learned <= config.max_epochs * an_epoch <= max(n_learned, 7_000_000)
+    assert config.params["patience"] * an_epoch >= n_learned
+    assert resolved(shape, max_epochs=3).params["epoch_rows"] == 0  # as the user counts them
 
 
 def test_the_users_params_win():

@@ -31,6 +31,6 @@ class TabMModule(BackboneModule):
         is_short = torch.is_autocast_enabled(embedded.device.type)
         dtype = torch.bfloat16 if is_short else embedded.dtype
         x = embedded.to(dtype)[:, None] * self.body.affine.weight.to(dtype)
-        for block in self.body.blocks:
-            x = block(x)
+        for linear, _, dropout in self.body.blocks:
+            x = dropout.after_relu(linear, x)
         return x * self.output_scale

@@ -47,8 +47,8 @@ class Kernel(Member):
             )
             return np.hstack([x.numbers, *hot]) / units
 
-        def on_landmarks(part: FitData) -> tuple[FitData, Floats, Floats]:
-            """With the scales, and the map from the kernel to features of an even penalty."""
+        def on_landmarks(part: FitData) -> tuple[FitData, Floats, Floats, Floats]:
+            """With the scales, the kernel's mean, and its map to features of an even penalty."""
             y = part.train.y[:_SCALING_ROWS, None]
             targets = y == range(part.n_outputs) if part.has_classes else y
             scales = _scales(inputs(part.train.x[:_SCALING_ROWS]), targets - targets.mean(axis=0))
@@ -56,12 +56,18 @@ class Kernel(Member):
             values, vectors = np.linalg.eigh(np.exp(-euclidean_distances(places)))
             basis = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
 
+            def kernel(rows: Labelled) -> Floats:
+                return np.exp(-euclidean_distances(inputs(rows.x) * scales, places))
+
+            middle = kernel(part.train).mean(axis=0)  # the solver needs far fewer steps around it
+
             def mapped(rows: Labelled) -> Labelled:
-                kernel = np.exp(-euclidean_distances(inputs(rows.x) * scales, places))
-                return replace(rows, x=Encoded(kernel @ basis, rows.x.categories[:, :0]))
+                x = Encoded((kernel(rows) - middle) @ basis, rows.x.categories[:, :0])
+                return replace(rows, x=x)
 
             train, held = mapped(part.train), part.validation and mapped(part.validation)
-            return replace(part, train=train, validation=held, cardinalities=[]), scales, basis
+            part = replace(part, train=train, validation=held, cardinalities=[])
+            return part, scales, middle, basis
 
         # One set for all folds: from two means that differ by one row, that row could be had.
         landmarks, made = _landmarks(inputs(learned)), []
@@ -70,9 +76,10 @@ class Kernel(Member):
                 return Fitted([], is_cut_short=True)
             made.append(on_landmarks(data.of_fold(fold, number, fold.shuffled())))
         fitted = fit_lines([part for part, *_ in made], _PENALTIES, budget, earlier)
-        for arrays, (_, scales, basis) in zip(fitted.arrays, made, strict=False):
+        for arrays, (_, scales, middle, basis) in zip(fitted.arrays, made, strict=False):
             found = {"landmarks": landmarks * units, "scales": scales / units}
-            found |= {"weights": basis @ arrays["weights"], "bias": arrays["bias"]}
+            weights = basis @ arrays["weights"]
+            found |= {"weights": weights, "bias": arrays["bias"] - middle @ weights}
             arrays |= {name: array.astype(np.float32) for name, array in found.items()}
         return fitted
 
