@@ -1,5 +1,6 @@
 """Does a part of another worker's job."""
 
+import gc
 import io
 import threading
 from collections.abc import Callable
@@ -16,17 +17,15 @@ Doer = Callable[[JobContext, Bundle], Bundle]
 _KEPT_S = 60
 
 _kept: dict[str, tuple[Doer, threading.Timer]] = {}
-"""By the part's job: what has been loaded for it, since more of its parts will come."""
+"""What has been loaded for the job that was helped last, since more of its parts will come."""
 
 
 def help_with(prepare: Callable[[JobContext], Doer], context: JobContext) -> Store:
-    job_id, request = (
-        context.attempt.job.parent_id or "",
-        Bundle.unpack(context.checkpoint() or b""),
-    )
-    kept = _kept.get(job_id)
-    forget()
-    doer = kept[0] if kept else prepare(replace(context, resources=ExitStack()))
+    job_id = context.attempt.job.parent_id or ""
+    request, doer = Bundle.unpack(context.checkpoint() or b""), _take(job_id)
+    if doer is None:
+        forget()
+        doer = prepare(replace(context, resources=ExitStack()))  # its file outlives this part
     result = doer(context, request).pack()
     timer = threading.Timer(_KEPT_S, forget)
     _kept[job_id], timer.daemon = (doer, timer), True
@@ -35,8 +34,13 @@ def help_with(prepare: Callable[[JobContext], Doer], context: JobContext) -> Sto
 
 
 def forget() -> None:
-    for job_id in list(_kept):
-        if kept := _kept.pop(job_id, None):
-            kept[1].cancel()
-    kept = None
-    release_memory()
+    if any(map(_take, list(_kept))):
+        gc.collect()
+        release_memory()
+
+
+def _take(job_id: str) -> Doer | None:
+    if (kept := _kept.pop(job_id, None)) is None:
+        return None
+    kept[1].cancel()
+    return kept[0]

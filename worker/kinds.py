@@ -13,8 +13,6 @@ def work_of(job: JobRow) -> Callable[[JobContext], Store]:
     """Only training loads torch, which more than doubles a worker's memory."""
     if job.kind == PART and job.config["of"] == "score":
         return partial(helping.help_with, scoring.prepare_helper)
-    if job.kind != PART:
-        helping.forget()
     if work := {"score": scoring.score, "import": fetch}.get(job.kind):
         return work
     from worker import training

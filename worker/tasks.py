@@ -15,6 +15,7 @@ from app.logs import configure_logging
 from app.settings import Settings, load_settings
 from app.store import attempts
 from app.store.database import Database
+from app.store.tables import PART
 
 
 class _Loader(AppLoader):
@@ -49,11 +50,14 @@ def make_app(broker_url: str, worker_id: str, device: str) -> Celery:
 @shared_task(name=RUN_JOB, bind=True)
 def run_job(task: Any, job_id: str) -> None:
     from worker.attempt import run_attempt
+    from worker.helping import forget
     from worker.kinds import work_of
 
     settings, database = _connect()
     if (job := attempts.peek(database, job_id)) is None:
         return
+    if job.kind != PART:
+        forget()
     work_of(job)  # its libraries load before the lease and the time limit begin
     conf = task.app.conf
     if attempt := attempts.claim(database, job_id, conf.ptarl_worker_id, settings.lease_s):

@@ -46,7 +46,7 @@ def scoring_threads(n_threads: int) -> Iterator[None]:
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """For SciPy's solvers. BLAS's threads spin between tiny sums, against each other and torch's."""
+    """For solvers. Between their tiny sums BLAS's threads spin, against each other and torch's."""
     return _loaded_pools().limit(limits=1, user_api="blas")
 
 

@@ -200,7 +200,7 @@ class Encoder:
         )
         # A chunk looks up every label of the table, so it must not be shorter than their list.
         texts = (x for x in table.values.values() if isinstance(x, Categories))
-        size = max(_CELLS_AT_ONCE // sum(widths), 1, *(len(x.labels) for x in texts))
+        size = max(_CELLS_AT_ONCE // (1 + sum(widths)), 1, *(len(x.labels) for x in texts))
         for rows in (slice(start, start + size) for start in range(0, n_rows, size)):
             poll()
             chunk = self.encode(table, rows)

@@ -29,12 +29,11 @@ from ptarl_core.training.data import TrainingData
 from ptarl_core.training.ensemble import fit_weights
 from ptarl_core.training.folds import Fold
 from ptarl_core.training.loop.epochs import Epochs, run_epochs
-from ptarl_core.training.loop.learner import Losses, Tensors
+from ptarl_core.training.loop.learner import Losses, Objective, Tensors
 from ptarl_core.training.loop.packs import Pack, Schedule, reseed
 from ptarl_core.training.loop.rows import TensorRows
 from ptarl_core.training.targets import bounded, progress_metrics
 
-STACK = True
 N = TypeVar("N", bound=PlainNetwork)
 
 _ROWS_OF_OWN_PACK = 2_000  # fewer are quicker with one batch and one optimiser for all folds
@@ -139,9 +138,9 @@ class Trainer:
                 each = list(map(objective, some, batch.split(len(some))))
                 return {name: torch.stack([x[name] for x in each]).mean() for name in each[0]}
 
-            of_all = partial(objective, some[0]) if len(some) == 1 else in_turn
-            if some[1:] and is_plain and STACK:
-                of_all = partial(objective, Stacked(some))
+            of_all: Objective = in_turn
+            if is_plain or len(some) == 1:
+                of_all = partial(objective, Stacked(some) if some[1:] else some[0])
             module = nn.ModuleDict({str(k): networks[k] for k in folds})
             pools = [self.pools[k] for k in folds]
             return Pack(module, of_all, pools, schedule, (*self._seed, folds[0]))

@@ -75,6 +75,12 @@ def test_early_stopping_keeps_the_best_epoch():
         assert scores.validation["rmse"] == pytest.approx(min(curve), rel=1e-4)
 
 
+def test_a_slight_gain_is_kept_but_does_not_renew_patience():
+    params = {"patience": 3, "min_delta": 0.9, "learning_rate": 1e-4}
+    summary = run("regression", recipe="paper", params=params).card.training.phases[0]
+    assert (summary.n_epochs, summary.best_epoch, summary.stopped_by) == (4, 4, "patience")
+
+
 @pytest.mark.parametrize("refit", [False, True])
 def test_a_time_limit_is_shared_between_the_phases(monkeypatch, refit):
     class Clock(Recorder):

@@ -22,6 +22,8 @@ def run_round(
     """Each pack's result for each of `epochs`, or with no other worker for the first alone."""
     # Small matrices gain far more from a thread for each pack than from sharing all threads.
     n_at_once = min(len(packs), n_threads := torch.get_num_threads())
+    if not packs[0].learner.rows.y.is_cpu:
+        n_at_once, address = 1, None
     n_each, offered = n_threads // n_at_once, []
     if address and packs[n_at_once:] and budget.has_helpers():
         for number, pack in list(enumerate(packs))[n_at_once:]:
