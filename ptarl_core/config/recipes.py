@@ -1,4 +1,4 @@
-"""The hyper-parameters that a user does not give. They depend on a table's shape alone.
+"""The hyper-parameters that a user does not give. They depend on the table's shape and the device.
 
 docs/method.md gives the reason for each.
 """
