@@ -43,7 +43,7 @@ def serving(
             stderr=output,
             start_new_session=True,
         ) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=900, trust_env=False) as client,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=3600, trust_env=False) as client,
     ):
         try:
             while not _answers(client, health):

@@ -58,7 +58,10 @@ def main() -> None:
     parser.add_argument("--algorithms", nargs="+", default=["ptarl", "lightgbm"])
     parser.add_argument("--cap-gb", type=float, help="the worker's RLIMIT_DATA; skips the scoring")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, ptarl_service(Path(name)) as (client, service):
+    with (
+        tempfile.TemporaryDirectory() as name,
+        ptarl_service(Path(name), PTARL_MAX_UPLOAD_BYTES=2**34) as (client, service),
+    ):
         path = Path(name) / "table.csv"
         write_table(path, arguments.columns, arguments.classes, arguments.rows.__le__)
         dataset_id = upload(client, path)

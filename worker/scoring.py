@@ -16,7 +16,7 @@ from app.explainers import explainer_of
 from app.store import logged_rows
 from app.store.job_log import JobLog
 from app.store.tables import JobRow
-from ptarl_core.base import Bundle, EpochRecord, Part, Parts
+from ptarl_core.base import Bundle, EpochRecord, Part, Parts, scoring_threads
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
 from ptarl_core.tables import ParsedRows, match_stored, polled_by, stored_types, unread_batches
 from worker.context import JobContext, Store
@@ -42,7 +42,7 @@ def score(context: JobContext) -> Store:
     # A monitor's log takes one writer at a time, so more workers would gain its job little.
     parts = None if log.has_monitor else Parts(heartbeat.helpers, heartbeat.poll)
     n_done, writer, warnings, started = 0, None, dict[str, str](), time.monotonic()
-    with ExitStack() as writing, closing(scorer), polled_by(heartbeat.poll):
+    with ExitStack() as writing, closing(scorer), polled_by(heartbeat.poll), scoring_threads():
         for table, found in _in_order(scorer, parts, heartbeat.poll):
             writer = writer or writing.enter_context(pq.ParquetWriter(output, table.schema))
             writer.write_table(table)
@@ -115,7 +115,7 @@ class _Scorer:
 
     def bundle(self, start: int, poll: Callable[[], None]) -> Bundle:
         found = Bundle({}, {})
-        with polled_by(poll):
+        with polled_by(poll), scoring_threads():
             for name, (table, warnings) in enumerate(self.answers(start, poll)):
                 with pa.ipc.new_stream(sink := pa.BufferOutputStream(), table.schema) as writer:
                     writer.write_table(table)

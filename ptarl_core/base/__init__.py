@@ -7,7 +7,7 @@ from ptarl_core.base.parts import Bundle, Helpers, Part, Parts
 from ptarl_core.base.progress import ProgressBar
 from ptarl_core.base.ranking import HIGHER_IS_BETTER, Loss, Metric, as_loss
 from ptarl_core.base.record import Record
-from ptarl_core.base.threads import limit_threads, usable_cores
+from ptarl_core.base.threads import limit_threads, scoring_threads, usable_cores
 
 __all__ = [
     "HIGHER_IS_BETTER",
@@ -25,5 +25,6 @@ __all__ = [
     "limit_threads",
     "probe_device",
     "resolve_device",
+    "scoring_threads",
     "usable_cores",
 ]

@@ -36,9 +36,13 @@ def limit_threads() -> None:
 
 
 @contextmanager
-def scoring_threads(n_threads: int) -> Iterator[None]:
-    """In this block a graph answers many rows on so many threads. A server keeps to one."""
-    token = SCORING_THREADS.set(n_threads)
+def scoring_threads(n_threads: int | None = None) -> Iterator[None]:
+    """In this block a graph or LightGBM answers on so many threads, or on OpenMP's number.
+
+    Outside it they keep to one, as a server's requests run side by side.
+    """
+    given = os.environ.get("OMP_NUM_THREADS", "")
+    token = SCORING_THREADS.set(n_threads or (given.isdecimal() and int(given)) or usable_cores())
     try:
         yield
     finally:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.base.tensor_file import Arrays
-from ptarl_core.base.threads import openmp_threads, safe_openmp
+from ptarl_core.base.threads import SCORING_THREADS, openmp_threads, safe_openmp
 from ptarl_core.classical.base import (
     ALL_LOSSES,
     Estimator,
@@ -55,7 +55,8 @@ class LightGBMEstimator(Estimator):
             self._booster = lightgbm.Booster(model_str=text.decode())
 
     def answer(self, rows: Encoded) -> Floats:
-        predicted = self._booster.predict(rows.joined(), num_threads=1)
+        n_threads = openmp_threads(SCORING_THREADS.get())
+        predicted = self._booster.predict(rows.joined(), num_threads=n_threads)
         return as_answers(predicted, bool(self._arrays["has_classes"][0]))
 
     def arrays(self) -> Arrays:

@@ -24,7 +24,7 @@ from ptarl_core.preprocessing.encoder import Encoded
 from ptarl_core.preprocessing.features import FIRST_CATEGORY, n_plain
 from ptarl_core.tables.table import Floats
 
-_CELLS_AT_ONCE = 2_048
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 8_192, 128  # the runtime takes each tree through so many rows
 _FIRST = f"{NETWORK}/0/"
 """The network whose z P-Space reads."""
 
@@ -171,7 +171,8 @@ class GraphScorer(Scorer):
             inputs["z"] = self._custom.z_of(
                 rows.first(*n_plain(self._spec.numbers, self._spec.categories))
             )
-        size = chunk_size(rows.numbers.shape[1] + rows.categories.shape[1], _CELLS_AT_ONCE)
+        width = rows.numbers.shape[1] + rows.categories.shape[1]
+        size = min(chunk_size(width, _CELLS_AT_ONCE), _ROWS_AT_ONCE)
         if len(rows) <= size:
             return forward(inputs)
         starts = range(0, len(rows), size)
