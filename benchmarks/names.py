@@ -66,7 +66,8 @@ class NameReader:
         if not phrase.startswith(f"{short} ") and (part := _PART.match(phrase)):
             phrase, read, clock = phrase[part.end() :], float, cells.dt
             hours = clock.hour + clock.minute / 60 + clock.second / 3600
-            cells = hours if part[1] == "hour" else getattr(clock, part[1].replace(" ", "_"))
+            field = part[1].replace("weekday", "day of week").replace(" ", "_")
+            cells = hours if field == "hour" else getattr(clock, field)
         phrase, is_missing = phrase.removeprefix(f"{short} "), cells.isna().to_numpy()
         if phrase in ("missing", "not missing"):
             return is_missing == (phrase == "missing")

@@ -5,7 +5,8 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Locator, expect
+from scipy.spatial.distance import cdist
 
 from tests.app.in_process import serving
 from tests.system.console import (
@@ -101,7 +102,11 @@ def test_the_map_is_coloured_by_prototype_or_by_outcome(api, page, trained):
     assert set(card.locator(".key .tag").all_text_contents()) == names
     control(card, "Colour by").select_option(label="y")
     expect(card.locator(".key .tag")).to_have_text([LINK, "no"])
-    card.locator(".trace").first.locator(".point").first.hover(force=True)
+    ours, others = (trace.locator(".point").all() for trace in card.locator(".trace").all())
+    places = [
+        [(box["x"], box["y"]) for box in map(Locator.bounding_box, x)] for x in (ours, others)
+    ]
+    ours[cdist(*places).min(axis=1).argmax()].hover(force=True)  # one that no other point covers
     expect(card.locator(".hovertext")).to_contain_text(f"y: {LINK}")
     assert card.locator("svg a, img").count() == 0
 
