@@ -16,7 +16,7 @@ from app.explainers import explainer_of
 from app.store import logged_rows
 from app.store.job_log import JobLog
 from app.store.tables import JobRow
-from ptarl_core.base import Bundle, EpochRecord, Part, Parts, scoring_threads
+from ptarl_core.base import Bundle, EpochRecord, JobPart, Parts, scoring_threads
 from ptarl_core.model import Extras, Model, answer_rows, as_table, expected_of
 from ptarl_core.tables import ParsedRows, match_stored, polled_by, stored_types, unread_batches
 from worker.context import JobContext, Store
@@ -71,7 +71,7 @@ def prepare_helper(context: JobContext) -> Doer:
 def _in_order(
     scorer: "_Scorer", parts: Parts | None, poll: Callable[[], None]
 ) -> Iterator[_Answered]:
-    starts, offered = range(0, scorer.info.n_rows, scorer.part_size), dict[int, Part]()
+    starts, offered = range(0, scorer.info.n_rows, scorer.part_size), dict[int, JobPart]()
     for number, start in enumerate(starts):
         if parts and starts[1:] and (n_helpers := parts.helpers.count(on_gpu=False)):
             for later in sorted({*starts[number + 1 : number + 2 + 2 * n_helpers]} - {*offered}):

@@ -3,7 +3,7 @@
 from ptarl_core.base.callback import EpochRecord
 from ptarl_core.base.device_probe import probe_device
 from ptarl_core.base.devices import first_line, resolve_device
-from ptarl_core.base.parts import Bundle, Helpers, Part, Parts
+from ptarl_core.base.parts import Bundle, Helpers, JobPart, Parts
 from ptarl_core.base.progress import ProgressBar
 from ptarl_core.base.ranking import HIGHER_IS_BETTER, Loss, Metric, as_loss
 from ptarl_core.base.record import Record
@@ -14,9 +14,9 @@ __all__ = [
     "Bundle",
     "EpochRecord",
     "Helpers",
+    "JobPart",
     "Loss",
     "Metric",
-    "Part",
     "Parts",
     "ProgressBar",
     "Record",

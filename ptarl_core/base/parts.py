@@ -57,7 +57,7 @@ class Helpers:
 
 
 @dataclass(eq=False)
-class Part:
+class JobPart:
     do: Callable[[], Bundle]
     """Does it here."""
     key: str | None = None
@@ -68,20 +68,20 @@ class Part:
 class Parts:
     def __init__(self, helpers: Helpers, poll: Callable[[], None]) -> None:
         self.helpers, self._poll = helpers, poll
-        self._offered: list[Part] = []
+        self._offered: list[JobPart] = []
 
-    def offer(self, request: Bundle, do: Callable[[], Bundle], *, on_gpu: bool = False) -> Part:
+    def offer(self, request: Bundle, do: Callable[[], Bundle], *, on_gpu: bool = False) -> JobPart:
         """`request` is all that a helper needs beside the job, to give what `do` gives."""
-        part = Part(do, self.helpers.offer(request, on_gpu=on_gpu))
+        part = JobPart(do, self.helpers.offer(request, on_gpu=on_gpu))
         self._offered += [part] if part.key else []
         return part
 
-    def result(self, part: Part) -> Bundle:
+    def result(self, part: JobPart) -> Bundle:
         while (result := self.advance(part)) is None:
             pass
         return result
 
-    def advance(self, part: Part) -> Bundle | None:
+    def advance(self, part: JobPart) -> Bundle | None:
         """Its result, if there is one yet. While a helper has it, this does another part."""
         self._poll()
         if part.key and (result := self.helpers.collect(part.key)):
@@ -94,7 +94,7 @@ class Parts:
                 time.sleep(_POLL_S)
         return part.result
 
-    def _withdraw(self, part: Part) -> bool:
+    def _withdraw(self, part: JobPart) -> bool:
         if part.key and self.helpers.withdraw(part.key):
             self._offered.remove(part)
             part.key = None

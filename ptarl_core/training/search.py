@@ -11,7 +11,7 @@ import numpy as np
 
 from ptarl_core.base.callback import EpochRecord, Quiet
 from ptarl_core.base.devices import isolated_torch, resolve_device
-from ptarl_core.base.parts import Bundle, Part
+from ptarl_core.base.parts import Bundle, JobPart
 from ptarl_core.base.ranking import Metric, as_loss
 from ptarl_core.base.search_space import Range, SearchSpace
 from ptarl_core.config.search import MOST_TRIALS, SearchCallback, SearchConfig, Trial, open_space
@@ -76,7 +76,7 @@ def run_search(
             return Bundle({}, {})
         return run_trial(table, plan, config, request(params), device, callback.poll)
 
-    begun: deque[Part] = deque()
+    begun: deque[JobPart] = deque()
     while True:
         n_ahead = 2 * parts.helpers.count(on_gpu=on_gpu)
         while len(begun) <= n_ahead and (number := len(trials) + len(begun)) < n_trials:
@@ -84,7 +84,7 @@ def run_search(
                 break
             params = _suggest(space, trials[: _n_seen(number)], metric, config.seed, number)
             do = partial(here, params)
-            begun.append(parts.offer(request(params), do, on_gpu=on_gpu) if begun else Part(do))
+            begun.append(parts.offer(request(params), do, on_gpu=on_gpu) if begun else JobPart(do))
         if not begun:
             break
         if (found := parts.advance(begun[0])) is None and seconds_left() > 0:

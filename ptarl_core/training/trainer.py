@@ -30,7 +30,7 @@ from ptarl_core.training.ensemble import fit_weights
 from ptarl_core.training.folds import Fold
 from ptarl_core.training.loop.epochs import Epochs, run_epochs
 from ptarl_core.training.loop.learner import Losses, Objective, Tensors
-from ptarl_core.training.loop.packs import Pack, Schedule, reseed
+from ptarl_core.training.loop.packs import EpochPlan, Pack, reseed
 from ptarl_core.training.loop.rows import TensorRows
 from ptarl_core.training.targets import bounded, progress_metrics
 
@@ -127,7 +127,7 @@ class Trainer:
         """One for all, or on a CPU one for each larger fold, for a thread or a worker to take."""
         data, n_rows = self._data, min(map(len, self.pools))
         # A user's module may branch on its data.
-        schedule = Schedule(self.rows, n_rows, self.params, use_graphs=data.module is None)
+        schedule = EpochPlan(self.rows, n_rows, self.params, use_graphs=data.module is None)
         # Other backbones keep statistics of their batches, or draw from torch's one generator.
         is_plain = self._phase == 1 and data.config.backbone == "tabm"
 

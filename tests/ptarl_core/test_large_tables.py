@@ -18,7 +18,7 @@ from ptarl_core.preprocessing import encoder
 from ptarl_core.training import train, trainer
 from ptarl_core.training.algorithm import phase1_objective
 from ptarl_core.training.checkpoint import Budget
-from ptarl_core.training.loop.packs import Pack, Schedule
+from ptarl_core.training.loop.packs import EpochPlan, Pack
 from ptarl_core.training.loop.rows import TensorRows
 from tests.toys import NARROW, TASKS, data_of, has_learned, mixed_csv, prepare
 
@@ -53,7 +53,7 @@ def test_short_epochs_take_each_row_once_in_a_pass_whatever_the_files_order():
         seen[-1] += batch.y.tolist()
         return {"total": module(batch.numbers).mean()}
 
-    schedule = Schedule(rows, 800, TrainingParams(epoch_rows=200, batch_size=50))
+    schedule = EpochPlan(rows, 800, TrainingParams(epoch_rows=200, batch_size=50))
     pack = Pack(module, objective, [torch.arange(200, 1000)], schedule, (0,))
     for epoch in range(1, 5):
         seen.append([])

@@ -19,14 +19,14 @@ from ptarl_core.training.loop.learner import Learner, Objective, Tensors
 from ptarl_core.training.loop.rows import TensorRows
 
 
-class Epoch(NamedTuple):
+class PackEpoch(NamedTuple):
     losses: dict[str, float]
     weights: Tensors
     """To judge and keep."""
 
 
 @dataclass(frozen=True)
-class Schedule:
+class EpochPlan:
     """What all packs of a phase have in common."""
 
     rows: TensorRows
@@ -47,7 +47,7 @@ class Pack:
         module: nn.Module,
         objective: Objective,
         pools: list[Tensor],
-        schedule: Schedule,
+        schedule: EpochPlan,
         seed: tuple[int, ...],
     ) -> None:
         """`pools` are sets of the rows. A batch has an equal part from each, in turn."""
@@ -62,7 +62,7 @@ class Pack:
                 part.generator = self._generator
         self._pools = pools if schedule.n_slices == 1 else list(map(self._shuffled, pools))
 
-    def run(self, epoch: int, has_time: Callable[[], bool]) -> Epoch:
+    def run(self, epoch: int, has_time: Callable[[], bool]) -> PackEpoch:
         reseed(*self._seed, epoch, 1)
         self._generator.manual_seed(_seed_of(*self._seed, epoch))
         n_steps, batches = 0, self._batches(epoch)
@@ -74,7 +74,7 @@ class Pack:
             n_steps += 1
             if not has_time():
                 break
-        return Epoch(self.learner.end_epoch(n_steps), self.learner.current_weights())
+        return PackEpoch(self.learner.end_epoch(n_steps), self.learner.current_weights())
 
     def run_part(self, request: Bundle, has_time: Callable[[], bool]) -> Bundle:
         """The request's `epochs`, from its state. It gives the same on any worker."""
@@ -88,10 +88,10 @@ class Pack:
         tensors |= prefixed("state", self.learner.state())
         return Bundle({"losses": losses}, as_arrays(tensors))
 
-    def take_part(self, result: Bundle) -> list[Epoch]:
+    def take_part(self, result: Bundle) -> list[PackEpoch]:
         tensors = as_tensors(result.arrays)
         self.learner.restore(under("state", tensors))
-        return [Epoch(x, under(str(k), tensors)) for k, x in enumerate(result.facts["losses"])]
+        return [PackEpoch(x, under(str(k), tensors)) for k, x in enumerate(result.facts["losses"])]
 
     def _batches(self, epoch: int) -> Tensor:
         """Of one size: no lone last row, and one shape for a CUDA graph."""

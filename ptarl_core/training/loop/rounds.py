@@ -12,13 +12,13 @@ import torch
 from ptarl_core.base.devices import torch_threads
 from ptarl_core.base.parts import Bundle
 from ptarl_core.training.checkpoint import Budget
-from ptarl_core.training.loop.packs import Epoch, Pack, as_arrays
+from ptarl_core.training.loop.packs import Pack, PackEpoch, as_arrays
 from ptarl_core.training.side_threads import side_threads
 
 
 def run_round(
     packs: list[Pack], epochs: range, budget: Budget, address: dict[str, Any] | None
-) -> list[tuple[Epoch, ...]]:
+) -> list[tuple[PackEpoch, ...]]:
     """Each pack's result for each of `epochs`, or with no other worker for the first alone."""
     # Small matrices gain far more from a thread for each pack than from sharing all threads.
     n_at_once = min(len(packs), n_threads := torch.get_num_threads())
@@ -33,7 +33,7 @@ def run_round(
             offered.append((pack, budget.parts.offer(request, do)))
         packs = packs[:n_at_once]
 
-    def run(number: int, whole: Budget) -> list[Epoch]:
+    def run(number: int, whole: Budget) -> list[PackEpoch]:
         has_time = whole.part("", 1 / math.ceil((len(packs) - number) / n_at_once)).has_time
         with torch_threads(n_each):
             return [packs[number].run(x, has_time) for x in (epochs if offered else epochs[:1])]

@@ -21,7 +21,7 @@ from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import learned_by
 from ptarl_core.training.loop.epochs import Epochs, run_epochs
 from ptarl_core.training.loop.learner import Losses
-from ptarl_core.training.loop.packs import Pack, Schedule, reseed
+from ptarl_core.training.loop.packs import EpochPlan, Pack, reseed
 from ptarl_core.training.loop.rows import TensorRows
 from ptarl_core.training.pspace.prototypes import FrozenRows, SegmentPrototypes
 from ptarl_core.training.targets import bounded, progress_metrics, standardised_bounds
@@ -122,7 +122,7 @@ def _train_estimator(
     rate = params.training.learning_rate * pspace.phase2_learning_rate_ratio
     changes = {"learning_rate": rate, "ema_decay": 0.0, "optimizer": "adamw", "epoch_rows": 0}
     rows, pool = TensorRows(z, z[:, :0], labels), torch.arange(len(z), device=data.device)
-    schedule = Schedule(rows, len(z), params.training.model_copy(update=changes))
+    schedule = EpochPlan(rows, len(z), params.training.model_copy(update=changes))
     epochs = Epochs(
         phase=2,
         is_refit=False,
