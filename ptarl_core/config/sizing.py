@@ -13,7 +13,7 @@ from ptarl_core.tables.schema import Column, TableInfo
 
 _FLOAT = 4
 _BATCH_OVER_MODEL = 8
-# Measured, and rounded down, so that no run is refused that would have fitted.
+# Rough, and meant to be low: a run that passes may still run out of memory.
 _OF_LIBRARIES, _A_ROW, _A_CELL_OF_A_METHOD = 300_000_000, 120, 10
 
 

@@ -23,10 +23,8 @@ def stored_batches(
     info: TableInfo,
     spec: RowSpec,
     given: CellOptions = NO_CELL_OPTIONS,
-    *,
-    as_arrow: bool = False,
 ) -> Iterator[ParsedRows]:
-    return (read() for _, read in unread_batches(file, info, spec, given, as_arrow=as_arrow))
+    return (read() for _, read in unread_batches(file, info, spec, given))
 
 
 def unread_batches(

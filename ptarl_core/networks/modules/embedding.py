@@ -16,7 +16,6 @@ class BinEmbeddings(PiecewiseLinearEmbeddings):
 
     is_inner: Tensor
     ends: Tensor
-    lasts: Tensor
 
     def __init__(self, bins: list[list[float]], d: int) -> None:
         with warnings.catch_warnings():
