@@ -1,9 +1,11 @@
 import asyncio
+import time
 from contextlib import closing
 
 import pytest
 
 from app.errors import NotFoundError
+from app.services.serving import model_cache as caching
 from app.services.serving.model_cache import ModelCache
 from app.services.telemetry import Telemetry
 from app.store import models
@@ -40,6 +42,22 @@ def test_a_model_is_loaded_once_and_the_least_used_makes_room(stored):
     asyncio.run(use())
     assert [bool(model_cache.at_hand(ref)) for ref in "abc"] == [True, False, True]
     assert b"ptarl_model_cache_loads_total 3.0" in telemetry.exposition()
+
+
+@pytest.mark.parametrize(("slow", "version"), [("load", 2), ("database", 1)])
+def test_only_a_silent_database_lets_a_moved_name_answer_with_its_older_model(
+    stored, monkeypatch, slow, version
+):
+    model_cache = stored[0]
+    first = asyncio.run(model_cache.get("a")).model
+    models.create(model_cache._database, first.to_bytes(), first.card.model_dump(mode="json"), "a")
+    model_cache.forget_refs()
+    owner, name = (caching.Model, "from_bytes") if slow == "load" else (models, "get")
+    quick = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: time.sleep(1) or quick(*given))
+    monkeypatch.setattr(caching, "_PATIENCE_S", 0.5)
+    assert asyncio.run(model_cache.get("a")).version == version
+    assert model_cache.load("a").version == 2
 
 
 def test_requests_that_wait_together_are_one_batch_and_a_lone_one_waits_for_none(

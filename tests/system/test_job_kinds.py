@@ -54,8 +54,6 @@ def test_a_comparison_ranks_on_validation_and_outlives_a_failed_candidate(api):
     api.ok("DELETE", f"/v1/jobs/{job['id']}", 204)
     assert api.items("/v1/jobs", parent_id=job["id"]) == []
     assert api.predict("winner", TOY) == expected | {"model_id": job["model_id"]}
-    # Its library loads now, since a name keeps its older model if the newer takes 2 s to load.
-    api.predict(ranked[1]["model_id"], TOY)
     second = api.ok(
         "POST", f"/v1/models/{ranked[1]['model_id']}/versions", 201, json={"name": "winner"}
     )

@@ -1,13 +1,14 @@
 """Models held in memory, so that a prediction touches no database.
 
 A thread of its own looks up what the refs in use stand for. It loads a ref's new model before
-the ref is moved to it, so a moved alias makes no request wait or fail.
+the ref is moved to it, so an alias that another process moves makes no request wait or fail.
 """
 
 import asyncio
 import threading
 import time
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -69,6 +70,8 @@ class _Ref:
     model_id: str
     is_current: bool
     used_at: float
+    has_moved: bool = False
+    """Whether the database has named another model, which is being loaded."""
 
 
 class ModelCache(Periodic):
@@ -108,12 +111,16 @@ class ModelCache(Periodic):
                     "The database has not answered the requests for other models. Try again."
                 )
             looking = asyncio.wrap_future(self._look_up_once(key))
-            return await asyncio.wait_for(looking, _PATIENCE_S if older else None)
-        except (DatabaseUnavailableError, TimeoutError):
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(asyncio.shield(looking), _PATIENCE_S if older else None)
+            if known and known.has_moved:  # a slow load is no reason to answer with another model
+                return await looking
+            looking.cancel()
+        except DatabaseUnavailableError:
             if older is None:
                 raise
         with self._lock:
-            if older.id not in self._deleted and (known is None or key in self._refs):
+            if older and older.id not in self._deleted and (known is None or key in self._refs):
                 self._refs[key] = _Ref(older.id, True, time.monotonic())
                 return older
         return await self.get(ref)
@@ -171,6 +178,8 @@ class ModelCache(Periodic):
         try:
             with actors.acting(Actor("model cache", project)):
                 row = models.get(self._database, ref)
+            if known := self._refs.get(key):
+                known.has_moved = known.model_id != row.id
             loaded = (
                 self._models.get(row.id)
                 or self._loaders.submit(row.id, lambda: self._load(row)).result()
