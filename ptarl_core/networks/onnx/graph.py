@@ -1,5 +1,6 @@
 """A few lines of sugar over onnx.helper."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,11 +62,14 @@ class Value:
 
 
 class Graph:
-    """Arrays and Python numbers (as 64 bits) become constants where they are used."""
+    """Arrays and Python numbers (as 64 bits) become constants where they are used.
+
+    Equal constants are one, so that the runtime does once what several folds have in common.
+    """
 
     def __init__(self, reserved: frozenset[str] = frozenset()) -> None:
         self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
+        self._constants: dict[bytes, onnx.TensorProto] = {}
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
         self._prefix = "_"
@@ -99,7 +103,7 @@ class Graph:
 
     def to_bytes(self, metadata: dict[str, str] | None = None) -> bytes:
         graph = helper.make_graph(
-            self._nodes, "ptarl", self._inputs, self._outputs, self._constants
+            self._nodes, "ptarl", self._inputs, self._outputs, list(self._constants.values())
         )
         has_trees = any(node.op_type == "TreeEnsemble" for node in self._nodes)
         versions = _OPSETS_OF_TREES if has_trees else _OPSETS
@@ -113,9 +117,10 @@ class Graph:
     def _name_of(self, value: Any) -> str:
         if isinstance(value, Value):
             return value.name
-        name = f"{self._prefix}constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        tensor = numpy_helper.from_array(np.asarray(value))
+        digest = hashlib.sha256(tensor.SerializeToString()).digest()
+        tensor.name = f"{self._prefix}constant{len(self._constants)}"
+        return self._constants.setdefault(digest, tensor).name
 
 
 def _describe(name: str, dtype: type, row_shape: tuple[int | None, ...]) -> onnx.ValueInfoProto:
