@@ -19,6 +19,7 @@ from ptarl_core.tables.duplicates import Hashes
 from ptarl_core.tables.table import Categories, Indices, Table, Values
 
 _MOST_KEPT = 20_000
+_ROWS_AT_ONCE = 2**19  # hashing takes some 70 bytes for each
 _BY_CHANCE = 1e-3
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _WORD = np.dtype("<u4")
@@ -79,9 +80,11 @@ class Fingerprints(Record):
 
 def row_keys(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> Hashes:
     """For each row of the table, and 0 outside `rows`: a hash of its features, then of its `y`."""
-    features = row_hashes(chain([np.zeros(len(rows))], map(_plain, _columns(table, names, rows))))
     keys = np.zeros(table.n_rows, np.uint64)
-    keys[rows] = features << _TARGET_BITS | row_hashes([_plain(y)]) >> (64 - _TARGET_BITS)
+    for some in _chunks(rows):
+        cells = map(_plain, _columns(table, names, rows[some]))
+        features = row_hashes(chain([np.zeros(len(y[some]))], cells)) << _TARGET_BITS
+        keys[rows[some]] = features | row_hashes([_plain(y[some])]) >> (64 - _TARGET_BITS)
     return keys
 
 
@@ -126,7 +129,14 @@ def _columns(table: Table, names: list[str], rows: Indices) -> Iterator[Values]:
 
 
 def _hashes(table: Table, names: list[str], y: np.ndarray, rows: Indices) -> NDArray[np.uint32]:
-    return (row_hashes(chain([y], _columns(table, names, rows))) >> np.uint64(32)).astype(_WORD)
+    hashes = np.empty(len(rows), _WORD)
+    for some in _chunks(rows):
+        hashes[some] = row_hashes(chain([y[some]], _columns(table, names, rows[some]))) >> 32
+    return hashes
+
+
+def _chunks(rows: Indices) -> Iterator[slice]:
+    return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(rows), _ROWS_AT_ONCE))
 
 
 def row_hashes(columns: Iterable[np.ndarray | Categories]) -> NDArray[np.uint64]:
