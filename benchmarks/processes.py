@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -88,10 +89,12 @@ def finished_job(client: httpx.Client, **fields: Any) -> tuple[dict[str, Any], f
     return job, time.perf_counter() - started
 
 
-def warm_up(client: httpx.Client, folder: Path) -> None:
-    """Waits until a worker has started, and has loaded the libraries that train."""
+def warm_up(client: httpx.Client, folder: Path, n_workers: int = 1) -> None:
+    """Waits until the workers have started, and have loaded the libraries that train."""
     (path := folder / "warm-up.csv").write_text("x,y\n" + "1,2.5\n2,3.5\n3,1.5\n" * 30)
-    finished_job(client, dataset_id=upload(client, path), target="y", max_epochs=1)
+    fields = {"dataset_id": upload(client, path), "target": "y", "max_epochs": 1}
+    with ThreadPoolExecutor(n_workers) as threads:
+        list(threads.map(lambda _: finished_job(client, **fields), range(n_workers)))
 
 
 @contextmanager

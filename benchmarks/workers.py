@@ -16,7 +16,15 @@ from typing import Any
 import httpx
 
 from benchmarks.generated import write_table
-from benchmarks.processes import PTARL, finished_job, free_port, postgres, ptarl_service, upload
+from benchmarks.processes import (
+    PTARL,
+    finished_job,
+    free_port,
+    postgres,
+    ptarl_service,
+    upload,
+    warm_up,
+)
 from benchmarks.runs import print_table
 
 
@@ -72,6 +80,7 @@ def main() -> None:
             stack.enter_context(running(command, folder, **urls))
             while len(client.get("/v1/workers").json()["items"]) < n_workers:
                 time.sleep(0.5)
+            warm_up(client, folder, n_workers)
             rounds.append(measure(client, *ids))
     rows = []
     for kind, (one, result) in rounds[0].items():

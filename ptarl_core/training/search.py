@@ -29,6 +29,7 @@ from ptarl_core.training.run import train, validate
 
 _USUAL_TRIALS = 20
 _RANDOM_TRIALS = 6
+_TRIALS_A_HELPER = 4  # on offer, so that it is not idle while a long one runs here
 _LONGEST_TRIAL = 1 / 3  # of the time limit
 
 
@@ -78,7 +79,7 @@ def run_search(
 
     begun: deque[JobPart] = deque()
     while True:
-        n_ahead = 2 * parts.helpers.count(on_gpu=on_gpu)
+        n_ahead = _TRIALS_A_HELPER * parts.helpers.count(on_gpu=on_gpu)
         while len(begun) <= n_ahead and (number := len(trials) + len(begun)) < n_trials:
             if _n_seen(number) > len(trials) or not has_time():
                 break

@@ -112,7 +112,9 @@ class ModelCache(Periodic):
                 )
             looking = asyncio.wrap_future(self._look_up_once(key))
             with suppress(TimeoutError):
-                return await asyncio.wait_for(asyncio.shield(looking), _PATIENCE_S if older else None)
+                return await asyncio.wait_for(
+                    asyncio.shield(looking), _PATIENCE_S if older else None
+                )
             if known and known.has_moved:  # a slow load is no reason to answer with another model
                 return await looking
             looking.cancel()

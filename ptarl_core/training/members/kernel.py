@@ -59,13 +59,14 @@ class Kernel(Member):
             def kernel(rows: Labelled) -> Floats:
                 return np.exp(-euclidean_distances(inputs(rows.x) * scales, places))
 
-            middle = kernel(part.train).mean(axis=0)  # the solver needs far fewer steps around it
+            of_train = kernel(part.train)
+            middle = of_train.mean(axis=0)  # the solver needs far fewer steps around it
 
-            def mapped(rows: Labelled) -> Labelled:
-                x = Encoded((kernel(rows) - middle) @ basis, rows.x.categories[:, :0])
-                return replace(rows, x=x)
+            def mapped(rows: Labelled, cells: Floats) -> Labelled:
+                return replace(rows, x=Encoded((cells - middle) @ basis, rows.x.categories[:, :0]))
 
-            train, held = mapped(part.train), part.validation and mapped(part.validation)
+            train, held = mapped(part.train, of_train), part.validation
+            held = held and mapped(held, kernel(held))
             part = replace(part, train=train, validation=held, cardinalities=[])
             return part, scales, middle, basis
 
