@@ -14,7 +14,7 @@ from ptarl_core.base.tensor_file import Arrays
 
 # Raise it when a recipe, a member, a stage or a part changes. Runs and searches then start over,
 # and workers of two releases do not help each other.
-WORK_VERSION = 6
+WORK_VERSION = 7
 
 _FORMAT = "ptarl-part"
 _POLL_S = 0.05

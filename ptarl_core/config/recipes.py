@@ -163,7 +163,9 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> 
         "orthogonality_weight": 0.03,
     }
     if config.backbone_name == "tabm":
-        defaults |= _of_tabm(shape, n_batches, is_small=is_small, has_folds=has_folds)
+        kinds = {"is_small": is_small, "has_folds": has_folds}
+        defaults |= _of_tabm(shape, n_batches, **kinds, has_limit=bool(config.time_limit_s))
+        defaults["d_embedding"] = min(defaults["d_embedding"], 8)
         defaults["d_block"] = max(128 if is_small else 192, defaults["n_prototypes"])
         if config.time_limit_s:
             defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)
@@ -179,7 +181,9 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> 
     return defaults
 
 
-def _of_tabm(shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool) -> dict[str, Any]:
+def _of_tabm(
+    shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool, has_limit: bool
+) -> dict[str, Any]:
     defaults = {"n_members": 8, "n_blocks": 3, "min_delta": 0.001, "bfloat16": True}
     if is_small:  # It learns as well at twice the rate, in half the epochs. Larger tables do not.
         return defaults | {
@@ -188,17 +192,33 @@ def _of_tabm(shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool) -
             "learning_rate": 0.006,
             "phase2_learning_rate_ratio": 0.15,
             "ema_decay": 0.96 if n_batches < 16 else 0.98,
-            "patience": 5 if has_folds else 10,
+            "patience": 4 if has_folds else 10,
         }
-    if shape.n_outputs == 1:
-        return defaults | {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
-    return defaults
+    if shape.n_outputs > 1:
+        # With few classes the averaged weights' loss falls smoothly, so its turn is soon seen.
+        is_smooth = shape.n_outputs < 9 and shape.split_by != "time"
+        return defaults | ({"patience": _clamp(300 // n_batches, 3, 6)} if is_smooth else {})
+    defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
+    if has_limit or shape.n_rows > _EPOCH_ROWS:
+        return defaults
+    # With so little dropout, a step gains more from other rows than from one row several times.
+    batch_size = _clamp(shape.n_rows // 10, 256, 1024)
+    return defaults | {
+        "members_a_row": 1,
+        "batch_size": batch_size,
+        "learning_rate": 0.006,
+        "phase2_learning_rate_ratio": 0.15,
+        "ema_decay": 0.98 if shape.n_rows < 16 * batch_size else 0.99,
+        "patience": 6,
+        "max_epochs": 150,
+    }
 
 
 def _within_work(work: float, shape: Shape, defaults: dict[str, Any]) -> dict[str, Any]:
     """The epochs that one fold can have for so much work. They pass over every row, at least."""
     n_slices = math.ceil(shape.n_rows / _EPOCH_ROWS)
-    an_epoch = defaults["n_members"] * _work_a_row(shape, defaults) * shape.n_rows / n_slices
+    n_members = defaults.get("members_a_row", defaults["n_members"])
+    an_epoch = n_members * _work_a_row(shape, defaults) * shape.n_rows / n_slices
     n_epochs = _clamp(int(work / an_epoch), _FEWEST_EPOCHS, defaults["max_epochs"] * n_slices)
     return {
         "epoch_rows": _EPOCH_ROWS if n_slices > 1 else 0,

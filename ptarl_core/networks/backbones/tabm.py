@@ -11,6 +11,8 @@ from ptarl_core.networks.onnx.weights import Weights
 class TabMParams(Record):
     n_members: int = Field(8, ge=1, le=128)
     """Members of the ensemble."""
+    members_a_row: int | None = Field(None, ge=1, le=128)
+    """The members that learn from a row in one step, if not all. Rows take them in turn."""
     n_blocks: Depth = 3
     """Hidden layers."""
     d_block: Width = 192

@@ -13,7 +13,7 @@ class TabMModule(BackboneModule):
         super().__init__(inputs=inputs, params=params)
         self.embedding = FeatureEmbedding(inputs=inputs, d_embedding=params.d_embedding)
         self.d_out = params.d_block
-        self.n_members = params.n_members
+        self.n_members, self._members_a_row = params.n_members, params.members_a_row
         self.body = make_tabm_backbone(
             d_in=self.embedding.d_out,
             n_blocks=params.n_blocks,
@@ -30,7 +30,15 @@ class TabMModule(BackboneModule):
         # Autocast alone would leave the largest product in 32 bits.
         is_short = torch.is_autocast_enabled(embedded.device.type)
         dtype = torch.bfloat16 if is_short else embedded.dtype
-        x = embedded.to(dtype)[:, None] * self.body.affine.weight.to(dtype)
+        x = embedded.to(dtype)[:, None] * self._dealt(self.body.affine.weight, embedded).to(dtype)
         for linear, _, dropout in self.body.blocks:
             x = dropout.after_relu(linear, x)
-        return x * self.output_scale
+        return x * self._dealt(self.output_scale, embedded)
+
+    def _dealt(self, scales: Tensor, rows: Tensor) -> Tensor:
+        """(n_members, d) -> (n_rows, members_a_row, d). A batch is in random order."""
+        n_rows, n_members = len(rows), self.n_members
+        n = max(self._members_a_row or n_members, -(-n_members // n_rows))  # so that all learn
+        if not self.training or n >= n_members:
+            return scales
+        return scales.repeat(-(-n_rows * n // n_members), 1)[: n_rows * n].view(n_rows, n, -1)
