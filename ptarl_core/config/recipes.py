@@ -165,7 +165,8 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> 
     if config.backbone_name == "tabm":
         kinds = {"is_small": is_small, "has_folds": has_folds}
         defaults |= _of_tabm(shape, n_batches, **kinds, has_limit=bool(config.time_limit_s))
-        defaults["d_embedding"] = min(defaults["d_embedding"], 8)
+        if shape.n_features >= 8 and shape.split_by != "time":  # a calendar needs the width
+            defaults["d_embedding"] = min(defaults["d_embedding"], 8)
         defaults["d_block"] = max(128 if is_small else 192, defaults["n_prototypes"])
         if config.time_limit_s:
             defaults["n_members"] = _members_within(config.time_limit_s, shape, defaults)

@@ -74,3 +74,11 @@ def test_segments_are_the_default_wherever_they_can_be_had(n_classes, options, p
 def test_segments_that_cannot_be_had_are_refused():
     with pytest.raises(ConfigError, match="each of the 5 classes"):
         resolved(Shape(9000, 9, 5), params={"pspace": "segments", "n_prototypes": 4})
+
+
+@pytest.mark.parametrize(
+    ("shape", "width"),
+    [(Shape(9000, 20, 1), 8), (Shape(9000, 2, 1), 16), (Shape(9000, 20, 1, split_by="time"), 16)],
+)
+def test_few_columns_and_calendars_keep_wide_embeddings(shape, width):
+    assert resolved(shape).params["d_embedding"] == width
