@@ -702,11 +702,19 @@ def test_what_a_stop_cannot_write_is_counted(server, files, tmp_path, monkeypatc
     watched, append = Watched(server, files["binary"]), logged_rows.append
     monkeypatch.setattr(monitor_log, "STOP_S", 1)
     monkeypatch.setattr(logged_rows, "AT_ONCE", 100)
-    monkeypatch.setattr(logged_rows, "append", lambda *given: (time.sleep(0.4), append(*given)))
+    is_stopping = threading.Event()  # else a slow machine has written all before it stops
+
+    def slowly(*given):
+        is_stopping.wait(30)
+        time.sleep(0.4)
+        append(*given)
+
+    monkeypatch.setattr(logged_rows, "append", slowly)
     with beside(server, tmp_path) as other:
         assert other.metrics()["ptarl_monitor_dropped_rows_total", watched.name] == 0
         other.predict(watched.name, toy_csv("binary", 1000))
         refused = other.metrics()["ptarl_monitor_dropped_rows_total", watched.name]
+        is_stopping.set()
     log_writers.expire_ended(server.services.database)  # both are of this process
     server.services.monitor_log._renew()
     report = watched.report()
