@@ -163,8 +163,7 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> 
         "orthogonality_weight": 0.03,
     }
     if config.backbone_name == "tabm":
-        kinds = {"is_small": is_small, "has_folds": has_folds}
-        defaults |= _of_tabm(shape, n_batches, **kinds, has_limit=bool(config.time_limit_s))
+        defaults |= _of_tabm(shape, config, n_batches, is_small=is_small, has_folds=has_folds)
         if shape.n_features >= 8 and shape.split_by != "time":  # a calendar needs the width
             defaults["d_embedding"] = min(defaults["d_embedding"], 8)
         defaults["d_block"] = max(128 if is_small else 192, defaults["n_prototypes"])
@@ -183,10 +182,10 @@ def _default(shape: Shape, config: TrainConfig, n_folds: int, for_gpu: bool) -> 
 
 
 def _of_tabm(
-    shape: Shape, n_batches: int, *, is_small: bool, has_folds: bool, has_limit: bool
+    shape: Shape, config: TrainConfig, n_batches: int, *, is_small: bool, has_folds: bool
 ) -> dict[str, Any]:
     defaults = {"n_members": 8, "n_blocks": 3, "min_delta": 0.001, "bfloat16": True}
-    if is_small:  # It learns as well at twice the rate, in half the epochs. Larger tables do not.
+    if is_small:  # It learns as well at twice the rate, in half the epochs.
         return defaults | {
             "n_members": 16,
             "n_blocks": 2,
@@ -200,7 +199,7 @@ def _of_tabm(
         is_smooth = shape.n_outputs < 9 and shape.split_by != "time"
         return defaults | ({"patience": _clamp(300 // n_batches, 3, 6)} if is_smooth else {})
     defaults |= {"dropout": 0.03, "weight_decay": 0.2, "huber_delta": 0.5}
-    if has_limit or shape.n_rows > _EPOCH_ROWS:
+    if config.time_limit_s or shape.n_rows > _EPOCH_ROWS:
         return defaults
     # With so little dropout, a step gains more from other rows than from one row several times.
     batch_size = _clamp(shape.n_rows // 10, 256, 1024)
