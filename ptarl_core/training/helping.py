@@ -11,7 +11,7 @@ from ptarl_core.tables.table import Table
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.members import members_of
-from ptarl_core.training.members.base import Fitted, Member
+from ptarl_core.training.members.base import Fitted, PartDoer
 from ptarl_core.training.plan import plan_run
 from ptarl_core.training.search import run_trial
 
@@ -22,7 +22,8 @@ class Helper:
     def __init__(self, table: Table, config: TrainConfig) -> None:
         self._table, self._config, self._plan = table, config, plan_run(table, config)
         self._data: TrainingData | None = None
-        self._members: list[Member] = []
+        self._doers: dict[tuple[str, bool], PartDoer] = {}
+        """The last, by its member and whether it is the refit's."""
 
     def do(self, request: Bundle, device: str, poll: Callable[[], None]) -> Bundle:
         facts, run = request.facts, (self._table, self._plan, self._config)
@@ -31,9 +32,10 @@ class Helper:
         budget = Budget.start(math.inf, Quiet(poll), None)
         budget.checkpoint.is_for_gpu = facts["is_for_gpu"]
         data = self._data = self._data or TrainingData.of(*run, budget, "cpu")
-        self._members = self._members or members_of(data)
-        (member,) = (x for x in self._members if x.name == facts["member"])
         earlier = facts["earlier"] and Fitted.load(Bundle(facts["earlier"], {}))
-        folds = data.folds.refit if earlier else data.folds.validating
         with isolated_torch(data.device):
-            return member.fit_part(data, folds, budget, earlier, request)
+            if (key := (facts["member"], bool(earlier))) not in self._doers:
+                (member,) = (x for x in members_of(data) if x.name == facts["member"])
+                folds = data.folds.refit if earlier else data.folds.validating
+                self._doers = {key: member.part_doer(data, folds, budget, earlier)}
+            return self._doers[key](request, budget)

@@ -1,6 +1,7 @@
 """What a member of an ensemble must do. docs/development.md shows how to add one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +14,9 @@ from ptarl_core.model.manifest import PhaseSummary
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
+
+PartDoer = Callable[[Bundle, Budget], Bundle]
+"""A part's request -> its result."""
 
 _PHASES = TypeAdapter(list[PhaseSummary])
 
@@ -63,13 +67,8 @@ class Member(ABC):
         chosen = earlier and replace(earlier, arrays=[]).output().facts
         return {"member": self.name, "earlier": chosen, "is_for_gpu": data.is_for_gpu}
 
-    def fit_part(
-        self,
-        data: TrainingData,
-        folds: list[Fold],
-        budget: Budget,
-        earlier: Fitted | None,
-        request: Bundle,
-    ) -> Bundle:
-        """On that worker."""
-        return self.fit(data, folds, budget, earlier).output()
+    def part_doer(
+        self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
+    ) -> PartDoer:
+        """On that worker, which keeps it for the fit's next parts."""
+        return lambda _request, budget: self.fit(data, folds, budget, earlier).output()

@@ -2,15 +2,13 @@
 
 import copy
 
-from ptarl_core.base.parts import Bundle
 from ptarl_core.model.ensemble import NETWORK
 from ptarl_core.networks.pspace import PlainNetwork
 from ptarl_core.training.algorithm import phase1, phase1_objective
 from ptarl_core.training.checkpoint import Budget
 from ptarl_core.training.data import TrainingData
 from ptarl_core.training.folds import Fold
-from ptarl_core.training.loop.packs import Pack
-from ptarl_core.training.members.base import Fitted, Member
+from ptarl_core.training.members.base import Fitted, Member, PartDoer
 from ptarl_core.training.members.head import refit_head
 from ptarl_core.training.trainer import Trainer
 
@@ -20,10 +18,6 @@ _CLEAR_GAIN = 0.95  # of the validation loss
 class Network(Member):
     name = NETWORK
     may_run_apart = False  # but its folds may
-
-    def __init__(self) -> None:
-        self._packs: dict[bool, list[Pack]] = {}
-        """A helper's, by whether they are the refit's. Each part brings its own weights."""
 
     def fit(
         self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
@@ -47,17 +41,10 @@ class Network(Member):
         is_cut_short = summary.stopped_by == "time_limit"
         return Fitted(arrays, {"refits_head": refits_head}, is_cut_short, [summary])
 
-    def fit_part(
-        self,
-        data: TrainingData,
-        folds: list[Fold],
-        budget: Budget,
-        earlier: Fitted | None,
-        request: Bundle,
-    ) -> Bundle:
-        """Some epochs of one fold."""
-        if (is_refit := bool(earlier)) not in self._packs:
-            trainer = Trainer(data, folds, budget, 1, earlier.phases[-1] if earlier else None)
-            networks = trainer.new_networks(PlainNetwork)
-            self._packs = {is_refit: trainer.packs(networks, phase1_objective(trainer))}
-        return self._packs[is_refit][request.facts["pack"]].run_part(request, budget.has_time)
+    def part_doer(
+        self, data: TrainingData, folds: list[Fold], budget: Budget, earlier: Fitted | None
+    ) -> PartDoer:
+        """A part is some epochs of one fold, and brings its own weights."""
+        trainer = Trainer(data, folds, budget, 1, earlier.phases[-1] if earlier else None)
+        packs = trainer.packs(trainer.new_networks(PlainNetwork), phase1_objective(trainer))
+        return lambda request, now: packs[request.facts["pack"]].run_part(request, now.has_time)
