@@ -1,6 +1,7 @@
 """Seconds to train, tune and score with one worker and with two, each held to a core of its own.
 
-It needs Linux, Debian's Postgres and `redis-server`.
+It needs Linux, Debian's Postgres and `redis-server`. With `--other`, it times the same jobs on the
+embedded service instead, beside another `ptarl`'s.
 """
 
 import argparse
@@ -56,11 +57,16 @@ def measure(client: httpx.Client, learned: str, scored: str) -> dict[str, tuple[
     return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=40_000, help="to learn from")
-    parser.add_argument("--scored-rows", type=int, default=1_000_000)
-    arguments, port, rounds = parser.parse_args(), free_port(), []
+def upload_tables(client: httpx.Client, folder: Path, sizes: list[int]) -> list[str]:
+    ids = []
+    for n_rows in sizes:
+        write_table(folder / "table.csv", 20, 2, n_rows.__le__)
+        ids.append(upload(client, folder / "table.csv"))
+    return ids
+
+
+def one_and_two_workers(sizes: list[int]) -> list[dict[str, str]]:
+    port, rounds = free_port(), []
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         urls = {
@@ -71,10 +77,8 @@ def main() -> None:
             running(["redis-server", "--bind", "127.0.0.1", "--port", port], folder)
         )
         subprocess.run([PTARL, "migrate"], env=os.environ | urls, check=True, capture_output=True)
-        client, ids = stack.enter_context(ptarl_service(folder, **urls))[0], []
-        for n_rows in arguments.rows, arguments.scored_rows:
-            write_table(folder / "table.csv", 20, 2, n_rows.__le__)
-            ids.append(upload(client, folder / "table.csv"))
+        client = stack.enter_context(ptarl_service(folder, **urls))[0]
+        ids = upload_tables(client, folder, sizes)
         for n_workers, core in enumerate(sorted(os.sched_getaffinity(0))[:2], 1):
             command = ["taskset", "-c", core, PTARL, "worker", "--device", "cpu"]
             stack.enter_context(running(command, folder, **urls))
@@ -89,7 +93,34 @@ def main() -> None:
         rows.append(
             row | {"ratio": f"{one / two:.2f}", "same result": str(result == other).lower()}
         )
-    print_table(rows)
+    return rows
+
+
+def embedded(other: Path, sizes: list[int]) -> list[dict[str, str]]:
+    """Each program twice, in mirrored order, so that a drift in speed falls on both alike."""
+    rounds = []
+    for program in PTARL, other, other, PTARL:
+        with tempfile.TemporaryDirectory() as name, ptarl_service(Path(name), program) as server:
+            ids = upload_tables(server[0], Path(name), sizes)
+            warm_up(server[0], Path(name))
+            rounds.append(measure(server[0], *ids))
+    rows = []
+    for kind in rounds[0]:
+        first, second, third, last = (found[kind][0] for found in rounds)
+        row = {"job": kind, "this, s": f"{first:.0f}, {last:.0f}"}
+        row["the other, s"] = f"{second:.0f}, {third:.0f}"
+        rows.append(row | {"ratio": f"{(first + last) / (second + third):.2f}"})
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=40_000, help="to learn from")
+    parser.add_argument("--scored-rows", type=int, default=1_000_000)
+    parser.add_argument("--other", type=Path, help="the other's program")
+    arguments = parser.parse_args()
+    sizes = [arguments.rows, arguments.scored_rows]
+    print_table(embedded(arguments.other, sizes) if arguments.other else one_and_two_workers(sizes))
 
 
 if __name__ == "__main__":
